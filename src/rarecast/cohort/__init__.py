@@ -1,0 +1,1 @@
+"""Predictors to the study's cohort: criteria, outcome, leak screen and description."""

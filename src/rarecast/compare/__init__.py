@@ -1,0 +1,1 @@
+"""Splits, the grid of fits, the winner and its honest estimate."""

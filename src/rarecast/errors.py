@@ -1,0 +1,28 @@
+"""The failures that callers tell apart. Any other exception is a bug."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+__all__ = ["CannotFitError", "InputError", "NotApplicableError", "nearest"]
+
+
+class InputError(ValueError):
+    """A problem with the user's files or settings. The message says where it is and what to do."""
+
+
+class CannotFitError(Exception):
+    """A method failed on these training rows. Its candidate is listed as failed and the study goes on."""
+
+
+class NotApplicableError(CannotFitError):
+    """A method does not apply to this table. Its candidate is listed as skipped."""
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the known name closest to `name`, or else lists the first few."""
+    by_lower_case = {each.casefold(): each for each in known}
+    if close := get_close_matches(name.casefold(), by_lower_case, n=1):
+        return f'Did you mean "{by_lower_case[close[0]]}"?'
+    names = list(by_lower_case.values())
+    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
+    return f"Choose from: {', '.join(names[:20])}{more}." if names else "There are none to choose from."

@@ -1,0 +1,1 @@
+"""Raw tables to predictors. The recipe is saved with the model and repeated on new patients."""

@@ -1,0 +1,18 @@
+"""One predictor, as the models and the reader see it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+__all__ = ["Predictor"]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """In a predictor matrix a number is itself, a category is its index in `levels`, and a blank is NaN."""
+
+    name: str
+    kind: Literal["numeric", "category"]
+    label: str
+    unit: str | None = None
+    levels: tuple[str, ...] = ()  # as the reader sees them, the reference level first
+    ordered: bool = False
