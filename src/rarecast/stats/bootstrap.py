@@ -1,0 +1,49 @@
+"""Bootstrap resamples as counts, so that nothing is copied or sorted again for each one."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = ["Resamples"]
+
+_BLOCK_BYTES = 128 * 2**20
+_VECTOR = 16  # resamples that the processor handles at once
+_CHUNK = 256  # patients whose counts stay in the processor's cache while they are drawn
+
+
+class Resamples:
+    """`count` ordinary bootstrap resamples of the patients. Without `patient`, each row is one."""
+
+    def __init__(self, rows: int, *, patient: NDArray[np.int64] | None = None, count: int = 1000, seed: int) -> None:
+        self.rows = rows
+        self.count = count
+        self.patient = None if patient is None else np.unique(patient, return_inverse=True)[1]
+        self._patients = rows if self.patient is None else int(self.patient.max(initial=-1)) + 1
+        self._seed = seed
+        self._only_block: NDArray[np.uint8] | None = None
+
+    def blocks(self) -> Iterator[NDArray[np.uint8]]:
+        """How often each row is drawn, as rows by some of the resamples. The same on every call; do not alter them."""
+        width = max(_BLOCK_BYTES // max(self.rows, 1), 1)
+        if width >= self.count:
+            if self._only_block is None:
+                self._only_block = self._draw(0, self.count)
+            yield self._only_block
+            return
+        if width > _VECTOR:
+            width -= width % _VECTOR
+        for first in range(0, self.count, width):
+            yield self._draw(first, min(width, self.count - first))
+
+    def _draw(self, first: int, width: int) -> NDArray[np.uint8]:
+        """An exact multinomial in two stages: how many picks fall in each chunk, then where in it."""
+        from rarecast.stats.kernels import scatter
+
+        counts = np.zeros((self._patients, width), dtype=np.uint8)
+        if self._patients:
+            rng = np.random.default_rng([self._seed, first])
+            sizes = np.diff(np.r_[0 : self._patients : _CHUNK, self._patients])
+            draws = rng.multinomial(self._patients, sizes / self._patients, size=width)
+            scatter(np.ascontiguousarray(draws.T), _CHUNK, rng.integers(2**64, dtype=np.uint64), counts)
+        return counts if self.patient is None else counts.take(self.patient, axis=0)

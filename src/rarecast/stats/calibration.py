@@ -1,0 +1,109 @@
+"""The calibration intercept and slope (Cox 1958, Biometrika 45:562-565), once or for many resamples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarecast.stats.logistic import fit_logistic, logit
+
+__all__ = ["Calibration", "calibration", "resampled_intercepts", "resampled_slopes"]
+
+_MAX_STEPS = 40
+_SETTLED = 3e-3  # in log odds; Newton's method leaves about the square of its last step
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """NaN marks what the rows cannot give: anything from one class, a slope from equal or separating risks."""
+
+    intercept: float = np.nan  # with the slope held at 1
+    intercept_error: float = np.nan
+    slope: float = np.nan
+    slope_error: float = np.nan
+    joint_intercept: float = np.nan  # fitted along with the slope
+
+
+def calibration(event: NDArray[np.bool_], risk: NDArray, weights: NDArray | None = None) -> Calibration:
+    """Logistic regressions of the event on the log odds of the risk. The errors hold for independent, equal rows."""
+    if weights is not None:
+        event, risk, weights = event[weights > 0], risk[weights > 0], weights[weights > 0]
+    if event.all() or not event.any():
+        return Calibration()
+    log_odds, ones = logit(risk), np.ones(event.size)
+    guess = logit(np.average(event, weights=weights)) - logit(np.average(risk, weights=weights))
+    level = fit_logistic(ones[:, None], event, weights=weights, offset=log_odds, start=[guess])
+    intercept, error = float(level.coefficients[0]), float(np.sqrt(level.covariance[0, 0]))
+    cases, controls = log_odds[event], log_odds[~event]
+    if cases.min() >= controls.max() or cases.max() <= controls.min():
+        return Calibration(intercept, error)
+    centre = log_odds.mean()
+    design = np.array([ones, log_odds - centre]).T
+    line = fit_logistic(design, event, weights=weights, start=[intercept + centre, 1.0])
+    if not line.converged:
+        return Calibration(intercept, error)
+    height, slope = line.coefficients.tolist()
+    return Calibration(intercept, error, slope, float(np.sqrt(line.covariance[1, 1])), float(height - slope * centre))
+
+
+def resampled_intercepts(
+    log_odds: NDArray[np.float64], events: NDArray[np.float64], totals: NDArray[np.float64], start: float
+) -> NDArray[np.float64]:
+    """The intercept for each column of `events` and `totals`, which are bins by resamples."""
+    observed = events.sum(axis=0)
+    intercept = np.where((observed > 0) & (observed < totals.sum(axis=0)), start, np.nan)
+    against, weight = np.exp(-log_odds).astype(np.float32)[:, None], totals.astype(np.float32)
+    for _ in range(_MAX_STEPS):
+        risk = 1 / (1 + against * np.exp(-intercept).astype(np.float32))
+        expected = weight * risk
+        step = (observed - expected.sum(axis=0)) / (expected * (1 - risk)).sum(axis=0)
+        intercept += step.clip(-1, 1)
+        if not (np.abs(step) > _SETTLED).any():
+            break
+    return intercept
+
+
+def resampled_slopes(
+    log_odds: NDArray[np.float64], events: NDArray[np.float64], totals: NDArray[np.float64], start: Calibration
+) -> NDArray[np.float64]:
+    """The slope for each column, by Newton steps from the fit to all rows. NaN where the bins separate."""
+    slopes = np.full(events.shape[1], np.nan)
+    if np.isnan(start.slope):
+        return slopes
+    centre = np.average(log_odds, weights=events.sum(axis=1) + 1e-9)
+    spread = np.sqrt(np.average((log_odds - centre) ** 2, weights=totals.sum(axis=1) + 1e-9))
+    x = ((log_odds - centre) / spread).astype(np.float32)
+    powers = np.array([np.ones_like(x), x, x * x])
+
+    active = np.flatnonzero(_overlap(events > 0, totals > events))
+    cases, weight = events.astype(np.float32).take(active, axis=1), totals.astype(np.float32).take(active, axis=1)
+    height = np.full(active.size, start.joint_intercept + start.slope * centre, dtype=np.float32)
+    slope = np.full(active.size, start.slope * spread, dtype=np.float32)
+    for _ in range(_MAX_STEPS):
+        risk = 1 / (1 + np.exp(-height - slope * x[:, None]))
+        expected = weight * risk
+        g0, g1 = np.einsum("ki,ij->kj", powers[:2], cases - expected)
+        h0, h1, h2 = np.einsum("ki,ij->kj", powers, expected * (1 - risk))
+        up, tilt = np.array([h2 * g0 - h1 * g1, h0 * g1 - h1 * g0]) / (h0 * h2 - h1 * h1)
+        size = np.abs(up) + np.abs(tilt)
+        damping = 1 / np.maximum(size / (1 + np.abs(slope) / 4), 1)
+        height, slope = height + damping * up, slope + damping * tilt
+        moving = size > _SETTLED
+        slopes[active[~moving]] = slope[~moving] / spread
+        if not moving.any():
+            break
+        if moving.mean() < 0.7:
+            active, height, slope = active[moving], height[moving], slope[moving]
+            cases, weight = cases.compress(moving, axis=1), weight.compress(moving, axis=1)
+    return slopes
+
+
+def _overlap(cases: NDArray[np.bool_], controls: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """For each column, whether a case lies in an earlier bin than some control, and a control than some case."""
+    last = len(cases) - 1
+    return (
+        cases.any(axis=0)
+        & controls.any(axis=0)
+        & (cases.argmax(axis=0) < last - controls[::-1].argmax(axis=0))
+        & (controls.argmax(axis=0) < last - cases[::-1].argmax(axis=0))
+    )

@@ -1,0 +1,65 @@
+"""A figure with its 95% interval, and the ways of making one."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = ["UNDEFINED", "Z_95", "Estimate", "defined", "exponentiated", "interval", "normal_p", "wald", "wilson"]
+
+Z_95 = 1.959963984540054
+
+
+@dataclass(frozen=True)
+class Estimate:
+    estimate: float | None
+    low: float | None
+    high: float | None
+
+
+UNDEFINED = Estimate(None, None, None)
+
+
+def defined(value: float | None) -> float | None:
+    """A plain float, or None for NaN and infinities."""
+    return float(value) if value is not None and math.isfinite(value) else None
+
+
+def interval(point: float, resampled: NDArray) -> Estimate:
+    """The 95% percentile interval. Resamples in which the figure is undefined are ignored."""
+    usable = np.sort(resampled[np.isfinite(resampled)])
+    if defined(point) is None or usable.size == 0:
+        return Estimate(defined(point), None, None)
+    low, high = np.interp(np.array([0.025, 0.975]) * (usable.size - 1), np.arange(usable.size), usable)
+    return Estimate(float(point), float(low), float(high))
+
+
+def wald(
+    point: float, error: float, *, bounds: tuple[float, float] = (-math.inf, math.inf), quantile: float = Z_95
+) -> Estimate:
+    """The estimate plus and minus `quantile` standard errors, kept within `bounds`."""
+    if defined(point) is None or defined(error) is None:
+        return Estimate(defined(point), None, None)
+    low, high = max(point - quantile * error, bounds[0]), min(point + quantile * error, bounds[1])
+    return Estimate(float(point), defined(low), defined(high))
+
+
+def wilson(hits: float, total: float) -> Estimate:
+    """A proportion with Wilson's score interval, without continuity correction. Of nobody, it is undefined."""
+    if not total > 0:
+        return UNDEFINED
+    share, pull = float(hits / total), float(Z_95**2 / total)
+    centre = (share + pull / 2) / (1 + pull)
+    half = math.sqrt(max(pull * share * (1 - share), 0) + pull**2 / 4) / (1 + pull)
+    return Estimate(share, 0.0 if share <= 0 else centre - half, 1.0 if share >= 1 else centre + half)
+
+
+def exponentiated(log: Estimate) -> Estimate:
+    """A ratio from its logarithm."""
+    return Estimate(*(None if x is None or x > 700 else math.exp(x) for x in (log.estimate, log.low, log.high)))
+
+
+def normal_p(z: float) -> float | None:
+    """The two-sided p-value of a standard normal statistic."""
+    return defined(math.erfc(abs(z) / math.sqrt(2)))

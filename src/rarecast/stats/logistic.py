@@ -1,0 +1,159 @@
+"""Logistic regression for narrow designs, by damped Newton steps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+__all__ = ["RISK_FLOOR", "LogisticFit", "expit", "fit_logistic", "logit"]
+
+RISK_FLOOR = 1e-10  # a risk is kept this far from 0 and 1 wherever its logarithm is taken
+
+_MAX_STEPS = 50
+_MAX_HALVINGS = 30
+_MAX_MOVE = 30.0  # in log odds; where the likelihood is flat, Newton's step can be astronomical
+_SETTLED = 1e-7  # in log odds; the step after one this small would be near 1e-14
+
+
+@dataclass(frozen=True)
+class LogisticFit:
+    coefficients: NDArray[np.float64]
+    covariance: NDArray[np.float64]  # the inverse of the information plus the prior's precision
+    log_likelihood: float  # of the data alone, without prior or penalty
+    converged: bool
+
+
+def logit(risk: ArrayLike) -> NDArray[np.float64]:
+    """Log odds, finite also for risks of 0 and 1."""
+    clipped = np.clip(np.asarray(risk, dtype=np.float64), RISK_FLOOR, 1 - RISK_FLOOR)
+    return np.log(clipped / (1 - clipped))
+
+
+def expit(log_odds: ArrayLike) -> NDArray[np.float64]:
+    return 1 / (1 + np.exp(-np.maximum(np.asarray(log_odds, dtype=np.float64), -700.0)))
+
+
+def fit_logistic(
+    design: NDArray,
+    event: NDArray,
+    *,
+    weights: NDArray | None = None,
+    offset: NDArray | None = None,
+    prior_mean: ArrayLike | None = None,
+    prior_precision: ArrayLike | None = None,
+    start: ArrayLike | None = None,
+    firth: bool = False,
+) -> LogisticFit:
+    """Maximum likelihood, or the posterior mode under a Gaussian prior. `design` brings its own intercept column.
+
+    `event` may hold proportions, with their totals as `weights`. `firth` adds Jeffreys' penalty (Firth 1993,
+    Biometrika 80:27-38). Under separation the coefficients are large but finite and `converged` is false.
+    Collinear columns share their effect.
+    """
+    columns = np.ascontiguousarray(np.asarray(design).T, dtype=np.float64)
+    width, rows = columns.shape
+    problem = _Problem(
+        columns,
+        np.asarray(event, dtype=np.float64),
+        np.ones(rows) if weights is None else np.asarray(weights, dtype=np.float64),
+        0.0 if offset is None else offset,
+        np.zeros(width) if prior_mean is None else np.asarray(prior_mean, dtype=np.float64),
+        np.zeros((width, width)) if prior_precision is None else np.asarray(prior_precision, dtype=np.float64),
+        firth,
+    )
+    here = problem.at(np.array(problem.prior_mean if start is None else start, dtype=np.float64))
+    for _ in range(_MAX_STEPS):
+        covariance = _inverse(here.curvature)
+        step = covariance @ problem.gradient(here, covariance)
+        move = np.abs(step @ columns).max(initial=0.0)
+        if move < _SETTLED:
+            return LogisticFit(here.coefficients + step, covariance, here.log_likelihood, problem.is_pinned(here))
+        there = _climb(problem, here, step * min(1.0, _MAX_MOVE / move))
+        if there is None:
+            break
+        here = there
+    return LogisticFit(here.coefficients, _inverse(here.curvature), here.log_likelihood, False)
+
+
+@dataclass(slots=True)
+class _Position:
+    coefficients: NDArray[np.float64]
+    risk: NDArray[np.float64]
+    variance: NDArray[np.float64]
+    curvature: NDArray[np.float64]
+    log_likelihood: float
+    objective: float
+
+
+@dataclass(slots=True)
+class _Problem:
+    """Sums over rows use einsum, not BLAS, whose last digits depend on the number of threads."""
+
+    columns: NDArray[np.float64]
+    event: NDArray[np.float64]
+    weights: NDArray[np.float64]
+    offset: NDArray | float
+    prior_mean: NDArray[np.float64]
+    prior_precision: NDArray[np.float64]
+    firth: bool
+
+    def at(self, coefficients: NDArray[np.float64]) -> _Position:
+        log_odds = np.einsum("j,ji->i", coefficients, self.columns) + self.offset
+        small = np.exp(-np.abs(log_odds))
+        large = 1 / (1 + small)
+        small *= large
+        risk = np.where(log_odds > 0, large, small)
+        terms = self.event * log_odds - np.maximum(log_odds, 0) + np.log(large)
+        log_likelihood = float(np.einsum("i,i->", terms, self.weights))
+        variance = self.weights * small * large
+        curvature = np.einsum("ji,ki->jk", self.columns * variance, self.columns) + self.prior_precision
+        gap = coefficients - self.prior_mean
+        objective = log_likelihood - gap @ self.prior_precision @ gap / 2
+        if self.firth:
+            objective += _log_determinant(curvature) / 2
+        return _Position(coefficients, risk, variance, curvature, log_likelihood, objective)
+
+    def gradient(self, here: _Position, covariance: NDArray[np.float64]) -> NDArray[np.float64]:
+        residual = self.weights * (self.event - here.risk)
+        if self.firth:
+            leverage = here.variance * np.einsum("ji,ji->i", covariance @ self.columns, self.columns)
+            residual += leverage * (0.5 - here.risk)
+        pull = self.prior_precision @ (here.coefficients - self.prior_mean)
+        return np.einsum("ji,i->j", self.columns, residual) - pull
+
+    def is_pinned(self, here: _Position) -> bool:
+        """False where the steps stopped only because separation has left a direction without curvature."""
+        if (here.variance >= 1e-9 * self.weights).all():
+            return True
+        full = np.einsum("ji,ki->jk", self.columns * self.weights, self.columns) + self.prior_precision
+        kept = np.linalg.eigvals(_inverse(full) @ here.curvature).real
+        return int((kept > 1e-9).sum()) >= round(np.trace(_inverse(full) @ full))
+
+
+def _climb(problem: _Problem, here: _Position, step: NDArray[np.float64]) -> _Position | None:
+    """The step, halved until it does not lower the objective beyond rounding."""
+    for _ in range(_MAX_HALVINGS):
+        there = problem.at(here.coefficients + step)
+        if there.objective >= here.objective - 1e-13 * abs(here.objective):
+            return there
+        step = step / 2
+    return None
+
+
+def _spectrum(matrix: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """The scale of each column, and the non-null eigenpairs after scaling, so that units do not matter."""
+    scale = np.sqrt(np.maximum(matrix.diagonal(), 1e-200))
+    values, vectors = np.linalg.eigh(matrix / scale / scale[:, None])
+    kept = values > 1e-12
+    return scale, values[kept], vectors[:, kept]
+
+
+def _inverse(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+    scale, values, vectors = _spectrum(matrix)
+    vectors = vectors / scale[:, None]
+    return (vectors / values) @ vectors.T
+
+
+def _log_determinant(matrix: NDArray[np.float64]) -> float:
+    scale, values, _ = _spectrum(matrix)
+    return float(np.log(values).sum() + 2 * np.log(scale).sum())

@@ -1,0 +1,250 @@
+"""Every metric of predicted risks, for the rows as they are and for many resamples of them.
+
+Callers pass checked arrays: `risk` lies in [0, 1], or is NaN for a row that is not judged.
+"""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarecast.stats.bootstrap import Resamples
+from rarecast.stats.calibration import Calibration, calibration, resampled_intercepts, resampled_slopes
+from rarecast.stats.estimate import Estimate, interval, wilson
+from rarecast.stats.logistic import RISK_FLOOR
+from rarecast.stats.ranks import cuts
+from rarecast.stats.sums import Ranking, resampled_sums
+
+__all__ = ["METRICS", "PROPORTIONS", "Judged", "Metric", "averaged", "measure"]
+
+Totals = Mapping[str, NDArray[np.float64]]
+
+
+@dataclass(frozen=True)
+class Metric:
+    label: str
+    direction: int  # +1 if higher is better, -1 if lower is, 0 if `ideal` is best
+    bounds: tuple[float, float]
+    ideal: float | None = None
+
+
+_SHARE, _SIGNED, _POSITIVE, _ANY = (0.0, 1.0), (-1.0, 1.0), (0.0, math.inf), (-math.inf, math.inf)
+
+METRICS = {
+    "auroc": Metric("AUROC", +1, _SHARE),
+    "auprc": Metric("AUPRC", +1, _SHARE),
+    "brier": Metric("Brier score", -1, _SHARE),
+    "scaled_brier": Metric("Scaled Brier score", +1, (-math.inf, 1.0)),
+    "log_loss": Metric("Log loss", -1, _POSITIVE),
+    "calibration_intercept": Metric("Calibration intercept", 0, _ANY, ideal=0.0),
+    "calibration_slope": Metric("Calibration slope", 0, _ANY, ideal=1.0),
+    "observed_expected": Metric("Observed/expected", 0, _POSITIVE, ideal=1.0),
+    "spiegelhalter_z": Metric("Spiegelhalter's Z", 0, _ANY, ideal=0.0),
+    "sensitivity": Metric("Sensitivity", +1, _SHARE),
+    "specificity": Metric("Specificity", +1, _SHARE),
+    "ppv": Metric("PPV", +1, _SHARE),
+    "npv": Metric("NPV", +1, _SHARE),
+    "f1": Metric("F1", +1, _SHARE),
+    "accuracy": Metric("Accuracy", +1, _SHARE),
+    "mcc": Metric("Matthews correlation", +1, _SIGNED),
+    "informedness": Metric("Informedness", +1, _SIGNED),
+    "markedness": Metric("Markedness", +1, _SIGNED),
+    "lr_positive": Metric("Positive likelihood ratio", +1, _POSITIVE),
+    "lr_negative": Metric("Negative likelihood ratio", -1, _POSITIVE),
+}
+
+PROPORTIONS: dict[str, Callable[[NDArray[np.bool_], NDArray[np.bool_]], NDArray[np.bool_]]] = {
+    "sensitivity": lambda event, flagged: event,
+    "specificity": lambda event, flagged: ~event,
+    "ppv": lambda event, flagged: flagged,
+    "npv": lambda event, flagged: ~flagged,
+    "accuracy": lambda event, flagged: np.ones_like(event),
+}
+"""The metrics that are a share of some rows, and which rows those are."""
+
+# The metrics that are functions of sums over rows: the sums, and the function. They need no sorting.
+_ADDITIVE: dict[str, tuple[tuple[str, ...], Callable[..., NDArray[np.float64]]]] = {
+    "brier": (("squared_error", "rows"), lambda error, rows: error / rows),
+    "scaled_brier": (("squared_error", "events", "rows"), lambda error, y, rows: 1 - error / (y * (1 - y / rows))),
+    "log_loss": (("surprise", "rows"), lambda surprise, rows: surprise / rows),
+    "observed_expected": (("events", "risk"), lambda observed, expected: observed / expected),
+    "spiegelhalter_z": (("z_sum", "z_variance"), lambda total, variance: total / np.sqrt(variance)),
+}
+
+
+class Judged:
+    """One set of risks and flags against the outcome. `weights` are sampling weights."""
+
+    def __init__(self, event: NDArray, risk: NDArray, flagged: NDArray, weights: NDArray | None = None) -> None:
+        self.event = np.asarray(event, dtype=np.bool_)
+        self.risk = np.asarray(risk)
+        self.flagged = np.asarray(flagged, dtype=np.bool_)
+        self.weights = weights
+        if not self.event.shape == self.risk.shape == self.flagged.shape == (self.event.size,):
+            raise ValueError("event, risk and flagged must be one-dimensional and equally long.")
+
+    def point(self, names: Sequence[str] | None = None) -> dict[str, float]:
+        """Each metric on the rows as they are. NaN where it is undefined."""
+        names = list(METRICS if names is None else names)
+        totals = {name: term.sum() for name, term in self._terms(_sums_for(names)).items()}
+        if not _ADDITIVE.keys() >= set(names):
+            tn, fn, fp, tp = np.bincount(2 * self.flagged + self.event, self._weight(), minlength=4)
+            totals |= {"tn": tn, "fn": fn, "fp": fp, "tp": tp, "discordant": np.nan, "precision": np.nan}
+        if "auroc" in names or "auprc" in names:
+            curve = cuts(self.event, self.risk, self.weights)
+            totals |= {"discordant": curve.discordant(), "precision": curve.precision_sum()}
+        if "calibration_intercept" in names or "calibration_slope" in names:
+            totals |= {"calibration_intercept": self.calibration.intercept, "calibration_slope": self.calibration.slope}
+        return {name: float(value) for name, value in _metrics(totals, names).items()}
+
+    def resampled(self, counts: NDArray, names: Sequence[str] | None = None) -> dict[str, NDArray[np.float64]]:
+        """Each metric when row i counts `counts[i, j]` times, for each column j."""
+        names = list(METRICS if names is None else names)
+        counts = np.ascontiguousarray(counts.view(np.uint8) if counts.dtype == np.bool_ else counts, dtype=np.uint8)
+        if counts.ndim != 2 or len(counts) != self.event.size:
+            raise ValueError(f"counts must be {self.event.size} rows by resamples, got {counts.shape}.")
+        totals = {} if _ADDITIVE.keys() >= set(names) else self._ranked_totals(counts, names)
+        if terms := self._terms(_sums_for(names) - totals.keys()):
+            totals |= zip(terms, resampled_sums(counts, list(terms.values())), strict=True)
+        return _metrics(totals, names)
+
+    def bootstrap(self, resamples: Resamples, names: Sequence[str] | None = None) -> dict[str, NDArray[np.float64]]:
+        """`resampled`, over all the blocks."""
+        return _joined([self.resampled(counts, names) for counts in resamples.blocks()])
+
+    def widened(self, estimates: Mapping[str, Estimate], patient: NDArray | None = None) -> dict[str, Estimate]:
+        """The estimates, with Wilson's interval for any proportion at 0 or 1, which resampling cannot move."""
+        result = dict(estimates)
+        for name in PROPORTIONS.keys() & result.keys():
+            share, low, high = result[name].estimate, result[name].low, result[name].high
+            if share is not None and (share in (0, 1) or low == high):
+                size = self.effective_size(name, patient)
+                if size > 0:
+                    score = wilson(share * size, size)
+                    result[name] = Estimate(share, score.low, score.high)
+        return result
+
+    def effective_size(self, proportion: str, patient: NDArray | None = None) -> float:
+        """Kish's effective number of patients in a proportion's denominator: for equal rows, their count."""
+        weight = self._weight() * PROPORTIONS[proportion](self.event, self.flagged)
+        if patient is not None:
+            weight = np.bincount(patient, weight)
+        return float(weight.sum() ** 2 / np.square(weight).sum()) if weight.any() else 0.0
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        kept = ~np.isnan(self.risk)
+        return calibration(self.event[kept], self.risk[kept], None if self.weights is None else self.weights[kept])
+
+    @cached_property
+    def _ranking(self) -> Ranking:
+        return Ranking(self.event, self.risk, self.flagged, self.weights)
+
+    def _weight(self) -> NDArray[np.float64]:
+        return np.where(np.isnan(self.risk), 0.0, 1.0 if self.weights is None else self.weights)
+
+    def _terms(self, names: Collection[str]) -> dict[str, NDArray[np.float64]]:
+        """Each row's part in the named sums. Made afresh on each call: they are cheap, and large to keep."""
+        if not names:
+            return {}
+        weight, risk = self._weight(), np.fmax(self.risk, 0, dtype=np.float64)
+        error = self.event - risk
+        formulas = {
+            "rows": lambda: 1.0,
+            "events": lambda: self.event,
+            "risk": lambda: risk,
+            "squared_error": lambda: error**2,
+            "surprise": lambda: -np.log(np.maximum(1 - np.abs(error), RISK_FLOOR)),
+            "z_sum": lambda: error * (1 - 2 * risk),
+            # Sampling may depend on the outcome, and then a row's variance is not risk * (1 - risk).
+            "z_variance": lambda: (
+                (1 - 2 * risk) ** 2 * (risk * (1 - risk) if self.weights is None else weight * error**2)
+            ),
+        }
+        return {name: weight * formula() for name, formula in formulas.items() if name in names}
+
+    def _ranked_totals(self, counts: NDArray[np.uint8], names: Sequence[str]) -> dict[str, NDArray[np.float64]]:
+        cells, discordant, precision = self._ranking.tally(counts)
+        (tn, fn), (fp, tp) = cells.sum(axis=0)
+        totals = {"tn": tn, "fn": fn, "fp": fp, "tp": tp, "discordant": discordant, "precision": precision}
+        totals |= {"events": fn + tp, "rows": (fn + tp) + (tn + fp)}
+        if "calibration_intercept" in names or "calibration_slope" in names:
+            events = cells[:, 0, 1] + cells[:, 1, 1]
+            bins = self._ranking.log_odds, events, events + cells[:, 0, 0] + cells[:, 1, 0]
+            with np.errstate(all="ignore"):
+                if "calibration_intercept" in names:
+                    totals["calibration_intercept"] = resampled_intercepts(*bins, self.calibration.intercept)
+                if "calibration_slope" in names:
+                    totals["calibration_slope"] = resampled_slopes(*bins, self.calibration)
+        return totals
+
+
+def measure(
+    event: NDArray,
+    risk: NDArray,
+    flagged: NDArray,
+    *,
+    weights: NDArray | None = None,
+    resamples: Resamples,
+    names: Sequence[str] | None = None,
+) -> dict[str, Estimate]:
+    """Each metric with its 95% bootstrap interval. Given repeats by rows, each is averaged over the repeats."""
+    pairs = zip(np.atleast_2d(risk), np.atleast_2d(flagged), strict=True)
+    repeats = [Judged(event, risks, flags, weights) for risks, flags in pairs]
+    point = averaged([each.point(names) for each in repeats])
+    drawn = _joined([averaged([each.resampled(counts, names) for each in repeats]) for counts in resamples.blocks()])
+    return repeats[0].widened({name: interval(float(point[name]), drawn[name]) for name in point}, resamples.patient)
+
+
+def averaged(repeats: Sequence[Mapping[str, float] | Totals]) -> dict[str, NDArray[np.float64]]:
+    """Each metric's mean over the repeats in which it is defined."""
+    means = {}
+    for name in repeats[0]:
+        values = np.array([each[name] for each in repeats])
+        with np.errstate(invalid="ignore"):
+            means[name] = np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0)
+    return means
+
+
+def _joined(blocks: Sequence[Totals]) -> dict[str, NDArray[np.float64]]:
+    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+
+
+def _sums_for(names: Sequence[str]) -> set[str]:
+    return {total for name in names if name in _ADDITIVE for total in _ADDITIVE[name][0]}
+
+
+def _metrics(totals: Totals, names: Sequence[str]) -> dict[str, NDArray[np.float64]]:
+    with np.errstate(all="ignore"):
+        values = {**totals, **(_from_counts(totals) if "tp" in totals else {})}
+        for name in _ADDITIVE.keys() & set(names):
+            sums, formula = _ADDITIVE[name]
+            values[name] = formula(*(totals[total] for total in sums))
+    # Clipping removes only rounding, which sums of weights can carry past a bound.
+    return {
+        name: np.where(np.isfinite(values[name]), values[name], np.nan).clip(*METRICS[name].bounds) for name in names
+    }
+
+
+def _from_counts(totals: Totals) -> dict[str, NDArray[np.float64]]:
+    tn, fn, fp, tp = (totals[name] for name in ("tn", "fn", "fp", "tp"))
+    events, others = tp + fn, tn + fp
+    sensitivity, specificity, ppv, npv = tp / events, tn / others, tp / (tp + fp), tn / (tn + fn)
+    return {
+        "auroc": 1 - totals["discordant"] / (events * others),
+        "auprc": totals["precision"] / events,
+        "sensitivity": sensitivity,
+        "specificity": specificity,
+        "ppv": ppv,
+        "npv": npv,
+        "f1": 2 * tp / (2 * tp + fp + fn),
+        "accuracy": (tp + tn) / (events + others),
+        "mcc": (tp * tn - fp * fn) / np.sqrt(events * others * (tp + fp) * (tn + fn)),
+        "informedness": sensitivity + specificity - 1,
+        "markedness": ppv + npv - 1,
+        "lr_positive": sensitivity / (fp / others),
+        "lr_negative": (fn / events) / specificity,
+    }
