@@ -36,6 +36,10 @@ class Resamples:
         for first in range(0, self.count, width):
             yield self._draw(first, min(width, self.count - first))
 
+    def forget(self) -> None:
+        """Free the memory of a kept block. It is drawn again if it is needed."""
+        self._only_block = None
+
     def _draw(self, first: int, width: int) -> NDArray[np.uint8]:
         """An exact multinomial in two stages: how many picks fall in each chunk, then where in it."""
         from rarecast.stats.kernels import scatter

@@ -108,7 +108,7 @@ class _Problem:
         variance = self.weights * small * large
         curvature = np.einsum("ji,ki->jk", self.columns * variance, self.columns) + self.prior_precision
         gap = coefficients - self.prior_mean
-        objective = log_likelihood - gap @ self.prior_precision @ gap / 2
+        objective = log_likelihood - float(gap @ self.prior_precision @ gap) / 2
         if self.firth:
             objective += _log_determinant(curvature) / 2
         return _Position(coefficients, risk, variance, curvature, log_likelihood, objective)

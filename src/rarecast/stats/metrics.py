@@ -18,7 +18,7 @@ from rarecast.stats.logistic import RISK_FLOOR
 from rarecast.stats.ranks import cuts
 from rarecast.stats.sums import Ranking, resampled_sums
 
-__all__ = ["METRICS", "PROPORTIONS", "Judged", "Metric", "averaged", "measure"]
+__all__ = ["METRICS", "PROPORTIONS", "Judged", "Metric", "averaged", "measure", "resampled_means"]
 
 Totals = Mapping[str, NDArray[np.float64]]
 
@@ -91,7 +91,7 @@ class Judged:
         names = list(METRICS if names is None else names)
         totals = {name: term.sum() for name, term in self._terms(_sums_for(names)).items()}
         if not _ADDITIVE.keys() >= set(names):
-            tn, fn, fp, tp = np.bincount(2 * self.flagged + self.event, self._weight(), minlength=4)
+            tn, fn, fp, tp = self.confusion()
             totals |= {"tn": tn, "fn": fn, "fp": fp, "tp": tp, "discordant": np.nan, "precision": np.nan}
         if "auroc" in names or "auprc" in names:
             curve = cuts(self.event, self.risk, self.weights)
@@ -99,6 +99,10 @@ class Judged:
         if "calibration_intercept" in names or "calibration_slope" in names:
             totals |= {"calibration_intercept": self.calibration.intercept, "calibration_slope": self.calibration.slope}
         return {name: float(value) for name, value in _metrics(totals, names).items()}
+
+    def confusion(self) -> NDArray:
+        """The weight of true negatives, false negatives, false positives and true positives."""
+        return np.bincount(2 * self.flagged + self.event, self._weight(), minlength=4).astype(np.float64)
 
     def resampled(self, counts: NDArray, names: Sequence[str] | None = None) -> dict[str, NDArray[np.float64]]:
         """Each metric when row i counts `counts[i, j]` times, for each column j."""
@@ -113,26 +117,27 @@ class Judged:
 
     def bootstrap(self, resamples: Resamples, names: Sequence[str] | None = None) -> dict[str, NDArray[np.float64]]:
         """`resampled`, over all the blocks."""
-        return _joined([self.resampled(counts, names) for counts in resamples.blocks()])
+        return resampled_means([self], resamples, names)
 
     def widened(self, estimates: Mapping[str, Estimate], patient: NDArray | None = None) -> dict[str, Estimate]:
-        """The estimates, with Wilson's interval for any proportion at 0 or 1, which resampling cannot move."""
+        """The estimates, with Wilson's interval for a proportion or AUROC at 0 or 1, which resampling cannot move."""
         result = dict(estimates)
-        for name in PROPORTIONS.keys() & result.keys():
+        for name in {"auroc", *PROPORTIONS} & result.keys():
             share, low, high = result[name].estimate, result[name].low, result[name].high
-            if share is not None and (share in (0, 1) or low == high):
+            if share is not None and (share in (0, 1) or (low == high and name != "auroc")):
                 size = self.effective_size(name, patient)
                 if size > 0:
                     score = wilson(share * size, size)
                     result[name] = Estimate(share, score.low, score.high)
         return result
 
-    def effective_size(self, proportion: str, patient: NDArray | None = None) -> float:
+    def effective_size(self, name: str, patient: NDArray | None = None) -> float:
         """Kish's effective number of patients in a proportion's denominator: for equal rows, their count."""
-        weight = self._weight() * PROPORTIONS[proportion](self.event, self.flagged)
-        if patient is not None:
-            weight = np.bincount(patient, weight)
-        return float(weight.sum() ** 2 / np.square(weight).sum()) if weight.any() else 0.0
+        if name == "auroc":  # it varies no more than a proportion of the smaller class would
+            return min(self.effective_size("sensitivity", patient), self.effective_size("specificity", patient))
+        weight = self._weight() * PROPORTIONS[name](self.event, self.flagged)
+        each = weight if patient is None else np.bincount(patient, weight)
+        return float(each.sum() ** 2 / np.square(each).sum()) if each.any() else 0.0
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -195,7 +200,7 @@ def measure(
     pairs = zip(np.atleast_2d(risk), np.atleast_2d(flagged), strict=True)
     repeats = [Judged(event, risks, flags, weights) for risks, flags in pairs]
     point = averaged([each.point(names) for each in repeats])
-    drawn = _joined([averaged([each.resampled(counts, names) for each in repeats]) for counts in resamples.blocks()])
+    drawn = resampled_means(repeats, resamples, names)
     return repeats[0].widened({name: interval(float(point[name]), drawn[name]) for name in point}, resamples.patient)
 
 
@@ -209,7 +214,11 @@ def averaged(repeats: Sequence[Mapping[str, float] | Totals]) -> dict[str, NDArr
     return means
 
 
-def _joined(blocks: Sequence[Totals]) -> dict[str, NDArray[np.float64]]:
+def resampled_means(
+    repeats: Sequence[Judged], resamples: Resamples, names: Sequence[str] | None = None
+) -> dict[str, NDArray[np.float64]]:
+    """Each metric in each resample, averaged over the repeats."""
+    blocks = [averaged([each.resampled(counts, names) for each in repeats]) for counts in resamples.blocks()]
     return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from rarecast.stats.quantiles import run_ends
+
 __all__ = ["Cuts", "cuts"]
 
 
@@ -45,5 +47,5 @@ def cuts(event: NDArray[np.bool_], risk: NDArray, weights: NDArray | None = None
     order = np.argsort(-risk)
     event, risk = event[order], risk[order].astype(np.float64)
     weight = np.ones(risk.size) if weights is None else weights[kept][order]
-    last = np.flatnonzero(np.append(risk[1:] != risk[:-1], True)[: risk.size])
+    last = run_ends(risk)
     return Cuts(risk[last], np.cumsum(weight * event)[last], np.cumsum(weight * ~event)[last])

@@ -1,0 +1,136 @@
+"""A cohort as a paper describes it: Table 1, outcome rates, missing values and correlated predictors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.description_groups import Groups, column_of, group_codes, group_column
+from rarecast.cohort.description_hiding import hidden_rows
+from rarecast.cohort.description_missing import Missing, describe_missing
+from rarecast.cohort.description_table import Variable, cross_counts, describe_variables
+from rarecast.errors import InputError
+from rarecast.stats.correlation import MOST_ROWS, groups_of, rank_correlations, sampled_rows
+from rarecast.stats.estimate import UNDEFINED, Estimate, wilson
+
+__all__ = ["CorrelatedGroup", "Description", "Rate", "describe_cohort"]
+
+_CORRELATED = 0.7
+
+
+@dataclass(frozen=True)
+class Rate:
+    """How often one class occurs in one cell of the factors. The counts are None where hidden."""
+
+    levels: list[str]  # one for each of `Description.rates_by`
+    outcome: str  # the event; past two classes, each has a row
+    rows: int | None
+    events: int | None
+    rate: Estimate
+
+
+@dataclass(frozen=True)
+class CorrelatedGroup:
+    predictors: list[str]
+    weakest: float  # the sizes of the rank correlations between them
+    strongest: float
+
+
+@dataclass(frozen=True)
+class Description:
+    rows: int
+    classes: dict[str, int]  # rows in each; with two, the event is the second
+    variables: list[Variable]
+    rates_by: list[str]
+    rates: list[Rate]
+    missing: Missing
+    correlated: list[CorrelatedGroup]
+    correlation_threshold: float
+    hide_below: int
+    notes: list[str]
+
+
+def describe_cohort(cohort: Cohort, *, rates_by: Sequence[str] = (), hide_below: int = 0) -> Description:
+    """`rates_by` names one or two columns. Counts from 1 to under `hide_below` are hidden."""
+    if len(rates_by) > 2 or len(set(rates_by)) < len(rates_by):
+        raise InputError(f"rates_by takes one column or two different ones, not {', '.join(rates_by)}.")
+    factors = [_factor(cohort, name) for name in rates_by]
+    variables = describe_variables(cohort.x, cohort.predictors, cohort.y, cohort.classes, hide_below)
+    sizes = np.bincount(cohort.y, minlength=len(cohort.classes)).tolist()
+    cut = [f'Rates by "{name}": {factor.note}' for name, factor in zip(rates_by, factors, strict=True) if factor.note]
+    return Description(
+        rows=cohort.y.size,
+        classes=dict(zip(cohort.classes, sizes, strict=True)),
+        variables=variables,
+        rates_by=list(rates_by),
+        rates=_rates(cohort, factors, hide_below) if factors else [],
+        missing=describe_missing(cohort, variables, hide_below),
+        correlated=_correlated(cohort),
+        correlation_threshold=_CORRELATED,
+        hide_below=hide_below,
+        notes=_notes(cohort, hide_below) + cut,
+    )
+
+
+def _factor(cohort: Cohort, name: str) -> Groups:
+    """A categorical predictor is grouped exactly as in Table 1, so that the two tables hide the same levels."""
+    for predictor, column in zip(cohort.predictors, cohort.x.T, strict=True):
+        if predictor.name == name and predictor.kind == "category":
+            return group_codes(column, predictor.levels, keep_first=True)
+    return group_column(column_of(cohort.frame, name, "rates_by"))
+
+
+def _rates(cohort: Cohort, factors: list[Groups], hide_below: int) -> list[Rate]:
+    shape, classes = tuple(len(factor.labels) for factor in factors), len(cohort.classes)
+    cell = np.ravel_multi_index([factor.codes for factor in factors], shape)
+    table = cross_counts(cell, int(np.prod(shape)), cohort.y, classes).reshape(*shape, classes)
+    hidden = hidden_rows(table, hide_below) if len(factors) == 1 else _hidden_cells(table, hide_below)
+    rates = []
+    for place in product(*(np.flatnonzero(np.bincount(factor.codes)).tolist() for factor in factors)):
+        levels = [factor.labels[level] for factor, level in zip(factors, place, strict=True)]
+        rows = int(table[place].sum())
+        for number in range(1 if classes == 2 else 0, classes):
+            events, name = int(table[place][number]), cohort.classes[number]
+            shown = (None, None, UNDEFINED) if hidden[place] else (rows, events, wilson(events, rows))
+            rates.append(Rate(levels, name, *shown))
+    return rates
+
+
+def _hidden_cells(table: NDArray[np.int64], below: int) -> NDArray[np.bool_]:
+    """Whole levels of either factor: those that Table 1 hides, then as many of the first as its cells need."""
+    second = hidden_rows(table.sum(axis=0), below)
+    knowable = np.hstack([table[:, ~second].reshape(len(table), -1), table[:, second].sum(axis=1)])
+    first = hidden_rows(knowable, below, already=hidden_rows(table.sum(axis=1), below))
+    return first[:, None] | second
+
+
+def _correlated(cohort: Cohort) -> list[CorrelatedGroup]:
+    """Among the predictors that have an order: numbers, ordered levels and two levels."""
+    ordered = [
+        number
+        for number, each in enumerate(cohort.predictors)
+        if each.kind == "numeric" or each.ordered or len(each.levels) == 2
+    ]
+    correlations = rank_correlations(cohort.x[sampled_rows(len(cohort.x), MOST_ROWS)][:, ordered])
+    found = []
+    for group in groups_of(correlations, _CORRELATED):
+        sizes = np.abs(correlations[np.ix_(group, group)][np.triu_indices(len(group), 1)])
+        names = [cohort.predictors[ordered[member]].name for member in group]
+        found.append(CorrelatedGroup(names, float(sizes.min()), float(sizes.max())))
+    return found
+
+
+def _notes(cohort: Cohort, hide_below: int) -> list[str]:
+    notes = []
+    if cohort.weights is not None:
+        notes.append("These figures describe the rows as sampled, without their weights.")
+    if cohort.patient is not None and np.bincount(cohort.patient).max() > 1:
+        notes.append("Some patients have several rows. These tests and intervals treat the rows as independent.")
+    if cohort.y.size > MOST_ROWS:
+        notes.append(f"Correlations are from a random {MOST_ROWS:,} of {cohort.y.size:,} rows.")
+    if hide_below > 1:
+        notes.append(f"Counts from 1 to {hide_below - 1} are hidden, and so are others that would give them away.")
+    return notes

@@ -1,0 +1,147 @@
+"""Missing values: by column, against the outcome, by pattern, and Little's test."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.description_hiding import is_small
+from rarecast.cohort.description_table import Count, Variable
+from rarecast.stats.contingency import association, odds_ratio
+from rarecast.stats.correlation import sampled_rows
+from rarecast.stats.estimate import UNDEFINED, Estimate
+from rarecast.stats.little import little_test, patterns_of
+
+__all__ = ["LittleTest", "Missing", "MissingColumn", "Pattern", "describe_missing"]
+
+_MOST_PATTERNS = 15
+_LITTLE_COLUMNS = 60
+_LITTLE_ROWS = 50_000
+_LITTLE_WORK = 600_000  # an incomplete row costs its columns plus the square of its blanks
+
+
+@dataclass(frozen=True)
+class MissingColumn:
+    name: str
+    label: str
+    counts: list[Count]  # the blanks and their share of all rows, then of each class; None where hidden
+    odds_ratio: Estimate = UNDEFINED  # of the event, when blank against when not; with two classes only
+    test: str | None = None
+    p: float | None = None
+
+
+@dataclass(frozen=True)
+class Pattern:
+    missing: list[str]  # empty for complete rows
+    rows: int
+    share: float
+
+
+@dataclass(frozen=True)
+class LittleTest:
+    """A small p speaks against values being missing completely at random."""
+
+    statistic: float | None = None
+    df: int | None = None
+    p: float | None = None
+    rows: int = 0
+    columns: int = 0
+    patterns: int = 0
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Missing:
+    columns: list[MissingColumn]  # those with blanks, the emptiest first
+    complete_rows: int | None
+    distinct_patterns: int
+    patterns: list[Pattern]  # the commonest
+    rows_in_other_patterns: int
+    little: LittleTest
+
+
+def describe_missing(cohort: Cohort, variables: list[Variable], hide_below: int) -> Missing:
+    blank = ~np.isfinite(cohort.x)
+    holed = np.flatnonzero(blank.any(axis=0))
+    columns = [_column(variables[number]) for number in holed]
+    hidden = np.array([column.counts[0].count is None for column in columns], dtype=np.bool_)
+
+    patterns, pattern = patterns_of(blank.take(holed, axis=1))
+    sizes = np.bincount(pattern)
+    shown = _shown_patterns(patterns, sizes, hidden, hide_below)
+    complete = int(sizes[~patterns.any(axis=1)].sum())
+    complete_is_safe = not hide_below or complete == 0 or not patterns[shown].any(axis=1).all()
+    return Missing(
+        columns=sorted(columns, key=lambda column: -(column.counts[0].count or 0)),
+        complete_rows=complete if complete_is_safe else None,
+        distinct_patterns=len(patterns),
+        patterns=[
+            Pattern([variables[number].name for number in holed[patterns[each]]], size, size / len(blank))
+            for each, size in zip(shown, sizes[shown].tolist(), strict=True)
+        ],
+        rows_in_other_patterns=len(blank) - int(sizes[shown].sum()),
+        little=_little(cohort, blank),
+    )
+
+
+def _column(variable: Variable) -> MissingColumn:
+    """Read from Table 1, so that what is hidden there is hidden here."""
+    known = [
+        (s.group, s.observed, s.missing) for s in variable.summaries if s.observed is not None and s.missing is not None
+    ]
+    if not known:
+        return MissingColumn(variable.name, variable.label, [Count(s.group, None, None) for s in variable.summaries])
+    counts = [
+        Count(group, blanks, blanks / (seen + blanks) if seen + blanks else None) for group, seen, blanks in known
+    ]
+    table = np.array([(seen, blanks) for _, seen, blanks in known[1:]]).T
+    odds, tested = odds_ratio(table[1], table[0]) if table.shape[1] == 2 else UNDEFINED, association(table)
+    return MissingColumn(variable.name, variable.label, counts, odds, tested.test, tested.p)
+
+
+def _shown_patterns(patterns: NDArray[np.bool_], sizes: NDArray, hidden: NDArray[np.bool_], below: int) -> NDArray:
+    """The commonest patterns, less any that with the totals by column would leave a small remainder."""
+    order = np.argsort(-sizes, kind="stable")
+    if not below:
+        return order[:_MOST_PATTERNS]
+    shown = order[(sizes[order] >= below) & ~patterns[order][:, hidden].any(axis=1)][:_MOST_PATTERNS]
+    known = np.column_stack([np.ones(len(patterns), dtype=np.bool_), patterns[:, ~hidden]])
+    totals = np.array([sizes[column].sum() for column in known.T])
+    while shown.size:
+        left = totals - sizes[shown] @ known[shown]
+        if not is_small(np.append(left, left[0] - left[1:]), below).any():
+            break
+        shown = shown[:-1]
+    return shown
+
+
+def _little(cohort: Cohort, blank: NDArray[np.bool_]) -> LittleTest:
+    numeric = np.flatnonzero([predictor.kind == "numeric" for predictor in cohort.predictors])
+    blanks = np.count_nonzero(blank, axis=0)[numeric]
+    if not blanks.any():
+        return LittleTest(note="No numeric predictor has blanks.")
+    columns = numeric[np.sort(np.argsort(blanks == 0, kind="stable")[:_LITTLE_COLUMNS])]
+    rows = sampled_rows(len(blank), _LITTLE_ROWS)
+    per_row = blank[np.ix_(rows, columns)].sum(axis=1)
+    work = int((per_row**2 + columns.size)[per_row > 0].sum())
+    if work > _LITTLE_WORK:
+        rows = sampled_rows(len(blank), rows.size * _LITTLE_WORK // work)
+
+    values = np.where(blank[np.ix_(rows, columns)], np.nan, cohort.x[np.ix_(rows, columns)])
+    # A column with no more values than there are columns is predicted exactly, and the likelihood has no maximum.
+    enough = (~np.isnan(values)).sum(axis=0) > columns.size + 1
+    values = values[:, enough & (np.fmax.reduce(values) > np.fmin.reduce(values))]
+    found = little_test(values) if values.shape[1] > 1 else None
+    if found is None:
+        return LittleTest(note="Too few numeric predictors are observed together for the test.")
+    notes = []
+    if rows.size < len(blank):
+        notes.append(f"On a random {rows.size:,} of {len(blank):,} rows.")
+    if values.shape[1] < numeric.size:
+        limit = f"at most {_LITTLE_COLUMNS}, and none that is constant or nearly empty"
+        notes.append(f"On {values.shape[1]} of {numeric.size} numeric predictors: {limit}.")
+    if not found.converged:
+        notes.append("The estimate of the covariance had not quite settled, so the statistic is approximate.")
+    note = " ".join(notes) or None
+    return LittleTest(found.statistic, found.df, found.p, rows.size, values.shape[1], found.patterns, note)

@@ -1,0 +1,169 @@
+"""Table 1: each predictor overall and by class, with its test, standardised difference and crude odds ratio.
+
+A count of None has been hidden as small, or to protect a small one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarecast.cohort.description_groups import group_codes
+from rarecast.cohort.description_hiding import hidden_rows, is_small
+from rarecast.recipe.predictor import Predictor
+from rarecast.stats import contingency, samples
+from rarecast.stats.estimate import UNDEFINED, Estimate
+
+__all__ = ["Count", "Level", "Summary", "Variable", "cross_counts", "describe_variables"]
+
+_HIDDEN_NOTE = "Small counts, and figures that would give them away, are hidden."
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One variable in one column of the table. A category has only the counts."""
+
+    group: str | None  # a class, or None for all rows
+    observed: int | None
+    missing: int | None
+    mean: Estimate = UNDEFINED
+    sd: float | None = None
+    q1: float | None = None
+    median: float | None = None
+    q3: float | None = None
+
+
+@dataclass(frozen=True)
+class Count:
+    group: str | None
+    count: int | None
+    share: float | None  # of the group's rows in which the variable is observed
+
+
+@dataclass(frozen=True)
+class Level:
+    label: str
+    counts: list[Count]  # all rows, then each class
+    reference: bool
+    odds_ratio: Estimate  # against the reference level; with two classes only
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    label: str
+    unit: str | None
+    kind: str  # "numeric" or "category"
+    summaries: list[Summary]  # all rows, then each class
+    levels: list[Level] = field(default_factory=list)
+    test: str | None = None  # the test behind `p`
+    p: float | None = None
+    smd: float | None = None
+    odds_ratio: Estimate = UNDEFINED  # per unit of a number; with two classes only, as are the next two
+    mean_difference: Estimate = UNDEFINED  # the second class less the first
+    welch_p: float | None = None
+    chi_square_p: float | None = None
+    fisher_p: float | None = None
+    separation: bool = False  # a level, or one side of a cut, holds only the second class
+    note: str | None = None
+
+
+def describe_variables(
+    x: NDArray[np.float64],
+    predictors: Sequence[Predictor],
+    y: NDArray[np.int64],
+    classes: Sequence[str],
+    hide_below: int,
+) -> list[Variable]:
+    members = [np.flatnonzero(y == number) for number in range(len(classes))]
+    return [
+        _numeric(predictor, np.ascontiguousarray(column), members, classes, hide_below)
+        if predictor.kind == "numeric"
+        else _category(predictor, np.ascontiguousarray(column), y, classes, hide_below)
+        for predictor, column in zip(predictors, x.T, strict=True)
+    ]
+
+
+def cross_counts(codes: NDArray, levels: int, y: NDArray[np.int64], classes: int) -> NDArray[np.int64]:
+    return np.bincount(codes * classes + y, minlength=levels * classes).reshape(levels, classes)
+
+
+def _numeric(
+    predictor: Predictor, column: NDArray[np.float64], members: list[NDArray], classes: Sequence[str], hide_below: int
+) -> Variable:
+    pooled, by_class = _sorted(column), [_sorted(column[rows]) for rows in members]
+    sizes = [column.size, *(rows.size for rows in members)]
+    summaries = [
+        Summary(group, each.size, size - each.size, *samples.mean_of(each), *samples.quartiles(each))
+        for group, each, size in zip([None, *classes], [pooled, *by_class], sizes, strict=True)
+    ]
+    found = Variable(predictor.name, predictor.label, predictor.unit, "numeric", summaries)
+    observed = np.array([each.size for each in by_class])
+    if is_small(observed, hide_below).any():
+        return replace(found, summaries=[Summary(each.group, None, None) for each in summaries], note=_HIDDEN_NOTE)
+
+    test, p = samples.rank_test(by_class, pooled)
+    found = replace(found, test=test, p=p, smd=samples.standardised_difference(by_class))
+    if len(classes) == 2:
+        gap, welch_p = samples.welch(*by_class)
+        found = replace(found, odds_ratio=samples.odds_ratio_per_unit(*by_class), mean_difference=gap, welch_p=welch_p)
+        if samples.separates(*by_class):
+            found = replace(found, separation=True, note="Separation: a cut on it tells the classes apart.")
+    if is_small(sizes[1:] - observed, hide_below).any():
+        # An interval beside a standard deviation gives the count away.
+        bare = [replace(s, observed=None, missing=None, mean=Estimate(s.mean.estimate, None, None)) for s in summaries]
+        gap = Estimate(found.mean_difference.estimate, None, None)
+        return replace(found, summaries=bare, mean_difference=gap, welch_p=None, note=_join(found.note, _HIDDEN_NOTE))
+    return found
+
+
+def _sorted(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.sort(values[np.isfinite(values)])
+
+
+def _category(
+    predictor: Predictor, column: NDArray[np.float64], y: NDArray[np.int64], classes: Sequence[str], hide_below: int
+) -> Variable:
+    groups = group_codes(column, predictor.levels, keep_first=True)
+    with_blanks = cross_counts(groups.codes, len(groups.labels), y, len(classes))
+    table, hidden, names = with_blanks[:-1], hidden_rows(with_blanks, hide_below), [None, *classes]
+    cells = np.column_stack([with_blanks.sum(axis=1), with_blanks])
+    observed = [None] * len(names) if hidden[-1] else cells[:-1].sum(axis=0).tolist()
+    missing = [None] * len(names) if hidden[-1] else cells[-1].tolist()
+
+    levels = []
+    for number, label in enumerate(groups.labels[:-1]):
+        shown = [None] * len(names) if hidden[number] else cells[number].tolist()
+        counts = [
+            Count(name, count, count / total if count is not None and total else None)
+            for name, count, total in zip(names, shown, observed, strict=True)
+        ]
+        has_odds = len(classes) == 2 and number > 0 and not hidden[[0, number]].any()
+        odds = contingency.odds_ratio(table[number], table[0]) if has_odds else UNDEFINED
+        levels.append(Level(label, counts, number == 0, odds))
+
+    summaries = [Summary(*each) for each in zip(names, observed, missing, strict=True)]
+    found = Variable(predictor.name, predictor.label, predictor.unit, "category", summaries, levels, note=groups.note)
+    if len(classes) == 2 and len(table) > 1 and table.any(axis=0).all():
+        found = _with_separation(found, table, hidden[:-1], classes)
+    if hidden.any():
+        return replace(found, note=_join(found.note, _HIDDEN_NOTE))
+    tested = contingency.association(table)
+    found = replace(found, test=tested.test, p=tested.p, chi_square_p=tested.chi_square_p, fisher_p=tested.fisher_p)
+    return replace(found, smd=contingency.standardised_difference(table))
+
+
+def _with_separation(found: Variable, table: NDArray, hidden: NDArray[np.bool_], classes: Sequence[str]) -> Variable:
+    notes = []
+    for absent, opening in ((0, "Separation: every"), (1, "Every")):
+        if levels := [f'"{found.levels[level].label}"' for level in np.flatnonzero((table[:, absent] == 0) & ~hidden)]:
+            notes.append(f'{opening} row with {" or ".join(levels)} is "{classes[1 - absent]}".')
+    if not notes:
+        return found
+    note = _join(found.note, *notes, "A crude odds ratio with an empty cell is undefined.")
+    return replace(found, separation=bool(((table[:, 0] == 0) & ~hidden).any()), note=note)
+
+
+def _join(*notes: str | None) -> str:
+    return " ".join(filter(None, notes))

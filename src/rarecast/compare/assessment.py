@@ -1,0 +1,216 @@
+"""The curves and tables that show how good a set of risks is. They hold bins and summaries, never rows.
+
+`risk` and `flagged` are repeats by rows. Curves are made for each repeat and then averaged.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarecast.stats.calibration_curve import CalibrationCurve, curve_of
+from rarecast.stats.estimate import Estimate, defined
+from rarecast.stats.net_benefit import net_benefit
+from rarecast.stats.predictions import Predictions
+from rarecast.stats.ranks import Cuts, cuts
+
+__all__ = [
+    "Assessment",
+    "DecisionPoint",
+    "PrecisionRecallPoint",
+    "RiskBin",
+    "RocPoint",
+    "ThresholdRow",
+    "assess",
+    "assessment_of",
+    "calibration_curve",
+    "roc_curve",
+]
+
+_ROC_POINTS = 201
+_RECALL_POINTS = 100
+_HISTOGRAM_BINS = 50
+_ROUND_RISKS = np.array(
+    [0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+)
+_AXIS_ENDS = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0])
+
+
+@dataclass(frozen=True)
+class RocPoint:
+    false_positive_rate: float
+    sensitivity: float
+
+
+@dataclass(frozen=True)
+class PrecisionRecallPoint:
+    sensitivity: float
+    ppv: float
+
+
+@dataclass(frozen=True)
+class DecisionPoint:
+    """Net benefit per patient. Treating nobody gives 0."""
+
+    threshold: float
+    model: float
+    treat_all: float
+
+
+@dataclass(frozen=True)
+class RiskBin:
+    """The share of all events, and of all non-events, whose risk is from `low` up to `high`."""
+
+    low: float
+    high: float
+    event_share: float
+    non_event_share: float
+
+
+@dataclass(frozen=True)
+class ThresholdRow:
+    """What a threshold does to 1,000 patients."""
+
+    threshold: float | None
+    chosen: bool  # the row of the flags that were given, whose thresholds may differ by fold
+    flagged: float
+    caught: float
+    missed: float
+    false_alarms: float
+    cleared: float
+    sensitivity: float | None
+    specificity: float | None
+    ppv: float | None
+    npv: float | None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The curves are empty unless there are both events and non-events."""
+
+    rows: int
+    events: int
+    prevalence: float | None  # weighted, as is all below
+    auroc: Estimate
+    auroc_method: str  # "DeLong" or "bootstrap"
+    spiegelhalter_p: float | None
+    calibration: CalibrationCurve
+    roc: list[RocPoint]
+    precision_recall: list[PrecisionRecallPoint]
+    decision_curve: list[DecisionPoint]
+    histogram: list[RiskBin]
+    thresholds: list[ThresholdRow]
+
+
+def assess(
+    event: NDArray,
+    risk: NDArray,
+    flagged: NDArray,
+    *,
+    threshold: float | None = None,
+    weights: NDArray | None = None,
+    patient: NDArray | None = None,
+    seed: int = 0,
+    resamples: int = 1000,
+) -> Assessment:
+    """A NaN risk leaves its row out. `threshold` only labels the row of `flagged` in the table of thresholds."""
+    judged = Predictions(event, risk, flagged, weights=weights, patient=patient, seed=seed, resamples=resamples)
+    return assessment_of(judged, threshold)
+
+
+def calibration_curve(
+    event: NDArray, risk: NDArray, *, weights: NDArray | None = None, patient: NDArray | None = None
+) -> CalibrationCurve:
+    return curve_of(Predictions(event, risk, weights=weights, patient=patient))
+
+
+def assessment_of(judged: Predictions, threshold: float | None) -> Assessment:
+    curves = _curves(judged)
+    return Assessment(
+        rows=judged.rows,
+        events=judged.events,
+        prevalence=float(np.average(judged.event, weights=judged.weights)) if judged.rows else None,
+        auroc=judged.estimates(["auroc"])["auroc"],
+        auroc_method=judged.method("auroc"),
+        spiegelhalter_p=judged.spiegelhalter_p(),
+        calibration=curve_of(judged),
+        roc=_roc(curves) if curves else [],
+        precision_recall=_precision_recall(curves) if curves else [],
+        decision_curve=_decision_curve(curves) if curves else [],
+        histogram=_histogram(curves) if curves else [],
+        thresholds=_threshold_table(judged, curves, threshold) if curves else [],
+    )
+
+
+def roc_curve(judged: Predictions) -> list[RocPoint]:
+    curves = _curves(judged)
+    return _roc(curves) if curves else []
+
+
+def _curves(judged: Predictions) -> list[Cuts]:
+    curves = [cuts(judged.event, risk, judged.weights) for risk in judged.risk]
+    return [curve for curve in curves if curve.events and curve.non_events]
+
+
+def _roc(curves: list[Cuts]) -> list[RocPoint]:
+    """Thinned and averaged along the diagonal, which keeps steep parts, flat parts and the area."""
+    along = np.linspace(0, 2, _ROC_POINTS)
+    points = []
+    for curve in curves:
+        x, y = np.append(0, curve.false / curve.non_events), np.append(0, curve.true / curve.events)
+        points.append([np.interp(along, x + y, x), np.interp(along, x + y, y)])
+    return [RocPoint(*point) for point in np.mean(points, axis=0).T.tolist()]
+
+
+def _precision_recall(curves: list[Cuts]) -> list[PrecisionRecallPoint]:
+    recall = np.arange(1, _RECALL_POINTS + 1) / _RECALL_POINTS
+    precision = []
+    for curve in curves:
+        first = np.searchsorted(curve.true / curve.events, recall - 1e-12)
+        precision.append(curve.true[first] / (curve.true[first] + curve.false[first]))
+    return [PrecisionRecallPoint(*point) for point in np.array([recall, np.mean(precision, axis=0)]).T.tolist()]
+
+
+def _decision_curve(curves: list[Cuts]) -> list[DecisionPoint]:
+    """Up to a round threshold beyond the risks of nine in ten events, and beyond twice the prevalence."""
+    first = curves[0]
+    high_risk = first.risk[np.searchsorted(first.true, 0.1 * first.events)]
+    end = _axis_end(max(high_risk, 2 * first.events / (first.events + first.non_events)))
+    thresholds = (end * np.arange(1, 101) / 100).round(6)
+    thresholds = thresholds[thresholds < 1]
+    model, everyone = np.mean([net_benefit(curve, thresholds) for curve in curves], axis=0)
+    return [DecisionPoint(*point) for point in np.array([thresholds, model, everyone]).T.tolist()]
+
+
+def _histogram(curves: list[Cuts]) -> list[RiskBin]:
+    edges = np.linspace(0, _axis_end(max(curve.risk[0] for curve in curves)), _HISTOGRAM_BINS + 1).round(6)
+    shares = [-np.diff(curve.at(edges[:-1]), append=0) / [[curve.events], [curve.non_events]] for curve in curves]
+    return [RiskBin(*row) for row in np.array([edges[:-1], edges[1:], *np.mean(shares, axis=0) + 0.0]).T.tolist()]
+
+
+def _axis_end(risk: float) -> float:
+    return float(_AXIS_ENDS[np.searchsorted(_AXIS_ENDS, min(risk, 1.0))])
+
+
+def _threshold_table(judged: Predictions, curves: list[Cuts], threshold: float | None) -> list[ThresholdRow]:
+    """The given flags, among the round thresholds that flag some patients but not all."""
+    shares = []
+    for curve in curves:
+        true, false = curve.at(_ROUND_RISKS)
+        cells = np.array([curve.non_events - false, curve.events - true, false, true])
+        shares.append(cells / (curve.events + curve.non_events))
+    rows = [
+        _threshold_row(risk, cells, chosen=False)
+        for risk, cells in zip(_ROUND_RISKS.tolist(), np.mean(shares, axis=0).T, strict=True)
+        if cells[:2].any() and cells[2:].any() and risk != threshold
+    ]
+    given = np.sum([each.confusion() for each in judged.repeats], axis=0)
+    rows.append(_threshold_row(defined(threshold), given / given.sum(), chosen=True))
+    return sorted(rows, key=lambda row: -row.flagged if threshold is None else row.threshold or 0.0)
+
+
+def _threshold_row(threshold: float | None, shares: NDArray[np.float64], *, chosen: bool) -> ThresholdRow:
+    cleared, missed, false_alarms, caught = (1000 * shares).tolist()
+    pairs = (caught, missed), (cleared, false_alarms), (caught, false_alarms), (cleared, missed)
+    rates = [right / (right + wrong) if right + wrong else None for right, wrong in pairs]
+    return ThresholdRow(threshold, chosen, caught + false_alarms, caught, missed, false_alarms, cleared, *rates)

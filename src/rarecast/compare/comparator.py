@@ -1,0 +1,156 @@
+"""An existing score, such as a triage level, against the model on the same patients."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rarecast.cohort.description_groups import value_label
+from rarecast.compare.assessment import RocPoint, roc_curve
+from rarecast.errors import InputError
+from rarecast.stats.estimate import Estimate, interval
+from rarecast.stats.matched import specificity_at
+from rarecast.stats.predictions import Difference, Predictions, bootstrap_difference, differences
+from rarecast.stats.ranks import cuts
+
+__all__ = ["Comparator", "Contrast", "Scale", "compare_with_score", "scale_of"]
+
+_RANK_METRICS = ("auroc", "auprc")
+_LEADING_NUMBER = re.compile(r"\s*(-?\d+(?:\.\d+)?)")
+
+
+@dataclass(frozen=True)
+class Contrast:
+    metric: str  # "auroc", "auprc", or "specificity" at the matched sensitivity
+    model: Estimate
+    score: Estimate
+    difference: Estimate  # the model less the score
+    p: float | None
+    method: str  # of the difference: "DeLong" or "bootstrap"
+
+
+@dataclass(frozen=True)
+class Comparator:
+    column: str
+    rows: int  # with both a risk and a score
+    events: int
+    rows_without_score: int
+    higher_is_riskier: bool | None = None
+    cut: str | None = None  # the score flags this value and all riskier ones
+    matched_sensitivity: float | None = None  # the score's at `cut`; the model's threshold is moved to reach it
+    contrasts: tuple[Contrast, ...] = ()
+    model_roc: tuple[RocPoint, ...] = ()
+    score_roc: tuple[RocPoint, ...] = ()
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Scale:
+    rank: NDArray[np.float64]  # each row's place in `values`; NaN for a blank
+    values: pl.Series  # distinct and in order
+
+
+def scale_of(score: pl.Series, levels: Sequence[str] | None = None) -> Scale:
+    """A score as ranks. Text is ordered by `levels`, or else by the number that each value starts with."""
+    if levels is None and (score.dtype.is_numeric() or score.dtype == pl.Boolean):
+        score = score.cast(pl.Float64).fill_nan(None)
+        return Scale((score.rank("dense") - 1).cast(pl.Float64).to_numpy(), score.drop_nulls().unique().sort())
+    text = score.cast(pl.String)
+    present = text.drop_nulls().unique().sort().to_list()
+    order = list(levels) if levels is not None else _by_leading_number(score.name, present)
+    if unknown := sorted(set(present) - set(order)):
+        raise InputError(f'The comparator "{score.name}" has the value "{unknown[0]}", which is not among its levels.')
+    return Scale(text.cast(pl.Enum(order)).to_physical().cast(pl.Float64).to_numpy(), pl.Series(order, dtype=pl.String))
+
+
+def compare_with_score(
+    event: NDArray,
+    risk: NDArray,
+    flagged: NDArray,
+    score: pl.Series,
+    *,
+    levels: Sequence[str] | None = None,
+    higher_is_riskier: bool | None = None,
+    weights: NDArray | None = None,
+    patient: NDArray | None = None,
+    seed: int = 0,
+    resamples: int = 1000,
+) -> Comparator:
+    """`risk` and `flagged` are repeats by rows. Rows without a score are left out on both sides, and counted.
+
+    Unless it is given, the score's direction is the one that favours it.
+    """
+    scale = scale_of(score, levels)
+    everyone = Predictions(event, risk, flagged, weights=weights, patient=patient, seed=seed, resamples=resamples)
+    rank = scale.rank[everyone.kept]
+    model, rank = everyone.subset(~np.isnan(rank)), rank[~np.isnan(rank)]
+    counted = score.name, model.rows, model.events, everyone.rows - model.rows
+    if model.events in (0, model.rows):
+        return Comparator(*counted, note="The patients who have this score do not include both events and non-events.")
+
+    note = None
+    if higher_is_riskier is None:
+        curve = cuts(model.event, rank, model.weights)
+        higher_is_riskier = curve.discordant() <= curve.events * curve.non_events / 2
+        note = f"{'Higher' if higher_is_riskier else 'Lower'} values go with the event, so they are read as riskier."
+    top = len(scale.values) - 1
+    riskiness = rank if higher_is_riskier else top - rank
+    cut = _nearest_cut(model, riskiness)
+    rival = model.with_risk((riskiness + 1) / (top + 2), riskiness >= cut)
+
+    ours, theirs = model.estimates(_RANK_METRICS), rival.estimates(_RANK_METRICS)
+    contrasts = [
+        _contrast(ours[gap.metric], theirs[gap.metric], gap) for gap in differences(model, rival, _RANK_METRICS)
+    ]
+    return Comparator(
+        *counted,
+        higher_is_riskier=higher_is_riskier,
+        cut=value_label(scale.values[int(cut if higher_is_riskier else top - cut)]),
+        matched_sensitivity=rival.point(["sensitivity"])["sensitivity"],
+        contrasts=(*contrasts, _matched_specificity(model, rival)),
+        model_roc=tuple(roc_curve(model)),
+        score_roc=tuple(roc_curve(rival)),
+        note=note,
+    )
+
+
+def _by_leading_number(column: str, values: list[str]) -> list[str]:
+    numbers = {float(found[1]): value for value in values if (found := _LEADING_NUMBER.match(value))}
+    if len(values) <= 2:
+        return values  # two values have an order either way round
+    if len(numbers) < len(values):
+        shown = ", ".join(f'"{value}"' for value in values[:5])
+        raise InputError(
+            f'The comparator "{column}" holds text with no known order ({shown}). Declare its levels in order, '
+            "and any value that means unknown as missing."
+        )
+    return [numbers[number] for number in sorted(numbers)]
+
+
+def _nearest_cut(model: Predictions, riskiness: NDArray[np.float64]) -> float:
+    """A score has few cuts, so take the one nearest the model's sensitivity that flags some events but not everyone."""
+    curve = cuts(model.event, riskiness, model.weights)
+    gap = np.abs(curve.true / curve.events - model.point(["sensitivity"])["sensitivity"])
+    gap[-1] += 2
+    gap[curve.true == 0] += 4
+    return float(curve.risk[np.argmin(gap)])
+
+
+def _matched_specificity(model: Predictions, rival: Predictions) -> Contrast:
+    def both(counts: NDArray[np.uint8]) -> NDArray[np.float64]:
+        theirs = rival.repeats[0].resampled(counts, ["sensitivity", "specificity"])
+        ours = [specificity_at(theirs["sensitivity"], model.event, risk, counts, model.weights) for risk in model.risk]
+        return np.array([np.mean(ours, axis=0), theirs["specificity"]])
+
+    ours, theirs = both(np.ones((model.rows, 1), dtype=np.uint8))[:, 0]
+    drawn = np.hstack([both(counts) for counts in model.resamples.blocks()])
+    estimate = model.repeats[0].widened({"specificity": interval(ours, drawn[0])}, model.patient)["specificity"]
+    gap = bootstrap_difference("specificity", ours - theirs, drawn[0] - drawn[1])
+    return _contrast(estimate, rival.estimates(["specificity"])["specificity"], gap)
+
+
+def _contrast(model: Estimate, score: Estimate, gap: Difference) -> Contrast:
+    return Contrast(gap.metric, model, score, gap.difference, gap.p, gap.method)

@@ -1,0 +1,109 @@
+"""Performance in each site or period that was left out, and pooled over them for a forest plot.
+
+Scales follow Snell et al. 2018, Stat Methods Med Res 27:3505-3522: logit for the AUROC, log for observed/expected.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarecast.compare.subgroups import GROUP_METRICS, GroupPerformance, performance_by_group
+from rarecast.stats.estimate import UNDEFINED, Estimate, defined
+from rarecast.stats.logistic import expit, logit
+from rarecast.stats.meta import random_effects
+from rarecast.stats.predictions import Predictions
+
+__all__ = ["Pooled", "Pooling", "pool"]
+
+_SCALES = {"auroc": "logit", "sensitivity": "logit", "ppv": "logit", "observed_expected": "log"}
+_BACK: dict[str, Callable[[float], float]] = {
+    "logit": lambda value: float(expit(value)),
+    "log": lambda value: math.exp(value) if value < 700 else math.inf,
+    "identity": float,
+}
+_FEWEST_FOR_PREDICTION = 3
+
+
+@dataclass(frozen=True)
+class Pooled:
+    metric: str
+    groups: int  # how many had an estimate and a standard error
+    estimate: Estimate
+    prediction_low: float | None = None  # the 95% range of the true value in a new site or period
+    prediction_high: float | None = None
+    i2: float | None = None  # a percentage
+    tau2: float | None = None  # on `scale`
+    heterogeneity_p: float | None = None
+    scale: str = "identity"
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Pooling:
+    groups: list[GroupPerformance]
+    pooled: list[Pooled]
+
+
+def pool(
+    event: NDArray,
+    risk: NDArray,
+    flagged: NDArray,
+    labels: Sequence | NDArray,
+    *,
+    order: Sequence | None = None,
+    weights: NDArray | None = None,
+    patient: NDArray | None = None,
+    seed: int = 0,
+    resamples: int = 1000,
+) -> Pooling:
+    """`labels` names each row's site or period. They are listed in `order`, or else sorted.
+
+    Rows with a NaN risk are left out, and with them a period that was only trained on.
+    """
+    judged = Predictions(event, risk, flagged, weights=weights, patient=patient, seed=seed, resamples=resamples)
+    found, codes = np.unique(np.asarray(labels)[judged.kept], return_inverse=True)
+    groups = performance_by_group(judged, codes, [str(label) for label in found.tolist()])
+    if order is not None:
+        place = {str(label): number for number, label in enumerate(order)}
+        groups.sort(key=lambda group: place.get(group[0].label, len(place)))
+    parts = [part for _, part in groups]
+    return Pooling([performance for performance, _ in groups], [_pooled(name, parts) for name in GROUP_METRICS])
+
+
+def _pooled(name: str, parts: list[Predictions]) -> Pooled:
+    scale = _SCALES.get(name, "identity")
+    values, errors = np.array([_on_scale(name, scale, part) for part in parts]).reshape(-1, 2).T
+    usable = np.isfinite(values) & np.isfinite(errors) & (errors > 1e-9)
+    count = int(usable.sum())
+    if count < 2:
+        return Pooled(name, count, UNDEFINED, scale=scale, note="Pooling needs an estimate from at least two.")
+    fit = random_effects(values[usable], errors[usable])
+    notes = [f"{len(parts) - count} of {len(parts)} gave no estimate to pool."] if count < len(parts) else []
+    prediction = _back(fit.prediction, scale)
+    if count < _FEWEST_FOR_PREDICTION:
+        prediction = UNDEFINED
+        notes.append("Two are too few for a prediction interval.")
+    mean, note = _back(fit.mean, scale), " ".join(notes) or None
+    return Pooled(name, count, mean, prediction.low, prediction.high, fit.i2, fit.tau2, fit.q_p, scale, note)
+
+
+def _on_scale(name: str, scale: str, part: Predictions) -> tuple[float, float]:
+    """The estimate and its standard error. One at a bound is moved in by half a patient, not dropped."""
+    value = part.point([name])[name]
+    if scale == "logit" and value in (0, 1):
+        size = part.size(name)
+        hits, misses = value * size + 0.5, (1 - value) * size + 0.5
+        return math.log(hits / misses), math.sqrt(1 / hits + 1 / misses)
+    if scale == "log" and value == 0:
+        return math.log(0.5 / part.expected), math.sqrt(2)
+    error = part.error(name)
+    if scale == "logit":
+        return float(logit(value)), error / (value * (1 - value))
+    return (math.log(value), error / value) if scale == "log" else (value, error)
+
+
+def _back(found: Estimate, scale: str) -> Estimate:
+    return Estimate(*(x if x is None else defined(_BACK[scale](x)) for x in (found.estimate, found.low, found.high)))

@@ -1,0 +1,147 @@
+"""Tables of counts, as levels by classes: tests of association, standardised differences and odds ratios."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from rarecast.stats.estimate import UNDEFINED, Estimate, exponentiated, wald
+
+__all__ = ["Association", "association", "chi_square", "fisher_exact", "odds_ratio", "standardised_difference"]
+
+_SMALL_EXPECTED = 5
+_SIMULATED_TABLES = 2000
+_TIE = 1e-7  # tables whose log probabilities are this close are equally likely, as in R
+
+Table = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Association:
+    test: str | None = None
+    p: float | None = None
+    chi_square_p: float | None = None
+    fisher_p: float | None = None  # exact; given for every 2 x 2 table, and for larger ones where it is the test
+
+
+def association(table: Table) -> Association:
+    """Pearson's chi-square test, or Fisher's where an expected count is under 5. Empty rows and columns are ignored."""
+    table = table[table.any(axis=1)][:, table.any(axis=0)]
+    if min(table.shape) < 2:
+        return Association()
+    pearson, sparse = chi_square(table)[2], _expected(table).min() < _SMALL_EXPECTED
+    exact = fisher_exact(table) if table.shape == (2, 2) or sparse else None
+    if not sparse:
+        return Association("chi-square", pearson, pearson, exact)
+    if exact is not None:
+        return Association("Fisher's exact", exact, pearson, exact)
+    return Association(f"Fisher's, from {_SIMULATED_TABLES:,} simulated tables", _fisher_simulated(table), pearson)
+
+
+def chi_square(table: Table) -> tuple[float, int, float]:
+    """The statistic without continuity correction, its degrees of freedom, and p."""
+    expected, degrees = _expected(table), (table.shape[0] - 1) * (table.shape[1] - 1)
+    statistic = float(((table - expected) ** 2 / expected).sum())
+    return statistic, degrees, float(special.chdtrc(degrees, statistic))
+
+
+def fisher_exact(table: Table, *, most_tables: int = 200_000) -> float | None:
+    """The probability of all tables no likelier than this one. None past two rows and columns, or `most_tables`.
+
+    The levels are split in two halves. Each half's tables are listed, and the halves are then matched by sorting.
+    """
+    table = table if table.shape[1] == 2 else table.T
+    if table.shape[1] != 2:
+        return None
+    sizes, hits = table.sum(axis=1), table[:, table.sum(axis=0).argmin()]
+    total, everyone = int(hits.sum()), int(sizes.sum())
+    scale = _log_choose(everyone, total)
+    limit = _log_choose(sizes, hits).sum() + _TIE
+    if len(sizes) == 2:
+        first = _likely_counts(int(sizes[0]), total, everyone, limit - scale)
+        ways = _log_choose(sizes[0], first) + _log_choose(sizes[1], total - first)
+        return min(float(np.exp(ways[ways <= limit] - scale).sum()), 1.0)
+
+    sizes = np.sort(sizes)
+    left, right = _half_tables(sizes[::2], total, most_tables), _half_tables(sizes[1::2], total, most_tables)
+    if left is None or right is None:
+        return None
+    p = 0.0
+    for used in left.keys() & {total - count for count in right}:
+        ours, theirs = left[used], np.sort(right[total - used])
+        below = np.append(0, np.cumsum(np.exp(theirs - theirs[-1])))
+        p += (np.exp(ours + theirs[-1] - scale) * below[np.searchsorted(theirs, limit - ours, side="right")]).sum()
+    return min(float(p), 1.0)
+
+
+def standardised_difference(table: Table) -> float | None:
+    """Yang and Dalton's (2012) distance between classes, averaged over pairs of them, as R's tableone."""
+    table = table[table.any(axis=1)][:, table.any(axis=0)]
+    if min(table.shape) < 2:
+        return None
+    distances = []
+    for first, second in itertools.combinations((table / table.sum(axis=0))[1:].T, 2):
+        covariance = (np.diag(first + second) - np.outer(first, first) - np.outer(second, second)) / 2
+        gap = first - second
+        solved = np.linalg.lstsq(covariance, gap, rcond=1e-12)[0]
+        if not np.allclose(covariance @ solved, gap, atol=1e-8):
+            return None  # the classes share no level
+        distances.append(math.sqrt(max(gap @ solved, 0)))
+    return sum(distances) / len(distances)
+
+
+def odds_ratio(level: Table, reference: Table) -> Estimate:
+    """Each is (non-events, events). The interval is Wald's. With an empty cell it is undefined: nothing is added."""
+    cells = np.array([*level, *reference], dtype=np.float64)
+    if not cells.all():
+        return UNDEFINED
+    return exponentiated(wald(math.log(cells[1] * cells[2] / (cells[0] * cells[3])), math.sqrt((1 / cells).sum())))
+
+
+def _expected(table: Table) -> NDArray[np.float64]:
+    return np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+
+
+def _log_choose(n: NDArray | int, k: NDArray | int) -> NDArray[np.float64]:
+    return special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
+
+
+def _likely_counts(size: int, total: int, everyone: int, log_probability: float) -> NDArray[np.int64]:
+    """A cell's possible counts, less those that Hoeffding's bound shows to be far rarer than the one observed."""
+    reach = math.sqrt(min(size, total) * (min(-log_probability, 750) + 40) / 2)
+    mean = size * total / everyone
+    return np.arange(max(0, total - (everyone - size), int(mean - reach)), min(size, total, int(mean + reach) + 1) + 1)
+
+
+def _half_tables(sizes: Table, total: int, most: int) -> dict[int, NDArray[np.float64]] | None:
+    """The log number of ways of every filling of these levels, by how many of the `total` it uses."""
+    used, ways = np.zeros(1, dtype=np.int64), np.zeros(1)
+    for size in sizes:
+        options = np.minimum(total - used, size) + 1
+        if options.sum() > most:
+            return None
+        taken = np.arange(options.sum()) - np.repeat(np.cumsum(options) - options, options)
+        used = np.repeat(used, options) + taken
+        ways = np.repeat(ways, options) + _log_choose(size, np.arange(options.max()))[taken]
+    order = np.argsort(used, kind="stable")
+    return dict(enumerate(np.split(ways[order], np.cumsum(np.bincount(used))[:-1])))
+
+
+def _fisher_simulated(table: Table) -> float:
+    """Draws tables with the same margins, cell by cell. The seed is fixed, so the p-value repeats."""
+    rng = np.random.default_rng(0)
+    free = np.repeat(table.sum(axis=1)[:, None], _SIMULATED_TABLES, axis=1)
+    rarity = np.zeros(_SIMULATED_TABLES)
+    for class_size in table.sum(axis=0)[:-1]:
+        wanted, later = np.full(_SIMULATED_TABLES, class_size), free.sum(axis=0)
+        for level in free:
+            later -= level
+            cell = rng.hypergeometric(level, later, wanted)
+            wanted -= cell
+            level -= cell
+            rarity += special.gammaln(cell + 1)
+    rarity += special.gammaln(free + 1).sum(axis=0)
+    return float((1 + (rarity >= special.gammaln(table + 1).sum() - _TIE).sum()) / (_SIMULATED_TABLES + 1))

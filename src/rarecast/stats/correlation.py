@@ -1,0 +1,54 @@
+"""Which columns of a table rise and fall together. A matrix is rows by columns, with NaN for a blank."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarecast.stats.quantiles import midranks
+
+__all__ = ["MOST_ROWS", "correlated_groups", "groups_of", "rank_correlations", "sampled_rows"]
+
+MOST_ROWS = 20_000  # a correlation is then known to about 0.007
+_FEWEST_PAIRS = 10
+
+
+def correlated_groups(matrix: NDArray[np.float64], threshold: float) -> list[list[int]]:
+    """Groups of two or more columns of the data, in which every pair has a rank correlation of `threshold` in size."""
+    return groups_of(rank_correlations(matrix), threshold)
+
+
+def sampled_rows(rows: int, most: int) -> NDArray[np.int64]:
+    """All the rows, or a random `most` of them that is the same every time."""
+    return np.arange(rows) if rows <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def rank_correlations(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Spearman's correlations, from at most `MOST_ROWS` rows. Each column is ranked once, over the rows that have it.
+
+    A pair uses the rows that have both. With under ten such rows, or a constant, its correlation is 0.
+    """
+    ranks = np.array(matrix[sampled_rows(len(matrix), MOST_ROWS)].T, dtype=np.float64, order="C")
+    present = ~np.isnan(ranks)
+    for column, has in zip(ranks, present, strict=True):
+        # Whole numbers add up exactly in any order, so the number of threads cannot matter.
+        column[has], column[~has] = 2 * midranks(column[has]) - (has.sum() + 1), 0
+    mask = present.astype(np.float64)
+    pairs, sums = mask @ mask.T, ranks @ mask.T
+    scatter = pairs * (ranks**2 @ mask.T) - sums**2
+    with np.errstate(all="ignore"):
+        found = (pairs * (ranks @ ranks.T) - sums * sums.T) / np.sqrt(scatter * scatter.T)
+    return np.where((pairs >= _FEWEST_PAIRS) & np.isfinite(found), found, 0).clip(-1, 1)
+
+
+def groups_of(correlations: NDArray[np.float64], threshold: float) -> list[list[int]]:
+    """Complete-linkage clusters of a correlation matrix, without the columns that stand alone."""
+    weakest = np.abs(correlations)
+    np.fill_diagonal(weakest, -1)
+    groups = [[column] for column in range(len(weakest))]
+    while weakest.size:
+        first, second = divmod(int(weakest.argmax()), len(weakest))
+        if weakest[first, second] < max(threshold, 0):
+            break
+        groups[first], groups[second] = groups[first] + groups[second], []
+        weakest[first] = weakest[:, first] = np.minimum(weakest[first], weakest[second])
+        weakest[second] = weakest[:, second] = -1
+    return sorted(sorted(group) for group in groups if len(group) > 1)

@@ -1,0 +1,32 @@
+"""The variance of an AUROC (DeLong, DeLong and Clarke-Pearson 1988, Biometrics 44:837-845)."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarecast.stats.quantiles import midranks
+
+__all__ = ["influence", "standard_error"]
+
+
+def influence(event: NDArray[np.bool_], risk: NDArray) -> NDArray[np.float64]:
+    """Each row's part in the AUROC's error: its placement less the AUROC, over the size of its class.
+
+    Parts are linear, so those of a mean or a difference of AUROCs on the same rows are their mean or difference.
+    A row with a NaN risk has no part.
+    """
+    kept = ~np.isnan(risk)
+    parts, ranks = np.zeros(risk.size), np.zeros(risk.size)
+    ranks[kept] = midranks(risk[kept])
+    for own, other, sign in ((kept & event, kept & ~event, 1), (kept & ~event, kept & event, -1)):
+        if own.any() and other.any():
+            placement = sign * (ranks[own] - midranks(risk[own])) / other.sum()
+            parts[own] = (placement - placement.mean()) / own.sum()
+    return parts
+
+
+def standard_error(event: NDArray[np.bool_], parts: NDArray[np.float64]) -> float:
+    """NaN unless there are two events and two non-events."""
+    classes = parts[event], parts[~event]
+    if min(each.size for each in classes) < 2:
+        return np.nan
+    return float(np.sqrt(sum(each.size * each.var(ddof=1) for each in classes)))

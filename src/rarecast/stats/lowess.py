@@ -1,0 +1,56 @@
+"""R's `lowess(x, y, iter = 0)` (Cleveland 1979, JASA 74:829-836), extended to weights."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = ["lowess"]
+
+_SPAN = 2 / 3
+_SKIP = 0.01  # points within this share of the range of the last fit are interpolated
+
+
+def lowess(x: NDArray[np.float64], y: NDArray, weights: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
+    """The smooth at each x. With weights, a neighbourhood holds two thirds of the weight instead of the rows."""
+    at, place = np.unique(x, return_inverse=True)
+    weight = np.ones(x.size) if weights is None else weights / weights.mean()
+    mass, total = np.bincount(place, weight), np.bincount(place, weight * y)
+    anchors = at[_anchors(at)]
+    radii = _radii(at, mass, anchors, need=min(max(int(_SPAN * x.size + 1e-7), 2), x.size))
+    fitted = [_local_line(at, mass, total, anchor, radius) for anchor, radius in zip(anchors, radii, strict=True)]
+    return np.interp(at, anchors, fitted)[place]
+
+
+def _anchors(at: NDArray[np.float64]) -> list[int]:
+    chosen, skip = [0], _SKIP * (at[-1] - at[0])
+    while chosen[-1] < at.size - 1:
+        chosen.append(max(chosen[-1] + 1, int(np.searchsorted(at, at[chosen[-1]] + skip, side="right")) - 1))
+    return chosen
+
+
+def _radii(at: NDArray[np.float64], mass: NDArray, anchors: NDArray[np.float64], need: int) -> NDArray[np.float64]:
+    """The distance from each anchor within which `need` of the mass lies."""
+    through = np.cumsum(mass)
+    right = np.searchsorted(through, through - mass + need * (1 - 1e-9))
+    lows, highs = at[right < at.size], at[right[right < at.size]]
+    nearest = np.searchsorted(lows + highs, 2 * anchors)
+    either = np.clip([nearest - 1, nearest], 0, lows.size - 1)
+    return np.maximum(anchors - lows[either], highs[either] - anchors).min(axis=0)
+
+
+def _local_line(at: NDArray[np.float64], mass: NDArray, total: NDArray, anchor: float, radius: float) -> float:
+    reach = 0.999 * radius
+    near = slice(np.searchsorted(at, anchor - reach), np.searchsorted(at, anchor + reach, side="right"))
+    gap = at[near] - anchor
+    distance = np.abs(gap) / (radius or 1.0)
+    kernel = 1 - distance * distance * distance
+    kernel *= kernel * kernel
+    kernel[distance <= 0.001] = 1
+    weight, response = kernel * mass[near], kernel * total[near]
+    size = weight.sum()
+    centre = np.einsum("i,i", weight, gap) / size
+    gap -= centre
+    variance = np.einsum("i,i,i", weight, gap, gap) / size
+    level = response.sum() / size
+    if np.sqrt(variance) <= 0.001 * (at[-1] - at[0]):
+        return float(level)
+    return float(level - centre * np.einsum("i,i", response, gap) / size / variance)

@@ -1,0 +1,29 @@
+"""Quantiles and ranks."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+__all__ = ["midranks", "quantiles", "run_ends"]
+
+
+def quantiles(values: NDArray, shares: ArrayLike, weights: NDArray | None = None) -> NDArray[np.float64]:
+    """R's default (type 7) quantiles. With weights, the inverse of the weighted distribution function."""
+    shares = np.asarray(shares, dtype=np.float64)
+    if weights is None:
+        return np.quantile(values, shares)
+    return np.quantile(values, shares, weights=weights, method="inverted_cdf")
+
+
+def run_ends(values: NDArray) -> NDArray[np.intp]:
+    """The index of the last of each run of equal values."""
+    return np.flatnonzero(np.append(values[1:] != values[:-1], True)[: values.size])
+
+
+def midranks(values: NDArray) -> NDArray[np.float64]:
+    """Ranks from 1. Ties share the mean of their ranks."""
+    order = np.argsort(values)
+    last = run_ends(values[order]) + 1
+    sizes = np.diff(last, prepend=0)
+    ranks = np.empty(values.size)
+    ranks[order] = np.repeat(last - (sizes - 1) / 2, sizes)
+    return ranks

@@ -1,0 +1,119 @@
+"""A number compared between classes. Each sample is one class's values, sorted and without blanks."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from rarecast.stats.estimate import UNDEFINED, Estimate, defined, exponentiated, normal_p, wald
+from rarecast.stats.logistic import fit_logistic
+from rarecast.stats.quantiles import run_ends
+
+__all__ = ["mean_of", "odds_ratio_per_unit", "quartiles", "rank_test", "separates", "standardised_difference", "welch"]
+
+Sample = NDArray[np.float64]
+
+_BINS = 512
+
+
+def mean_of(sample: Sample) -> tuple[Estimate, float | None]:
+    """The mean with its t interval, and the standard deviation."""
+    if sample.size < 2:
+        return Estimate(float(sample[0]) if sample.size else None, None, None), None
+    sd = float(sample.std(ddof=1))
+    t = special.stdtrit(sample.size - 1, 0.975)
+    return wald(sample.mean(), sd / math.sqrt(sample.size), quantile=t), defined(sd)
+
+
+def quartiles(sample: Sample) -> list[float | None]:
+    """R's default (type 7)."""
+    if sample.size == 0:
+        return [None] * 3
+    place = np.array([0.25, 0.5, 0.75]) * (sample.size - 1)
+    below, above = sample[np.floor(place).astype(int)], sample[np.ceil(place).astype(int)]
+    return [defined(value) for value in below + (above - below) * (place % 1)]
+
+
+def welch(first: Sample, second: Sample) -> tuple[Estimate, float | None]:
+    """The second mean less the first, with Welch's interval and p."""
+    if min(first.size, second.size) < 2:
+        return UNDEFINED, None
+    gap = second.mean() - first.mean()
+    if first[0] == first[-1] and second[0] == second[-1]:
+        return Estimate(float(gap), None, None), None
+    parts = np.array([each.var(ddof=1) / each.size for each in (first, second)])
+    degrees = 1 / ((parts / parts.sum()) ** 2 / [first.size - 1, second.size - 1]).sum()
+    error = math.sqrt(parts.sum())
+    return wald(gap, error, quantile=special.stdtrit(degrees, 0.975)), defined(
+        2 * special.stdtr(degrees, -abs(gap) / error)
+    )
+
+
+def rank_test(samples: Sequence[Sample], pooled: Sample) -> tuple[str | None, float | None]:
+    """Mann-Whitney with continuity correction, or Kruskal-Wallis past two classes. Both allow for ties."""
+    samples = [each for each in samples if each.size]
+    if len(samples) < 2 or pooled[0] == pooled[-1]:
+        return None, None
+    total, ends = float(pooled.size), run_ends(pooled)
+    ties = np.diff(ends, prepend=-1).astype(np.float64)
+    variance = (total**3 - (ties * ties * ties).sum()) / (12 * (total - 1))  # of one rank
+    distinct, centred = pooled[ends], ends + 1 - (ties - 1) / 2 - (total + 1) / 2
+    samples.sort(key=len)
+    sums = [centred[np.searchsorted(distinct, each)].sum() for each in samples[:-1]]
+    if len(samples) == 2:
+        error = math.sqrt(variance * samples[0].size * samples[1].size / total)
+        return "Mann-Whitney", normal_p(max(abs(sums[0]) - 0.5, 0) / error)
+    statistic = sum(rank**2 / each.size for rank, each in zip([*sums, -sum(sums)], samples, strict=True)) / variance
+    return "Kruskal-Wallis", float(special.chdtrc(len(samples) - 1, statistic))
+
+
+def standardised_difference(samples: Sequence[Sample]) -> float | None:
+    """The gap in means over the root mean variance, averaged over pairs of classes, as R's tableone."""
+    moments = [(each.mean(), each.var(ddof=1) if each[0] < each[-1] else 0.0) for each in samples if each.size > 1]
+    pairs = [(abs(a[0] - b[0]), (a[1] + b[1]) / 2) for a, b in itertools.combinations(moments, 2)]
+    if not pairs or not all(variance > 0 for _, variance in pairs):
+        return None
+    return defined(sum(gap / math.sqrt(variance) for gap, variance in pairs) / len(pairs))
+
+
+def separates(first: Sample, second: Sample) -> bool:
+    """Whether a cut on the value tells the classes apart, except perhaps at the cut itself."""
+    if not first.size or not second.size or min(first[0], second[0]) == max(first[-1], second[-1]):
+        return False
+    return bool(first[-1] <= second[0] or second[-1] <= first[0])
+
+
+def odds_ratio_per_unit(non_events: Sample, events: Sample) -> Estimate:
+    """From a logistic regression on the value alone, with Wald's interval."""
+    if not non_events.size or not events.size or non_events[-1] <= events[0] or events[-1] <= non_events[0]:
+        return UNDEFINED
+    centre, spread = events[events.size // 2], max(events[-1], non_events[-1]) - min(events[0], non_events[0])
+    (x0, w0), (x1, w1) = (_condensed((each - centre) / spread) for each in (non_events, events))
+    x = np.concatenate([x0, x1])
+    start = [math.log(events.size / non_events.size), 0.0]
+    design, event = np.array([np.ones(x.size), x]).T, np.arange(x.size) >= x0.size
+    fit = fit_logistic(design, event, weights=np.concatenate([w0, w1]), start=start)
+    if not fit.converged:
+        return UNDEFINED
+    return exponentiated(wald(fit.coefficients[1] / spread, math.sqrt(fit.covariance[1, 1]) / spread))
+
+
+def _condensed(sample: Sample) -> tuple[Sample, Sample]:
+    """Values and weights that stand for the sample: its distinct values, or two points for each narrow bin.
+
+    The two points keep the bin's mean and variance, so a fit to them agrees with the full one to about six digits.
+    """
+    ends = run_ends(sample)
+    if ends.size <= 4 * _BINS:
+        return sample[ends], np.diff(ends, prepend=-1).astype(np.float64)
+    by_width = np.searchsorted(sample, np.linspace(sample[0], sample[-1], _BINS, endpoint=False))
+    # Ever smaller bins towards both ends, where a skewed value's neighbours lie far apart.
+    by_count = ((1 - np.cos(np.linspace(0, np.pi, _BINS, endpoint=False))) / 2 * sample.size).astype(np.int64)
+    starts = np.union1d(by_width, by_count)
+    sizes = np.diff(starts, append=sample.size)
+    means = np.add.reduceat(sample, starts) / sizes
+    sds = np.sqrt(np.add.reduceat((sample - np.repeat(means, sizes)) ** 2, starts) / sizes)
+    return np.concatenate([means - sds, means + sds]), np.tile(sizes / 2, 2)
