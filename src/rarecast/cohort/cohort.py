@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from rarecast.cohort.summary import CohortSummary
 from rarecast.recipe.predictor import Predictor
+from rarecast.recipe.recipe import Recipe
 
 __all__ = ["Cohort"]
 
@@ -24,3 +26,5 @@ class Cohort:
     weights: NDArray[np.float64] | None = None  # sampling weights with a mean of 1
     held_out: NDArray[np.bool_] | None = None  # a hold-out given by a column or a second file
     predictor_sets: dict[str, tuple[int, ...]] = field(default_factory=dict)  # indices in `predictors`
+    summary: CohortSummary = field(default_factory=CohortSummary)
+    recipe: Recipe = field(default_factory=Recipe)

@@ -1,19 +1,32 @@
 """The choices that take a study from files to a cohort."""
 
-from rarecast.spec.base import Names, Settings
+import re
+from collections.abc import Callable
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from rarecast.spec.base import Names
+from rarecast.spec.columns import ColumnSpec, DerivedSpec, Reading, Value
+from rarecast.spec.outcomes import Criterion, OutcomeSpec, Share
+from rarecast.spec.tables import TableSpec
 
 __all__ = ["DataSpec"]
 
+_TABLE_FILE = re.compile(r"\.(csv|tsv|tab|txt|dat|gz|bz2|xz|zip|parquet|pq|xls[xmb]?|ods|z?sav|por|dta|sas7bdat|xpt)$")
 
-class DataSpec(Settings):
+
+class DataSpec(Reading):
     data: str | None = None
     """The table of patients. A relative path starts at the folder of study.toml."""
-    outcome: str
+    outcome: str | None = None
     """A column, or a condition such as "weight < 2500"."""
-    positive: str | None = None
+    positive: Value | None = None
     """The outcome's value that is the event."""
+    predictors: Names = []
+    """The only columns that may be predictors. By default, all may."""
     drop: Names = []
-    """Columns that are not predictors."""
+    """Columns that are not predictors. A * stands for any characters."""
     keep: Names = []
     """Columns that stay predictors although they would be set aside."""
     group: str | None = None
@@ -28,5 +41,57 @@ class DataSpec(Settings):
     """Columns, predictors or not, within whose values the final model is judged."""
     holdout: float | str | None = None
     """Test on a hold-out instead of by cross-validation: a fraction, a column or condition, or a second file."""
+    population_prevalence: Share | None = None
+    """The outcome's real frequency, where the rows were sampled by outcome."""
+    weights: str | None = None
+    """A column of sampling weights."""
+    max_missing: Annotated[float, Field(ge=0, le=1)] | None = None
+    """Set aside columns with more than this share of their values missing."""
+    leak_screen: bool = True
+    """Set aside columns that give the outcome away."""
     predictor_sets: dict[str, Names] = {}
     """Named lists of predictors. Every candidate is run on each."""
+    columns: dict[str, ColumnSpec] = {}
+    """Kinds, labels, units, levels, missing codes and plausible ranges, by column."""
+    tables: dict[str, TableSpec] = {}
+    """Other tables to join, by name."""
+    derived: list[DerivedSpec] = []
+    """Columns worked out from others."""
+    include: list[Criterion] = []
+    """Inclusion criteria, in the order of the flow diagram."""
+    outcomes: list[OutcomeSpec] = []
+    """Several outcomes, or one that takes more than a column or a condition, in place of `outcome`."""
+
+    @model_validator(mode="after")
+    def _check_outcomes(self) -> Self:
+        if not self.outcome and not self.outcomes:
+            raise ValueError('name the outcome: a column, or a condition such as "weight < 2500"')
+        if self.outcomes and (self.outcome or self.positive):
+            raise ValueError("with [[outcomes]], outcome and positive belong inside each one")
+        titles = [each.title.casefold() for each in self.outcomes]
+        if len(set(titles)) < len(titles):
+            raise ValueError("give each of the outcomes a name of its own")
+        if self.population_prevalence and len(self.outcomes) > 1:
+            raise ValueError("with several outcomes, population_prevalence belongs inside each one")
+        return self
+
+    @property
+    def every_outcome(self) -> list[OutcomeSpec]:
+        return self.outcomes or [OutcomeSpec(outcome=self.outcome, positive=self.positive)]
+
+    @property
+    def holdout_file(self) -> str | None:
+        return self.holdout if isinstance(self.holdout, str) and _TABLE_FILE.search(self.holdout.lower()) else None
+
+    def with_paths(self, convert: Callable[[str], str]) -> Self:
+        """The same choices, with `convert` applied to the path of every file."""
+
+        def converted(**paths: str | None) -> dict[str, str]:
+            return {key: convert(path) for key, path in paths.items() if path}
+
+        tables = {
+            name: table.model_copy(update=converted(file=table.file, catalogue=table.catalogue))
+            for name, table in self.tables.items()
+        }
+        own = converted(data=self.data, catalogue=self.catalogue, holdout=self.holdout_file)
+        return self.model_copy(update={**own, "tables": tables} if tables else own)

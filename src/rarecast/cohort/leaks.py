@@ -1,0 +1,140 @@
+"""Finds columns that give the outcome away, and measures how well each column predicts on its own."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = ["Screen", "Verdict"]
+
+_FEW_VALUES = 32  # up to this many different numbers may be codes, in any order
+_BINS = 20
+_NEAR_PERFECT_AUROC = 0.995
+_ERRORS_PER_EVENT = 0.1
+_PURITY = 0.99
+
+
+@dataclass(frozen=True)
+class Verdict:
+    leak: str | None  # how it gives the outcome away
+    auroc: float
+    only_in_events: tuple[int, int] | None = None  # a level that only events have, and its rows
+
+
+class Screen:
+    def __init__(self, y: NDArray[np.int64], classes: int) -> None:
+        """Two classes make one question. More make one for each class, against the rest."""
+        self.events = [y == 1] if classes == 2 else [y == each for each in range(classes)]
+        self.half = np.random.default_rng(0).permutation(len(y)) % 2
+        self.cells = [2 * self.half + event for event in self.events]
+
+    def judge(self, values: NDArray[np.float64], *, category: bool) -> Verdict:
+        """`values` are coded as in the predictor matrix."""
+        verdicts = [
+            _judge_category(values, cells) if category else _judge_number(values, cells) for cells in self.cells
+        ]
+        leak = next((verdict.leak for verdict in verdicts if verdict.leak), None)
+        return Verdict(leak, max(verdict.auroc for verdict in verdicts), verdicts[0].only_in_events)
+
+    def order_predicts(self, order: NDArray[np.float64]) -> float | None:
+        """The AUROC of an ID or of the rows' order, if it is far from chance."""
+        auroc = self.judge(order, category=False).auroc
+        rarest = min(min(event.sum(), (~event).sum()) for event in self.events)
+        return auroc if auroc - 0.5 > max(0.1, 4 / math.sqrt(12 * rarest)) else None
+
+
+def _judge_category(values: NDArray[np.float64], cells: NDArray[np.int64]) -> Verdict:
+    codes = np.nan_to_num(values + 1).astype(np.int64)  # blanks are 0
+    table = np.bincount(4 * codes + cells, minlength=4 * (codes.max() + 1)).reshape(-1, 2, 2)
+    counts = table.sum(axis=1)
+    levels = counts[1:]
+    pure = np.flatnonzero((levels[:, 0] == 0) & (levels[:, 1] >= 3))
+    only_in_events = (int(pure[0]), int(levels[pure[0], 1])) if len(pure) and len(levels) <= _FEW_VALUES else None
+    auroc = _auroc(counts, _rates(counts)) if len(levels) <= 2 and not counts[0].any() else _crossed_auroc(table)
+    return Verdict(_by_being_filled(counts) or _by_value(table, auroc), auroc, only_in_events)
+
+
+def _judge_number(values: NDArray[np.float64], cells: NDArray[np.int64]) -> Verdict:
+    parts = [np.sort(values.compress(cells == cell)) for cell in range(4)]  # blanks sort last
+    filled = [part[: np.searchsorted(part, np.nan)] for part in parts]
+    others, events = (np.sort(np.concatenate(filled[event::2])) for event in (0, 1))
+    blanks = [len(part) - len(known) for part, known in zip(parts, filled, strict=True)]
+    edges = _edges(others, events)
+    binned = np.array([np.diff(np.searchsorted(known, edges), append=len(known)) for known in filled])
+    table = np.vstack([blanks, binned.T]).reshape(-1, 2, 2)
+    counts = table.sum(axis=1)
+    if not len(events) or not len(others):
+        return Verdict(_by_being_filled(counts), 0.5)
+    below, not_above = np.searchsorted(others, events, "left"), np.searchsorted(others, events, "right")
+    auroc = float((below + not_above).mean() / (2 * len(others)))
+    auroc = max(auroc, 1 - auroc)
+    # The errors of calling an event everything from each event's value up, and everything from there down.
+    missed = np.searchsorted(events, events, "left"), len(events) - np.searchsorted(events, events, "right")
+    errors = min((missed[0] + len(others) - below).min(), (missed[1] + not_above).min())
+    rarer = min(len(events), len(others))
+    is_separated = errors <= _ERRORS_PER_EVENT * rarer - 1 or (auroc >= _NEAR_PERFECT_AUROC and rarer >= 20)
+    if errors == 0:
+        is_separated = math.lgamma(len(events) + len(others) + 1) - sum(
+            math.lgamma(len(each) + 1) for each in (events, others)
+        ) > math.log(1e6)
+    by_cut = "one cut of its values separates the events from the rest" if is_separated else None
+    return Verdict(_by_being_filled(counts) or by_cut or _by_value(table, _crossed_auroc(table)), auroc)
+
+
+def _edges(others: NDArray[np.float64], events: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Where each bin starts. A value that is very common, such as a code for "none", has a bin to itself."""
+    distinct = [each[np.diff(each, prepend=-np.inf) > 0] for each in (others, events)]
+    if max(map(len, distinct)) <= _FEW_VALUES:
+        return np.union1d(*distinct)
+    marks = [each[np.arange(_BINS) * len(each) // _BINS] for each in (others, events) if len(each)]
+    common = np.concatenate([each[1:][np.diff(each) == 0] for each in marks])
+    return np.unique(np.concatenate([*marks, np.nextafter(common, np.inf)]))
+
+
+def _by_being_filled(counts: NDArray[np.int64]) -> str | None:
+    """`counts` has a row for blanks and then for each value, and a column for non-events and for events."""
+    (others, events), blank = counts.sum(axis=0), counts[0]
+    filled = counts[1:].sum(axis=0)
+    if not blank.any():
+        return None
+    share = events / (events + others)
+    if filled[1] >= _PURITY * filled.sum() and share ** filled[1] < 1e-4 and filled[1] >= 4:
+        return "it is filled in only for events"
+    if not filled[1] and filled[0] >= others / 2 and (blank[0] / others) ** events < 1e-6:
+        return "it is never filled in for events"
+    if min(filled[0] + blank[1], filled[1] + blank[0]) <= _ERRORS_PER_EVENT * min(events, others):
+        return "whether it is filled in almost always matches the outcome"
+    return None
+
+
+def _by_value(table: NDArray[np.int64], auroc: float) -> str | None:
+    counts = table.sum(axis=1)
+    others, events = counts.sum(axis=0)
+    rarer, sizes = min(events, others), counts.sum(axis=1)
+    # A level with one or two rows fits any outcome, so it is not allowed to vouch for itself.
+    errors = np.where(sizes >= 3, counts.min(axis=1), counts[:, int(events < others)]).sum()
+    if errors <= _ERRORS_PER_EVENT * rarer or (auroc >= _NEAR_PERFECT_AUROC and rarer >= 20):
+        return "its value almost always tells the outcome"
+    unusual = counts[1:].sum(axis=0) - counts[1 + counts[1:, 0].argmax()] if len(counts) > 1 else counts[0]
+    for level in [*counts[sizes >= 10][: _FEW_VALUES + 1 if len(counts) <= _FEW_VALUES + 1 else 0], unusual]:
+        is_many = level[1] >= max(30, events / 10) or level[1] >= max(10, 0.6 * events)
+        if events < others and is_many and level[1] >= _PURITY * level.sum():
+            return f"{level[1]:,} events have a value that practically no other row has"
+    return None
+
+
+def _rates(counts: NDArray[np.int64]) -> NDArray[np.float64]:
+    return (counts[:, 1] + counts[:, 1].sum() / max(counts.sum(), 1)) / (counts.sum(axis=1) + 1)
+
+
+def _auroc(counts: NDArray[np.int64], score: NDArray[np.float64]) -> float:
+    rank = np.unique(score, return_inverse=True)[1]
+    others, events = (np.bincount(rank, counts[:, event]) for event in (0, 1))
+    pairs = others.sum() * events.sum()
+    return float((events * (np.cumsum(others) - others / 2)).sum() / pairs) if pairs else 0.5
+
+
+def _crossed_auroc(table: NDArray[np.int64]) -> float:
+    """Each half of the rows, scored by the other half's event rate at each level."""
+    return max(0.5, (_auroc(table[:, 0], _rates(table[:, 1])) + _auroc(table[:, 1], _rates(table[:, 0]))) / 2)

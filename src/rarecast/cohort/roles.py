@@ -1,0 +1,155 @@
+"""The columns with a part of their own in a study: the outcome's, the patient's, the site, the weights."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rarecast.cohort.flow import Flow
+from rarecast.cohort.identifiers import Identifier
+from rarecast.cohort.outcome import Outcome
+from rarecast.cohort.predictors import Exclusions, named_columns
+from rarecast.errors import InputError
+from rarecast.recipe.columns import Columns
+from rarecast.recipe.levels import YES, level_index, levels_of
+from rarecast.spec.data import DataSpec
+from rarecast.tables.words import find_name
+
+__all__ = ["Roles", "exclusions", "find_roles", "held_out_rows", "sampling_weights", "typed_frame", "with_weights"]
+
+HOLDOUT = ":holdout"
+_HELD_OUT_WORDS = YES | {"1", "test", "testing", "holdout", "hold-out", "validation", "valid", "external"}
+_PARTS = {
+    "group": "it names the patient",
+    "time": "it orders the rows for validation in time",
+    "site": "it names the site for validation across sites",
+    "comparator": "it is the existing score that the model is compared with",
+    "weights": "it holds the sampling weights",
+}
+
+
+@dataclass(frozen=True)
+class Roles:
+    named: dict[str, str]  # from a setting to its column's exact name
+    subgroups: list[str]
+    spelled: dict[str, str]  # from a name as the user wrote it to the exact one
+
+
+def find_roles(columns: Columns, spec: DataSpec) -> Roles:
+    named = {setting: columns.name(name, setting) for setting in _PARTS if (name := getattr(spec, setting))}
+    subgroups = [columns.name(name, "subgroups") for name in spec.subgroups]
+    if "comparator" in named:
+        columns.numbers(named["comparator"], "comparator")
+    if "time" in named and not columns.get(named["time"]).is_numbers:
+        columns.dates(named["time"], "time")
+    for name in [*subgroups, *(name for setting, name in named.items() if setting == "site")]:
+        columns.get(name)
+    spelled = {getattr(spec, setting): name for setting, name in named.items()}
+    return Roles(named, subgroups, spelled | dict(zip(spec.subgroups, subgroups, strict=True)))
+
+
+def held_out_rows(columns: Columns, spec: DataSpec, first_rows: int) -> pl.Series | None:
+    if spec.holdout_file:
+        return pl.int_range(columns.table.height, eager=True) >= first_rows
+    if not isinstance(spec.holdout, str):
+        return None
+    with columns.working_out(HOLDOUT):
+        if not (name := find_name(spec.holdout, columns.names)):
+            return columns.holds(spec.holdout)
+        column = columns.get(name)
+    levels = levels_of(column, name) if column.values.n_unique() < 20 and not column.is_dates else []
+    marked = [place for place, level in enumerate(levels) if _HELD_OUT_WORDS & set(level.keys)]
+    if len(levels) != 2 or len(marked) != 1 or levels[1 - marked[0]].keys[0] == "2":
+        raise InputError(f'Say which rows of "{name}" are held out with a condition, such as "{name} = \'test\'".')
+    return level_index(column.values, [level.keys for level in levels]) == marked[0]
+
+
+def exclusions(
+    columns: Columns,
+    spec: DataSpec,
+    roles: Roles,
+    identifiers: dict[str, Identifier],
+    outcome_names: list[str],
+    own: str,
+) -> Exclusions:
+    """`outcome_names` are the entries of `Plan.needs` for the study's outcomes, and `own` is this cohort's."""
+    plan, kept = columns.plan, set(named_columns(columns, spec.keep, "keep"))
+    unless_kept: dict[str, str] = {}
+    for name, found in identifiers.items():
+        unless_kept[name] = "it is a row number" if found.counts_rows else "it is an identifier"
+    for table in plan.links:
+        for name in plan.needs.get(f"{table}:", []):
+            unless_kept.setdefault(name, f"it links the table {table}")
+    unless_kept |= {name: _PARTS[setting] for setting, name in roles.named.items()}
+    unless_kept |= dict.fromkeys(plan.needs.get(HOLDOUT, []), "it marks the hold-out")
+    always: dict[str, str] = {}
+    if spec.predictors:
+        listed = {*named_columns(columns, spec.predictors, "predictors"), *kept}
+        always = {name: "it is not among `predictors`" for name in columns.names if name not in listed}
+    for name in named_columns(columns, spec.drop, "drop"):
+        if name not in kept or name in spec.drop:  # `keep` may make an exception to a pattern
+            always[name] = "it is dropped in the settings"
+    for outcome in sorted(outcome_names, key=lambda name: name == own):
+        which = "the outcome" if outcome == own else "another outcome"
+        sources = _sources(columns, outcome)
+        if clash := kept & set(sources) & set(named_columns(columns, [n for n in spec.keep if "*" not in n], "keep")):
+            raise InputError(f'`keep` names "{min(clash)}", but {which} is made from it, so it cannot be a predictor.')
+        for name in plan.derived:
+            if name not in always and _shares_source(columns, name, sources):
+                unless_kept[name] = f"it is worked out from what defines {which}"
+        always |= dict.fromkeys(sources, f"it defines {which}")
+    return Exclusions(always, unless_kept, kept)
+
+
+def _sources(columns: Columns, name: str) -> list[str]:
+    """The columns that this is worked out from, without the keys and starts that link other tables."""
+    needs = [need for need in columns.plan.needs.get(name, []) if not need.endswith(":")]
+    return list(dict.fromkeys(source for need in needs for source in [need, *_sources(columns, need)]))
+
+
+def _shares_source(columns: Columns, name: str, outcome_sources: list[str]) -> bool:
+    """An age and a length of stay may share the day of admission. Sharing anything else, or all dates, is a leak."""
+    columns.get(name)
+    dates = {each for each in outcome_sources if each in columns.made and columns.made[each].is_dates}
+    shared = set(_sources(columns, name)) & set(outcome_sources)
+    return bool(shared - dates) or (bool(shared) and shared == dates)
+
+
+def with_weights(columns: Columns, name: str | None, flow: Flow) -> Flow:
+    if not name:
+        return flow
+    weights = columns.numbers(name, "weights")
+    if len(negative := ((weights < 0) & flow.kept).arg_true()):
+        raise InputError(f"{columns.table.place(name, negative[0])}: a sampling weight cannot be negative.")
+    return flow.then("Sampling weight above 0", weights > 0)
+
+
+def sampling_weights(
+    columns: Columns, name: str | None, prevalence: float | None, outcome: Outcome
+) -> NDArray[np.float64] | None:
+    if not name and not prevalence:
+        return None
+    rows = outcome.flow.kept
+    weights = columns.numbers(name, "weights").filter(rows).to_numpy() if name else np.ones(int(rows.sum()))
+    if prevalence:
+        if len(outcome.rule.classes) > 2:
+            raise InputError("`population_prevalence` needs an outcome with two classes. Use a column of `weights`.")
+        y = outcome.y.filter(rows).to_numpy()
+        weights = weights * (np.array([1 - prevalence, prevalence]) / np.bincount(y, weights))[y]
+    return weights / weights.mean()
+
+
+def typed_frame(columns: Columns, roles: Roles, rows: pl.Series) -> pl.DataFrame:
+    """Every column that was read. Sites and subgroups are as the reader sees them, and one spelling each."""
+    frame = {name: columns.made[name].values.filter(rows) for name in columns.names if name in columns.made}
+    for name in [*roles.subgroups, *(name for setting, name in roles.named.items() if setting == "site")]:
+        column = columns.made[name]
+        is_measure = name in (roles.named.get(setting) for setting in ("time", "comparator", "weights"))
+        if column.is_numbers and (is_measure or not column.value_labels):
+            frame[name] = frame[name].cast(pl.Int64) if (frame[name] % 1 == 0).all() else frame[name]
+        elif not column.is_dates:
+            levels = levels_of(column, name)
+            labels = pl.Series([level.label for level in levels], dtype=pl.String)
+            frame[name] = labels.gather(level_index(frame[name], [level.keys for level in levels]))
+    return pl.DataFrame(frame | {written: frame[name] for written, name in roles.spelled.items() if name in frame})

@@ -1,0 +1,205 @@
+"""Every column of a study by name, worked out when first asked for.
+
+A study and the scoring of new rows both come through here. The study fills in the plan as it goes; scoring only
+follows it.
+"""
+
+import operator
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import reduce
+
+import polars as pl
+
+from rarecast.errors import InputError
+from rarecast.recipe import derive
+from rarecast.recipe.formula import evaluate, holds
+from rarecast.recipe.link import Matched, OtherTable, one_key
+from rarecast.recipe.plan import Plan
+from rarecast.recipe.rules import apply_rules
+from rarecast.spec.columns import ColumnSpec, DerivedSpec
+from rarecast.tables.column import Column, read_column
+from rarecast.tables.infer import Typist, refuse_unreadable
+from rarecast.tables.keys import key_text
+from rarecast.tables.raw import RawTable
+from rarecast.tables.words import as_text, find_name, require_name
+
+__all__ = ["Columns"]
+
+
+class Columns:
+    def __init__(
+        self, plan: Plan, table: RawTable, others: Mapping[str, OtherTable], *, learning: bool, strict: bool
+    ) -> None:
+        """With `strict`, an unreadable cell is an error; without, it is kept as its row's problem."""
+        self.plan, self.table, self.others = plan, table, others
+        self.learning, self.strict = learning, strict
+        self.learn_from = pl.repeat(True, table.height, eager=True)  # the rows that a z-score's bands come from
+        self.typist = Typist(table, plan.reading)
+        self.matches: dict[str, Matched] = {}
+        self.made: dict[str, Column] = {}
+        self._making: list[str] = []
+
+    @property
+    def names(self) -> list[str]:
+        own = list(self.table.columns) if self.learning else list(self.plan.types)
+        return list(dict.fromkeys([*own, *self.plan.outputs, *self.plan.derived]))
+
+    def name(self, name: str, setting: str | None = None) -> str:
+        return require_name(name, self.names, source=self.table.source, setting=setting)
+
+    def get(self, name: str) -> Column:
+        column = self.unchecked(name)
+        if self.strict and name in self.plan.types:
+            refuse_unreadable(column, self.table, name)
+        return column
+
+    def unchecked(self, name: str) -> Column:
+        """The column even if some cells are unreadable, for deciding whether it is used at all."""
+        self._note_need(name)
+        if name not in self.made:
+            with self.working_out(name):
+                column = self._make(name)
+            self.made[name] = apply_rules(column, self.plan.rules[name], name) if name in self.plan.rules else column
+        return self.made[name]
+
+    @contextmanager
+    def working_out(self, name: str) -> Iterator[None]:
+        """Whatever is read meanwhile is recorded as a need of `name`."""
+        if name in self._making:
+            raise InputError(f'"{name}" is worked out from itself.')
+        self._making.append(name)
+        try:
+            yield
+        finally:
+            self._making.pop()
+
+    def numbers(self, name: str, setting: str) -> pl.Series:
+        return self._of_kind(self.name(name, setting), "numeric", setting)
+
+    def dates(self, name: str, setting: str) -> pl.Series:
+        return self._of_kind(self.name(name, setting), "date", setting)
+
+    def holds(self, condition: str) -> pl.Series:
+        return holds(condition, self.names, self.get, self.table.source)
+
+    def typed_text(self, name: str) -> pl.Series:
+        """The cells as typed, for keys and codes, in which 0389 is not 389."""
+        if name in self.plan.outputs or name in self.plan.derived:
+            return as_text(self.get(name).values)
+        self._note_need(name)
+        if self.learning:
+            self.plan.typed = sorted({*self.plan.typed, name})
+        return as_text(self._cells(name)[1])
+
+    def key(self, name: str) -> pl.Series:
+        declared = self.plan.rules.get(name, ColumnSpec()).missing_values
+        return key_text(self.typed_text(name), [*self.plan.reading.missing_values, *declared])
+
+    def matched(self, table: str) -> Matched:
+        self._note_need(f"{table}:")
+        if table not in self.matches:
+            spec, setting = self.others[table].spec, f"tables.{table}"
+            with self.working_out(f"{table}:"):
+                key = one_key([self.key(self._typed_name(name, setting)) for name in spec.main_key or spec.key])
+                start = None
+                if spec.start:
+                    start = (self.dates if spec.window_unit else self._times)(spec.start, setting)
+            self.matches[table] = Matched(self.others[table], key, start)
+        return self.matches[table]
+
+    def has_codes(self, codes: list[str], places: list[str], window: list[float] | None = None) -> pl.Series:
+        """`window` replaces a table's own window; an empty one means the whole table."""
+        found = []
+        for matched, pairs, cells in self._code_cells(places, window):
+            hit = derive.has_code(cells, codes)
+            found.append(matched.any_row(pairs, hit) if matched else hit)
+        return reduce(operator.or_, found)
+
+    def has_any_code(self, places: list[str], window: list[float] | None = None) -> pl.Series:
+        found = []
+        for matched, pairs, cells in self._code_cells(places, window):
+            filled = key_text(cells, self.plan.reading.missing_values).is_not_null()
+            found.append(matched.any_row(pairs, filled) if matched else filled)
+        return reduce(operator.or_, found)
+
+    def _code_cells(
+        self, places: list[str], window: list[float] | None
+    ) -> Iterator[tuple[Matched | None, pl.DataFrame, pl.Series]]:
+        for place in places:
+            table, _, name = place.partition(".")
+            if name and table in self.others:
+                matched = self.matched(table)
+                pairs = matched.pairs if window is None else matched.within(window)
+                yield matched, pairs, matched.other.words(name, pairs["row"])
+            else:
+                yield None, pl.DataFrame(), self.typed_text(self._typed_name(place, "code_columns"))
+
+    def _typed_name(self, name: str, setting: str) -> str:
+        return find_name(name, self.plan.typed) or self.name(name, setting)
+
+    def _note_need(self, name: str) -> None:
+        if self.learning and self._making and name not in (needs := self.plan.needs.setdefault(self._making[-1], [])):
+            needs.append(name)
+
+    def _cells(self, name: str) -> tuple[str, pl.Series]:
+        found = require_name(name, self.table.columns, source=self.table.source)
+        return found, self.table.columns[found]
+
+    def _times(self, name: str, setting: str) -> pl.Series:
+        column = self.get(self.name(name, setting))
+        return column.values if column.is_dates else self.numbers(name, setting)
+
+    def _of_kind(self, name: str, kind: str, setting: str) -> pl.Series:
+        def fits(column: Column) -> bool:
+            return column.is_numbers if kind == "numeric" else column.is_dates
+
+        rule = self.plan.rules.get(name, ColumnSpec())
+        if not fits(self.get(name)) and self.learning and name in self.plan.types and not rule.kind:
+            # Its use says what it holds. Reading it so finds spreadsheet dates, or names the cell at fault.
+            self.plan.rules[name] = rule.model_copy(update={"kind": kind})
+            del self.made[name], self.plan.types[name]
+        if not fits(self.get(name)):
+            raise InputError(f'`{setting}`: "{name}" must hold {"numbers" if kind == "numeric" else "dates"}.')
+        return self.get(name).values
+
+    def _make(self, name: str) -> Column:
+        rule = self.plan.rules.get(name, ColumnSpec())
+        if name in self.plan.derived:
+            return self._derive(self.plan.derived[name])
+        if output := self.plan.outputs.get(name):
+            return self.matched(output.table).column(output, rule)
+        found, cells = self._cells(name)
+        if name in self.plan.types:
+            return read_column(cells, self.plan.types[name], self.table.declared.get(found))
+        self.plan.types[name], column = self.typist.read(found, rule)
+        return column
+
+    def _derive(self, spec: DerivedSpec) -> Column:
+        setting = f"derived.{spec.name}"
+        if spec.formula:
+            return derive.from_result(evaluate(spec.formula, self.names, self.get, self.table.source))
+        if spec.age_from and spec.age_at:
+            return derive.age(self.dates(spec.age_from, setting), self.dates(spec.age_at, setting), spec.age_in)
+        if spec.bin:
+            return derive.bins(self.numbers(spec.bin, setting), spec.cuts, spec.labels)
+        if spec.z_score:
+            return self._z_score(spec, self.numbers(spec.z_score, setting), setting)
+        groups = {name: self.has_codes(codes, spec.code_columns) for name, codes in derive.code_groups(spec).items()}
+        if not spec.count:
+            return derive.from_result(reduce(operator.or_, groups.values()))
+        points = [found.cast(pl.Float64) * spec.points.get(name, 1) for name, found in groups.items()]
+        return replace(derive.from_result(reduce(operator.add, points)), kind="numeric")
+
+    def _z_score(self, spec: DerivedSpec, values: pl.Series, setting: str) -> Column:
+        band = pl.repeat("all", len(values), eager=True)
+        if spec.within:
+            if spec.cuts:
+                self.numbers(spec.within, setting)
+            band = derive.band_of(self.get(self.name(spec.within, setting)), spec.cuts)
+        if spec.name not in self.plan.bands:
+            self.plan.bands[spec.name] = derive.learn_bands(
+                values.filter(self.learn_from), band.filter(self.learn_from)
+            )
+        return derive.z_score(values, band, self.plan.bands[spec.name])

@@ -1,0 +1,189 @@
+"""Conditions and formulas, written as in SQL and worked out row by row.
+
+Text compares without regard to case or stray spaces. Only the functions listed here are accepted, so a formula can
+read no file and no other patient's row.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from rarecast.errors import InputError, nearest
+from rarecast.tables.column import Column
+from rarecast.tables.dates import parse_dates
+from rarecast.tables.words import find_name, fold, fold_all
+
+__all__ = ["evaluate", "holds", "looks_like_formula"]
+
+_KEYWORDS = {"and", "or", "not", "in", "is", "null", "like", "ilike", "between", "true", "false"}
+_KEYWORDS |= {"case", "when", "then", "else", "end"}
+_FUNCTIONS = {"abs", "ceil", "floor", "round", "sqrt", "exp", "ln", "log10", "log2", "power", "pow", "mod", "sign"}
+_FUNCTIONS |= {"least", "greatest", "coalesce", "nullif", "if", "length", "left", "right", "substr", "starts_with"}
+_FUNCTIONS |= {"year", "month", "day", "hour", "date_part"}
+_TOKEN = re.compile(
+    r"""(?P<text>'(?:[^']|'')*')|(?P<quoted>"(?:[^"]|"")+"|`[^`]+`)"""
+    r"|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?(?![\w.]))|(?P<word>[\w.]+)"
+    r"|(?P<symbol><=|>=|<>|!=|==|[-+*/%(),<>=])"
+)
+_SYNONYMS = {"≤": "<=", "≥": ">=", "≠": "!=", "&&": "and", "&": "and", "||": "or", "|": "or", "−": "-"}
+_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
+_EQUALS = {"=", "==", "!=", "<>", "in", "like", "ilike"}
+_COMPARES = _EQUALS | {"<", "<=", ">", ">=", "between"}
+_MAX_TOKENS = 2000
+
+
+@dataclass(frozen=True)
+class _Token:
+    kind: Literal["column", "text", "quoted", "number", "word", "symbol"]
+    text: str
+
+
+def looks_like_formula(text: str) -> bool:
+    return bool(re.search(r"[<>=≤≥≠]|\s(is|in|i?like|between|and|or)\s", text, re.IGNORECASE))
+
+
+def holds(condition: str, names: Iterable[str], column: Callable[[str], Column], source: str) -> pl.Series:
+    """True, false, or null where a value that it needs is missing."""
+    result = evaluate(condition, names, column, source)
+    if result.dtype != pl.Boolean:
+        raise InputError(f'"{condition}" is not true or false for each row. Write a condition such as "age < 18".')
+    return result
+
+
+def evaluate(formula: str, names: Iterable[str], column: Callable[[str], Column], source: str) -> pl.Series:
+    names = sorted(names, key=len, reverse=True)
+    tokens = list(_tokens(formula, names))
+    if len(tokens) > _MAX_TOKENS:
+        raise InputError(f'"{formula[:40]}…" has more than {_MAX_TOKENS:,} parts. Split it into derived columns.')
+    inputs: dict[str, pl.Series] = {}
+    sql = " ".join(_to_sql(formula, tokens, names, column, source, inputs))
+    if not inputs:
+        raise InputError(f'"{formula}" reads no column of {source}.')
+    try:
+        # In brackets, a stray word at the end is an error rather than a name for the result.
+        return pl.DataFrame(inputs).select(pl.sql_expr(f"({sql})")).to_series()
+    except pl.exceptions.SQLInterfaceError as error:
+        raise InputError(f"\"{formula}\" cannot be read. An example is: age < 18 and sex = 'female'") from error
+    except pl.exceptions.PolarsError as error:
+        raise InputError(
+            f'"{formula}" cannot be worked out: {str(error).splitlines()[0]}. '
+            "Check that it does arithmetic on numbers only, and compares like with like."
+        ) from error
+
+
+def _tokens(formula: str, names: list[str]) -> Iterator[_Token]:
+    """Column names need no quotes, even "In-hospital death": the longest name that fits is taken."""
+    rest = formula.strip()
+    while rest:
+        match = _TOKEN.match(rest.translate(_STRAIGHT_QUOTES))
+        name = next((name for name in names if _starts_with_name(rest, name)), None)
+        if match and name and len(name) <= match.end() and _is_own_word(match, rest):
+            name = None
+        if name:
+            token, length = _Token("column", name), len(name)
+            token = _Token("column", find_name(rest[:length], names) or name)
+        elif match:
+            token, length = _Token(match.lastgroup, match[0]), match.end()  # type: ignore[arg-type]
+        elif synonym := next((each for each in _SYNONYMS if rest.startswith(each)), None):
+            token, length = _Token("symbol", _SYNONYMS[synonym]), len(synonym)
+        else:
+            raise InputError(f'"{formula}" cannot be read from "{rest[:20]}" on. Put text in single quotes.')
+        yield token
+        rest = rest[length:].lstrip()
+
+
+def _starts_with_name(text: str, name: str) -> bool:
+    return text[: len(name)].casefold() == name.casefold() and not re.match(r"\w[\w.]", text[len(name) - 1 :])
+
+
+def _is_own_word(match: re.Match[str], text: str) -> bool:
+    """Whether this is a number, a keyword or a call, which a column of the same name must not capture."""
+    word = match[0].lower()
+    is_call = word in _FUNCTIONS and text[match.end() :].lstrip().startswith("(")
+    return match.lastgroup != "word" or word in _KEYWORDS or is_call
+
+
+def _to_sql(
+    formula: str,
+    tokens: list[_Token],
+    names: list[str],
+    column: Callable[[str], Column],
+    source: str,
+    inputs: dict[str, pl.Series],
+) -> Iterator[str]:
+    subject: Column | None = None  # the column that the next values are compared with
+    operator = previous = ""
+    for place, token in enumerate(tokens):
+        word = token.text.lower()
+        text = token.text
+        if token.kind in ("text", "quoted"):
+            text = text[1:-1].replace(text[0] * 2, text[0])
+        following = tokens[place + 1].text if place + 1 < len(tokens) else ""
+        is_call = word in _FUNCTIONS and following == "("
+        is_syntax = token.kind == "symbol" or (token.kind == "word" and (word in _KEYWORDS or is_call))
+        name = find_name(text, names) if token.kind in ("column", "quoted", "word") and not is_syntax else None
+        if name and subject and operator in _EQUALS and _is_level(subject, text):
+            name = None  # in "sex = M", M is the level although a column has that name too
+        if name:
+            subject, operator = column(name), ""
+            inputs[f"c{len(inputs)}"] = (
+                fold_all(subject.values) if subject.values.dtype == pl.String else subject.values
+            )
+            yield f"c{len(inputs) - 1}"
+        elif is_syntax and word not in ("true", "false"):
+            if word in _COMPARES:
+                operator = word
+            elif word == "and" and operator == "between":
+                operator = "<="
+            elif word not in ("not", "(") and not (word == "," and operator == "in"):
+                subject, operator = None, ""
+            yield word
+        elif subject and operator and (literal := _compared_with(subject, operator, token, text, formula)):
+            yield literal
+        elif token.kind == "number" or is_syntax:
+            yield word
+        elif token.kind == "text" or (token.kind == "quoted" and previous in ("then", "else")):
+            yield _text(text if previous in ("then", "else") else fold(text))
+        elif following == "(":
+            raise InputError(f'"{formula}": there is no function "{text}". {nearest(text, sorted(_FUNCTIONS))}')
+        else:
+            raise InputError(f'"{formula}": {source} has no column "{text}". {nearest(text, names)}')
+        previous = word
+
+
+def _is_level(subject: Column, text: str) -> bool:
+    if subject.values.dtype == pl.String:
+        return fold(text) in map(fold, subject.values.unique().drop_nulls())
+    return fold(text) in map(fold, subject.value_labels.values())
+
+
+def _text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _compared_with(subject: Column, operator: str, token: _Token, text: str, formula: str) -> str | None:
+    """A value in the terms of the column that it is compared with: a label as its code, a number as text."""
+    if subject.is_dates and token.kind in ("text", "quoted"):
+        if (date := parse_dates(pl.Series([text]), None).item()) is None:
+            raise InputError(f"\"{formula}\": write a date as '2021-04-03'.")
+        return f"cast('{date.isoformat()}' as timestamp)"
+    key = fold(text)
+    codes = {fold(label): code for code, label in subject.value_labels.items()}
+    if subject.is_numbers:
+        if token.kind == "number":
+            return None
+        key = ({"false": "0", "true": "1"} | codes).get(key, key)
+        if re.fullmatch(r"-?\d+(\.\d+)?", key):
+            return key
+        if codes:
+            raise InputError(f'"{formula}": "{text}" is not a level. {nearest(text, subject.value_labels.values())}')
+        return None
+    if operator not in _EQUALS and token.kind != "text":
+        raise InputError(
+            f'"{formula}" takes a column of words for numbers. '
+            'Give that column `kind = "numeric"` in study.toml to see which values are not numbers.'
+        )
+    return _text(fold(codes.get(key, key)))

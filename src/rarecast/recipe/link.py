@@ -1,0 +1,310 @@
+"""Another table's rows, matched to patients, cut to each patient's window, and summarised.
+
+The window is applied before any value is read, so a row outside it cannot even change how a column is typed.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from rarecast.errors import InputError
+from rarecast.recipe.derive import from_result
+from rarecast.recipe.formula import evaluate
+from rarecast.recipe.plan import Link, Output
+from rarecast.recipe.rules import within_limits
+from rarecast.spec.columns import ColumnSpec
+from rarecast.spec.tables import MeasureSpec, Summary
+from rarecast.tables.column import Column, read_column
+from rarecast.tables.infer import Typist, refuse_unreadable
+from rarecast.tables.keys import key_text
+from rarecast.tables.raw import MAX_COLUMNS, MAX_ROWS, RawTable
+from rarecast.tables.words import as_text, find_name, fold, fold_all, is_missing, quoted, require_name, tidy
+
+__all__ = ["JoinCount", "Matched", "OtherTable", "one_key"]
+
+_SECONDS = {"minutes": 60, "hours": 3_600, "days": 86_400}
+
+
+@dataclass(frozen=True)
+class JoinCount:
+    table: str
+    source: str
+    rows: int
+    rows_unmatched: int  # whose key is not in the table of patients
+    rows_outside_window: int  # also those without a time
+    rows_unnamed: int  # results without the name of a test
+    values_out_of_range: int
+    patients_matched: int  # rows of the table of patients
+    patients_unmatched: int
+
+
+def one_key(parts: list[pl.Series]) -> pl.Series:
+    if len(parts) == 1:
+        return parts[0]
+    return pl.select(pl.concat_str(parts, separator="\x1f")).to_series()
+
+
+class OtherTable:
+    """A table held whole, with what every batch of patients needs from it."""
+
+    def __init__(self, name: str, table: RawTable, link: Link, *, learning: bool, strict: bool) -> None:
+        self.name, self.table, self.link, self.spec = name, table, link, link.spec
+        self.learning, self.strict = learning, strict
+
+    def column_name(self, name: str) -> str:
+        return require_name(name, self.table.columns, source=self.table.source, setting=f"tables.{self.name}")
+
+    def read(self, name: str, rows: pl.Series, spec: ColumnSpec, stored_as: str | None = None) -> Column:
+        found = self.column_name(name)
+        part = replace(self.table, columns={found: self.table.columns[found]}).rows(rows)
+        name = stored_as or name
+        if name in self.link.types:
+            column = read_column(part.columns[found], self.link.types[name], part.declared.get(found))
+        else:
+            self.link.types[name], column = Typist(part, self.spec).read(found, spec)
+        if self.strict:
+            refuse_unreadable(column, part, found)
+        return column
+
+    @cached_property
+    def keys(self) -> pl.DataFrame:
+        cells = [self.table.columns[self.column_name(name)] for name in self.spec.key]
+        return (
+            one_key([key_text(each, self.spec.missing_values) for each in cells]).to_frame("key").with_row_index("row")
+        )
+
+    def words(self, name: str, rows: pl.Series) -> pl.Series:
+        """Names or units of tests, in which "NA" is sodium."""
+        cells = as_text(self.table.columns[self.column_name(name)].gather(rows)).str.strip_chars()
+        return cells.set((cells == "").fill_null(False), None)
+
+
+class Matched:
+    """The rows of another table that belong to one batch of patients."""
+
+    def __init__(self, other: OtherTable, key: pl.Series, start: pl.Series | None) -> None:
+        self.other, self.spec, self.link = other, other.spec, other.link
+        self.patients = len(key)
+        self.out_of_range: dict[str, int] = {}
+        self._tests: dict[str, tuple[pl.DataFrame, Column]] = {}
+        patients = key.to_frame("key").with_row_index("patient")
+        copies = patients.group_by("key").len()
+        if copies.height < self.patients and (other.keys.join(copies, on="key")["len"].cast(pl.Int64).sum() > MAX_ROWS):
+            raise InputError(f"Joining {other.table.source} would make over {MAX_ROWS:,} rows. Check its `key`.")
+        self.every_pair = other.keys.join(patients, on="key", maintain_order="left_right").drop("key")
+        self._time_problems: pl.Series | None = None
+        if self.spec.time:
+            self.every_pair = self._timed(self.spec.time, start)
+
+    def _timed(self, name: str, start: pl.Series | None) -> pl.DataFrame:
+        pairs = self.every_pair
+        from_dates = start is not None and start.dtype == pl.Datetime
+        time = self.other.read(name, pairs["row"], ColumnSpec(kind="date" if from_dates else None))
+        self._time_problems = self._by_patient(pairs, time.problems)
+        where = f"tables.{self.other.name}"
+        if not time.is_numbers and not from_dates:
+            raise InputError(f'`{where}`: "{name}" must hold numbers, or else dates with a `start` that holds dates.')
+        elapsed = time.values if start is None else time.values - start.gather(pairs["patient"])
+        if start is None or not from_dates:
+            return pairs.with_columns(elapsed=elapsed, latest=elapsed)
+        if not self.spec.window_unit:
+            raise InputError(f'`{where}` needs `window_unit`: "minutes", "hours" or "days".')
+        unit = _SECONDS[self.spec.window_unit]
+        if self.other.learning:
+            counts_days = unit == _SECONDS["days"] and _no_time_of_day(start)
+            self.link.whole_days = _no_time_of_day(time.values) and not counts_days
+        seconds = elapsed.dt.total_microseconds() / 1e6
+        # A row with a date but no time may be from that day's last second.
+        return pairs.with_columns(elapsed=seconds / unit, latest=(seconds + 86_399 * self.link.whole_days) / unit)
+
+    def within(self, window: list[float] | None) -> pl.DataFrame:
+        """Pairs of `patient` and `row`, in order of time and then of the file."""
+        if not window:
+            return self.every_pair
+        if not self.spec.time:
+            raise InputError(f"`tables.{self.other.name}` needs `time` before a window can apply to it.")
+        inside = self.every_pair.filter(pl.col("latest").is_between(*window))
+        return inside.sort("elapsed", maintain_order=True).select("patient", "row")
+
+    @cached_property
+    def pairs(self) -> pl.DataFrame:
+        return self.within(self.spec.window)
+
+    def outputs(self) -> list[Output]:
+        spec, table = self.spec, self.other.name
+        if spec.name_column:
+            sources = self._test_names()
+        else:
+            used = {self.other.column_name(name) for name in [*spec.key, *filter(None, [spec.time])]}
+            listed = [self.other.column_name(name) for name in [*spec.tests, *spec.take]]
+            others = [name for name in self.other.table.columns if name not in used]
+            sources = list(dict.fromkeys(listed + (others if spec.other_tests and not spec.take else [])))
+        if not spec.summaries:
+            return [Output(table=table, source=source) for source in sources]
+        if not spec.name_column and not spec.take and not spec.tests and set(spec.summaries) <= {"count", "any"}:
+            return [Output(table=table, source=None, summary=summary) for summary in spec.summaries]
+        if len(sources) * len(spec.summaries) > MAX_COLUMNS:
+            raise InputError(f"`tables.{table}` would make over {MAX_COLUMNS:,} columns. List the tests in `take`.")
+        return [
+            Output(table=table, source=source, summary=summary)
+            for source in sources
+            for summary in self._measure(source).summaries or spec.summaries
+            if spec.name_column or summary not in ("min", "max", "mean", "sum") or self._values(source)[1].is_numbers
+        ]
+
+    def column(self, output: Output, spec: ColumnSpec) -> Column:
+        if output.source is None:
+            column = Column(self.pairs["row"].cast(pl.Float64))
+            return self._summarise(self.pairs, column, output.summary or "count")
+        if output.summary is None:
+            return self._joined(output.source, spec)
+        pairs, column = self._values(output.source)
+        summarised = self._summarise(pairs, column, output.summary)
+        return replace(summarised, label=f"{column.label or output.source}, {output.summary}")
+
+    def any_row(self, pairs: pl.DataFrame, where: pl.Series | None = None) -> pl.Series:
+        patients = pairs["patient"] if where is None else pairs["patient"].filter(where)
+        return pl.repeat(False, self.patients, eager=True).scatter(patients.unique().sort(), True)
+
+    def counts(self) -> JoinCount:
+        matched, matched_rows = self.every_pair["patient"].n_unique(), self.every_pair["row"].n_unique()
+        named = sum(pairs.height for pairs in self._by_name.values()) if self.spec.name_column else self.pairs.height
+        return JoinCount(
+            table=self.other.name,
+            source=self.other.table.source,
+            rows=self.other.table.height,
+            rows_unmatched=self.other.table.height - matched_rows,
+            rows_outside_window=matched_rows - self.pairs["row"].n_unique(),
+            rows_unnamed=self.pairs.height - named,
+            values_out_of_range=sum(self.out_of_range.values()),
+            patients_matched=matched,
+            patients_unmatched=self.patients - matched,
+        )
+
+    def _joined(self, source: str, spec: ColumnSpec) -> Column:
+        repeats = self.pairs.filter(pl.col("patient").is_duplicated()).sort("patient", "row")
+        if repeats.height:
+            first, second = self.other.table.lines.gather(repeats["row"].head(2))
+            raise InputError(
+                f"{self.other.table.source}: rows {first} and {second} have the same key, so joining it would multiply "
+                f"rows ({repeats['patient'].n_unique():,} in all). Remove the repeats, or give "
+                f"`tables.{self.other.name}` `summaries` that make one row of many."
+            )
+        column = self.other.read(source, self.pairs["row"], spec)
+        problems = self._with_time_problems(self._by_patient(self.pairs, column.problems))
+        return replace(column, values=self._spread(self.pairs["patient"], column.values), problems=problems)
+
+    def _measure(self, source: str) -> MeasureSpec:
+        return self.spec.tests.get(find_name(source, self.spec.tests) or "", MeasureSpec())
+
+    @cached_property
+    def _by_name(self) -> dict[str, pl.DataFrame]:
+        """The pairs of each test as the table spells it. `order` is their place in time."""
+        assert self.spec.name_column
+        named = self.pairs.with_row_index("order").with_columns(
+            name=self.other.words(self.spec.name_column, self.pairs["row"])
+        )
+        parts = named.drop_nulls("name").partition_by("name", as_dict=True, include_key=False)
+        return {name: pairs for (name,), pairs in sorted(parts.items())}
+
+    def _test_names(self) -> list[str]:
+        listed = list(dict.fromkeys([*self.spec.tests, *self.spec.take]))
+        known = {fold(name) for test in listed for name in [test, *self._measure(test).names]}
+        commonest_first = sorted(self._by_name, key=lambda name: self._by_name[name].height)
+        others = {fold(name): tidy(name) for name in commonest_first if fold(name) not in known}
+        return listed + (sorted(others.values(), key=fold) if self.spec.other_tests and not self.spec.take else [])
+
+    def _values(self, source: str) -> tuple[pl.DataFrame, Column]:
+        if source not in self._tests:
+            measure = self._measure(source)
+            if self.spec.name_column:
+                pairs, column = self._results(source, measure)
+            else:
+                declared = ColumnSpec(min=measure.min, max=measure.max, missing_values=measure.missing_values)
+                pairs, column = self.pairs, self.other.read(source, self.pairs["row"], declared)
+            column = within_limits(column, measure, source)
+            self.out_of_range[source] = 0 if column.outside is None else int(column.outside.sum())
+            self._tests[source] = pairs, column
+        return self._tests[source]
+
+    def _results(self, test: str, measure: MeasureSpec) -> tuple[pl.DataFrame, Column]:
+        names = {fold(name) for name in [test, *measure.names]}
+        parts = [pairs.with_columns(name=pl.lit(fold(n))) for n, pairs in self._by_name.items() if fold(n) in names]
+        none = self.pairs.clear().with_row_index("order").with_columns(name=pl.lit(""))
+        pairs = pl.concat([none, *parts]).sort("order")
+        if not self.spec.value_column:
+            return pairs, Column(pairs["row"].cast(pl.Float64))
+        declared = ColumnSpec(kind="numeric", missing_values=measure.missing_values)
+        column = self.other.read(self.spec.value_column, pairs["row"], declared, stored_as=f"test: {test}")
+        return pairs, self._in_one_unit(test, measure, pairs, replace(column, label=None, unit=None))
+
+    def _in_one_unit(self, test: str, measure: MeasureSpec, pairs: pl.DataFrame, column: Column) -> Column:
+        units = self.other.words(self.spec.unit_column, pairs["row"]) if self.spec.unit_column else None
+        unit_keys = pairs["name"] if units is None else fold_all(units)
+        values, converted = column.values, pl.repeat(False, pairs.height, eager=True)
+        for written, formula in measure.convert.items():
+            rows = ((unit_keys == fold(written)) | (pairs["name"] == fold(written))).fill_null(False)
+            result = from_result(evaluate(formula, ["value"], lambda _: column, "a conversion")).values
+            values, converted = result.zip_with(rows, values), converted | rows
+        column = replace(column, values=values)
+        if units is None:
+            return column
+        stated = ~converted & values.is_not_null() & ~is_missing(units).fill_null(True)
+        if self.other.learning:
+            self.link.units[test] = measure.unit or next(iter(units.filter(stated).mode().sort()), "")
+        unit = self.link.units.get(test, "")
+        foreign = stated & (unit_keys != fold(unit))
+        if not foreign.any():
+            return replace(column, unit=unit or None)
+        if self.other.strict:
+            row = foreign.arg_true()[0]
+            raise InputError(
+                f"{self.other.table.place(self.spec.unit_column or '', pairs['row'][row])}: {test} is in "
+                f'{quoted(units[row])} here, but its unit is "{unit}". Add a formula for it to `convert` under '
+                f"[tables.{self.other.name}.tests.{test}]."
+            )
+        problems = ('"' + units + f'" is not the unit "{unit}"').set(~foreign, None)
+        return replace(column, problems=problems if column.problems is None else column.problems.fill_null(problems))
+
+    def _summarise(self, pairs: pl.DataFrame, column: Column, summary: Summary) -> Column:
+        problems = self._with_time_problems(self._by_patient(pairs, column.problems))
+        rows = pl.DataFrame({"patient": pairs["patient"], "value": column.values}).drop_nulls()
+        if summary in ("count", "any"):
+            found = rows.group_by("patient").len()
+            counts = self._spread(found["patient"], found["len"]).fill_null(0)
+            return replace(from_result(counts > 0 if summary == "any" else counts), problems=problems)
+        if summary in ("mean", "sum"):
+            return Column(self._added(rows, summary == "mean"), unit=column.unit, problems=problems)
+        found = rows.group_by("patient").agg(getattr(pl.col("value"), summary)())
+        return replace(column, values=self._spread(found["patient"], found["value"]), problems=problems, outside=None)
+
+    def _added(self, rows: pl.DataFrame, average: bool) -> pl.Series:
+        """Summed in a fixed order, so that the last digit does not depend on who else is in the batch."""
+        patient = rows["patient"].to_numpy()
+        counts = np.bincount(patient, minlength=self.patients)
+        sums = np.bincount(patient, rows["value"].to_numpy(), minlength=self.patients)
+        return pl.Series(np.where(counts, sums / (np.maximum(counts, 1) if average else 1), np.nan), nan_to_null=True)
+
+    def _spread(self, patients: pl.Series, values: pl.Series) -> pl.Series:
+        """One value for every patient, from values for some."""
+        place = np.full(self.patients, len(values))
+        place[patients.to_numpy()] = np.arange(len(values))
+        return values.extend_constant(None, 1).gather(place)
+
+    def _by_patient(self, pairs: pl.DataFrame, problems: pl.Series | None) -> pl.Series | None:
+        if problems is None:
+            return None
+        found = pl.DataFrame({"patient": pairs["patient"], "problem": problems}).drop_nulls()
+        found = found.unique("patient", keep="first")
+        return self._spread(found["patient"], found["problem"] + f" in {self.other.table.source}")
+
+    def _with_time_problems(self, problems: pl.Series | None) -> pl.Series | None:
+        if problems is None or self._time_problems is None:
+            return self._time_problems if problems is None else problems
+        return problems.fill_null(self._time_problems)
+
+
+def _no_time_of_day(times: pl.Series) -> bool:
+    return bool((times.dt.truncate("1d") == times).all())

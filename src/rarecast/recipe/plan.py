@@ -1,0 +1,64 @@
+"""Everything that a study decided about its columns, so that new rows are prepared in just the same way."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict
+
+from rarecast.recipe.derive import Band
+from rarecast.spec.columns import ColumnSpec, DerivedSpec, Reading
+from rarecast.spec.tables import Summary, TableSpec
+from rarecast.tables.column import ColumnType
+
+__all__ = ["Link", "Output", "Plan", "Stored"]
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class Output(Stored):
+    """A column that another table supplies."""
+
+    table: str
+    source: str | None  # a column or a test; none for a count of rows
+    summary: Summary | None = None
+
+
+class Link(Stored):
+    spec: TableSpec  # without its paths
+    types: dict[str, ColumnType] = {}
+    units: dict[str, str] = {}  # each test's one unit, where the table has a column of units
+    whole_days: bool = False  # its times are dates without a time of day
+
+
+class Plan(Stored):
+    reading: Reading = Reading()
+    types: dict[str, ColumnType] = {}  # the columns of the table of patients
+    typed: list[str] = []  # those of its columns that are used as typed: keys and codes
+    links: dict[str, Link] = {}
+    outputs: dict[str, Output] = {}
+    derived: dict[str, DerivedSpec] = {}
+    bands: dict[str, dict[str, Band]] = {}  # for each z-score
+    rules: dict[str, ColumnSpec] = {}
+    needs: dict[str, list[str]] = {}  # the columns that each is worked out from; "table:" stands for a whole table
+
+    def closure(self, names: Iterable[str]) -> list[str]:
+        """These names and all that they are worked out from."""
+        found = dict.fromkeys(names)
+        waiting = list(found)
+        while waiting:
+            new = [need for need in self.needs.get(waiting.pop(), []) if need not in found]
+            found.update(dict.fromkeys(new))
+            waiting += new
+        return list(found)
+
+    def only(self, names: Iterable[str]) -> Self:
+        kept = set(self.closure(names))
+        parts = {
+            part: {name: value for name, value in getattr(self, part).items() if name in kept}
+            for part in ("types", "outputs", "derived", "bands", "rules", "needs")
+        }
+        links = {name: link for name, link in self.links.items() if f"{name}:" in kept}
+        typed = [name for name in self.typed if name in kept]
+        return self.model_copy(update={**parts, "links": links, "typed": typed}).model_copy(deep=True)

@@ -1,0 +1,174 @@
+"""From raw tables to a predictor matrix, as the study did it. Saved with the model; holds no rows and no paths."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rarecast.errors import InputError, nearest
+from rarecast.recipe.coding import Coding, UnseenLevel, code_column, stack
+from rarecast.recipe.columns import Columns
+from rarecast.recipe.link import OtherTable
+from rarecast.recipe.plan import Plan, Stored
+from rarecast.recipe.predictor import Predictor
+from rarecast.spec.columns import Reading
+from rarecast.spec.outcomes import Criterion, OutcomeSpec
+from rarecast.tables.raw import RawTable
+from rarecast.tables.read import Data, read_batches, read_table
+from rarecast.tables.words import as_text, find_name, require_name
+
+__all__ = ["COHORT", "OutcomeRule", "Prepared", "Recipe", "for_new_file"]
+
+COHORT = ":cohort"
+"""In `Plan.needs`, the name for all that the criteria and the outcome read."""
+
+
+class OutcomeRule(Stored):
+    spec: OutcomeSpec
+    classes: list[str]
+    event: str
+    keys: list[tuple[str, ...]] = []  # for an outcome read from a column, the folded cells that mean each class
+    rest_is_no_event: bool = False  # any other value is the first class
+    cut: float | None = None  # the study's percentile
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A batch of rows, in the order of the input."""
+
+    x: NDArray[np.float64]
+    carried: pl.DataFrame  # as text, exactly as typed
+    reasons: pl.Series  # for each row, null or why it cannot be scored
+    unseen: list[UnseenLevel] = field(default_factory=list)
+    out_of_range: dict[str, int] = field(default_factory=dict)  # values blanked as implausible, by column
+    at_limit: dict[str, int] = field(default_factory=dict)  # values such as <0.01, by column
+    unmatched: dict[str, int] = field(default_factory=dict)  # rows that another table has nothing for, by table
+    notes: tuple[str, ...] = ()  # about the file; the last batch has them all
+
+
+class Recipe(Stored):
+    plan: Plan = Plan()
+    codings: list[Coding] = []
+    id_column: str | None = None
+    group: str | None = None
+    weights: str | None = None
+    include: list[Criterion] = []
+    outcome: OutcomeRule | None = None
+
+    @property
+    def predictors(self) -> tuple[Predictor, ...]:
+        return tuple(coding.predictor for coding in self.codings)
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that a table of patients must have to be scored."""
+        return [name for name in self._needed() if name in self.plan.types or name in self.plan.typed]
+
+    @property
+    def table_names(self) -> list[str]:
+        """The other tables that scoring needs."""
+        return [name for name in self.plan.links if f"{name}:" in self._needed()]
+
+    def only(self, names: Iterable[str]) -> Self:
+        """The recipe for these predictors, in this order."""
+        by_name = {coding.predictor.name: coding for coding in self.codings}
+        codings = [by_name[require_name(name, by_name, source="The model")] for name in names]
+        kept = [COHORT, *(coding.predictor.name for coding in codings)]
+        return self.model_copy(update={"codings": codings, "plan": self.plan.only(kept)})
+
+    def apply(
+        self, data: Data, tables: Mapping[str, Data] | None = None, *, carry: Sequence[str] = ()
+    ) -> Iterator[Prepared]:
+        """At least one batch. `id_column` is carried if asked for and present; any other column must be there."""
+        others = self.open_tables(self.table_names, tables, strict=False)
+        for batch in self._batches(data):
+            self.require(batch, self.inputs)
+            yield self._prepare(Columns(self.plan, batch, others, learning=False, strict=False), carry)
+
+    def open_tables(self, names: list[str], given: Mapping[str, Data] | None, *, strict: bool) -> dict[str, OtherTable]:
+        given = given or {}
+        for name in given:
+            if name not in self.plan.links:
+                raise InputError(f'The model uses no table called "{name}". {nearest(name, self.plan.links)}')
+        if absent := [name for name in names if name not in given]:
+            raise InputError(f"The model also needs the table{'s' * (len(absent) > 1)} {_listed(absent)}.")
+        others = {}
+        for name in names:
+            link = self.plan.links[name]
+            table = for_new_file(given[name], link.spec, link.spec.key)
+            others[name] = OtherTable(name, table, link, learning=False, strict=strict)
+        return others
+
+    def require(self, table: RawTable, names: list[str]) -> None:
+        if absent := [name for name in names if not find_name(name, table.columns)]:
+            spare = [name for name in table.columns if not find_name(name, names)]
+            hint = nearest(absent[0], spare)
+            raise InputError(
+                f"{table.source} has no column{'s' * (len(absent) > 1)} {_listed(absent)}, which the model needs. "
+                + (hint if hint.endswith("?") else "If a value was not measured, add its column and leave it blank.")
+            )
+
+    def _needed(self) -> list[str]:
+        return self.plan.closure(predictor.name for predictor in self.predictors)
+
+    def _batches(self, data: Data) -> Iterator[RawTable]:
+        reading, inputs = self.plan.reading, self.inputs
+        batches = read_batches(data, _own_layout(reading), inputs)
+        first = next(batches)
+        if _needs_stored_layout(first, reading, inputs):
+            return read_batches(data, reading, inputs)
+        return chain([first], batches)
+
+    def _prepare(self, columns: Columns, carry: Sequence[str]) -> Prepared:
+        table = columns.table
+        coded = [code_column(columns.get(coding.predictor.name), coding) for coding in self.codings]
+        reasons = pl.repeat(None, table.height, dtype=pl.String, eager=True).alias("reason")
+        out_of_range = {}
+        for name, column in columns.made.items():
+            if column.problems is not None:
+                reasons = reasons.fill_null(f'column "{name}": ' + column.problems)
+            if column.outside is not None and column.outside.any():
+                if self.plan.rules[name].out_of_range == "drop":
+                    reasons = reasons.set(column.outside, f'column "{name}": the value is outside its plausible range')
+                else:
+                    out_of_range[name] = int(column.outside.sum())
+        carried = {
+            name: as_text(table.columns[require_name(name, table.columns, source=table.source)])
+            for name in carry
+            if name != self.id_column or find_name(name, table.columns)
+        }
+        unmatched = {
+            name: table.height - rows.every_pair["patient"].n_unique() for name, rows in columns.matches.items()
+        }
+        return Prepared(
+            x=stack([values for values, _ in coded], table.height),
+            carried=pl.DataFrame(carried),
+            reasons=reasons,
+            unseen=[level for _, unseen in coded for level in unseen],
+            out_of_range=out_of_range,
+            at_limit={name: column.at_limit for name, column in columns.made.items() if column.at_limit},
+            unmatched={name: count for name, count in unmatched.items() if count},
+            notes=table.notes,
+        )
+
+
+def for_new_file(data: Data, reading: Reading, wanted: list[str]) -> RawTable:
+    """A whole table, laid out as the study's was or in any usual way."""
+    table = read_table(data, _own_layout(reading), wanted, any_sheet=True)
+    return read_table(data, reading, wanted, any_sheet=True) if _needs_stored_layout(table, reading, wanted) else table
+
+
+def _own_layout(reading: Reading) -> Reading:
+    return Reading(sheet=reading.sheet, encoding=reading.encoding)
+
+
+def _needs_stored_layout(table: RawTable, reading: Reading, wanted: list[str]) -> bool:
+    return bool(reading.separator or reading.header_row) and not any(find_name(name, table.columns) for name in wanted)
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names[:20]) + (f" and {len(names) - 20} more" if len(names) > 20 else "")

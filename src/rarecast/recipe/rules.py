@@ -1,0 +1,61 @@
+"""Applies what the user declared about a column: missing codes, a plausible range, merged levels, labels."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from rarecast.errors import InputError
+from rarecast.spec.columns import ColumnSpec, Limits
+from rarecast.tables.column import Column, blank_codes
+from rarecast.tables.words import as_text, fold, map_distinct
+
+__all__ = ["apply_rules", "within_limits"]
+
+
+def apply_rules(column: Column, spec: ColumnSpec, name: str) -> Column:
+    labels = column.value_labels | {fold(code): label for code, label in spec.value_labels.items()}
+    column = replace(within_limits(column, spec, name), value_labels=labels, kind=spec.kind or column.kind)
+    if spec.merge:
+        column = _merged(column, spec.merge)
+    if spec.missing_as is not None:
+        column = _filled(column, spec.missing_as)
+    if spec.levels:
+        column = replace(column, levels=tuple(spec.levels), ordered=True)
+    if spec.levels or spec.reference or (spec.value_labels and not spec.kind):
+        column = replace(column, kind="category")
+    return column
+
+
+def within_limits(column: Column, limits: Limits, name: str) -> Column:
+    column = replace(column, label=limits.label or column.label, unit=limits.unit or column.unit)
+    if column.is_numbers:
+        column = blank_codes(column, tuple(limits.missing_values))
+    if limits.min is None and limits.max is None:
+        return column
+    if not column.is_numbers:
+        raise InputError(f'"{name}" has a min or a max, but does not hold numbers.')
+    low, high = (
+        (-float("inf") if limits.min is None else limits.min),
+        float("inf") if limits.max is None else limits.max,
+    )
+    outside = ~column.values.is_between(low, high).fill_null(True)
+    return replace(column, values=column.values.set(outside, None), outside=outside)
+
+
+def _merged(column: Column, merge: dict[str, list[str]]) -> Column:
+    merged = {fold(old): new for new, olds in merge.items() for old in olds}
+
+    def level(cell: str) -> str:
+        label = column.value_labels.get(cell, cell)
+        return merged.get(fold(cell)) or merged.get(fold(label), label)
+
+    values = map_distinct(as_text(column.values), level)
+    return replace(column, values=values, value_labels={}, levels=(), ordered=False, kind="category")
+
+
+def _filled(column: Column, filler: str) -> Column:
+    number = pl.Series([filler]).cast(pl.Float64, strict=False).item()
+    if column.is_numbers and number is not None:
+        return replace(column, values=column.values.fill_null(number))
+    values = column.as_words().fill_null(filler)
+    return replace(column, values=values, value_labels={}, levels=(), ordered=False, kind="category")

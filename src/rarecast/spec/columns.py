@@ -1,0 +1,139 @@
+"""How a file is read, what its columns mean, and the columns worked out from them."""
+
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, model_validator
+
+from rarecast.spec.base import Names, Settings
+
+__all__ = ["ColumnSpec", "DerivedSpec", "Limits", "Reading", "Value", "Values"]
+
+
+def _as_text(value: Any) -> Any:
+    if hasattr(value, "item"):  # a numpy scalar
+        value = value.item()
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return str(value).removesuffix(".0")
+    return value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _rising(cuts: list[float]) -> list[float]:
+    if any(low >= high for low, high in pairwise(cuts)):
+        raise ValueError(f"each cut must be above the one before it, got {cuts}")
+    return cuts
+
+
+Value = Annotated[str, BeforeValidator(_as_text)]
+"""What a cell holds. It may be given as a number, or as true or false."""
+Values = Annotated[list[Value], BeforeValidator(_as_list)]
+
+
+class Reading(Settings):
+    sheet: Value | None = None
+    """The workbook's sheet, by name or by number from 1. By default, the one that has the study's columns."""
+    encoding: str | None = None
+    """The encoding of a text file that is neither Unicode nor Western European, such as "cp1251"."""
+    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    """The character between cells. By default it is found from the file."""
+    header_row: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """The row that holds the column names, from 1. By default it is found from the file."""
+    catalogue: str | None = None
+    """The .sas7bcat file that holds a SAS table's value labels."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for numbers such as 1,234 that could be read either way."""
+    date_order: Literal["day_first", "month_first"] | None = None
+    """The order of dates such as 03/04/2021 that could be read either way."""
+    missing_values: Values = []
+    """Values that mean missing in every column, besides blanks, NA and the like."""
+
+
+class Limits(Settings):
+    label: str | None = None
+    """The name that the report shows."""
+    unit: str | None = None
+    """The unit that the report shows."""
+    missing_values: Values = []
+    """Values that mean missing here."""
+    min: FiniteFloat | None = None
+    """The lowest plausible value."""
+    max: FiniteFloat | None = None
+    """The highest plausible value."""
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min ({self.min:g}) is above max ({self.max:g})")
+        return self
+
+
+class ColumnSpec(Limits):
+    kind: Literal["numeric", "category", "date", "text"] | None = None
+    """What the column holds. By default it is found from the values."""
+    out_of_range: Literal["blank", "drop"] = "blank"
+    """Whether a value outside min and max is blanked, or its row is left out."""
+    value_labels: dict[Value, str] = {}
+    """What each code stands for, such as { 1 = "male", 2 = "female" }."""
+    merge: dict[str, Values] = {}
+    """New levels, each with the values that it replaces."""
+    missing_as: Value | None = None
+    """The level, or the number, that a missing value stands for."""
+    levels: Values = []
+    """Every level, from lowest to highest."""
+    reference: Value | None = None
+    """The level that the others are compared with."""
+    decimal: Literal[".", ","] | None = None
+    """This column's decimal mark."""
+    date_format: str | None = None
+    """How this column's dates are written, such as "%d/%m/%y"."""
+
+
+class DerivedSpec(Settings):
+    name: str
+    """The new column's name. Give its label, unit and range under [columns]."""
+    formula: str | None = None
+    """Arithmetic or a condition, such as "weight / power(height / 100, 2)"."""
+    age_from: str | None = None
+    """The date that an age or a duration is counted from."""
+    age_at: str | None = None
+    """The date that it is counted to."""
+    age_in: Literal["years", "months", "weeks", "days", "hours"] = "years"
+    """Its unit. Years and months are completed ones."""
+    z_score: str | None = None
+    """The column to express in standard deviations from the mean of its band."""
+    within: str | None = None
+    """The column, such as age, whose `cuts` or levels make the bands of a z-score."""
+    bin: str | None = None
+    """The column to divide into ordered levels at `cuts`."""
+    cuts: Annotated[list[FiniteFloat], AfterValidator(_rising)] = []
+    """Where each band or bin after the first starts."""
+    labels: Values = []
+    """The bins' names: one more than there are cuts."""
+    codes: Values | dict[str, Values] = []
+    """Code prefixes or ranges, such as ["E10-E14", "O24"], or named groups of them."""
+    code_columns: Names = []
+    """The columns that hold the codes. Write a column of another table as "table.column"."""
+    count: bool = False
+    """Count the prefixes, or groups, that a patient has, instead of flagging any."""
+    points: dict[str, FiniteFloat] = {}
+    """What a named group adds to the count, where that is not 1."""
+
+    @model_validator(mode="after")
+    def _check_one_way(self) -> Self:
+        ways = [way for way in ("formula", "age_from", "z_score", "bin", "codes") if getattr(self, way)]
+        if len(ways) != 1:
+            raise ValueError(f'"{self.name}" needs exactly one of formula, age_from, z_score, bin and codes')
+        partner = {"age_from": "age_at", "bin": "cuts", "codes": "code_columns"}.get(ways[0])
+        if partner and not getattr(self, partner):
+            raise ValueError(f'"{self.name}" has {ways[0]}, so it needs {partner} too')
+        if self.labels and len(set(self.labels)) != len(self.cuts) + 1:
+            raise ValueError(f'"{self.name}" has {len(self.cuts) + 1} bins, so it needs as many different labels')
+        if unknown := set(self.points) - set(self.codes):
+            raise ValueError(f'"{self.name}" gives points to "{min(unknown)}", which is not among its codes')
+        return self

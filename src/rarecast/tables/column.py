@@ -1,0 +1,202 @@
+"""Types a column's cells by a stored description, without guessing. Studies and scoring both read through here."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import polars as pl
+
+from rarecast.tables.dates import LOOKS_LIKE_DATE, Order, dates_from_numbers, order_shown, parse_dates
+from rarecast.tables.numbers import Mark, Size, parse_numbers, settle
+from rarecast.tables.raw import Declared
+from rarecast.tables.words import MISSING_AMONG_NUMBERS, as_text, fold, is_missing, map_distinct, number_text
+
+__all__ = ["BLANK", "Column", "ColumnType", "blank_codes", "missing_among_numbers", "read_column"]
+
+BLANK = "(blank)"
+NOT_A_NUMBER = "is not a number"
+EITHER_WAY_NUMBER = "could have a decimal mark or a thousands mark"
+NOT_A_DATE = "is not a date with a four-digit year"
+EITHER_WAY_DATE = "could have the day first or the month first"
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    holds: Literal["numbers", "words", "dates"]
+    missing_values: tuple[str, ...] = ()
+    missing_ranges: tuple[tuple[float, float], ...] = ()
+    not_missing: tuple[str, ...] = ()  # levels that look like missing values, such as "-" beside "+"
+    value_labels: dict[str, str] = field(default_factory=dict)
+    decimal: Mark | None = None
+    suffix: str | None = None  # a unit written in every cell
+    size: Size | None = None
+    date_order: Order | None = None
+    date_format: str | None = None
+
+
+@dataclass(frozen=True)
+class Column:
+    values: pl.Series  # Float64, String or Datetime
+    label: str | None = None
+    unit: str | None = None
+    kind: str | None = None  # as `ColumnSpec.kind`, where the user or the file says
+    value_labels: dict[str, str] = field(default_factory=dict)
+    levels: tuple[str, ...] = ()
+    ordered: bool = False
+    missing_counts: dict[str, int] = field(default_factory=dict)
+    at_limit: int = 0
+    problems: pl.Series | None = None  # for each row, null or why its value cannot be read
+    outside: pl.Series | None = None  # the rows whose value was blanked as implausible
+
+    @property
+    def is_numbers(self) -> bool:
+        return self.values.dtype == pl.Float64
+
+    @property
+    def is_dates(self) -> bool:
+        return self.values.dtype == pl.Datetime
+
+    def as_words(self) -> pl.Series:
+        """The values as text, with codes replaced by their labels."""
+        text = as_text(self.values)
+        return text.replace(self.value_labels) if self.value_labels else text
+
+
+def read_column(cells: pl.Series, kind: ColumnType, declared: Declared | None = None) -> Column:
+    declared = declared or Declared()
+    if kind.holds == "words" and declared.value_labels and not kind.value_labels:
+        cells = as_text(cells).replace(declared.value_labels)  # the study's file had the labels themselves
+    column = {"numbers": _numbers, "words": _words, "dates": _dates}[kind.holds](cells, kind)
+    blanks = cells.null_count() - sum(declared.missing_counts.values())
+    counts = {**declared.missing_counts, **column.missing_counts}
+    if blanks := blanks + counts.pop("", 0):
+        counts[BLANK] = blanks
+    return replace(
+        column,
+        label=declared.label,
+        unit=declared.unit or kind.suffix,
+        kind="category" if declared.category and kind.holds != "dates" else None,
+        value_labels=kind.value_labels,
+        levels=declared.levels,
+        ordered=declared.ordered,
+        missing_counts=counts,
+    )
+
+
+def missing_among_numbers(cells: pl.Series, declared: tuple[str, ...]) -> pl.Series:
+    # "None" is how Python writes a blank; "none" may be a count of zero, so the user is asked.
+    return is_missing(cells, [*declared, *MISSING_AMONG_NUMBERS]) | (cells == "None")
+
+
+def blank_codes(column: Column, codes: tuple[str, ...], ranges: tuple[tuple[float, float], ...] = ()) -> Column:
+    """Numbers without those that stand for missing."""
+    if not codes and not ranges:
+        return column
+    numbers = pl.Series(codes, dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
+    coded = column.values.is_in(numbers.to_list())
+    for low, high in ranges:
+        coded |= column.values.is_between(low, high)
+    counts = {number_text(value): count for value, count in _counts(column.values.filter(coded)).items()}
+    values = column.values.set(coded.fill_null(False), None) if counts else column.values
+    return replace(column, values=values, missing_counts={**column.missing_counts, **counts})
+
+
+def _counts(cells: pl.Series) -> dict:
+    return dict(sorted(cells.alias("cell").value_counts().iter_rows())) if len(cells) else {}
+
+
+def _numbers(cells: pl.Series, kind: ColumnType) -> Column:
+    if cells.dtype == pl.Datetime:
+        cells = as_text(cells)
+    values = (cells.cast(pl.String) if cells.dtype == pl.Float32 else cells).cast(pl.Float64, strict=False)
+    odd = _needs_a_closer_look(cells, values, kind)
+    column = Column(values) if odd is None else _odd_numbers(cells, values, odd, kind)
+    return blank_codes(column, kind.missing_values, kind.missing_ranges)
+
+
+def _needs_a_closer_look(cells: pl.Series, values: pl.Series, kind: ColumnType) -> pl.Series | None:
+    """The rows that a plain conversion may have got wrong. Clean columns cost no work on their text."""
+    odd = None
+    if values.null_count() > cells.null_count() or not values.is_finite().all():
+        odd = cells.is_not_null() & ~values.is_finite().fill_null(False)
+    if cells.dtype == pl.String:
+        size, doubtful = kind.size, None
+        if kind.decimal == ",":
+            doubtful = cells.str.contains(".", literal=True)
+        elif size and size.high >= 1000 and (size.whole or size.low > 1):
+            doubtful = values.to_frame().select(~size.fits(pl.first())).to_series()
+        if doubtful is not None:
+            odd = doubtful if odd is None else odd | doubtful
+    return odd.arg_true() if odd is not None and odd.any() else None
+
+
+def _odd_numbers(cells: pl.Series, values: pl.Series, rows: pl.Series, kind: ColumnType) -> Column:
+    odd = cells.gather(rows).cast(pl.String).str.strip_chars()
+    missing = missing_among_numbers(odd, kind.missing_values)
+    values = values.clone().scatter(rows, None)
+    counts = _counts(odd.filter(missing))
+    odd, rows = odd.filter(~missing), rows.filter(~missing)
+    if odd.is_empty():
+        return Column(values, missing_counts=counts)
+    distinct = odd.unique()
+    parsed = parse_numbers(distinct, kind.suffix)
+    read = settle(parsed, kind.decimal, kind.size)
+    if read.has_nulls():
+        codes = {"false": "0", "true": "1"} | {fold(label): code for code, label in kind.value_labels.items()}
+        by_label = map_distinct(distinct.set(read.is_not_null(), None), lambda cell: codes.get(fold(cell)))
+        read = read.fill_null(by_label.cast(pl.Float64, strict=False))
+    index = odd.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
+    read, parsed = read.gather(index), parsed[index]
+    return Column(
+        values.scatter(rows, read),
+        missing_counts=counts,
+        at_limit=int((parsed["at_limit"] & read.is_not_null()).sum()),
+        problems=_problems(len(cells), rows, odd, read, parsed["doubt"].is_not_null(), EITHER_WAY_NUMBER, NOT_A_NUMBER),
+    )
+
+
+def _problems(
+    height: int, rows: pl.Series, cells: pl.Series, read: pl.Series, doubtful: pl.Series, doubt: str, fault: str
+) -> pl.Series | None:
+    if not read.has_nulls():
+        return None
+    why = doubtful.replace_strict({True: doubt, False: fault})
+    messages = ('"' + cells.str.head(60).str.replace_all(r"\p{Cc}", " ") + '" ' + why).filter(read.is_null())
+    return pl.repeat(None, height, dtype=pl.String, eager=True).scatter(rows.filter(read.is_null()), messages)
+
+
+def _words(cells: pl.Series, kind: ColumnType) -> Column:
+    cells = as_text(cells)
+    distinct = cells.unique().drop_nulls()
+    stripped = distinct.str.strip_chars()
+    if not stripped.equals(distinct):
+        cells = cells.str.strip_chars()
+    tokens = [
+        each for each in stripped.filter(is_missing(stripped, kind.missing_values)) if each not in kind.not_missing
+    ]
+    if not tokens:
+        return Column(cells)
+    missing = cells.is_in(tokens).fill_null(False)
+    return Column(cells.set(missing, None), missing_counts=_counts(cells.filter(missing)))
+
+
+def _dates(cells: pl.Series, kind: ColumnType) -> Column:
+    if cells.dtype == pl.Datetime:
+        return Column(cells)
+    words = _words(cells, replace(kind, missing_values=(*kind.missing_values, *MISSING_AMONG_NUMBERS)))
+    text = words.values
+    distinct = text.unique().drop_nulls()
+    orders = order_shown(distinct) | ({kind.date_order} if kind.date_order else set())
+    read = parse_dates(distinct, orders.pop() if len(orders) == 1 else None)
+    if kind.date_format:
+        as_told = distinct.str.to_datetime(kind.date_format, time_unit="us", strict=False)
+        read = as_told.dt.replace_time_zone(None).fill_null(read)
+    elif cells.dtype.is_numeric():
+        read = dates_from_numbers(distinct.cast(pl.Float64))
+    values = text.replace_strict(distinct, read, default=None, return_dtype=pl.Datetime("us"))
+    rows = (text.is_not_null() & values.is_null()).arg_true()
+    if rows.is_empty():
+        return replace(words, values=values)
+    bad = text.gather(rows)
+    doubtful = bad.str.contains(LOOKS_LIKE_DATE) & parse_dates(bad, "day_first").is_not_null()
+    problems = _problems(len(cells), rows, bad, values.gather(rows), doubtful, EITHER_WAY_DATE, NOT_A_DATE)
+    return replace(words, values=values, problems=problems)

@@ -1,0 +1,72 @@
+"""SPSS, Stata and SAS files, with their labels and their declared missing values."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyreadstat
+
+from rarecast.errors import InputError
+from rarecast.spec.columns import Reading
+from rarecast.tables.frames import plain_series, row_numbers
+from rarecast.tables.raw import Declared, RawTable, check_bytes, check_shape
+from rarecast.tables.words import number_text, tidy
+
+__all__ = ["read_labelled"]
+
+
+def read_labelled(path: Path, reading: Reading) -> RawTable:
+    check_bytes(path.name, path.stat().st_size)
+    suffix = path.suffix.lower()
+    read: Any = getattr(pyreadstat, "read_" + {".zsav": "sav", ".xpt": "xport"}.get(suffix, suffix[1:]))
+    options: dict[str, Any] = {"output_format": "dict"}
+    if reading.encoding and suffix != ".por":
+        options["encoding"] = reading.encoding
+    if suffix not in (".por", ".xpt"):
+        options["user_missing"] = True
+    try:
+        _, about = read(path, metadataonly=True, **options)
+        check_shape(path.name, about.number_rows or 0, about.number_columns)
+        columns, about = read(path, **options)
+        formats = pyreadstat.read_sas7bcat(reading.catalogue, output_format="dict")[1] if reading.catalogue else about
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        raise InputError(f"{path.name} cannot be read ({error}). Save it again, or set `encoding`.") from error
+    cells, declared = {}, {}
+    for name, values in columns.items():
+        kept, missing_counts, ranges = _without_declared_missing(list(values), name, about)
+        labels = formats.value_labels.get(about.variable_to_label.get(name), {})
+        cells[name] = plain_series(pl.Series(kept, strict=False))
+        declared[name] = Declared(
+            label=tidy(about.column_names_to_labels.get(name) or "") or None,
+            value_labels={_code(code): tidy(label) for code, label in labels.items() if tidy(label)},
+            ordered=about.variable_measure.get(name) == "ordinal",
+            missing_ranges=ranges,
+            missing_counts=missing_counts,
+        )
+    return RawTable(path.name, cells, row_numbers(len(next(iter(cells.values()), []))), declared)
+
+
+def _code(value: float | str) -> str:
+    return value if isinstance(value, str) else number_text(float(value))
+
+
+def _without_declared_missing(
+    values: list[Any], name: str, about: Any
+) -> tuple[list[Any], dict[str, int], tuple[tuple[float, float], ...]]:
+    bounds = [(each["lo"], each["hi"]) for each in about.missing_ranges.get(name, [])]
+    letters = set(about.missing_user_values.get(name, []))
+    if not bounds and not letters:
+        return values, {}, ()
+    counts = {
+        value: count
+        for value, count in Counter(values).items()
+        if value in letters or any(type(value) is type(low) and low <= value <= high for low, high in bounds)
+    }
+    largest = sys.float_info.max  # JSON has no infinity
+    return (
+        [None if value in counts else value for value in values],
+        {f".{value}" if value in letters else _code(value): count for value, count in counts.items()},
+        tuple((max(low, -largest), min(high, largest)) for low, high in bounds if isinstance(low, float)),
+    )

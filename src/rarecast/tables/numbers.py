@@ -1,0 +1,96 @@
+"""Numbers as people write them: 1,5 and 1 234.5 and <0.01 and (3).
+
+A cell's own shape decides how it is read. Only a cell such as 1,234 needs more: the column's decimal mark, or the
+size of the numbers that the study saw in that column.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+__all__ = ["EITHER_WAY", "Mark", "Size", "marks_shown", "parse_numbers", "settle", "size_of"]
+
+Mark = Literal[".", ","]
+EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_GROUPED_BY_SPACES = r"^[+-]?\d{1,3}([\s'’]\d{3})+([.,]\d+)?$"
+_GROUPED_BY_COMMAS = r"^[+-]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?$"
+_DECIMAL_COMMA = r"^[+-]?([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d+)?([eE][+-]?\d+)?$"
+_PLAIN = dict(zip("０１２３４５６７８９．，－−–＜＞", "0123456789.,---<>", strict=True))
+
+
+@dataclass(frozen=True)
+class Size:
+    """The powers of ten between which a column's numbers lay."""
+
+    low: float
+    high: float
+    whole: bool
+
+    def fits(self, number: pl.Expr) -> pl.Expr:
+        within = number.abs().is_between(self.low, self.high)
+        return within & (number == number.round()) if self.whole else within
+
+
+def size_of(values: pl.Series) -> Size | None:
+    sizes = abs(values.drop_nulls().to_numpy())
+    if not sizes.size or not 0 < sizes.max() < 1e300:
+        return None
+    low = 10.0 ** math.floor(math.log10(sizes.min())) if sizes.min() >= 1 else 0.0
+    return Size(low, 10.0 ** math.ceil(math.log10(3 * sizes.max())), bool((sizes == sizes.round()).all()))
+
+
+def parse_numbers(cells: pl.Series, suffix: str | None = None) -> pl.DataFrame:
+    """For each stripped cell: its `value` or null, whether it is `at_limit`, and the decimal mark that it `shows`.
+
+    For a cell that could be read either way, `doubt` is its mark and `value` takes that mark as decimal.
+    """
+    text = pl.col("text")
+
+    def number(digits: pl.Expr) -> pl.Expr:
+        return digits.cast(pl.Float64, strict=False)
+
+    doubt = text.str.contains(EITHER_WAY)
+    with_point = pl.when(text.str.contains(_GROUPED_BY_COMMAS)).then(text.str.replace_all(",", "")).otherwise(text)
+    with_comma = pl.when(text.str.contains(_DECIMAL_COMMA)).then(text.str.replace_all(r"\.", "").str.replace(",", "."))
+    return (
+        pl.LazyFrame({"text": cells})
+        .with_columns(text.str.strip_suffix(suffix or "").str.replace_many(_PLAIN).str.strip_chars(" \xa0$€£"))
+        .with_columns(text.str.replace(r"^[<>≤≥]=?\s*", ""), at_limit=text.str.contains(r"^[<>≤≥]"))
+        .with_columns(text.str.replace(r"^\(([\d.,\s]+)\)$|^([\d.,\s]+)-$", "-${1}${2}"))
+        .with_columns(
+            pl.when(text.str.contains(_GROUPED_BY_SPACES)).then(text.str.replace_all(r"[\s'’]", "")).otherwise(text)
+        )
+        .with_columns(point=number(with_point), comma=number(with_comma))
+        .with_columns(
+            value=pl.when(doubt).then(number(text.str.replace(",", "."))).otherwise(pl.coalesce("point", "comma")),
+            doubt=pl.when(doubt).then(text.str.extract(r"([.,])")),
+        )
+        .select(
+            "doubt",
+            "at_limit",
+            value=pl.when(pl.col("value").is_finite()).then("value"),
+            shows=pl.when(~doubt & text.str.contains(r"[.,]") & pl.col("value").is_not_null()).then(
+                pl.when(pl.col("point").is_not_null()).then(pl.lit(".")).otherwise(pl.lit(","))
+            ),
+        )
+        .collect(engine="in-memory")
+    )
+
+
+def marks_shown(parsed: pl.DataFrame) -> set[Mark]:
+    return set(parsed["shows"].drop_nulls().unique())
+
+
+def settle(parsed: pl.DataFrame, decimal: Mark | None, size: Size | None) -> pl.Series:
+    """The values, with each cell that could be read either way decided, or null where nothing decides it."""
+    doubt, small = pl.col("doubt"), pl.col("value")
+    large = (small * 1000).round()
+    value = pl.when(doubt == (decimal or ".")).then(small).otherwise(large if decimal else None)
+    if size:
+        only_small, only_large = size.fits(small) & ~size.fits(large), size.fits(large) & ~size.fits(small)
+        # 2.523 among weights in grams may be another unit rather than a thousands point, so it is not guessed.
+        grouped = large if decimal == "," else pl.when(doubt == ",").then(large)
+        value = pl.when(only_small).then(small).when(only_large).then(grouped).otherwise(value)
+    return parsed.select(pl.when(doubt.is_null()).then(small).otherwise(value)).to_series()

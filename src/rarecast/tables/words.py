@@ -1,0 +1,113 @@
+"""When two cells, or two column names, are the same, and which cells mean missing."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+
+import polars as pl
+
+from rarecast.errors import InputError, nearest
+
+__all__ = [
+    "MISSING",
+    "MISSING_AMONG_NUMBERS",
+    "as_text",
+    "find_name",
+    "fold",
+    "fold_all",
+    "is_missing",
+    "map_distinct",
+    "number_text",
+    "quoted",
+    "require_name",
+    "tidy",
+]
+
+# Letter case matters: "Na" is sodium. "None" is a level of a category, as in "no test taken".
+MISSING = frozenset(
+    ["", ".", "-", "--", "–", "—", "?", "??", "???", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "<NA>", "\\N"]
+) | {"NaN", "nan", "NAN", "NaT", "NULL", "null", "Null", "(null)", "#N/A", "#NV"}
+MISSING_AMONG_NUMBERS = frozenset(
+    ["missing", "unknown", "not done", "not measured", "not recorded", "not available", "inf", "infinity", "∞"]
+) | {"-inf", "+inf", "-infinity", "+infinity", "-nan"}
+_SPREADSHEET_ERROR = r"^#[^\s!?]{2,12}[!?]$"  # in any language: #DIV/0!, #NAME?, #BOŞ!
+
+_PLAIN_PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---")
+_INVISIBLE = str.maketrans("", "", "\x00\u200b\ufeff")
+_WHOLE_WITH_POINT = re.compile(r"-?\d+[.,]0+|-?\d\.\d+e[+-]\d\d")
+
+
+def tidy(text: str) -> str:
+    """The text as a reader sees it, without stray spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+
+
+def fold(text: str) -> str:
+    """What spellings of one value share: "Yes ", "yes" and "YES." fold alike, as do "1" and "1.0"."""
+    key = tidy(unicodedata.normalize("NFKC", text)).translate(_PLAIN_PUNCTUATION).casefold()
+    if _WHOLE_WITH_POINT.fullmatch(key):
+        return number_text(float(key.replace(",", ".")))
+    return key.removesuffix(".") or key
+
+
+def map_distinct(cells: pl.Series, convert: Callable[[str], str | None]) -> pl.Series:
+    distinct = cells.unique().drop_nulls().to_list()
+    converted = [convert(cell) for cell in distinct]
+    if converted == distinct:
+        return cells
+    return cells.replace_strict(distinct, converted, default=None, return_dtype=pl.String)
+
+
+def fold_all(cells: pl.Series) -> pl.Series:
+    return map_distinct(cells, fold)
+
+
+def is_missing(cells: pl.Series, declared: Iterable[str] = ()) -> pl.Series:
+    """Which of these stripped cells mean missing, by custom or because the user says so."""
+    missing = pl.first().is_in(list(MISSING)) | pl.first().str.contains(_SPREADSHEET_ERROR)
+    if spellings := [token.strip().lower() + end for token in declared for end in ("", ".0")]:
+        missing |= pl.first().str.to_lowercase().is_in(spellings)
+    return cells.to_frame().select(missing).to_series()
+
+
+def number_text(number: float) -> str:
+    return repr(number + 0.0).removesuffix(".0")
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """Any column as text, with whole numbers written without a point."""
+    if values.dtype.is_float():
+        return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if values.dtype == pl.Datetime:
+        return values.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
+    return values.cast(pl.String)
+
+
+def quoted(cell: object) -> str:
+    """A cell for a message: in quotes, on one line, and short."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(cell)[:61])
+    return f'"{text[:60]}…"' if len(text) > 60 else f'"{text}"'
+
+
+def find_name(name: str, known: Iterable[str]) -> str | None:
+    """The known name that is this one, or the only one that differs just in case, spaces or underscores."""
+    known = list(known)
+    if name in known:
+        return name
+    for simplify in (fold, _without_gaps):
+        wanted = simplify(name)
+        if matches := [each for each in known if simplify(each) == wanted]:
+            return matches[0] if len(matches) == 1 else None
+    return None
+
+
+def require_name(name: str, known: Iterable[str], *, source: str, setting: str | None = None) -> str:
+    known = list(known)
+    if (found := find_name(name, known)) is None:
+        asked_by = f", which `{setting}` names" if setting else ""
+        raise InputError(f'{source} has no column "{name}"{asked_by}. {nearest(name, known)}')
+    return found
+
+
+def _without_gaps(name: str) -> str:
+    return re.sub(r"[ _]|(?<=\w)[.-](?=[^\W\d])", "", fold(name))

@@ -1,0 +1,81 @@
+"""The table in a spreadsheet."""
+
+import zipfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import fastexcel
+import polars as pl
+
+from rarecast.errors import InputError, nearest
+from rarecast.spec.columns import Reading
+from rarecast.tables.layout import TOP_ROWS, find_header, tables_in
+from rarecast.tables.raw import RawTable, check_bytes, check_shape
+from rarecast.tables.words import as_text, find_name, fold
+
+__all__ = ["read_workbook"]
+
+
+def read_workbook(path: Path, reading: Reading, wanted: Sequence[str], *, any_sheet: bool) -> RawTable:
+    """`wanted` are column names or conditions. With `any_sheet`, the named sheet need not be there."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            check_bytes(path.name, sum(part.file_size for part in archive.infolist()))
+    try:
+        book = fastexcel.read_excel(path.read_bytes())
+        sheet = _named_sheet(book.sheet_names, reading.sheet)
+        if reading.sheet and not sheet and not any_sheet:
+            raise InputError(f'{path.name} has no sheet "{reading.sheet}". {nearest(reading.sheet, book.sheet_names)}')
+        chosen = sheet or _likeliest_sheet(book, wanted)
+        grid = _grid(book, chosen, path.name)
+    except fastexcel.FastExcelError as error:
+        raise InputError(
+            f"{path.name} cannot be opened as a workbook. If it has a password, remove it; or else save it again."
+        ) from error
+    table = next(tables_in(iter([grid]), path.name, reading.header_row))
+    if not sheet and len(book.sheet_names) > 1:
+        note = f'{path.name} has {len(book.sheet_names)} sheets; "{chosen}" was read. Set `sheet` to read another.'
+        return replace(table, notes=(note, *table.notes))
+    return table
+
+
+def _named_sheet(sheets: list[str], sheet: str | None) -> str | None:
+    if sheet is None:
+        return None
+    by_number = {str(number): name for number, name in enumerate(sheets, 1)}
+    return find_name(sheet, sheets) or by_number.get(sheet)
+
+
+def _likeliest_sheet(book: fastexcel.ExcelReader, wanted: Sequence[str]) -> str:
+    """The first sheet with the most of the wanted columns, or else the largest."""
+    if len(book.sheet_names) == 1:
+        return book.sheet_names[0]
+    texts = [fold(text) for text in wanted]
+
+    def fit(name: str) -> tuple[int, bool, int]:
+        sheet = book.load_sheet(name, header_row=None, n_rows=TOP_ROWS, dtypes="string")
+        top = [[(cell or "").strip() for cell in row] for row in sheet.to_polars().rows()]
+        header = [fold(cell) for cell in top[find_header(top)] if cell] if top else []
+        found = sum(any(text == cell or (len(cell) > 2 and cell in text) for cell in header) for text in texts)
+        is_whole_table = found > 0 and sheet.total_height >= TOP_ROWS  # not a summary that shares its names
+        return found, sheet.visible == "visible", 10**12 if is_whole_table else sheet.total_height * sheet.width
+
+    return max(book.sheet_names, key=fit)
+
+
+def _grid(book: fastexcel.ExcelReader, name: str, source: str) -> pl.DataFrame:
+    sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+    check_shape(source, sheet.total_height, sheet.width)
+    columns = [cells for cells in sheet.to_polars() if cells.count()]
+    # As text, fastexcel rounds numbers to nine decimals. Cells that may have lost digits are read again as numbers.
+    rounded = r"^-?\d+\.\d{8,9}$|^-?0\.0000"
+    if any(cells.str.contains(rounded).any() for cells in columns):
+        exact = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+        columns = [
+            as_text(exact[cells.name]).zip_with(cells.cast(pl.Float64, strict=False).is_not_null(), cells)
+            if cells.str.contains(rounded).any()
+            else cells
+            for cells in columns
+        ]
+    return pl.DataFrame({str(place): cells for place, cells in enumerate(columns)})
