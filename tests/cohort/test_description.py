@@ -106,7 +106,7 @@ def test_more_classes_many_levels_and_correlated_columns():
 
 
 def test_a_subsample_for_littles_test_is_stated(monkeypatch):
-    monkeypatch.setattr(description_missing, "_LITTLE_ROWS", 500)
+    monkeypatch.setattr(description_missing, "_LITTLE_CELLS", 500 * 7)
     assert describe_cohort(cohort_of(TABLE)).missing.little.note == "On a random 500 of 1,500 rows."
 
 

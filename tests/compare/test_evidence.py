@@ -176,3 +176,9 @@ def test_pooling_finds_sites_that_differ_and_skips_rows_without_a_risk():
     intercept = pooled["calibration_intercept"]
     assert intercept.i2 > 90 > pooled["auroc"].i2
     assert intercept.prediction_low < intercept.estimate.low < 0 < intercept.estimate.high < intercept.prediction_high
+
+
+def test_rows_without_a_site_are_a_group_of_their_own():
+    found = pool(EVENT, RISK, FLAGGED, TABLE["smoking"].to_numpy())
+    assert [group.label for group in found.groups] == ["current", "former", "never", "(blank)"]
+    assert found.groups[-1].rows == TABLE["smoking"].null_count()

@@ -128,7 +128,9 @@ def _notes(cohort: Cohort, hide_below: int) -> list[str]:
     if cohort.weights is not None:
         notes.append("These figures describe the rows as sampled, without their weights.")
     if cohort.patient is not None and np.bincount(cohort.patient).max() > 1:
-        notes.append("Some patients have several rows. These tests and intervals treat the rows as independent.")
+        notes.append(
+            "Some rows share a patient, or are copies. These tests and intervals treat the rows as independent."
+        )
     if cohort.y.size > MOST_ROWS:
         notes.append(f"Correlations are from a random {MOST_ROWS:,} of {cohort.y.size:,} rows.")
     if hide_below > 1:

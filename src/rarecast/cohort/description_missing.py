@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.description_hiding import is_small
@@ -17,7 +18,7 @@ __all__ = ["LittleTest", "Missing", "MissingColumn", "Pattern", "describe_missin
 
 _MOST_PATTERNS = 15
 _LITTLE_COLUMNS = 60
-_LITTLE_ROWS = 50_000
+_LITTLE_CELLS = 3_000_000
 _LITTLE_WORK = 600_000  # an incomplete row costs its columns plus the square of its blanks
 
 
@@ -122,7 +123,7 @@ def _little(cohort: Cohort, blank: NDArray[np.bool_]) -> LittleTest:
     if not blanks.any():
         return LittleTest(note="No numeric predictor has blanks.")
     columns = numeric[np.sort(np.argsort(blanks == 0, kind="stable")[:_LITTLE_COLUMNS])]
-    rows = sampled_rows(len(blank), _LITTLE_ROWS)
+    rows = sampled_rows(len(blank), _LITTLE_CELLS // columns.size)
     per_row = blank[np.ix_(rows, columns)].sum(axis=1)
     work = int((per_row**2 + columns.size)[per_row > 0].sum())
     if work > _LITTLE_WORK:
@@ -132,7 +133,8 @@ def _little(cohort: Cohort, blank: NDArray[np.bool_]) -> LittleTest:
     # A column with no more values than there are columns is predicted exactly, and the likelihood has no maximum.
     enough = (~np.isnan(values)).sum(axis=0) > columns.size + 1
     values = values[:, enough & (np.fmax.reduce(values) > np.fmin.reduce(values))]
-    found = little_test(values) if values.shape[1] > 1 else None
+    with threadpool_limits(1):  # the last digits of a matrix product depend on the number of threads
+        found = little_test(values) if values.shape[1] > 1 else None
     if found is None:
         return LittleTest(note="Too few numeric predictors are observed together for the test.")
     notes = []

@@ -8,8 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
+from rarecast.cohort.description_groups import BLANK, value_label
 from rarecast.compare.subgroups import GROUP_METRICS, GroupPerformance, performance_by_group
 from rarecast.stats.estimate import UNDEFINED, Estimate, defined
 from rarecast.stats.logistic import expit, logit
@@ -51,7 +53,7 @@ def pool(
     event: NDArray,
     risk: NDArray,
     flagged: NDArray,
-    labels: Sequence | NDArray,
+    labels: Sequence | NDArray | pl.Series,
     *,
     order: Sequence | None = None,
     weights: NDArray | None = None,
@@ -64,10 +66,13 @@ def pool(
     Rows with a NaN risk are left out, and with them a period that was only trained on.
     """
     judged = Predictions(event, risk, flagged, weights=weights, patient=patient, seed=seed, resamples=resamples)
-    found, codes = np.unique(np.asarray(labels)[judged.kept], return_inverse=True)
-    groups = performance_by_group(judged, codes, [str(label) for label in found.tolist()])
+    column = pl.Series(labels.tolist() if isinstance(labels, np.ndarray) else labels).filter(judged.kept)
+    column = column.fill_nan(None) if column.dtype.is_float() else column
+    found = column.drop_nulls().unique().sort()
+    codes = column.rank("dense").fill_null(len(found) + 1).cast(pl.Int64).to_numpy() - 1
+    groups = performance_by_group(judged, codes, [*map(value_label, found), BLANK])
     if order is not None:
-        place = {str(label): number for number, label in enumerate(order)}
+        place = {value_label(label): number for number, label in enumerate(order)}
         groups.sort(key=lambda group: place.get(group[0].label, len(place)))
     parts = [part for _, part in groups]
     return Pooling([performance for performance, _ in groups], [_pooled(name, parts) for name in GROUP_METRICS])

@@ -21,6 +21,7 @@ __all__ = [
     "judge_subgroups",
     "missed_cases",
     "performance_by_group",
+    "subgroups_of",
 ]
 
 GROUP_METRICS = ("auroc", "calibration_intercept", "calibration_slope", "observed_expected", "sensitivity", "ppv")
@@ -67,6 +68,10 @@ def judge_subgroups(
 ) -> list[Subgroups]:
     """`risk` and `flagged` are repeats by the rows of `frame`. A NaN risk leaves its row out."""
     judged = Predictions(event, risk, flagged, weights=weights, patient=patient, seed=seed, resamples=resamples)
+    return subgroups_of(judged, frame, columns)
+
+
+def subgroups_of(judged: Predictions, frame: pl.DataFrame, columns: Sequence[str]) -> list[Subgroups]:
     found = []
     for column in columns:
         groups = group_column(column_of(frame, column, "subgroups").filter(judged.kept))

@@ -26,21 +26,27 @@ def scatter(draws: NDArray[np.int64], chunk: int, state: np.uint64, counts: NDAr
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
 def add_terms(
-    counts: NDArray[np.uint8], terms: NDArray[np.float32], part: NDArray[np.float32], sums: NDArray[np.float64]
+    counts: NDArray[np.uint8],
+    terms: NDArray[np.float32],
+    four: NDArray[np.float32],
+    part: NDArray[np.float32],
+    sums: NDArray[np.float64],
 ) -> None:
     """Add `terms @ counts` to `sums`. `terms` is padded with zeros to a multiple of four rows of `counts`.
 
-    `part` is zeroed scratch space like `sums`. It is emptied every 128 rows, so single precision loses nothing.
+    `four` is scratch space for four rows. `part` is zeroed scratch space like `sums`; it is emptied every 128 rows,
+    so single precision loses nothing.
     """
     last, width = counts.shape[0] - 1, counts.shape[1]
     for i in range(0, terms.shape[1], 4):
-        i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        for ahead in range(4):
+            row = min(i + ahead, last)
+            for j in range(width):
+                four[ahead, j] = counts[row, j]
         for k in range(terms.shape[0]):
             t0, t1, t2, t3 = terms[k, i], terms[k, i + 1], terms[k, i + 2], terms[k, i + 3]
             for j in range(width):
-                part[k, j] += (t0 * np.float32(counts[i, j]) + t1 * np.float32(counts[i1, j])) + (
-                    t2 * np.float32(counts[i2, j]) + t3 * np.float32(counts[i3, j])
-                )
+                part[k, j] += (t0 * four[0, j] + t1 * four[1, j]) + (t2 * four[2, j] + t3 * four[3, j])
             if i % 128 == 124 or i + 4 > last:
                 for j in range(width):
                     sums[k, j] += part[k, j]
@@ -60,15 +66,18 @@ def add_ranked(
 ) -> None:
     """Walk the rows from the highest risk down, adding each to its cell and to the areas under both curves.
 
-    An odd cell holds events. `ends` is 1 on the last row of a run within one cell, and 2 where a step of the ROC
-    curve ends too. `run` is zeroed scratch space. The rows of `state` are the non-events and events so far, both
-    at the last step, twice the discordant pairs, and the sum of precision over events.
+    An odd cell holds events. `ends` is 1 on the last row of a run within one cell, 2 where a flat step of the ROC
+    curve ends too, and 3 where one with events does. `run` is zeroed scratch space. The rows of `state` are the
+    non-events and events so far, both at the last step, twice the discordant pairs, and the events' summed precision.
     """
     width = counts.shape[1]
-    for i in range(order.size):
-        row, weight = order[i], weights[i]
+    i = 0
+    while i < order.size:
+        # Two rows at a time where a run allows, so that their fetches from memory overlap.
+        first, i = i, i + (ends[i] == 0)
+        row, other, weight, other_weight = order[first], order[i], weights[first], weights[i] * np.float32(i - first)
         for j in range(width):
-            run[j] += weight * np.float32(counts[row, j])
+            run[j] += weight * np.float32(counts[row, j]) + other_weight * np.float32(counts[other, j])
         if ends[i] > 0:
             place = cell[i]
             side = place % 2
@@ -76,10 +85,14 @@ def add_ranked(
                 cells[place, j] += run[j]
                 state[side, j] += run[j]
                 run[j] = 0
-        if ends[i] > 1:
+        if ends[i] == 2:
+            for j in range(width):
+                state[2, j] = state[0, j]
+        if ends[i] == 3:
             for j in range(width):
                 false, true = state[0, j], state[1, j]
                 gain = true - state[3, j]
                 state[4, j] += gain * (false + state[2, j])
                 state[5, j] += gain * true / (true + false + 1e-300)
                 state[2, j], state[3, j] = false, true
+        i += 1

@@ -11,6 +11,7 @@ __all__ = ["Little", "little_test", "patterns_of"]
 _RIDGE = 1e-9  # on standardised columns; lets a column be an exact sum of others
 _SETTLED = 1e-5  # the relative change in the statistic over one accelerated cycle
 _MOST_CYCLES = 15
+_NEAR_ENOUGH = 1e-3  # the same change, once the cycles are spent
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,14 @@ def little_test(matrix: NDArray[np.float64]) -> Little | None:
     if degrees <= 0:
         return None
     moments = model.step(np.eye(matrix.shape[1] + 1))
-    statistic, converged = np.inf, False
+    statistic = change = np.inf
     for _ in range(_MOST_CYCLES):
         moments = _accelerated(model, moments)
-        previous, statistic = statistic, model.statistic(moments)
-        if converged := abs(statistic - previous) <= _SETTLED * max(statistic, 1):
+        previous, statistic = statistic, max(model.statistic(moments), 0.0)
+        if (change := abs(statistic - previous) / max(statistic, 1)) <= _SETTLED:
             break
-    return Little(statistic, degrees, float(special.chdtrc(degrees, statistic)), len(model.blank), converged)
+    p = float(special.chdtrc(degrees, statistic))
+    return Little(statistic, degrees, p, len(model.blank), change <= _NEAR_ENOUGH)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ def resampled_sums(counts: NDArray[np.uint8], terms: Sequence[NDArray]) -> NDArr
     for into, term in zip(padded, terms, strict=True):
         into[:rows] = term
     sums = np.zeros((len(terms), width))
-    add_terms(counts, padded, np.zeros(sums.shape, dtype=np.float32), sums)
+    add_terms(counts, padded, np.empty((4, width), np.float32), np.zeros(sums.shape, np.float32), sums)
     return sums
 
 
@@ -54,7 +54,8 @@ class Ranking:
         has_event = (np.bincount(tie, kind % 2) > 0)[tie]
         self._ends = _changes(self._cell).astype(np.uint8)
         self._ends[::_LONGEST_RUN] = 1
-        self._ends[_changes(np.where(has_event, tie, -1))] = 2
+        steps = _changes(np.where(has_event, tie, -1))
+        self._ends[steps] = 2 + has_event[steps]
 
     def tally(self, counts: NDArray[np.uint8]) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
         """By resample: the weight in each cell (bin, flag, outcome), the discordant pairs, the events' precision."""
