@@ -48,9 +48,10 @@ def include_rows(columns: Columns, criteria: list[Criterion]) -> Flow:
 
 def _matches(columns: Columns, criterion: Criterion) -> pl.Series:
     matches = columns.holds(criterion.where) if criterion.where else pl.repeat(False, columns.table.height, eager=True)
-    # Scripts without spaces have no word boundaries; "afebrile" must not match "febrile".
-    terms = [(r"\b" if re.match(r"[0-9a-zÀ-ӿ]", term) else "") + pl.select(pl.lit(term).str.escape_regex()).item()
-             for term in map(fold, criterion.search)]  # fmt: skip
+    # "afebrile" must not match "febrile", but scripts without spaces have no starts of words.
+    terms = [
+        r"\b" * bool(re.match("[0-9a-zÀ-ӿ]", term)) + pl.escape_regex(term) for term in map(fold, criterion.search)
+    ]
     for name in criterion.search_columns:
         text = fold_all(columns.get(columns.name(name, "search_columns")).as_words())
         matches |= text.str.contains("|".join(terms)).fill_null(False)
@@ -59,5 +60,5 @@ def _matches(columns: Columns, criterion: Criterion) -> pl.Series:
 
 def _in_words(criterion: Criterion) -> str:
     search = f"{' or '.join(criterion.search_columns)} mentions {' or '.join(criterion.search)}"
-    words = ", or ".join(filter(None, [criterion.where, criterion.search and search]))
+    words = ", or ".join(filter(None, [criterion.where, search if criterion.search else None]))
     return f"Not: {words}" if criterion.exclude else words

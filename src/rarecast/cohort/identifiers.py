@@ -19,7 +19,13 @@ _PATIENT = re.compile(
     r"|patient|subject|participant|person|paciente|(patient|full|last|sur) ?name|hospital (no|number)"
 )
 _ROW = "(record|case|visit|encounter|admission|stay|episode|chart|sample|accession|row|serial|file|obs|seq)"
-_ANY = re.compile(rf"(.* )?(id|uid|uuid|guid|identifier|nbr|key)|id .*|(.* )?{_ROW} ?{_ID}|{_ID}|row|index|obs|seqn")
+_ANY = re.compile(
+    rf"(.* )?(id|uid|uuid|guid|identifier|nbr|key)|id .*|(.* )?{_ROW} ?{_ID}"
+    r"|nr|no|num|number|ref|#|name|row|index|obs|seqn"
+)
+_NOT_A_PERSON = re.compile(
+    r"(.* )?(site|hospital|cent(er|re)|clinic|ward|unit|region|type|source|disposition|diagnosis) id"
+)
 _COUNTER = re.compile(r"column 1|unnamed: 0|x|n|\.+1")
 
 
@@ -34,12 +40,9 @@ class Identifier:
 
 def find_identifiers(columns: Columns, first_rows: int) -> dict[str, Identifier]:
     """Judged on every row read, since criteria leave gaps in a run of numbers."""
-    found = {}
-    for name in columns.names:
-        if name in columns.table.columns or (name in columns.plan.outputs and _is_named_as_id(_words(name))):
-            if identifier := _identifier(columns, name, first_rows):
-                found[name] = identifier
-    return found
+    joined = [name for name, output in columns.plan.outputs.items() if _is_named_as_id(_words(name))]
+    found = (_identifier(columns, name, first_rows) for name in [*columns.table.columns, *joined])
+    return {each.name: each for each in found if each}
 
 
 def _words(name: str) -> str:
@@ -47,7 +50,7 @@ def _words(name: str) -> str:
 
 
 def _is_named_as_id(words: str) -> bool:
-    return bool(_PATIENT.fullmatch(words) or _ANY.fullmatch(words))
+    return bool(_PATIENT.fullmatch(words) or (_ANY.fullmatch(words) and not _NOT_A_PERSON.fullmatch(words)))
 
 
 def _identifier(columns: Columns, name: str, first_rows: int) -> Identifier | None:
@@ -56,7 +59,8 @@ def _identifier(columns: Columns, name: str, first_rows: int) -> Identifier | No
     column = columns.unchecked(name)
     values = column.values.drop_nulls()
     top = values.head(1000)
-    if column.kind or column.is_dates or len(values) < 5 or (column.is_numbers and (top % 1 != 0).any()):
+    is_declared = name in columns.plan.rules and columns.plan.rules[name].kind and not is_patient
+    if is_declared or column.is_dates or len(values) < 5 or (column.is_numbers and (top % 1 != 0).any()):
         return None
     if not is_named and not _is_serial(top) and top.n_unique() < len(top):
         return None

@@ -10,7 +10,7 @@ __all__ = ["Screen", "Verdict"]
 
 _FEW_VALUES = 32  # up to this many different numbers may be codes, in any order
 _BINS = 20
-_NEAR_PERFECT_AUROC = 0.995
+
 _ERRORS_PER_EVENT = 0.1
 _PURITY = 0.99
 
@@ -26,16 +26,19 @@ class Screen:
     def __init__(self, y: NDArray[np.int64], classes: int) -> None:
         """Two classes make one question. More make one for each class, against the rest."""
         self.events = [y == 1] if classes == 2 else [y == each for each in range(classes)]
-        self.half = np.random.default_rng(0).permutation(len(y)) % 2
-        self.cells = [2 * self.half + event for event in self.events]
+        half = np.random.default_rng(0).permutation(len(y)) % 2
+        self.cells = [2 * half + event for event in self.events]
+        self.rows = [[np.flatnonzero(cells == cell) for cell in range(4)] for cells in self.cells]
 
     def judge(self, values: NDArray[np.float64], *, category: bool) -> Verdict:
         """`values` are coded as in the predictor matrix."""
         verdicts = [
-            _judge_category(values, cells) if category else _judge_number(values, cells) for cells in self.cells
+            _judge_category(values, cells) if category else _judge_number(values, rows)
+            for cells, rows in zip(self.cells, self.rows, strict=True)
         ]
         leak = next((verdict.leak for verdict in verdicts if verdict.leak), None)
-        return Verdict(leak, max(verdict.auroc for verdict in verdicts), verdicts[0].only_in_events)
+        only_in_events = verdicts[0].only_in_events if len(verdicts) == 1 else None
+        return Verdict(leak, max(verdict.auroc for verdict in verdicts), only_in_events)
 
     def order_predicts(self, order: NDArray[np.float64]) -> float | None:
         """The AUROC of an ID or of the rows' order, if it is far from chance."""
@@ -52,11 +55,14 @@ def _judge_category(values: NDArray[np.float64], cells: NDArray[np.int64]) -> Ve
     pure = np.flatnonzero((levels[:, 0] == 0) & (levels[:, 1] >= 3))
     only_in_events = (int(pure[0]), int(levels[pure[0], 1])) if len(pure) and len(levels) <= _FEW_VALUES else None
     auroc = _auroc(counts, _rates(counts)) if len(levels) <= 2 and not counts[0].any() else _crossed_auroc(table)
-    return Verdict(_by_being_filled(counts) or _by_value(table, auroc), auroc, only_in_events)
+    return Verdict(
+        _by_being_filled(counts) or _by_value(table, auroc, by_level=len(levels) <= _FEW_VALUES), auroc, only_in_events
+    )
 
 
-def _judge_number(values: NDArray[np.float64], cells: NDArray[np.int64]) -> Verdict:
-    parts = [np.sort(values.compress(cells == cell)) for cell in range(4)]  # blanks sort last
+def _judge_number(values: NDArray[np.float64], rows: list[NDArray[np.intp]]) -> Verdict:
+    """`rows` are the non-events and the events of one half of the cohort, then of the other."""
+    parts = [np.sort(values.take(each)) for each in rows]  # blanks sort last
     filled = [part[: np.searchsorted(part, np.nan)] for part in parts]
     others, events = (np.sort(np.concatenate(filled[event::2])) for event in (0, 1))
     blanks = [len(part) - len(known) for part, known in zip(parts, filled, strict=True)]
@@ -73,20 +79,24 @@ def _judge_number(values: NDArray[np.float64], cells: NDArray[np.int64]) -> Verd
     missed = np.searchsorted(events, events, "left"), len(events) - np.searchsorted(events, events, "right")
     errors = min((missed[0] + len(others) - below).min(), (missed[1] + not_above).min())
     rarer = min(len(events), len(others))
-    is_separated = errors <= _ERRORS_PER_EVENT * rarer - 1 or (auroc >= _NEAR_PERFECT_AUROC and rarer >= 20)
-    if errors == 0:
-        is_separated = math.lgamma(len(events) + len(others) + 1) - sum(
-            math.lgamma(len(each) + 1) for each in (events, others)
-        ) > math.log(1e6)
+    orders = math.lgamma(len(events) + len(others) + 1) - math.lgamma(len(events) + 1) - math.lgamma(len(others) + 1)
+    is_separated = errors <= max(0, _ERRORS_PER_EVENT * rarer - 1) and orders > math.log(1e6)  # not by luck
+    is_separated |= _is_near_perfect(auroc, rarer)
     by_cut = "one cut of its values separates the events from the rest" if is_separated else None
-    return Verdict(_by_being_filled(counts) or by_cut or _by_value(table, _crossed_auroc(table)), auroc)
+    in_bins = _crossed_auroc(table)  # sees a risk that rises and falls, or that lies in being blank
+    leak = _by_being_filled(counts) or by_cut or _by_value(table, in_bins, by_level=False)
+    return Verdict(leak, in_bins if in_bins > auroc + 0.1 else auroc)
+
+
+def _is_near_perfect(auroc: float, events: int) -> bool:
+    """With few events, an honest strong predictor can get there by luck."""
+    return (auroc >= 0.995 and events >= 20) or (auroc >= 0.99 and events >= 200)
 
 
 def _edges(others: NDArray[np.float64], events: NDArray[np.float64]) -> NDArray[np.float64]:
     """Where each bin starts. A value that is very common, such as a code for "none", has a bin to itself."""
-    distinct = [each[np.diff(each, prepend=-np.inf) > 0] for each in (others, events)]
-    if max(map(len, distinct)) <= _FEW_VALUES:
-        return np.union1d(*distinct)
+    if all(np.count_nonzero(each[1:] != each[:-1]) < _FEW_VALUES for each in (events, others)):
+        return np.union1d(others, events)
     marks = [each[np.arange(_BINS) * len(each) // _BINS] for each in (others, events) if len(each)]
     common = np.concatenate([each[1:][np.diff(each) == 0] for each in marks])
     return np.unique(np.concatenate([*marks, np.nextafter(common, np.inf)]))
@@ -108,16 +118,17 @@ def _by_being_filled(counts: NDArray[np.int64]) -> str | None:
     return None
 
 
-def _by_value(table: NDArray[np.int64], auroc: float) -> str | None:
+def _by_value(table: NDArray[np.int64], auroc: float, *, by_level: bool) -> str | None:
     counts = table.sum(axis=1)
     others, events = counts.sum(axis=0)
     rarer, sizes = min(events, others), counts.sum(axis=1)
     # A level with one or two rows fits any outcome, so it is not allowed to vouch for itself.
     errors = np.where(sizes >= 3, counts.min(axis=1), counts[:, int(events < others)]).sum()
-    if errors <= _ERRORS_PER_EVENT * rarer or (auroc >= _NEAR_PERFECT_AUROC and rarer >= 20):
+    if errors <= _ERRORS_PER_EVENT * rarer or _is_near_perfect(auroc, rarer):
         return "its value almost always tells the outcome"
+    # Each of a few levels, and all but the usual one together: a code such as 0 may stand for "does not apply".
     unusual = counts[1:].sum(axis=0) - counts[1 + counts[1:, 0].argmax()] if len(counts) > 1 else counts[0]
-    for level in [*counts[sizes >= 10][: _FEW_VALUES + 1 if len(counts) <= _FEW_VALUES + 1 else 0], unusual]:
+    for level in [*(counts if by_level else counts[:1]), unusual]:
         is_many = level[1] >= max(30, events / 10) or level[1] >= max(10, 0.6 * events)
         if events < others and is_many and level[1] >= _PURITY * level.sum():
             return f"{level[1]:,} events have a value that practically no other row has"

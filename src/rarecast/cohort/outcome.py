@@ -53,7 +53,7 @@ def learn_outcome(columns: Columns, spec: OutcomeSpec, flow: Flow) -> Outcome:
         raise InputError(f'"{spec.outcome}" is a condition, which says what the event is. Leave `positive` out.')
     if len(rule.classes) > 2 and (spec.codes or spec.follow_up):
         raise InputError(f'"{name}" has {len(rule.classes)} values. Say which is the event with `positive`.')
-    coded = spec.codes and f"a code starting {', '.join(spec.codes)} in {' or '.join(spec.code_columns)}"
+    coded = f"a code starting {', '.join(spec.codes)} in {' or '.join(spec.code_columns)}" if spec.codes else None
     event = ", or ".join(filter(None, [rule.event, coded]))
     if spec.horizon:
         event += f", by {spec.follow_up} {number_text(spec.horizon)}"
@@ -64,7 +64,8 @@ def learn_outcome(columns: Columns, spec: OutcomeSpec, flow: Flow) -> Outcome:
         first, second = (quoted(label) for label in rule.classes)
         raise InputError(
             f'"{name}" is {second} in {counts[1]:,} of {sum(counts):,} rows and {first} in {counts[0]:,}, so it is not '
-            f"clear which is the event. Say which with --positive {first} or --positive {second} (`positive` in study.toml)."
+            f"clear which is the event. Say which with --positive {first} or --positive {second} "
+            "(`positive` in study.toml)."
         )
     return outcome
 
@@ -88,7 +89,7 @@ def check_classes(outcome: Outcome, least: int) -> None:
     if len(counts) == 2 and not min(counts):
         raise InputError(
             f"The outcome has one value only: {rule.event} holds in {'all' if counts[1] else 'none'} of the "
-            f'{sum(counts):,} rows. Check it against the values in the table; a condition is written as "weight < 2500".'
+            f'{sum(counts):,} rows. Check it against the table. A condition is written as "weight < 2500".'
         )
     if min(counts) >= least:
         return

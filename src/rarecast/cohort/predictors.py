@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rarecast.cohort.kinds import coding_for, merged_spellings, suspected_missing_codes, unusable
+from rarecast.cohort.kinds import codes_note, coding_for, merged_spellings, suspected_missing_codes, unusable
 from rarecast.cohort.leaks import Screen
 from rarecast.cohort.summary import SinglePredictor, ValueCount
 from rarecast.errors import InputError
@@ -81,10 +81,10 @@ def _consider(
     """Adds the column to the predictors, or returns why not."""
     column = columns.unchecked(name)
     if column.is_dates and not kept:
-        return unusable(column, 0)[0]  # unused, so its order of day and month does not matter
+        return unusable(column, name, 0)[0]  # unused, so its order of day and month does not matter
     column = replace(columns.get(name), values=column.values.filter(rows))
     distinct = _distinct(column.values, exact=not column.is_numbers or bool(column.kind or column.value_labels))
-    reason, can_keep = unusable(column, distinct)
+    reason, can_keep = unusable(column, name, distinct)
     if reason and kept and not can_keep:
         raise InputError(f'`keep` names "{name}", which cannot be a predictor: {reason}.')
     missing = column.values.null_count() / len(column.values)
@@ -113,6 +113,7 @@ def _consider(
     chosen.strength.append(SinglePredictor(name, verdict.auroc))
     chosen.notes += filter(None, [columns.typist.notes.get(name), merged_spellings(name, levels)])
     if not levels:
+        chosen.notes += filter(None, [codes_note(name, values)])
         chosen.suspected += [ValueCount(name, *found) for found in suspected_missing_codes(values).items()]
     return None
 

@@ -14,6 +14,7 @@ from rarecast.errors import InputError
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.levels import YES, level_index, levels_of
 from rarecast.spec.data import DataSpec
+from rarecast.spec.outcomes import OutcomeSpec
 from rarecast.tables.words import find_name
 
 __all__ = ["Roles", "exclusions", "find_roles", "held_out_rows", "sampling_weights", "typed_frame", "with_weights"]
@@ -86,7 +87,9 @@ def exclusions(
     always: dict[str, str] = {}
     if spec.predictors:
         listed = {*named_columns(columns, spec.predictors, "predictors"), *kept}
-        always = {name: "it is not among `predictors`" for name in columns.names if name not in listed}
+        always = {
+            name: unless_kept.get(name, "it is not among `predictors`") for name in columns.names if name not in listed
+        }
     for name in named_columns(columns, spec.drop, "drop"):
         if name not in kept or name in spec.drop:  # `keep` may make an exception to a pattern
             always[name] = "it is dropped in the settings"
@@ -99,7 +102,28 @@ def exclusions(
             if name not in always and _shares_source(columns, name, sources):
                 unless_kept[name] = f"it is worked out from what defines {which}"
         always |= dict.fromkeys(sources, f"it defines {which}")
+    for name in [*plan.outputs, *plan.derived]:
+        if name not in always and any(_reaches_outcome_codes(columns, name, each) for each in spec.every_outcome):
+            unless_kept[name] = "it reads the rows that define an outcome; give the two windows that do not overlap"
     return Exclusions(always, unless_kept, kept)
+
+
+def _reaches_outcome_codes(columns: Columns, name: str, outcome: OutcomeSpec) -> bool:
+    """Whether the column is made from rows of another table that may be the very record of the event."""
+    plan = columns.plan
+    for table, _, code_column in (place.partition(".") for place in outcome.code_columns):
+        if table not in plan.links:
+            continue
+        window = plan.links[table].spec.window
+        if window and outcome.window and window[1] < outcome.window[0]:
+            continue
+        for source in [name, *_sources(columns, name)]:
+            output, derived = plan.outputs.get(source), plan.derived.get(source)
+            if output and output.table == table and (output.summary or find_name(code_column, [output.source or ""])):
+                return True
+            if derived and any(place.startswith(f"{table}.") for place in derived.code_columns):
+                return True
+    return False
 
 
 def _sources(columns: Columns, name: str) -> list[str]:

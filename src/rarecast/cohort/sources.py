@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from os import PathLike
 
 import polars as pl
 
 from rarecast.errors import InputError, nearest
 from rarecast.recipe.columns import Columns
-from rarecast.recipe.link import OtherTable
+from rarecast.recipe.other_table import OtherTable
 from rarecast.recipe.plan import Link, Plan
 from rarecast.spec.columns import Reading
 from rarecast.spec.data import DataSpec
@@ -67,7 +68,7 @@ def _open_other(name: str, own: TableSpec, data: Data, study: DataSpec, plan: Pl
     shared = {key: getattr(own, key) or getattr(study, key) for key in ("encoding", "decimal", "date_order")}
     own = own.model_copy(update={**shared, "missing_values": [*study.missing_values, *own.missing_values]})
     table = read_table(own.file if data is None else data, own, own.key)
-    if not isinstance(own.file if data is None else data, str):
+    if data is not None and not isinstance(data, str | PathLike):
         table = replace(table, source=f'the table "{name}"')
     plan.links[name] = Link(spec=own.model_copy(update={"file": None, "catalogue": None}))
     return OtherTable(name, table, plan.links[name], learning=True, strict=True)
@@ -77,7 +78,8 @@ def _add_outputs(columns: Columns, table: str, spec: DataSpec) -> None:
     own, matched = spec.tables[table], columns.matched(table)
     if matched.every_pair.is_empty():
         raise InputError(f"No row of {matched.other.table.source} matches a patient. Check `key` in `tables.{table}`.")
-    places = [place for each in [*spec.derived, *spec.every_outcome] for place in each.code_columns]
+    places = [place for each in spec.derived for place in each.code_columns]
+    places += [place for each in spec.every_outcome for place in each.code_columns]
     if not own.take and not own.summaries and any(place.startswith(f"{table}.") for place in places):
         return  # the table is there for its codes
     for output in matched.outputs():

@@ -26,7 +26,7 @@ class ValueCount:
 @dataclass(frozen=True)
 class SinglePredictor:
     column: str
-    auroc: float  # of this column alone: a number where it is recorded, a category by cross-validation
+    auroc: float  # of this column alone; cross-validated where it rests on the event rate at each level or bin
 
 
 @dataclass(frozen=True)

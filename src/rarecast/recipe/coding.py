@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from rarecast.recipe.levels import level_index
 from rarecast.recipe.predictor import Predictor
 from rarecast.tables.column import Column
-from rarecast.tables.words import as_text
+from rarecast.tables.words import as_text, map_distinct, tidy
 
 __all__ = ["Coding", "UnseenLevel", "code_column", "stack"]
 
@@ -35,7 +35,7 @@ def code_column(column: Column, coding: Coding) -> tuple[NDArray[np.float64], li
     index = level_index(column.values, list(coding.keys))
     unseen = []
     if index.null_count() > column.values.null_count():
-        values = as_text(column.values.filter(index.is_null())).drop_nulls().alias("value")
+        values = map_distinct(as_text(column.values.filter(index.is_null())), tidy).drop_nulls().alias("value")
         unseen = [UnseenLevel(coding.predictor.name, *found) for found in sorted(values.value_counts().iter_rows())]
     if coding.blank_level is not None:
         index = index.set(column.values.is_null(), coding.blank_level)

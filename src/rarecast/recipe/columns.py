@@ -15,7 +15,8 @@ import polars as pl
 from rarecast.errors import InputError
 from rarecast.recipe import derive
 from rarecast.recipe.formula import evaluate, holds
-from rarecast.recipe.link import Matched, OtherTable, one_key
+from rarecast.recipe.link import Matched
+from rarecast.recipe.other_table import OtherTable, one_key
 from rarecast.recipe.plan import Plan
 from rarecast.recipe.rules import apply_rules
 from rarecast.spec.columns import ColumnSpec, DerivedSpec
@@ -63,6 +64,11 @@ class Columns:
                 column = self._make(name)
             self.made[name] = apply_rules(column, self.plan.rules[name], name) if name in self.plan.rules else column
         return self.made[name]
+
+    def forget(self, name: str | None) -> None:
+        """The column will be typed afresh."""
+        self.made.pop(name or "", None)
+        self.plan.types.pop(name or "", None)
 
     @contextmanager
     def working_out(self, name: str) -> Iterator[None]:
@@ -159,7 +165,7 @@ class Columns:
         if not fits(self.get(name)) and self.learning and name in self.plan.types and not rule.kind:
             # Its use says what it holds. Reading it so finds spreadsheet dates, or names the cell at fault.
             self.plan.rules[name] = rule.model_copy(update={"kind": kind})
-            del self.made[name], self.plan.types[name]
+            self.forget(name)
         if not fits(self.get(name)):
             raise InputError(f'`{setting}`: "{name}" must hold {"numbers" if kind == "numeric" else "dates"}.')
         return self.get(name).values

@@ -83,8 +83,7 @@ def _tokens(formula: str, names: list[str]) -> Iterator[_Token]:
         if match and name and len(name) <= match.end() and _is_own_word(match, rest):
             name = None
         if name:
-            token, length = _Token("column", name), len(name)
-            token = _Token("column", find_name(rest[:length], names) or name)
+            token, length = _Token("column", find_name(rest[: len(name)], names) or name), len(name)
         elif match:
             token, length = _Token(match.lastgroup, match[0]), match.end()  # type: ignore[arg-type]
         elif synonym := next((each for each in _SYNONYMS if rest.startswith(each)), None):
@@ -125,8 +124,6 @@ def _to_sql(
         is_call = word in _FUNCTIONS and following == "("
         is_syntax = token.kind == "symbol" or (token.kind == "word" and (word in _KEYWORDS or is_call))
         name = find_name(text, names) if token.kind in ("column", "quoted", "word") and not is_syntax else None
-        if name and subject and operator in _EQUALS and _is_level(subject, text):
-            name = None  # in "sex = M", M is the level although a column has that name too
         if name:
             subject, operator = column(name), ""
             inputs[f"c{len(inputs)}"] = (
@@ -152,12 +149,6 @@ def _to_sql(
         else:
             raise InputError(f'"{formula}": {source} has no column "{text}". {nearest(text, names)}')
         previous = word
-
-
-def _is_level(subject: Column, text: str) -> bool:
-    if subject.values.dtype == pl.String:
-        return fold(text) in map(fold, subject.values.unique().drop_nulls())
-    return fold(text) in map(fold, subject.value_labels.values())
 
 
 def _text(text: str) -> str:

@@ -33,11 +33,12 @@ def levels_of(column: Column, name: str) -> list[Level]:
     counts = sorted(column.values.drop_nulls().alias("value").value_counts().iter_rows())
     labels = {fold(code): label for code, label in column.value_labels.items()}
     cells = [(_written(value), fold(_written(value)), rows) for value, rows in counts]
-    yes_or_no = {key for _, key, _ in cells} <= YES | NO
+    present = {key for _, key, _ in cells}
+    answers = YES | NO if present <= YES | NO or {"yes", "no"} <= present else frozenset()  # in which Y is yes
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     keys: dict[str, list[str]] = defaultdict(list)
     for cell, key, rows in cells:
-        label = labels.get(key) or tidy(cell)
+        label, yes_or_no = labels.get(key) or tidy(cell), key in answers
         level = str(key in YES) if yes_or_no else fold(label)
         spellings[level][label] += rows
         keys[level] += [key, fold(label), *(sorted(YES if key in YES else NO) if yes_or_no else [])]
@@ -63,6 +64,8 @@ def level_index(values: pl.Series, keys: list[tuple[str, ...]]) -> pl.Series:
     found = pl.Series([places.get(fold(_written(value))) for value in distinct], dtype=pl.Int64)
     if distinct.is_empty():
         return pl.repeat(None, len(values), dtype=pl.Int64, eager=True)
+    if values.dtype == pl.String:  # several times faster than replacing text
+        return found.gather(values.cast(pl.Enum(distinct)).to_physical())
     return values.replace_strict(distinct, found, default=None, return_dtype=pl.Int64)
 
 

@@ -12,17 +12,16 @@ import polars as pl
 from rarecast.errors import InputError
 from rarecast.recipe.derive import from_result
 from rarecast.recipe.formula import evaluate
-from rarecast.recipe.plan import Link, Output
+from rarecast.recipe.other_table import OtherTable
+from rarecast.recipe.plan import Output
 from rarecast.recipe.rules import within_limits
 from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.tables import MeasureSpec, Summary
-from rarecast.tables.column import Column, read_column
-from rarecast.tables.infer import Typist, refuse_unreadable
-from rarecast.tables.keys import key_text
-from rarecast.tables.raw import MAX_COLUMNS, MAX_ROWS, RawTable
-from rarecast.tables.words import as_text, find_name, fold, fold_all, is_missing, quoted, require_name, tidy
+from rarecast.tables.column import Column
+from rarecast.tables.raw import MAX_COLUMNS, MAX_ROWS
+from rarecast.tables.words import find_name, fold, fold_all, is_missing, quoted, tidy
 
-__all__ = ["JoinCount", "Matched", "OtherTable", "one_key"]
+__all__ = ["JoinCount", "Matched"]
 
 _SECONDS = {"minutes": 60, "hours": 3_600, "days": 86_400}
 
@@ -38,47 +37,6 @@ class JoinCount:
     values_out_of_range: int
     patients_matched: int  # rows of the table of patients
     patients_unmatched: int
-
-
-def one_key(parts: list[pl.Series]) -> pl.Series:
-    if len(parts) == 1:
-        return parts[0]
-    return pl.select(pl.concat_str(parts, separator="\x1f")).to_series()
-
-
-class OtherTable:
-    """A table held whole, with what every batch of patients needs from it."""
-
-    def __init__(self, name: str, table: RawTable, link: Link, *, learning: bool, strict: bool) -> None:
-        self.name, self.table, self.link, self.spec = name, table, link, link.spec
-        self.learning, self.strict = learning, strict
-
-    def column_name(self, name: str) -> str:
-        return require_name(name, self.table.columns, source=self.table.source, setting=f"tables.{self.name}")
-
-    def read(self, name: str, rows: pl.Series, spec: ColumnSpec, stored_as: str | None = None) -> Column:
-        found = self.column_name(name)
-        part = replace(self.table, columns={found: self.table.columns[found]}).rows(rows)
-        name = stored_as or name
-        if name in self.link.types:
-            column = read_column(part.columns[found], self.link.types[name], part.declared.get(found))
-        else:
-            self.link.types[name], column = Typist(part, self.spec).read(found, spec)
-        if self.strict:
-            refuse_unreadable(column, part, found)
-        return column
-
-    @cached_property
-    def keys(self) -> pl.DataFrame:
-        cells = [self.table.columns[self.column_name(name)] for name in self.spec.key]
-        return (
-            one_key([key_text(each, self.spec.missing_values) for each in cells]).to_frame("key").with_row_index("row")
-        )
-
-    def words(self, name: str, rows: pl.Series) -> pl.Series:
-        """Names or units of tests, in which "NA" is sodium."""
-        cells = as_text(self.table.columns[self.column_name(name)].gather(rows)).str.strip_chars()
-        return cells.set((cells == "").fill_null(False), None)
 
 
 class Matched:
@@ -125,7 +83,7 @@ class Matched:
             return self.every_pair
         if not self.spec.time:
             raise InputError(f"`tables.{self.other.name}` needs `time` before a window can apply to it.")
-        inside = self.every_pair.filter(pl.col("latest").is_between(*window))
+        inside = self.every_pair.filter(pl.col("latest").is_between(window[0], window[1]))
         return inside.sort("elapsed", maintain_order=True).select("patient", "row")
 
     @cached_property

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rarecast.errors import InputError, nearest
 from rarecast.recipe.coding import Coding, UnseenLevel, code_column, stack
 from rarecast.recipe.columns import Columns
-from rarecast.recipe.link import OtherTable
+from rarecast.recipe.other_table import OtherTable
 from rarecast.recipe.plan import Plan, Stored
 from rarecast.recipe.predictor import Predictor
 from rarecast.spec.columns import Reading
@@ -47,6 +47,7 @@ class Prepared:
     out_of_range: dict[str, int] = field(default_factory=dict)  # values blanked as implausible, by column
     at_limit: dict[str, int] = field(default_factory=dict)  # values such as <0.01, by column
     unmatched: dict[str, int] = field(default_factory=dict)  # rows that another table has nothing for, by table
+    lines: pl.Series = field(default_factory=pl.Series)  # each row's number in its file, as the user sees it
     notes: tuple[str, ...] = ()  # about the file; the last batch has them all
 
 
@@ -85,17 +86,17 @@ class Recipe(Stored):
     ) -> Iterator[Prepared]:
         """At least one batch. `id_column` is carried if asked for and present; any other column must be there."""
         others = self.open_tables(self.table_names, tables, strict=False)
-        for batch in self._batches(data):
-            self.require(batch, self.inputs)
+        inputs = self.inputs
+        for batch in self._batches(data, carry):
+            self.require(batch, inputs)
             yield self._prepare(Columns(self.plan, batch, others, learning=False, strict=False), carry)
 
     def open_tables(self, names: list[str], given: Mapping[str, Data] | None, *, strict: bool) -> dict[str, OtherTable]:
         given = given or {}
-        for name in given:
-            if name not in self.plan.links:
-                raise InputError(f'The model uses no table called "{name}". {nearest(name, self.plan.links)}')
         if absent := [name for name in names if name not in given]:
-            raise InputError(f"The model also needs the table{'s' * (len(absent) > 1)} {_listed(absent)}.")
+            spare = [name for name in given if name not in self.plan.links]
+            hint = f" It has no use for {_listed(spare)}." if spare else ""
+            raise InputError(f"The model also needs the table{'s' * (len(absent) > 1)} {_listed(absent)}.{hint}")
         others = {}
         for name in names:
             link = self.plan.links[name]
@@ -104,8 +105,9 @@ class Recipe(Stored):
         return others
 
     def require(self, table: RawTable, names: list[str]) -> None:
-        if absent := [name for name in names if not find_name(name, table.columns)]:
-            spare = [name for name in table.columns if not find_name(name, names)]
+        found = {name: find_name(name, table.columns) for name in names}
+        if absent := [name for name, own in found.items() if own is None or (own != name and own in found)]:
+            spare = [name for name in table.columns if not find_name(name, [*names, *self.plan.types])]
             hint = nearest(absent[0], spare)
             raise InputError(
                 f"{table.source} has no column{'s' * (len(absent) > 1)} {_listed(absent)}, which the model needs. "
@@ -115,12 +117,18 @@ class Recipe(Stored):
     def _needed(self) -> list[str]:
         return self.plan.closure(predictor.name for predictor in self.predictors)
 
-    def _batches(self, data: Data) -> Iterator[RawTable]:
+    def _batches(self, data: Data, carry: Sequence[str]) -> Iterator[RawTable]:
         reading, inputs = self.plan.reading, self.inputs
-        batches = read_batches(data, _own_layout(reading), inputs)
+        as_typed = [*self.plan.typed, *carry]
+        numbers = [
+            name
+            for name, kind in self.plan.types.items()
+            if kind.holds == "numbers" and not kind.doubts_points and not find_name(name, as_typed)
+        ]
+        batches = read_batches(data, _own_layout(reading), inputs, numbers)
         first = next(batches)
         if _needs_stored_layout(first, reading, inputs):
-            return read_batches(data, reading, inputs)
+            return read_batches(data, reading, inputs, numbers)
         return chain([first], batches)
 
     def _prepare(self, columns: Columns, carry: Sequence[str]) -> Prepared:
@@ -152,6 +160,7 @@ class Recipe(Stored):
             out_of_range=out_of_range,
             at_limit={name: column.at_limit for name, column in columns.made.items() if column.at_limit},
             unmatched={name: count for name, count in unmatched.items() if count},
+            lines=table.lines,
             notes=table.notes,
         )
 

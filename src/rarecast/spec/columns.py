@@ -1,5 +1,6 @@
 """How a file is read, what its columns mean, and the columns worked out from them."""
 
+import os
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
@@ -7,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, model_
 
 from rarecast.spec.base import Names, Settings
 
-__all__ = ["ColumnSpec", "DerivedSpec", "Limits", "Reading", "Value", "Values"]
+__all__ = ["ColumnSpec", "DerivedSpec", "File", "Limits", "Reading", "Value", "Values", "as_list"]
 
 
 def _as_text(value: Any) -> Any:
@@ -20,7 +21,7 @@ def _as_text(value: Any) -> Any:
     return value
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
@@ -32,7 +33,8 @@ def _rising(cuts: list[float]) -> list[float]:
 
 Value = Annotated[str, BeforeValidator(_as_text)]
 """What a cell holds. It may be given as a number, or as true or false."""
-Values = Annotated[list[Value], BeforeValidator(_as_list)]
+Values = Annotated[list[Value], BeforeValidator(as_list)]
+File = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)]
 
 
 class Reading(Settings):
@@ -44,7 +46,7 @@ class Reading(Settings):
     """The character between cells. By default it is found from the file."""
     header_row: Annotated[int, Field(ge=1, le=1000)] | None = None
     """The row that holds the column names, from 1. By default it is found from the file."""
-    catalogue: str | None = None
+    catalogue: File | None = None
     """The .sas7bcat file that holds a SAS table's value labels."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, for numbers such as 1,234 that could be read either way."""

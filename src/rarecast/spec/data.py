@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from rarecast.spec.base import Names
-from rarecast.spec.columns import ColumnSpec, DerivedSpec, Reading, Value
+from rarecast.spec.columns import ColumnSpec, DerivedSpec, File, Reading, Value, as_list
 from rarecast.spec.outcomes import Criterion, OutcomeSpec, Share
 from rarecast.spec.tables import TableSpec
 
@@ -17,7 +17,7 @@ _TABLE_FILE = re.compile(r"\.(csv|tsv|tab|txt|dat|gz|bz2|xz|zip|parquet|pq|xls[x
 
 
 class DataSpec(Reading):
-    data: str | None = None
+    data: File | None = None
     """The table of patients. A relative path starts at the folder of study.toml."""
     outcome: str | None = None
     """A column, or a condition such as "weight < 2500"."""
@@ -39,7 +39,7 @@ class DataSpec(Reading):
     """An existing score in the table, to judge on the same patients."""
     subgroups: Names = []
     """Columns, predictors or not, within whose values the final model is judged."""
-    holdout: float | str | None = None
+    holdout: Annotated[float | File | None, Field(union_mode="left_to_right")] = None
     """Test on a hold-out instead of by cross-validation: a fraction, a column or condition, or a second file."""
     population_prevalence: Share | None = None
     """The outcome's real frequency, where the rows were sampled by outcome."""
@@ -57,7 +57,7 @@ class DataSpec(Reading):
     """Other tables to join, by name."""
     derived: list[DerivedSpec] = []
     """Columns worked out from others."""
-    include: list[Criterion] = []
+    include: Annotated[list[Criterion], BeforeValidator(as_list)] = []
     """Inclusion criteria, in the order of the flow diagram."""
     outcomes: list[OutcomeSpec] = []
     """Several outcomes, or one that takes more than a column or a condition, in place of `outcome`."""

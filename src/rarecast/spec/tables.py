@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, FiniteFloat, model_validator
 
 from rarecast.spec.base import Names
-from rarecast.spec.columns import Limits, Reading, Values
+from rarecast.spec.columns import File, Limits, Reading, Values
 
 __all__ = ["MeasureSpec", "Summary", "TableSpec", "Window"]
 
@@ -31,7 +31,7 @@ class MeasureSpec(Limits):
 
 
 class TableSpec(Reading):
-    file: str | None = None
+    file: File | None = None
     """The table's file. A relative path starts at the folder of study.toml."""
     key: Names
     """The columns that say whose row this is."""

@@ -1,5 +1,6 @@
 """Types a column's cells by a stored description, without guessing. Studies and scoring both read through here."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -31,6 +32,12 @@ class ColumnType:
     size: Size | None = None
     date_order: Order | None = None
     date_format: str | None = None
+
+    @property
+    def doubts_points(self) -> bool:
+        """Whether 2.523 may be no plain number here."""
+        size = self.size
+        return self.decimal == "," or (size is not None and size.high >= 1000 and (size.whole or size.low > 1))
 
 
 @dataclass(frozen=True)
@@ -107,7 +114,9 @@ def _counts(cells: pl.Series) -> dict:
 def _numbers(cells: pl.Series, kind: ColumnType) -> Column:
     if cells.dtype == pl.Datetime:
         cells = as_text(cells)
-    values = (cells.cast(pl.String) if cells.dtype == pl.Float32 else cells).cast(pl.Float64, strict=False)
+    if cells.dtype == pl.Float32:
+        cells = cells.cast(pl.String).cast(pl.Float64)  # so that 0.1 stays 0.1
+    values = cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64, strict=False)
     odd = _needs_a_closer_look(cells, values, kind)
     column = Column(values) if odd is None else _odd_numbers(cells, values, odd, kind)
     return blank_codes(column, kind.missing_values, kind.missing_ranges)
@@ -116,16 +125,13 @@ def _numbers(cells: pl.Series, kind: ColumnType) -> Column:
 def _needs_a_closer_look(cells: pl.Series, values: pl.Series, kind: ColumnType) -> pl.Series | None:
     """The rows that a plain conversion may have got wrong. Clean columns cost no work on their text."""
     odd = None
-    if values.null_count() > cells.null_count() or not values.is_finite().all():
+    if values.null_count() > cells.null_count() or not math.isfinite(values.sum()):
         odd = cells.is_not_null() & ~values.is_finite().fill_null(False)
-    if cells.dtype == pl.String:
-        size, doubtful = kind.size, None
-        if kind.decimal == ",":
-            doubtful = cells.str.contains(".", literal=True)
-        elif size and size.high >= 1000 and (size.whole or size.low > 1):
-            doubtful = values.to_frame().select(~size.fits(pl.first())).to_series()
-        if doubtful is not None:
-            odd = doubtful if odd is None else odd | doubtful
+    if cells.dtype == pl.String and kind.doubts_points:
+        doubtful = cells.str.contains(".", literal=True)
+        if kind.decimal != "," and kind.size and doubtful.any():
+            doubtful &= values.to_frame().select(~kind.size.fits(pl.first())).to_series()
+        odd = doubtful if odd is None else odd | doubtful
     return odd.arg_true() if odd is not None and odd.any() else None
 
 

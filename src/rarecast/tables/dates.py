@@ -49,7 +49,7 @@ def dates_from_numbers(numbers: pl.Series) -> pl.Series:
 def parse_dates(cells: pl.Series, order: Order | None) -> pl.Series:
     """Null where a stripped cell is no date, has a two-digit year, or needs an order that is not given."""
     spaced = cells.str.to_lowercase().str.replace(r"^(\d\d?)([a-z]{3})(\d{4})", "$1 $2 $3")  # SAS: 03APR2021
-    parts = spaced.str.extract_groups(LOOKS_LIKE_DATE).struct.unnest()
+    parts = spaced.str.replace(r"^(\d{4}-\d\d)$", "${1}-01").str.extract_groups(LOOKS_LIKE_DATE).struct.unnest()
 
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Int32, strict=False)

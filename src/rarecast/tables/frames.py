@@ -33,7 +33,7 @@ def row_numbers(count: int, first: int = 1) -> pl.Series:
 
 def plain_series(cells: pl.Series) -> pl.Series:
     """The same values as text, numbers, true and false, or dates without a time zone. A duration is in days."""
-    kind = cells.dtype
+    cells, kind = cells.alias(""), cells.dtype  # polars would take a name such as "^a$" for a pattern
     if isinstance(kind, pl.Datetime) and kind.time_zone:
         cells = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if kind in (pl.Date, pl.Datetime):
@@ -67,9 +67,9 @@ def _from_pandas(cells: Any) -> pl.Series:
         cells = cells.dt.tz_convert(None)
     if cells.dtype.kind in "Mm" and cells.to_numpy().dtype.kind in "Mm":
         return pl.Series(cells.to_numpy().astype("datetime64[us]" if cells.dtype.kind == "M" else "timedelta64[us]"))
-    if cells.dtype.kind in "iufb" and (values := cells.to_numpy()).dtype.kind in "iufb":
-        if values.dtype.kind == cells.dtype.kind:  # not whole numbers that pandas turned into floats to hold blanks
-            return pl.Series(values.copy(), nan_to_null=True)
+    # Where pandas would turn whole numbers into floats to hold their blanks, they go by way of text.
+    if cells.dtype.kind in "iufb" and (values := cells.to_numpy()).dtype.kind == cells.dtype.kind:
+        return pl.Series(values.copy(), nan_to_null=True)
     try:
         codes, distinct = cells.factorize()
     except TypeError:  # cells that hold lists

@@ -68,13 +68,20 @@ class Typist:
             date_order=self.reading.date_order,
             date_format=spec.date_format,
         )
-        kind = self._infer(name, kind, spec, declared)
-        column = read_column(self.table.columns[name], kind, declared)
+        cells = self.table.columns[name]
+        kind = self._infer(name, kind, spec, declared, trust_top=True)
+        column = read_column(cells, kind, declared)
+        if kind.holds == "numbers" and (column.problems is not None or column.at_limit):
+            kind = self._infer(name, replace(kind, holds="words", suffix=None), spec, declared, trust_top=False)
+            column = read_column(cells, kind, declared)
         if kind.holds == "numbers":
             kind = replace(kind, size=size_of(column.values))
         return kind, column
 
-    def _infer(self, name: str, kind: ColumnType, spec: ColumnSpec, declared: Declared) -> ColumnType:
+    def _infer(
+        self, name: str, kind: ColumnType, spec: ColumnSpec, declared: Declared, *, trust_top: bool
+    ) -> ColumnType:
+        """With `trust_top`, plain numbers in the first rows are enough, which spares a pass over the text."""
         cells = self.table.columns[name]
         if spec.kind == "date" or spec.date_format or cells.dtype == pl.Datetime:
             return self._dates(cells, kind)
@@ -88,9 +95,8 @@ class Typist:
         as_category = spec.kind == "category" or bool(spec.levels) or declared.category
         if not must_be_numbers and sample.str.contains(r"^\d{16,}$" + (r"|^0\d" if as_category else "")).any():
             return kind  # codes that a number would not keep
-        if not sample.cast(pl.Float64, strict=False).has_nulls() and not _all_marks_in_doubt(sample):
-            if cells.cast(pl.Float64, strict=False).null_count() == cells.null_count():
-                return replace(kind, holds="numbers")
+        if trust_top and _are_plain_numbers(sample, kind) and not _all_marks_in_doubt(sample):
+            return replace(kind, holds="numbers")
         distinct = cells.unique().drop_nulls().str.strip_chars()
         filled = distinct.filter(~missing_among_numbers(distinct, kind.missing_values))
         if not must_be_numbers:
@@ -102,7 +108,11 @@ class Typist:
         parsed = parse_numbers(filled, suffix)
         if must_be_numbers or _are_numbers(filled, parsed, as_category):
             return replace(kind, holds="numbers", suffix=suffix, decimal=kind.decimal or self._mark(name, parsed))
-        if not as_category and len(filled) <= 2 * _FEW and parsed["value"].count() > len(filled) / 2:
+        if (
+            not as_category
+            and len(filled) <= 2 * _FEW
+            and filled.cast(pl.Float64, strict=False).count() > len(filled) / 2
+        ):
             self.notes[name] = f'"{name}" has words among a few numbers, so it was read as a category.'
         return _words(distinct, kind, spec)
 
@@ -148,6 +158,11 @@ class Typist:
         return marks_shown(parse_numbers(self._sample))
 
 
+def _are_plain_numbers(cells: pl.Series, kind: ColumnType) -> bool:
+    others = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
+    return others.is_empty() or (len(others) < len(cells) and missing_among_numbers(others, kind.missing_values).all())
+
+
 def _mostly(cells: pl.Series, pattern: str) -> bool:
     spaced = cells.str.replace(r"^(\d\d?)([A-Za-z]{3})(\d{4})", "$1 $2 $3")
     return spaced.str.contains(pattern).sum() > 0.7 * len(cells) and not spaced.str.contains(r"^\d\.\d+\.\d$").any()
@@ -172,6 +187,8 @@ def _are_numbers(filled: pl.Series, parsed: pl.DataFrame, as_category: bool) -> 
     others = filled.filter(parsed["value"].is_null())
     if others.is_empty() and not parsed["at_limit"].any():
         return True
+    if not as_category and len(others) > 2 * _FEW and others.str.contains(r"^[\d.,]+ ?\p{L}{2}[\p{L}/]*$").all():
+        return True  # in mixed units, which the user must settle
     if as_category or (plain.n_unique() <= _FEW and (plain == plain.round()).all()):
         return False
     is_codes = others.str.contains(_CODE).sum() > max(1, len(others) / 2)

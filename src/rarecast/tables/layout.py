@@ -1,21 +1,31 @@
 """Finds the table in a grid of text: its header, and the titles, units, totals and empty rows around it."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from rarecast.errors import InputError
 from rarecast.tables.raw import Declared, RawTable, distinct_names
-from rarecast.tables.words import MISSING, MISSING_AMONG_NUMBERS, quoted
+from rarecast.tables.words import MISSING, MISSING_AMONG_NUMBERS, find_name, quoted
 
-__all__ = ["TOP_ROWS", "find_header", "tables_in"]
+__all__ = ["TOP_ROWS", "GridFacts", "find_header", "tables_in"]
 
 TOP_ROWS = 60
 _LINE = "line"
 _NUMBER = re.compile(r"[<>≤≥=(+−$€£ -]*[\d.,]*\d[\d.,/:' \xa0-]*([eE][+-]?\d+)?[)%]?")
 _TOTAL = re.compile(r"(grand )?(totals?|sum)\W*", re.IGNORECASE)
+
+
+@dataclass
+class GridFacts:
+    """What the reader of a text file saw that its grid, in which every row is as long, no longer shows."""
+
+    notes: list[str] = field(default_factory=list)
+    top_widths: list[int] = field(default_factory=list)  # the cells in each of the first rows
+    short_rows: list[int] = field(default_factory=list)  # rows with fewer cells than most
+    numbers: set[str] = field(default_factory=set)  # the grid's columns whose text the caller does not need
 
 
 def find_header(top: list[list[str]]) -> int:
@@ -29,31 +39,53 @@ def find_header(top: list[list[str]]) -> int:
     return header
 
 
-def tables_in(grids: Iterator[pl.DataFrame], source: str, header_row: int | None) -> Iterator[RawTable]:
+def tables_in(
+    grids: Iterator[pl.DataFrame], source: str, header_row: int | None, facts: GridFacts, numbers: Sequence[str] = ()
+) -> Iterator[RawTable]:
     """A batch of data rows for each consecutive piece of a grid."""
-    grid = next(grids, None)
-    if grid is None or grid.is_empty():
+    first = next(grids, None)
+    if first is None or first.is_empty():
         raise InputError(f"{source} is empty.")
-    top = [[(cell or "").strip() for cell in row] for row in grid.head(TOP_ROWS + (header_row or 0)).rows()]
+    top = [[(cell or "").strip() for cell in row] for row in first.head(TOP_ROWS + (header_row or 0)).rows()]
     header = header_row - 1 if header_row else find_header(top)
     if header >= len(top) or not any(top[header]):
         raise InputError(f"{source} has no column names in row {header + 1}.")
-    names = distinct_names(top[header])
+    names = distinct_names(top[header][: facts.top_widths[header] if header < len(facts.top_widths) else None])
+    facts.numbers |= {first.columns[names.index(found)] for name in numbers if (found := find_name(name, names))}
     units = _units(top[header + 1 :])
-    notes = [f"{source}: the column names are in row {header + 1}; the rows above were skipped."] if header else []
+    if header:
+        facts.notes.append(f"the column names are in row {header + 1}; the rows above were skipped.")
     if units is not None:
-        notes.append(f"{source}: row {header + 2} was read as units, not as a patient.")
+        facts.notes.append(f"row {header + 2} was read as units, not as a patient.")
     declared = {name: Declared(unit=unit) for name, unit in zip(names, units or [], strict=False) if unit}
-    table = RawTable(source, {}, pl.Series(), declared, tuple(notes), header + 1)
+    declared |= {name: Declared(unnamed=True) for name, cell in zip(names, top[header], strict=False) if not cell}
     skip, first_line = header + 1 + (units is not None), 1
+    rows_seen, last_line, short = 0, skip, []
+    grid: pl.DataFrame | None = first
+    del first
     while grid is not None:
         following = next(grids, None)
         rows = _data_rows(grid.with_row_index(_LINE, first_line).slice(skip), top[header])
         if following is None:
-            rows, footer = _without_footer(rows)
-            table = replace(table, notes=(*table.notes, *(f"{source}: {note}" for note in footer)))
-        yield replace(table, columns=_named(rows, names, top[header], source), lines=rows[_LINE])
-        grid, skip, first_line = following, 0, first_line + grid.height
+            rows = _without_footer(rows, facts.notes)
+        short += rows[_LINE].filter(rows[_LINE].is_in(facts.short_rows)).to_list()
+        rows_seen, last_line = rows_seen + rows.height, rows[_LINE][-1] if rows.height else last_line
+        if following is None:
+            facts.notes += _closing_notes(last_line - rows_seen - header - 1 - (units is not None), short)
+        notes = tuple(f"{source}: {note}" for note in facts.notes)
+        yield RawTable(source, _named(rows, names, source), rows[_LINE], declared, notes, header + 1)
+        skip, first_line = 0, first_line + grid.height
+        grid = following
+
+
+def _closing_notes(skipped: int, short: list[int]) -> Iterator[str]:
+    if skipped:
+        yield f"rows that are empty or repeat the column names were skipped ({skipped:,})."
+    if short:
+        yield (
+            f"row {short[0]} has fewer cells than the others ({len(short):,} such in all), so its last columns "
+            "were read as blank. Check that no cell has moved."
+        )
 
 
 def _has_number(row: list[str]) -> bool:
@@ -66,7 +98,8 @@ def _units(rows: list[list[str]]) -> list[str] | None:
         return None
     if set(rows[0]) <= {"", "-"}:
         return []
-    above_numbers, above_words = [], []
+    above_numbers: list[str] = []
+    above_words: list[str] = []
     for cell, *below in zip(*rows, strict=True):
         if cell in MISSING or cell.lower() in MISSING_AMONG_NUMBERS:
             continue
@@ -82,23 +115,31 @@ def _units(rows: list[list[str]]) -> list[str] | None:
 
 def _data_rows(grid: pl.DataFrame, header: list[str]) -> pl.DataFrame:
     """Without empty rows, and without the header where files that were pasted together repeat it."""
-    empty = repeats = grid
-    for column, name in zip(grid.columns[1:], header, strict=True):
-        if empty.height:
-            empty = empty.filter(pl.col(column).is_null() | (pl.col(column).str.strip_chars() == ""))
-        if repeats.height:
-            repeats = repeats.filter(pl.col(column).fill_null("").str.strip_chars() == name)
-    if not empty.height and not repeats.height:
-        return grid
-    return grid.filter(~pl.col(_LINE).is_in([*empty[_LINE], *repeats[_LINE]]))
+    dropped = pl.concat([_rows_like(grid, [""] * len(header)), _rows_like(grid, header)])
+    return grid.filter(~pl.col(_LINE).is_in(dropped.implode())) if len(dropped) else grid
 
 
-def _without_footer(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    notes: list[str] = []
-    while rows.height > 1 and len(notes) < 10 and (what := _footer(rows)):
+def _rows_like(grid: pl.DataFrame, texts: list[str]) -> pl.Series:
+    rows = None  # every row
+    for cells, text in zip(grid.get_columns()[1:], texts, strict=True):
+        cells = cells if rows is None else cells.gather(rows)
+        if cells.dtype == pl.String:
+            alike = cells.fill_null("").str.strip_chars() == text
+        else:
+            alike = cells.is_null() & (text == "")
+        rows = alike.arg_true() if rows is None else rows.filter(alike)
+        if rows.is_empty():
+            break
+    return grid[_LINE].gather(rows if rows is not None else [])
+
+
+def _without_footer(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    for _ in range(10):
+        if rows.height < 2 or not (what := _footer(rows.tail(5000).cast(pl.String))):
+            break
         notes.append(f"row {rows[_LINE][-1]} was read as {what}, not as a patient.")
         rows = rows.head(-1)
-    return rows, notes
+    return rows
 
 
 def _footer(rows: pl.DataFrame) -> str | None:
@@ -127,11 +168,10 @@ def _holds_sums(above: pl.DataFrame, numbers: dict[str, str], column: str) -> bo
     return False
 
 
-def _named(rows: pl.DataFrame, names: list[str], header: list[str], source: str) -> dict[str, pl.Series]:
-    last_named = max(place for place, cell in enumerate(header) if cell)
+def _named(rows: pl.DataFrame, names: list[str], source: str) -> dict[str, pl.Series]:
     columns = {}
     for place, cells in enumerate(rows.get_columns()[1:]):
-        if place <= last_named:
+        if place < len(names):
             columns[names[place]] = cells
         elif cells.count() and (filled := cells.str.strip_chars() != "").any():
             row = filled.arg_true()[0]

@@ -6,7 +6,7 @@ size of the numbers that the study saw in that column.
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import polars as pl
 
@@ -34,11 +34,13 @@ class Size:
 
 
 def size_of(values: pl.Series) -> Size | None:
-    sizes = abs(values.drop_nulls().to_numpy())
-    if not sizes.size or not 0 < sizes.max() < 1e300:
+    sizes = values.abs()
+    least, most = cast(float | None, sizes.min()), cast(float | None, sizes.max())
+    if least is None or most is None or not 0 < most < 1e300:
         return None
-    low = 10.0 ** math.floor(math.log10(sizes.min())) if sizes.min() >= 1 else 0.0
-    return Size(low, 10.0 ** math.ceil(math.log10(3 * sizes.max())), bool((sizes == sizes.round()).all()))
+    low = 10.0 ** math.floor(math.log10(least)) if least >= 1 else 0.0
+    whole = all((part == part.floor()).all() for part in (sizes.head(100), sizes))
+    return Size(low, 10.0 ** math.ceil(math.log10(3 * most)), whole)
 
 
 def parse_numbers(cells: pl.Series, suffix: str | None = None) -> pl.DataFrame:

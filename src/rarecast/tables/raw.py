@@ -27,6 +27,7 @@ class Declared:
     levels: tuple[str, ...] = ()
     ordered: bool = False
     category: bool = False
+    unnamed: bool = False
     missing_ranges: tuple[tuple[float, float], ...] = ()
     missing_counts: dict[str, int] = field(default_factory=dict)  # codes that the reader has already blanked
 

@@ -14,7 +14,7 @@ import polars as pl
 from rarecast.errors import InputError, nearest
 from rarecast.spec.columns import Reading
 from rarecast.tables.frames import from_frame
-from rarecast.tables.layout import tables_in
+from rarecast.tables.layout import GridFacts, tables_in
 from rarecast.tables.raw import BATCH_ROWS, RawTable, check_shape
 from rarecast.tables.text_file import check_text_size, text_grids
 
@@ -25,7 +25,7 @@ Data = Any
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _LABELLED = {".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt"}
-_BATCHES_BEFORE_SIZE_CHECK = 2  # a small file is not worth a second pass
+_BATCHES_BEFORE_SIZE_CHECK = 3  # a small file is not worth a second pass
 
 
 def read_table(data: Data, reading: Reading, wanted: Sequence[str] = (), *, any_sheet: bool = False) -> RawTable:
@@ -36,15 +36,24 @@ def read_table(data: Data, reading: Reading, wanted: Sequence[str] = (), *, any_
         columns = {name: pl.concat([batch.columns[name] for batch in batches]) for name in table.columns}
         table = replace(table, columns=columns, lines=pl.concat([batch.lines for batch in batches]))
     check_shape(table.source, table.height, len(table.columns))
-    return table
+    unnamed = [name for name, declared in table.declared.items() if declared.unnamed]
+    spacers = [name for name in unnamed if not (table.columns[name].str.strip_chars() != "").any()]
+    return replace(table, columns={name: cells for name, cells in table.columns.items() if name not in spacers})
 
 
-def read_batches(data: Data, reading: Reading, wanted: Sequence[str] = ()) -> Iterator[RawTable]:
-    """At least one batch. Text and Parquet files of any length take bounded memory."""
-    return _read(data, reading, wanted, any_sheet=True, whole=False)
+def read_batches(
+    data: Data, reading: Reading, wanted: Sequence[str] = (), numbers: Sequence[str] = ()
+) -> Iterator[RawTable]:
+    """At least one batch. Text and Parquet files of any length take bounded memory.
+
+    The columns in `numbers` may come as numbers instead of as text, which is faster.
+    """
+    return _read(data, reading, wanted, any_sheet=True, whole=False, numbers=numbers)
 
 
-def _read(data: Data, reading: Reading, wanted: Sequence[str], *, any_sheet: bool, whole: bool) -> Iterator[RawTable]:
+def _read(
+    data: Data, reading: Reading, wanted: Sequence[str], *, any_sheet: bool, whole: bool, numbers: Sequence[str] = ()
+) -> Iterator[RawTable]:
     if not isinstance(data, str | os.PathLike):
         yield from_frame(data, "The table")
         return
@@ -63,7 +72,7 @@ def _read(data: Data, reading: Reading, wanted: Sequence[str], *, any_sheet: boo
 
             yield read_labelled(path, reading)
         else:  # also the text that some systems export under the name .xls
-            yield from _text(path, reading, whole)
+            yield from _text(path, reading, whole, numbers)
     except UnicodeError as error:
         raise InputError(f"{path.name} mixes encodings. Save it as CSV UTF-8, or set `encoding`.") from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
@@ -93,9 +102,11 @@ def _parquet(path: Path, whole: bool) -> Iterator[RawTable]:
         yield from_frame(scan.slice(start, step).collect(), path.name, start + 1)
 
 
-def _text(path: Path, reading: Reading, whole: bool) -> Iterator[RawTable]:
-    notes: list[str] = []
-    for count, batch in enumerate(tables_in(text_grids(path, reading, notes), path.name, reading.header_row)):
+def _text(path: Path, reading: Reading, whole: bool, numbers: Sequence[str]) -> Iterator[RawTable]:
+    facts = GridFacts()
+    for count, batch in enumerate(
+        tables_in(text_grids(path, reading, facts), path.name, reading.header_row, facts, numbers)
+    ):
         if whole and count == _BATCHES_BEFORE_SIZE_CHECK:
             check_text_size(path, len(batch.columns))
-        yield replace(batch, notes=(*notes, *batch.notes))
+        yield batch

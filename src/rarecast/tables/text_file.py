@@ -10,45 +10,52 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, cast
 
 import polars as pl
-from charset_normalizer import from_bytes
 
 from rarecast.errors import InputError
 from rarecast.spec.columns import Reading
-from rarecast.tables.layout import TOP_ROWS
+from rarecast.tables.layout import TOP_ROWS, GridFacts
 from rarecast.tables.raw import check_bytes, check_shape
 
 __all__ = ["check_text_size", "text_grids"]
 
-BLOCK_BYTES = 16_000_000
+BLOCK_BYTES = 12_000_000
+_FIRST_BLOCK_BYTES = 2_000_000
 _MAX_ROW_BYTES = 1_000_000
+_MAX_BLOCK_CELLS = 40_000_000  # more than two blocks of full rows can hold
 _SLOW_BATCH_CELLS = 1_000_000
 _SEPARATORS = "\t;|,"  # a comma is the likeliest to be inside cells, so it loses a tie
 
 
-def text_grids(path: Path, reading: Reading, notes: list[str]) -> Iterator[pl.DataFrame]:
-    """Rows as they stand in the file, titles and empty ones too. `notes` receives what the reader should know."""
-    blocks = _text_blocks(path, reading.encoding, notes)
-    first = next(blocks, "")
+def text_grids(path: Path, reading: Reading, facts: GridFacts) -> Iterator[pl.DataFrame]:
+    """Rows as they stand in the file, titles and empty ones too. `facts` is filled in on the way."""
+    blocks = _utf8_blocks(path, reading.encoding, facts.notes)
+    first = next(blocks, b"")
     if not first.strip():
         return
-    top = first[:_MAX_ROW_BYTES].split("\n")[: TOP_ROWS + (reading.header_row or 0)]
+    top = first.decode().split("\n")[: TOP_ROWS + (reading.header_row or 0)]
     told = re.fullmatch(r'"?sep=(.)"?\W*', top[0])
     separator = reading.separator or (told[1] if told else _find_separator(top))
-    width = max(map(len, _top_rows(top, separator))) + 1  # the spare column shows a row with too many cells
-    check_shape(path.name, 0, width - 1)
-    schema = dict.fromkeys(map(str, range(width)), pl.String)
+    facts.top_widths = [len(row) for row in _top_rows(top, separator)]
+    usual = max(filter(None, facts.top_widths), key=facts.top_widths.count, default=1)
+    check_shape(path.name, 0, max(facts.top_widths))
+    names = [str(place) for place in range(max(facts.top_widths) + 1)]  # the spare shows a row with too many cells
     rows_before = 0
     for block in (remaining := chain([first], blocks)):
-        if block.count('"') % 2:  # the block may end inside a quoted cell
-            block += next(remaining, "")
-        if (grid := _regular_grid(block, separator, schema)) is None:
-            yield from _irregular_grids(chain([block], remaining), separator, schema, path.name, rows_before)
+        if b'"' in block and block.count(b'"') % 2:  # the block may end inside a quoted cell
+            block += next(remaining, b"")
+        if block.count(b"\n") * len(names) > _MAX_BLOCK_CELLS:
+            raise InputError(f"{path.name} has millions of rows that are empty or cut short. Export it again.")
+        if (grid := _regular_grid(block, separator, names, facts.numbers)) is None:
+            yield from _irregular_grids(chain([block], remaining), separator, names, path.name, rows_before)
             return
+        if grid[:, usual - 1].has_nulls() and block.count(separator.encode()) != grid.height * (usual - 1):
+            facts.short_rows += (_short_rows(block, separator, usual) + rows_before + 1).to_list()
         rows_before += grid.height
         yield grid
 
@@ -82,25 +89,27 @@ def _open(path: Path) -> IO[bytes]:
     return path.open("rb")
 
 
-def _text_blocks(path: Path, encoding: str | None, notes: list[str]) -> Iterator[str]:
-    """Whole lines of text, each ended by a line feed whatever the file uses."""
-    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
-    decoder, rest = None, ""
+def _utf8_blocks(path: Path, encoding: str | None, notes: list[str]) -> Iterator[bytes]:
+    """Whole lines, each ended by a line feed whatever the file uses."""
+    decoder, rest, size = None, b"", _FIRST_BLOCK_BYTES
     with _open(path) as stream:
-        while block := stream.read(BLOCK_BYTES) + stream.readline(_MAX_ROW_BYTES):
+        while block := stream.read(size) + stream.readline(_MAX_ROW_BYTES):
+            is_last, size = len(block) < size, BLOCK_BYTES
             if decoder is None and not block.isascii():
                 decoder = codecs.getincrementaldecoder(_encoding(block, encoding, path.name, notes))()
-            text = rest + line_ends.decode(decoder.decode(block) if decoder else block.decode("ascii"))
-            cut = text.rfind("\n") + 1 if len(block) >= BLOCK_BYTES else len(text)
-            text, rest = text[:cut], text[cut:]
-            if len(rest) > _MAX_ROW_BYTES or "\x00\x00\x00" in text[:1000]:
+            text = rest + (decoder.decode(block).encode() if decoder else block)
+            cut = len(text) if is_last else text.rfind(b"\n") + 1 or text.rfind(b"\r") + 1
+            text, rest = text[:cut].removeprefix(codecs.BOM_UTF8), text[cut:]
+            if len(rest) > _MAX_ROW_BYTES or b"\x00\x00\x00" in text[:1000]:
                 raise InputError(f"{path.name} is not a table of text with rows under 1 MB. Save it as CSV or .xlsx.")
-            yield text.removeprefix("\ufeff")
+            yield text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
     if rest:
-        yield rest
+        yield rest.rstrip(b"\r")
 
 
 def _encoding(block: bytes, given: str | None, source: str, notes: list[str]) -> str:
+    from charset_normalizer import from_bytes
+
     try:
         legacy = codecs.lookup(given or "cp1252").name
     except LookupError as error:
@@ -110,19 +119,15 @@ def _encoding(block: bytes, given: str | None, source: str, notes: list[str]) ->
     if best is None:
         raise InputError(f"{source} is neither Unicode nor {legacy} text. Save it as CSV UTF-8, or set `encoding`.")
     if not given and not best.encoding.startswith("utf"):
-        notes.append(
-            f"{source} is not Unicode and was read as Western European. If letters look wrong, set `encoding`."
-        )
+        notes.append("it is not Unicode, and was read as Western European. If letters look wrong, set `encoding`.")
     return best.encoding
 
 
 def _top_rows(top: list[str], separator: str) -> list[list[str]]:
     lines = (line[: csv.field_size_limit() // 2] + "\n" for line in top)
     rows: list[list[str]] = []
-    try:
+    with suppress(csv.Error):  # a quote that never closes; reading the rows reports it
         rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        pass  # a quote that never closes; reading the rows reports it
     return rows or [[]]
 
 
@@ -139,29 +144,45 @@ def _find_separator(top: list[str]) -> str:
     return " " if regularity(" ") > 0.9 else ","
 
 
-def _regular_grid(block: str, separator: str, schema: dict[str, type[pl.String]]) -> pl.DataFrame | None:
-    """The rows by polars' fast reader, if they are quoted as the standard says and none is too long."""
+def _regular_grid(block: bytes, separator: str, names: list[str], numbers: set[str]) -> pl.DataFrame | None:
+    """The rows by polars' fast reader, if they are quoted as the standard says and none is too long.
+
+    The columns in `numbers` skip the stage of text, which halves their cost, until one holds something else.
+    """
     if separator == " " or not separator.isascii():
         return None
-    if '"' in block:
+    if b'"' in block:
         mark = f"\\x{ord(separator):02x}"
         cell = rf'(?:"(?:[^"]|"")*"|[^"\n{mark}]*)'
-        if not pl.Series([block]).str.contains(rf"\A{cell}(?:[\n{mark}]{cell})*\z").item():
+        if not pl.Series([block.decode()]).str.contains(rf"\A{cell}(?:[\n{mark}]{cell})*\z").item():
             return None
     # polars takes the width from the first row and skips empty rows before it, so it is given a full one.
-    full_row = separator.join(schema) + "\n"
+    block = f"{separator.join(names)}\n".encode() + block
+    if numbers:
+        schema = {name: pl.Float64 if name in numbers else pl.String for name in names}
+        with suppress(pl.exceptions.PolarsError):
+            return pl.read_csv(block, separator=separator, schema=schema, null_values=dict.fromkeys(numbers, "NA"))
     try:
-        return pl.read_csv((full_row + block).encode(), separator=separator, schema=schema)
+        grid = pl.read_csv(block, separator=separator, schema=dict.fromkeys(names, pl.String))
     except pl.exceptions.PolarsError:
         return None
+    numbers -= {
+        name for name in numbers if (grid[name].cast(pl.Float64, strict=False).is_null() & (grid[name] != "NA")).any()
+    }
+    return grid
+
+
+def _short_rows(block: bytes, separator: str, usual: int) -> pl.Series:
+    lines = pl.Series([block.decode()]).str.replace_all(r'"[^"]*"', "").str.split("\n").item()
+    return (lines.str.count_matches(separator, literal=True) < usual - 1).arg_true()
 
 
 def _irregular_grids(
-    blocks: Iterator[str], separator: str, schema: dict[str, type[pl.String]], source: str, rows_before: int
+    blocks: Iterator[bytes], separator: str, names: list[str], source: str, rows_before: int
 ) -> Iterator[pl.DataFrame]:
     """The rows by Python's reader, which takes inch marks, and spaces before a quote."""
-    lines = (line for block in blocks for line in io.StringIO(block))
-    width = len(schema)
+    lines = (line for block in blocks for line in io.StringIO(block.decode()))
+    width, schema = len(names), dict.fromkeys(names, pl.String)
 
     def rows() -> Iterator[list[str | None]]:
         number = rows_before

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 import polars as pl
 
@@ -34,7 +35,7 @@ _SPREADSHEET_ERROR = r"^#[^\s!?]{2,12}[!?]$"  # in any language: #DIV/0!, #NAME?
 
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---")
 _INVISIBLE = str.maketrans("", "", "\x00\u200b\ufeff")
-_WHOLE_WITH_POINT = re.compile(r"-?\d+[.,]0+|-?\d\.\d+e[+-]\d\d")
+_WHOLE_WITH_POINT = re.compile(r"-?\d+[.,]00?|-?\d\.\d+e[+-]\d\d")
 
 
 def tidy(text: str) -> str:
@@ -91,14 +92,21 @@ def quoted(cell: object) -> str:
 
 def find_name(name: str, known: Iterable[str]) -> str | None:
     """The known name that is this one, or the only one that differs just in case, spaces or underscores."""
-    known = list(known)
+    known = tuple(known)
     if name in known:
         return name
     for simplify in (fold, _without_gaps):
-        wanted = simplify(name)
-        if matches := [each for each in known if simplify(each) == wanted]:
+        if matches := _by_simple_name(known, simplify).get(simplify(name)):
             return matches[0] if len(matches) == 1 else None
     return None
+
+
+@lru_cache(maxsize=16)
+def _by_simple_name(known: tuple[str, ...], simplify: Callable[[str], str]) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for name in known:
+        names.setdefault(simplify(name), []).append(name)
+    return names
 
 
 def require_name(name: str, known: Iterable[str], *, source: str, setting: str | None = None) -> str:

@@ -1,5 +1,6 @@
 """The table in a spreadsheet."""
 
+import re
 import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,11 +11,13 @@ import polars as pl
 
 from rarecast.errors import InputError, nearest
 from rarecast.spec.columns import Reading
-from rarecast.tables.layout import TOP_ROWS, find_header, tables_in
+from rarecast.tables.layout import TOP_ROWS, GridFacts, find_header, tables_in
 from rarecast.tables.raw import RawTable, check_bytes, check_shape
 from rarecast.tables.words import as_text, find_name, fold
 
 __all__ = ["read_workbook"]
+
+_MAX_SHEET_CELLS = 60_000_000
 
 
 def read_workbook(path: Path, reading: Reading, wanted: Sequence[str], *, any_sheet: bool) -> RawTable:
@@ -22,6 +25,9 @@ def read_workbook(path: Path, reading: Reading, wanted: Sequence[str], *, any_sh
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             check_bytes(path.name, sum(part.file_size for part in archive.infolist()))
+            for name in archive.namelist():
+                if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                    _check_extent(archive, name, path.name)
     try:
         book = fastexcel.read_excel(path.read_bytes())
         sheet = _named_sheet(book.sheet_names, reading.sheet)
@@ -33,11 +39,37 @@ def read_workbook(path: Path, reading: Reading, wanted: Sequence[str], *, any_sh
         raise InputError(
             f"{path.name} cannot be opened as a workbook. If it has a password, remove it; or else save it again."
         ) from error
-    table = next(tables_in(iter([grid]), path.name, reading.header_row))
+    table = next(tables_in(iter([grid]), path.name, reading.header_row, GridFacts()))
     if not sheet and len(book.sheet_names) > 1:
         note = f'{path.name} has {len(book.sheet_names)} sheets; "{chosen}" was read. Set `sheet` to read another.'
         return replace(table, notes=(note, *table.notes))
     return table
+
+
+def _check_extent(archive: zipfile.ZipFile, sheet: str, source: str) -> None:
+    """The reader makes room for every cell up to the last one with a value, however far away it lies."""
+
+    def extent(cells: list[tuple[bytes, bytes]]) -> tuple[int, int]:
+        columns = (
+            sum((letter - 64) * 26**place for place, letter in enumerate(name[::-1])) for name in {c for c, _ in cells}
+        )
+        return max((int(row) for _, row in cells), default=0), max(columns, default=0)
+
+    with archive.open(sheet) as stream:
+        block = stream.read(1_000_000)
+        rows, columns = extent(re.findall(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"', block))
+        if rows * columns <= _MAX_SHEET_CELLS:
+            return
+        rows = columns = 0  # the stated extent includes cells that are only formatted
+        while block:
+            last_row, last_column = extent(re.findall(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>/]*><(?!/)', block))
+            rows, columns = max(rows, last_row), max(columns, last_column)
+            if rows * columns > _MAX_SHEET_CELLS:
+                raise InputError(
+                    f"{source} has a sheet that reaches row {rows:,} and column {columns:,}, and the limit is "
+                    f"{_MAX_SHEET_CELLS:,} cells. Delete any stray cell, or save the table as CSV."
+                )
+            block = stream.read(1_000_000)
 
 
 def _named_sheet(sheets: list[str], sheet: str | None) -> str | None:

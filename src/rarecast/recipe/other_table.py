@@ -1,0 +1,57 @@
+"""A table that is joined to the table of patients."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import polars as pl
+
+from rarecast.recipe.plan import Link
+from rarecast.spec.columns import ColumnSpec
+from rarecast.tables.column import Column, read_column
+from rarecast.tables.infer import Typist, refuse_unreadable
+from rarecast.tables.keys import key_text
+from rarecast.tables.raw import RawTable
+from rarecast.tables.words import as_text, require_name
+
+__all__ = ["OtherTable", "one_key"]
+
+
+def one_key(parts: list[pl.Series]) -> pl.Series:
+    if len(parts) == 1:
+        return parts[0]
+    return pl.select(pl.concat_str(parts, separator="\x1f")).to_series()
+
+
+class OtherTable:
+    """A table held whole, with what every batch of patients needs from it."""
+
+    def __init__(self, name: str, table: RawTable, link: Link, *, learning: bool, strict: bool) -> None:
+        self.name, self.table, self.link, self.spec = name, table, link, link.spec
+        self.learning, self.strict = learning, strict
+
+    def column_name(self, name: str) -> str:
+        return require_name(name, self.table.columns, source=self.table.source, setting=f"tables.{self.name}")
+
+    def read(self, name: str, rows: pl.Series, spec: ColumnSpec, stored_as: str | None = None) -> Column:
+        found = self.column_name(name)
+        part = replace(self.table, columns={found: self.table.columns[found]}).rows(rows)
+        name = stored_as or name
+        if name in self.link.types:
+            column = read_column(part.columns[found], self.link.types[name], part.declared.get(found))
+        else:
+            self.link.types[name], column = Typist(part, self.spec).read(found, spec)
+        if self.strict:
+            refuse_unreadable(column, part, found)
+        return column
+
+    @cached_property
+    def keys(self) -> pl.DataFrame:
+        cells = [self.table.columns[self.column_name(name)] for name in self.spec.key]
+        return (
+            one_key([key_text(each, self.spec.missing_values) for each in cells]).to_frame("key").with_row_index("row")
+        )
+
+    def words(self, name: str, rows: pl.Series) -> pl.Series:
+        """Names or units of tests, in which "NA" is sodium."""
+        cells = as_text(self.table.columns[self.column_name(name)].gather(rows)).str.strip_chars()
+        return cells.set((cells == "").fill_null(False), None)
