@@ -117,3 +117,9 @@ def test_a_history_of_codes_predicts_only_if_its_window_ends_before_the_outcomes
     assert "define an outcome" in overlapping.summary.set_aside["score"]
     apart = build(DIAGNOSES, CODED, outcome=None, outcomes=[outcome | {"window": [1, 30]}], derived=[score])
     assert apart.x[3:6, -1].tolist() == [0, 3, 1]
+
+
+def test_a_joined_date_that_a_spreadsheet_left_as_a_number_gives_an_age():
+    born = pl.DataFrame({"stay_id": [1, 2], "born": [36_629, 36_631]})  # 13 and 15 April 2000
+    derived = [{"name": "years", "age_from": "born", "age_at": "admitted"}]
+    assert build(born, {"key": "stay_id"}, derived=derived).frame["years"].to_list()[:2] == [21, 20]

@@ -69,6 +69,8 @@ class Columns:
         """The column will be typed afresh."""
         self.made.pop(name or "", None)
         self.plan.types.pop(name or "", None)
+        if output := self.plan.outputs.get(name or ""):
+            self.plan.links[output.table].types.pop(output.source or "", None)
 
     @contextmanager
     def working_out(self, name: str) -> Iterator[None]:
@@ -162,7 +164,9 @@ class Columns:
             return column.is_numbers if kind == "numeric" else column.is_dates
 
         rule = self.plan.rules.get(name, ColumnSpec())
-        if not fits(self.get(name)) and self.learning and name in self.plan.types and not rule.kind:
+        output = self.plan.outputs.get(name)
+        is_read = name not in self.plan.derived and not (output and output.summary)
+        if not fits(self.get(name)) and self.learning and is_read and not rule.kind:
             # Its use says what it holds. Reading it so finds spreadsheet dates, or names the cell at fault.
             self.plan.rules[name] = rule.model_copy(update={"kind": kind})
             self.forget(name)
