@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-__all__ = ["CannotFitError", "InputError", "NotApplicableError", "nearest"]
+__all__ = ["OUT_OF_TIME", "CannotFitError", "InputError", "NotApplicableError", "nearest"]
+
+OUT_OF_TIME = "The time budget ran out before it was fitted."
 
 
 class InputError(ValueError):

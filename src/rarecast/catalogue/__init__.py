@@ -1,0 +1,1 @@
+"""Every method as plain data: its name, defaults, search space, what it accepts and its citation."""

@@ -1,0 +1,109 @@
+"""Choosing a design's columns from the training rows: scaling, levels, missing flags and components."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rarecast.methods.plan import Preparing, Unit
+from rarecast.model.arrays import Flags, Floats
+from rarecast.model.preparation import Column, encode
+from rarecast.recipe.predictor import Predictor
+from rarecast.stats.correlation import correlated_groups
+
+__all__ = ["choose_columns", "level_columns", "scaled_column", "unit_of"]
+
+MOST_LEVELS = 30  # the commonest keep a column each; the rest are pooled
+CORRELATED_ABOVE = 0.7
+VARIANCE_KEPT = 0.95
+
+
+def choose_columns(filled: Floats, blank: Flags, predictors: Sequence[Predictor], how: Preparing) -> tuple[Column, ...]:
+    """`filled` and `blank` are inputs by rows. A column that would be constant is left out."""
+    columns: list[Column] = []
+    for source, predictor in enumerate(predictors):
+        if predictor.kind == "numeric":
+            columns += scaled_column(filled[source], source, "number", how.scaling)
+        elif how.encoding == "codes":
+            columns += scaled_column(filled[source], source, "code", how.scaling)
+        else:
+            without = len(predictor.levels) if how.encoding == "onehot_known" else None
+            columns += level_columns(filled[source], source, pool_below=how.pool_below, without=without)
+    if how.components:
+        columns = _with_components(columns, filled, blank)
+    if how.flags and how.impute != "native":
+        columns += _flags(blank, predictors, how)
+    if how.units is not None:
+        columns = [
+            each for each in columns if each.role == "component" or unit_of(each, how.inputs, "levels") in how.units
+        ]
+    return tuple(columns)
+
+
+def unit_of(column: Column, inputs: Sequence[int], over: str) -> Unit:
+    predictor = inputs[column.sources[0]]
+    if over == "levels" and column.role in ("level", "flag"):
+        return predictor, column.levels[0] if column.levels else -1
+    return predictor, None
+
+
+def scaled_column(values: Floats, source: int, role: str, scaling: str) -> list[Column]:
+    known = values[~np.isnan(values)]
+    if len(known) == 0 or (known.min() == known.max() and len(known) == len(values)):
+        return []
+    centre, spread = (known.min(), np.ptp(known)) if scaling == "minmax" else (known.mean(), known.std())
+    spread = float(spread) if np.ptp(known) > 0 else 1.0
+    return [Column("code" if role == "code" else "number", (source,), (1 / spread,), -float(centre) / spread)]
+
+
+def level_columns(
+    codes: Floats, source: int, *, pool_below: int, without: int | None = None, every_level: bool = False
+) -> list[Column]:
+    """Of two levels the second alone gets a column, unless `every_level`. A pool lists its commonest level first."""
+    counts = np.bincount(codes[~np.isnan(codes)].astype(np.int64))
+    seen = [int(level) for level in np.argsort(-counts, kind="stable") if counts[level]]
+    if len(seen) < 2 and not every_level:
+        return []
+    named = [level for level in seen if level != without]
+    own = [level for level in named[:MOST_LEVELS] if counts[level] >= pool_below]
+    groups: list[tuple[int, ...]] = [(level,) for level in sorted(own)]
+    if len(own) < len(named):
+        groups.append(tuple(named[len(own) :]))
+    if len(groups) <= 2 and named == seen and not every_level:
+        groups = groups[1:]
+    return [Column("level", (source,), levels=group) for group in groups]
+
+
+def _flags(blank: Flags, predictors: Sequence[Predictor], how: Preparing) -> list[Column]:
+    return [
+        Column("flag", (source,))
+        for source, predictor in enumerate(predictors)
+        if 0 < np.count_nonzero(blank[source]) < blank.shape[1]
+        and not (how.impute == "category" and predictor.kind == "category")  # its missing level says the same
+    ]
+
+
+def _with_components(columns: list[Column], filled: Floats, blank: Flags) -> list[Column]:
+    numbers = [column for column in columns if column.role == "number"]
+    values = encode(tuple(numbers), filled, blank).T
+    replaced: set[Column] = set()
+    components: list[Column] = []
+    for group in correlated_groups(values, CORRELATED_ABOVE) if numbers else []:
+        if len(group) > 1:
+            replaced.update(numbers[each] for each in group)
+            components += _components([numbers[each] for each in group], values[:, group])
+    return [column for column in columns if column not in replaced] + components
+
+
+def _components(group: list[Column], values: Floats) -> list[Column]:
+    """The leading principal components of the group's correlations, as sums of the predictors themselves."""
+    variances, axes = np.linalg.eigh(np.corrcoef(values.T))
+    variances, axes = variances[::-1], axes[:, ::-1]
+    kept = int(np.searchsorted(np.cumsum(variances) / variances.sum(), VARIANCE_KEPT)) + 1
+    factors, offsets = np.array([(column.factors[0], column.offset) for column in group]).T
+    sources = tuple(column.sources[0] for column in group)
+    columns = []
+    for axis in axes.T[:kept]:
+        loadings = axis * np.sign(axis[np.abs(axis).argmax()]) / values.std(axis=0) / np.sqrt(variances[0])
+        offset = float(loadings @ (offsets - values.mean(axis=0)))
+        columns.append(Column("component", sources, tuple((loadings * factors).tolist()), offset))
+    return columns

@@ -1,0 +1,47 @@
+"""Fitting one plan to one fold."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rarecast.methods.fold import Fold
+from rarecast.methods.learners.table import learn
+from rarecast.methods.plan import Plan
+from rarecast.methods.search import Found, search
+from rarecast.methods.seeds import seed_for
+from rarecast.model.pipeline import Pipeline
+
+__all__ = ["Fit", "fit_plan"]
+
+
+@dataclass(frozen=True)
+class Fit:
+    pipelines: tuple[Pipeline, ...]  # one for each imputation
+    chosen: dict[str, Any]  # what tuning chose, and what each setting of "auto" came to
+    notes: tuple[str, ...]
+    counts_before: tuple[int, ...]  # training rows of each class
+    counts_after: tuple[float, ...]  # their weight after rebalancing, less any rows held back for early stopping
+    found: Found | None = None
+
+
+def fit_plan(fold: Fold, plan: Plan, *, deadline: float | None = None) -> Fit:
+    """Raises CannotFitError when a method cannot work on these rows."""
+    found = None
+    if plan.search is not None:
+        found = search(fold, plan, plan.search, deadline)
+        plan = found.settle(plan)
+    pipelines = []
+    for imputation in range(plan.preparing.imputations):
+        training = fold.training(plan, imputation)
+        learned = learn(plan, training, seed_for(fold.seed, plan.model, imputation))
+        preparation = fold.preparation(plan.preparing, imputation)
+        pipelines.append(Pipeline(np.array(plan.preparing.inputs), preparation, learned.form))
+    return Fit(
+        tuple(pipelines),
+        learned.chosen | (found.settings if found else {}),
+        training.notes + learned.notes,
+        tuple(fold.class_counts(plan.preparing).tolist()),
+        tuple(training.class_weights().tolist()),
+        found,
+    )

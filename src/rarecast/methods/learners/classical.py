@@ -1,0 +1,95 @@
+"""Naive Bayes, one tree, nearest neighbours and support vectors."""
+
+from typing import Any
+
+import numpy as np
+
+from rarecast.methods.learners.forests import leaf_size
+from rarecast.methods.subsample import capped
+from rarecast.methods.training import Learned, TrainingSet
+from rarecast.model.forms import Gaussians, Neighbours, Regression, SupportVectors
+from rarecast.model.trees import Trees
+
+__all__ = ["from_sklearn_tree", "knn", "naive_bayes", "svm", "tree"]
+
+
+def naive_bayes(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
+    means, variances = np.empty((2, training.classes, training.design.shape[1]))
+    for label in range(training.classes):
+        own = training.y == label
+        values, share = training.design[own].astype(np.float64), training.weights[own] / training.weights[own].sum()
+        means[label] = share @ values
+        values -= means[label]
+        variances[label] = share @ np.square(values, out=values)
+    floor = settings["var_smoothing"] * max(float(training.design.var(axis=0).max()), 1e-12)
+    return Learned(Gaussians(training.class_weights() / training.weights.sum(), means, variances + floor))
+
+
+def tree(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
+    from sklearn.tree import DecisionTreeClassifier
+
+    leaf = settings["min_samples_leaf"]
+    if leaf == "auto":
+        leaf = min(4 * leaf_size(len(training.y), training.real_cases), max(len(training.y) // 10, 1))
+    fitted = DecisionTreeClassifier(
+        criterion=settings["criterion"],
+        splitter=settings["splitter"],
+        max_depth=None if settings["max_depth"] == "none" else settings["max_depth"],
+        min_samples_leaf=leaf,
+        random_state=seed,
+    ).fit(training.design, training.y, sample_weight=training.weights)
+    return Learned(from_sklearn_tree(fitted), {"min_samples_leaf": leaf})
+
+
+def from_sklearn_tree(fitted: Any) -> Trees:
+    nodes = fitted.tree_
+    leaf = nodes.children_left < 0
+    children = np.where(leaf, np.arange(nodes.node_count), [nodes.children_left, nodes.children_right]).T
+    shares = nodes.value[:, 0, 1:] if fitted.n_classes_ == 2 else nodes.value[:, 0]
+    exact = np.minimum(nodes.threshold, 3e38)
+    rounded = exact.astype(np.float32)
+    impurity = nodes.impurity * nodes.weighted_n_node_samples
+    return Trees(
+        roots=np.zeros(1, np.int32),
+        column=np.where(leaf, 0, nodes.feature).astype(np.int32),
+        threshold=np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded),
+        children=np.ascontiguousarray(children, np.int32),
+        blank_goes_second=nodes.missing_go_to_left == 0,
+        value=np.array(shares, order="C"),
+        cover=np.array(nodes.weighted_n_node_samples),
+        gain=np.where(leaf, 0, impurity - impurity[children].sum(axis=1)),
+        base=np.zeros(shares.shape[1]),
+        scale="risk",
+    )
+
+
+def knn(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
+    kept = capped(training, settings["max_rows"], seed)
+    k = settings["n_neighbors"]
+    k = min(round(np.sqrt(len(kept.y))) if k == "auto" else k, len(kept.y))
+    form = Neighbours(
+        kept.design, kept.y, kept.weights, kept.classes, k, settings["p"], settings["weights"] == "distance"
+    )
+    return Learned(form, {"n_neighbors": k}, _subsample_note(training, settings))
+
+
+def svm(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
+    """A subsample is not weighted back: a margin between very unequal classes ranks poorly, and calibration follows."""
+    from sklearn.svm import SVC
+
+    kept = capped(training, settings["max_rows"], seed)
+    design = kept.design.astype(np.float64)
+    named = {"scale": 1 / (design.shape[1] * (design.var() or 1)), "auto": 1 / design.shape[1]}
+    gamma = float(named.get(settings["gamma"], settings["gamma"]))
+    fitted = SVC(C=settings["C"], kernel=settings["kernel"], gamma=gamma, degree=settings["degree"], max_iter=2_000_000)
+    fitted.fit(design, kept.y, sample_weight=kept.weights if kept is training else None)
+    notes = _subsample_note(training, settings)
+    if settings["kernel"] == "linear":
+        return Learned(Regression(fitted.intercept_, fitted.coef_.T.copy()), notes=notes)
+    vectors = (kept.design[fitted.support_], fitted.dual_coef_[0], float(fitted.intercept_[0]))
+    return Learned(SupportVectors(*vectors, settings["kernel"], gamma, settings["degree"]), {"gamma": gamma}, notes)
+
+
+def _subsample_note(training: TrainingSet, settings: dict[str, Any]) -> tuple[str, ...]:
+    note = f"Fitted to a random {settings['max_rows']:,} training rows, leaving out rows of the commonest class first."
+    return (note,) * (len(training.y) > settings["max_rows"])

@@ -1,0 +1,124 @@
+"""Logistic regression, with straight lines or with splines."""
+
+from dataclasses import replace
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from rarecast.errors import NotApplicableError
+from rarecast.methods.learners.likelihood import Likelihood
+from rarecast.methods.learners.ridge import Priors, fit_ridge
+from rarecast.methods.training import Learned, TrainingSet
+from rarecast.model.arrays import Design, Floats
+from rarecast.model.forms import Curve, Regression
+from rarecast.stats import splines
+from rarecast.stats.logistic import fit_logistic
+
+__all__ = ["logistic", "multinomial", "spline_logistic"]
+
+_NUMBER, _LEVEL, _FLAG, _BEND = range(4)  # the families of coefficients
+_FIRST_GUESS = np.array([0.2, 0.3, 0.2, 0.05]) ** 2  # log odds for one standard deviation, or for a level
+_BEND_DECAY = 0.35  # each further bend of a spline is expected to be this much smaller in variance
+_NODE_SHARES = np.r_[0.002, 0.01, np.linspace(0.03, 0.97, 29), 0.99, 0.998]
+_MOST_SPLINE_TERMS = 600  # with many predictors each gets fewer knots
+_MOST_FIRTH_COLUMNS = 500
+
+
+def logistic(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
+    if settings["penalty"] != "ridge":
+        coefficients, notes = _unpenalised(training.design, training, firth=settings["penalty"] == "firth")
+        return Learned(Regression(coefficients[:1], coefficients[1:, None]), notes=notes)
+    likelihood = Likelihood(training.design, training.y, training.weights)
+    if settings["C"] == "auto":
+        family = np.array([_family(column.role) for column in training.columns])
+        shape = np.where(family == _NUMBER, 1 / np.maximum(likelihood.variances(), 1e-12), 1)
+        coefficients = fit_ridge(likelihood, Priors(shape, family, _FIRST_GUESS))
+    else:
+        coefficients = fit_ridge(likelihood, np.full(len(training.columns), 1 / settings["C"]))
+    return Learned(Regression(coefficients[:1], coefficients[1:, None]))
+
+
+def multinomial(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
+    from sklearn.linear_model import LogisticRegression
+
+    if settings["penalty"] == "firth":
+        raise NotApplicableError("Firth's penalty is for two classes.")
+    strength = 1e8 if settings["penalty"] == "none" else 0.3 if settings["C"] == "auto" else settings["C"]
+    fitted = LogisticRegression(C=strength, max_iter=1000)
+    fitted.fit(training.design.astype(np.float64), training.y, sample_weight=training.weights)
+    return Learned(Regression(fitted.intercept_, fitted.coef_.T.copy()), {"C": strength})
+
+
+def spline_logistic(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
+    continuous = [place for place, column in enumerate(training.columns) if _family(column.role) == _NUMBER]
+    knots = int(np.clip(_MOST_SPLINE_TERMS // max(len(continuous), 1) + 1, 3, settings["knots"]))
+    notes = (f"With so many numeric predictors each spline had {knots} knots.",) * (knots < settings["knots"])
+    shaped = [_curve(training, place, knots, ranks=settings["transform"] == "ranks") for place in continuous]
+    straight = np.setdiff1d(np.arange(len(training.columns)), continuous)
+    ends = len(straight) + np.cumsum([0] + [len(rotation) for _, rotation in shaped])
+    terms = np.empty((len(training.y), ends[-1]), np.float32)
+    terms[:, : len(straight)] = training.design[:, straight]
+    for (curve, rotation), start, stop in zip(shaped, ends, ends[1:], strict=False):
+        terms[:, start:stop] = curve.terms(training.design[:, curve.column]) @ rotation
+
+    if settings["penalty"] == "none":
+        fitted, separation = _unpenalised(terms, training, firth=False)
+        notes += separation
+    else:
+        likelihood = Likelihood(terms, training.y, training.weights)
+        del terms
+        fitted = fit_ridge(likelihood, _spline_priors(training, straight, np.diff(ends)))
+    coefficients = np.zeros((len(training.columns), 1))
+    coefficients[straight, 0] = fitted[1 : 1 + len(straight)]
+    curves = tuple(
+        replace(curve, coefficients=rotation @ fitted[1 + start : 1 + stop])
+        for (curve, rotation), start, stop in zip(shaped, ends, ends[1:], strict=False)
+    )
+    return Learned(Regression(fitted[:1], coefficients, curves), notes=notes)
+
+
+def _family(role: str) -> int:
+    return {"level": _LEVEL, "flag": _FLAG}.get(role, _NUMBER)
+
+
+def _unpenalised(terms: Design, training: TrainingSet, *, firth: bool) -> tuple[Floats, tuple[str, ...]]:
+    if terms.shape[1] > _MOST_FIRTH_COLUMNS:
+        raise NotApplicableError(f"{terms.shape[1]} columns are too many to fit without a ridge penalty.")
+    with_ones = np.column_stack([np.ones(len(terms)), terms])
+    fit = fit_logistic(with_ones, training.y, weights=training.weights, firth=firth)
+    note = "A predictor separates the classes, so some unpenalised coefficients have no finite estimate."
+    return fit.coefficients, (note,) * (not fit.converged)
+
+
+def _curve(training: TrainingSet, place: int, knots: int, *, ranks: bool) -> tuple[Curve, Floats]:
+    """A column's spline, and the rotation that makes its terms uncorrelated with unit variance, the line first."""
+    step = 1 + len(training.y) // 20_000  # quantiles need no more rows than this
+    values = training.design[::step, place].astype(np.float64)
+    nodes = scores = np.empty(0)
+    if ranks:
+        # Filled-in values would pile up at the median and stretch the scores around it.
+        for flag, column in enumerate(training.columns):
+            if column.role == "flag" and column.sources == training.columns[place].sources:
+                known = training.design[::step, flag] < 0.5
+                values = values[known] if known.any() else values
+        values = np.sort(values)
+        nodes = np.unique(values[(_NODE_SHARES * len(values)).astype(int)])
+        mid_ranks = (np.searchsorted(values, nodes) + np.searchsorted(values, nodes, side="right")) / 2
+        scores = np.array([NormalDist().inv_cdf(rank / len(values)) for rank in mid_ranks])
+    at = splines.knots(scores, min(knots, len(scores))) if ranks else splines.knots(values, knots)
+    curve = Curve(place, nodes, scores, at if len(at) >= 3 else np.empty(0), np.empty(0))
+    covariance = np.atleast_2d(np.cov(curve.terms(values.astype(np.float32)).T, bias=True))
+    return curve, np.linalg.inv(np.linalg.cholesky(covariance + 1e-9 * np.diag(covariance.diagonal() + 1))).T
+
+
+def _spline_priors(training: TrainingSet, straight: np.ndarray, widths: np.ndarray) -> Priors:
+    family = [_family(training.columns[place].role) for place in straight]
+    owner = [training.columns[place].sources[0] for place in straight]
+    shape = [1.0] * len(straight)
+    for number, width in enumerate(widths):
+        family += [_NUMBER] + [_BEND] * (width - 1)
+        owner += [number] * width
+        shape += [1.0] + [_BEND_DECAY**bend for bend in range(width - 1)]
+    member = np.array(owner) * len(_FIRST_GUESS) + family
+    return Priors(np.array(shape), np.array(family), _FIRST_GUESS, member)

@@ -1,0 +1,75 @@
+"""Each learner by name. Its module is imported at first use, so a study waits only for the libraries that it needs."""
+
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+from rarecast.catalogue.models import MODELS
+from rarecast.methods.plan import Plan
+from rarecast.methods.training import Learned, TrainingSet
+from rarecast.model.forms import OneAgainstRest
+
+__all__ = ["BUILDERS", "Builder", "learn", "stops_early"]
+
+_CASES_TO_STOP_BOOSTING = 250
+_CASES_TO_STOP_NETWORKS = 100
+
+
+@dataclass(frozen=True)
+class Builder:
+    module: str
+    function: str
+    options: dict[str, Any] = field(default_factory=dict)
+    many_classes: str | None = ""  # another function of the module; "" the same; None fits each class against the rest
+    reads_bins: bool = False
+
+
+_FOREST = Builder("forests", "forest", reads_bins=True)
+_BALANCED_FOREST = Builder("forests", "forest", {"balanced": True}, reads_bins=True)
+
+BUILDERS = {
+    "logistic": Builder("logistic", "logistic", many_classes="multinomial"),
+    "lasso": Builder("lasso", "lasso", many_classes=None),
+    "spline_logistic": Builder("logistic", "spline_logistic", many_classes=None),
+    "naive_bayes": Builder("classical", "naive_bayes"),
+    "tree": Builder("classical", "tree"),
+    "random_forest": _FOREST,
+    "bagging": _FOREST,
+    "adaboost": Builder("adaboost", "adaboost", reads_bins=True),
+    "gbm": Builder("gbm", "gbm", many_classes=None, reads_bins=True),
+    "xgboost": Builder("xgb", "xgboost_learner"),
+    "knn": Builder("classical", "knn"),
+    "svm": Builder("classical", "svm", many_classes=None),
+    "mlp": Builder("networks", "network"),
+    "ann": Builder("networks", "network"),
+    "balanced_forest": _BALANCED_FOREST,
+    "balanced_bagging": _BALANCED_FOREST,
+    "easy_ensemble": Builder("adaboost", "easy_ensemble"),
+    "rusboost": Builder("adaboost", "adaboost", {"undersampled": True}, reads_bins=True),
+    "subsample_vote": Builder("vote", "subsample_vote", reads_bins=True),
+}
+
+
+def stops_early(settings: dict[str, Any], real_cases: int) -> bool:
+    """Whether a learner with these settings wants training rows held back."""
+    if settings.get("n_estimators") == "auto":
+        return real_cases >= _CASES_TO_STOP_BOOSTING
+    return bool(settings.get("early_stopping")) and real_cases >= _CASES_TO_STOP_NETWORKS
+
+
+def learn(plan: Plan, training: TrainingSet, seed: int) -> Learned:
+    if plan.estimator is not None:
+        from rarecast.methods.learners.foreign import fit_foreign
+
+        return fit_foreign(plan.estimator, training, seed)
+    builder = BUILDERS[plan.model]
+    name = (builder.many_classes if training.classes > 2 else None) or builder.function
+    fit = getattr(import_module(f"{__package__}.{builder.module}"), name)
+    if training.classes > 2 and builder.many_classes is None:
+        parts = [fit(training.against_rest(label), plan.settings, seed) for label in range(training.classes)]
+        notes = (*parts[0].notes, "Each class was fitted against the rest.")
+        return Learned(OneAgainstRest(tuple(part.form for part in parts)), notes=notes)
+    learned = fit(training, plan.settings, seed, **builder.options)
+    if MODELS[plan.model].balances_itself and plan.rebalancing.name == "weights":
+        return Learned(learned.form, learned.chosen, ("Its balanced subsamples already weight the classes equally.",))
+    return learned

@@ -1,0 +1,119 @@
+"""XGBoost, read back into the common form of trees."""
+
+import json
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xgboost
+
+from rarecast.errors import NotApplicableError
+from rarecast.methods.learners.stopping import MOST_ROUNDS, Stopper, rounds_for_few_cases
+from rarecast.methods.training import Learned, TrainingSet
+from rarecast.model.arrays import Floats, Integers
+from rarecast.model.trees import Trees
+from rarecast.stats.logistic import expit, logit
+
+__all__ = ["as_trees", "boost", "focal_derivatives", "xgboost_learner"]
+
+_LOOK_EVERY = 5
+_PASSED_ON = ("colsample_bytree", "subsample", "min_child_weight", "reg_lambda", "max_bin")
+
+
+def xgboost_learner(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
+    shares = training.class_weights() / training.weights.sum()
+    base = logit(shares[1:]) if training.classes == 2 else np.log(shares)
+    booster, chosen = boost(training, settings, seed, np.tile(base, (len(training.y), 1)), base)
+    return Learned(as_trees(booster, base), chosen)
+
+
+def boost(
+    training: TrainingSet, settings: dict[str, Any], seed: int, start: Floats, watch_start: Floats
+) -> tuple[xgboost.Booster, dict[str, Any]]:
+    """Boosts from the log odds `start` (rows by outputs), and `watch_start` for any held-back rows."""
+    if settings["focal_gamma"] and training.classes > 2:
+        raise NotApplicableError("The focal loss is for two classes.")
+    chosen = _resolve(settings, training)
+    parameters = {
+        **{name: settings[name] for name in _PASSED_ON},
+        **({"objective": "multi:softprob", "num_class": training.classes} if training.classes > 2 else {}),
+        "max_depth": 0 if chosen["max_depth"] == "none" else chosen["max_depth"],
+        "learning_rate": chosen["learning_rate"],
+        "seed": seed,
+        "nthread": 1,
+    }
+    parameters.setdefault("objective", "binary:logistic")
+    weights = None if (training.weights == 1).all() else training.weights
+    rows = xgboost.QuantileDMatrix(
+        training.design, training.y, weight=weights, base_margin=start, max_bin=settings["max_bin"], nthread=1
+    )
+    watched, stopper = [], None
+    if (watch := training.watch) is not None:
+        margins = np.broadcast_to(watch_start, (len(watch.y), start.shape[1])).copy()
+        watched = [xgboost.DMatrix(watch.design, base_margin=margins, nthread=1)]
+        stopper = Stopper(training, watch, patience=round(1.5 / chosen["learning_rate"]) + _LOOK_EVERY)
+    booster = xgboost.Booster(parameters, [rows, *watched])
+    objective = partial(_focal_objective, training, settings["focal_gamma"]) if settings["focal_gamma"] else None
+    for done in range(1, chosen["n_estimators"] + 1):
+        booster.update(rows, done - 1, objective)
+        if stopper and done % _LOOK_EVERY == 0:
+            output = booster.predict(watched[0], output_margin=True, strict_shape=True)
+            if stopper.should_stop(done, output):
+                chosen["n_estimators"] = stopper.best_round
+                return booster[: stopper.best_round], chosen
+    return booster, chosen
+
+
+def _resolve(settings: dict[str, Any], training: TrainingSet) -> dict[str, Any]:
+    """Shallow trees when cases are few; longer steps when they are so many that small ones only cost time."""
+    cases, rate, depth = training.real_cases, settings["learning_rate"], settings["max_depth"]
+    if rate == "auto":
+        rate = 0.08 if cases < 4000 else 0.12 if cases < 40_000 else 0.2
+    if depth == "auto":
+        depth = 2 if cases < 100 else 3 if cases < 600 else 4 if cases < 20_000 else 5
+    rounds = settings["n_estimators"]
+    if rounds == "auto":
+        rounds = MOST_ROUNDS if training.watch else rounds_for_few_cases(cases, rate)
+    return {"learning_rate": rate, "max_depth": depth, "n_estimators": rounds}
+
+
+def focal_derivatives(log_odds: Floats, y: Integers, gamma: float) -> tuple[Floats, Floats]:
+    """Of -(1 - p)^gamma log p, with p the probability given to the true class (Lin and others, ICCV 2017)."""
+    sign = 2.0 * y - 1
+    right = np.clip(expit(sign * log_odds), 1e-12, 1 - 1e-12)
+    wrong, log_right = 1 - right, np.log(right)
+    inner = gamma * right * log_right - wrong
+    curvature = right * wrong**gamma * (wrong * (gamma * log_right + gamma + 1) - gamma * inner)
+    return sign * wrong**gamma * inner, curvature
+
+
+def _focal_objective(training: TrainingSet, gamma: float, log_odds: Floats, _: Any) -> tuple[Floats, Floats]:
+    gradient, curvature = focal_derivatives(log_odds.ravel(), training.y, gamma)
+    return training.weights * gradient, training.weights * np.maximum(curvature, 1e-6)  # the loss is not convex
+
+
+def as_trees(booster: xgboost.Booster, base: Floats) -> Trees:
+    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+
+    def gathered(name: str, kind: type) -> Any:
+        return np.array([each for tree in model["trees"] for each in tree[name]], kind)
+
+    sizes = [len(tree["left_children"]) for tree in model["trees"]]
+    roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
+    children = np.column_stack([gathered("left_children", np.int32), gathered("right_children", np.int32)])
+    leaf, nodes = children[:, 0] < 0, np.arange(len(children), dtype=np.int32)
+    condition = gathered("split_conditions", np.float32)  # at a leaf, its value
+    value = np.zeros((len(nodes), len(base)))
+    value[nodes, np.repeat(model["tree_info"], sizes)] = np.where(leaf, condition, 0)
+    return Trees(
+        roots=roots,
+        column=np.where(leaf, 0, gathered("split_indices", np.int32)),
+        threshold=np.nextafter(condition, np.float32(-np.inf)),  # XGBoost sends a value on the threshold second
+        children=np.where(leaf[:, None], nodes[:, None], children + np.repeat(roots, sizes)[:, None]),
+        blank_goes_second=~gathered("default_left", bool),
+        value=value,
+        cover=gathered("sum_hessian", np.float64),
+        gain=np.where(leaf, 0, gathered("loss_changes", np.float64)),
+        base=base,
+        scale="log_odds",
+    )

@@ -1,0 +1,61 @@
+"""Tuning and selection, done wholly within a fold's training rows, so that its test rows judge the whole search."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rarecast.methods.encoders import unit_of
+from rarecast.methods.fold import Fold
+from rarecast.methods.plan import Plan, Search, Unit
+from rarecast.methods.selectors import BUILDERS, Selection
+from rarecast.methods.trials import Option, Trials
+
+__all__ = ["Found", "search"]
+
+
+@dataclass(frozen=True)
+class Found:
+    settings: dict[str, Any]
+    units: tuple[Unit, ...]  # none when there was no selection
+    score_by_size: tuple[tuple[int, float], ...]  # the inner folds' best; optimistic, since they chose the subsets
+    fits: int
+
+    def settle(self, plan: Plan) -> Plan:
+        """The plan with these choices in place of its search."""
+        preparing = plan.preparing
+        if self.units:
+            single_levels = plan.search is not None and plan.search.over == "levels"
+            inputs = tuple(sorted({predictor for predictor, _ in self.units}))
+            preparing = replace(preparing, inputs=inputs, units=self.units if single_levels else None)
+        return replace(plan, settings=plan.settings | self.settings, preparing=preparing, search=None)
+
+
+def search(fold: Fold, plan: Plan, how: Search, deadline: float | None = None) -> Found:
+    """An exhaustive search selects under every setting. Racing tunes, selects under the leader, and tunes again."""
+    # Components mix predictors, so they are formed after selection.
+    components = plan.preparing.components and how.selector == "none"
+    plan = replace(plan, preparing=replace(plan.preparing, imputations=1, components=components))
+    trials = Trials(fold, plan, how, deadline)
+    columns = fold.preparation(plan.preparing).columns
+    units = list(dict.fromkeys(unit_of(column, plan.preparing.inputs, how.over) for column in columns))
+    settings = range(max(len(how.grid), 1))
+
+    def tuned(subset: frozenset[Unit]) -> Option:
+        return trials.best([Option(subset, each) for each in settings]) if len(settings) > 1 else Option(subset, 0)
+
+    visited = [
+        Option(subset, setting)
+        for setting in ([tuned(frozenset(units)).setting] if how.racing else settings)
+        for subset in BUILDERS[how.selector](Selection(fold, plan, how, trials, units, setting))
+    ]
+    visited.sort(key=lambda option: len(option.units))
+    size = min(how.size, len(units)) if how.size and how.selector != "none" else None
+    best = max((option for option in visited if size in (None, len(option.units))), key=trials.score)
+    if how.racing:
+        best = tuned(best.units)
+    chosen = how.grid[best.setting] if how.grid else {}
+    if how.selector == "none":
+        return Found(chosen, (), (), trials.fits)
+    by_size = {len(option.units): trials.score(option) for option in sorted(visited, key=trials.score)}
+    return Found(
+        chosen, tuple(unit for unit in units if unit in best.units), tuple(sorted(by_size.items())), trials.fits
+    )

@@ -1,0 +1,95 @@
+"""Each selector by name. It yields nested subsets, and the search picks among them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+
+from rarecast.catalogue.models import MODELS
+from rarecast.methods.encoders import unit_of
+from rarecast.methods.fold import Fold
+from rarecast.methods.plan import Plan, Rebalancing, Search, Unit
+from rarecast.methods.training import TrainingSet
+from rarecast.methods.trials import Option, Trials
+from rarecast.model.arrays import Floats
+from rarecast.model.trees import Trees
+
+__all__ = ["BUILDERS", "Selection"]
+
+_RETRIED = 6  # under racing, how many of the most promising moves are tried again at each step
+
+
+@dataclass(frozen=True)
+class Selection:
+    fold: Fold
+    plan: Plan
+    search: Search
+    trials: Trials
+    units: list[Unit]
+    setting: int
+
+
+def _stepwise(selection: Selection, *, adding: bool) -> Iterator[frozenset[Unit]]:
+    """Under racing, a move's last known gain stands in for it until it is among the most promising (Minoux 1978)."""
+    trials, setting = selection.trials, selection.setting
+    current = frozenset(() if adding else selection.units)
+    last = min(selection.search.size or (len(selection.units) if adding else 1), len(selection.units))
+    if not adding:
+        yield current
+    waiting = list(selection.units if adding else reversed(selection.units))
+    gain: dict[Unit, float] = {}
+    while len(current) != last:
+        lazy = selection.search.racing and len(gain) > 0
+        moves = sorted(waiting, key=lambda unit: -gain[unit])[:_RETRIED] if lazy else waiting
+        options = {Option(current ^ {unit}, setting): unit for unit in moves}
+        best = trials.best(list(options))
+        if selection.search.racing:
+            for option, unit in options.items():
+                folds = trials.folds_tried(option)
+                gain[unit] = trials.score(option, folds) - trials.score(Option(current, setting), folds)
+        waiting.remove(options[best])
+        current = best.units
+        yield current
+
+
+def _ranked(
+    selection: Selection, strength: Callable[[TrainingSet, int], Floats], *, add_up: bool
+) -> Iterator[frozenset[Unit]]:
+    """Ranks on filled, unrebalanced rows, whatever the candidate's own model takes."""
+    preparing = selection.plan.preparing
+    if preparing.impute == "native":
+        preparing = replace(preparing, impute="median", flags=False)
+    training = selection.fold.training(Plan("logistic", {}, preparing, Rebalancing()))
+    labels = range(training.classes) if training.classes > 2 else [1]
+    by_column = np.sum([strength(training.against_rest(label), selection.fold.seed) for label in labels], axis=0)
+    total = dict.fromkeys(selection.units, 0.0)
+    for column, value in zip(training.columns, by_column, strict=True):
+        if (unit := unit_of(column, preparing.inputs, selection.search.over)) in total:
+            total[unit] = total[unit] + value if add_up else max(total[unit], value)
+    ranked = sorted(total, key=lambda unit: -total[unit])
+    last = min(selection.search.size or len(ranked), len(ranked))
+    sizes = np.unique(np.geomspace(1, last, 20).round().astype(int)) if selection.search.racing else range(1, last + 1)
+    return (frozenset(ranked[:size]) for size in sizes)
+
+
+def _lasso_entry(training: TrainingSet, seed: int) -> Floats:
+    from rarecast.methods.learners.lasso import entry_strength
+
+    return entry_strength(training)
+
+
+def _boosted_gain(training: TrainingSet, seed: int) -> Floats:
+    from rarecast.methods.learners.xgb import xgboost_learner
+
+    trees = cast(Trees, xgboost_learner(training, MODELS["xgboost"].defaults() | {"n_estimators": 80}, seed).form)
+    return np.bincount(trees.column, trees.gain, minlength=len(training.columns)).astype(np.float64)
+
+
+BUILDERS: dict[str, Callable[[Selection], Iterator[frozenset[Unit]]]] = {
+    "none": lambda selection: iter([frozenset(selection.units)]),
+    "forward": lambda selection: _stepwise(selection, adding=True),
+    "backward": lambda selection: _stepwise(selection, adding=False),
+    "lasso": lambda selection: _ranked(selection, _lasso_entry, add_up=False),
+    "top_k": lambda selection: _ranked(selection, _boosted_gain, add_up=True),
+}

@@ -1,0 +1,138 @@
+"""New rows of one class, by SMOTE and its relatives.
+
+Random numbers are drawn in imbalanced-learn's order, so that the same seed gives the same rows where it has the method.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import RandomState
+
+from rarecast.errors import CannotFitError
+from rarecast.methods.training import TrainingSet
+from rarecast.model.arrays import Design, Floats, Integers
+from rarecast.model.nearest import nearest_rows
+
+__all__ = ["Order", "adasyn", "borderline", "other_rows_nearest", "safe_level", "smote", "smotenc"]
+
+_DANGER_NEIGHBOURS = 10  # Han's m
+
+
+@dataclass(frozen=True)
+class Order:
+    """A request for `count` new rows of the class `label`."""
+
+    training: TrainingSet
+    label: int
+    count: int
+    neighbours: int
+    seed: int
+
+    @property
+    def cases(self) -> Design:
+        return self.training.design[self.training.y == self.label]
+
+    def others_among_nearest(self, k: int) -> Integers:
+        """For each case, how many of its `k` nearest rows are of another class."""
+        nearest = other_rows_nearest(self.cases, self.training.design, min(k, len(self.training.y) - 1))
+        return (self.training.y[nearest] != self.label).sum(axis=1)
+
+
+def other_rows_nearest(queries: Design, rows: Design, k: int) -> Integers:
+    """The `k` nearest rows of queries that are themselves among the rows."""
+    return nearest_rows(queries, rows, k + 1)[0][:, 1:]
+
+
+def smote(order: Order) -> Design:
+    cases = order.cases
+    nearest = other_rows_nearest(cases, cases, order.neighbours)
+    start, end, step = _draw_lines(nearest, order)
+    return _along(cases[start], cases[end], step)
+
+
+def borderline(order: Order, *, toward_others: bool) -> Design:
+    others = order.others_among_nearest(_DANGER_NEIGHBOURS)
+    danger = order.cases[(others >= _DANGER_NEIGHBOURS / 2) & (others < _DANGER_NEIGHBOURS)]
+    if len(danger) == 0:
+        raise CannotFitError("No case is on a border: each is either safe or surrounded by other classes.")
+    pool = order.training.design if toward_others else order.cases
+    start, end, step = _draw_lines(other_rows_nearest(danger, pool, order.neighbours), order)
+    if toward_others:
+        other = order.training.y[end] != order.label
+        step[other] *= RandomState(order.seed).uniform(0, 0.5, other.sum())
+    return _along(danger[start], pool[end], step)
+
+
+def adasyn(order: Order) -> Design:
+    difficulty = order.others_among_nearest(order.neighbours) / order.neighbours
+    if not difficulty.any():
+        raise CannotFitError("No case has a neighbour of another class, so ADASYN has nowhere to add cases.")
+    cases = order.cases
+    start = np.repeat(np.arange(len(cases)), np.rint(difficulty / difficulty.sum() * order.count).astype(int))
+    rng = RandomState(order.seed)
+    end = other_rows_nearest(cases, cases, order.neighbours)[start, rng.choice(order.neighbours, size=len(start))]
+    return _along(cases[start], cases[end], rng.uniform(size=len(start)))
+
+
+def safe_level(order: Order) -> Design:
+    """Bunkhumpornpat and others (2009). A case's safe level is the number of cases among its nearest rows.
+
+    Two parents of level 0 make nothing. Otherwise the new case lies toward the safer parent, within the share of the
+    line that is the ratio of their levels; so it is a copy of that parent when the other's level is 0.
+    """
+    cases = order.cases
+    level = order.neighbours - order.others_among_nearest(order.neighbours)
+    nearest = other_rows_nearest(cases, cases, order.neighbours)
+    starts, places = np.nonzero(level[:, None] + level[nearest] > 0)
+    if len(starts) == 0:
+        raise CannotFitError("Every case has a safe level of 0: none has another case among its nearest rows.")
+    rng = RandomState(order.seed)
+    line = rng.randint(len(starts), size=order.count)
+    start, end = starts[line], nearest[starts[line], places[line]]
+    reach = np.minimum(level[start], level[end]) / np.maximum(level[start], level[end])
+    step = reach * rng.uniform(size=order.count)
+    return _along(cases[start], cases[end], np.where(level[start] >= level[end], step, 1 - step))
+
+
+def smotenc(order: Order) -> Design:
+    """A difference in a category counts as the median spread of the numbers; a new case takes real levels only."""
+    cases = order.cases
+    numbers, categories = _split_columns(order.training)
+    levels = [np.unique(cases[:, columns], axis=0, return_inverse=True)[1].ravel() for columns in categories]
+    spread = (float(np.median(cases[:, numbers].std(axis=0))) if numbers else 0.0) or 1.0
+    indicators = [np.eye(level.max() + 1)[level] * spread / np.sqrt(2) for level in levels]
+    space = np.hstack([cases[:, numbers], *indicators], dtype=np.float32)
+    nearest = other_rows_nearest(space, space, order.neighbours)
+    start, end, step = _draw_lines(nearest, order)
+    made = _along(cases[start], cases[end], step)
+    rng = np.random.default_rng(order.seed)
+    for columns, level in zip(categories, levels, strict=True):
+        around = level[nearest]
+        agreeing = (around[:, :, None] == around[:, None, :]).sum(axis=2)
+        commonest = (agreeing[start] + rng.random((order.count, order.neighbours))).argmax(axis=1)  # ties by lot
+        made[:, columns] = cases[:, columns][nearest[start, commonest]]
+    return made
+
+
+def _split_columns(training: TrainingSet) -> tuple[list[int], list[list[int]]]:
+    """The continuous columns, and the other columns of each predictor together."""
+    numbers: list[int] = []
+    categories: dict[int, list[int]] = {}
+    for place, column in enumerate(training.columns):
+        continuous = column.role in ("number", "component")
+        (numbers if continuous else categories.setdefault(column.sources[0], [])).append(place)
+    return numbers, list(categories.values())
+
+
+def _draw_lines(nearest: Integers, order: Order) -> tuple[Integers, Integers, Floats]:
+    rng = RandomState(order.seed)
+    line = rng.randint(0, nearest.size, size=order.count)
+    return line // nearest.shape[1], nearest.ravel()[line], rng.uniform(size=order.count)
+
+
+def _along(start: Design, end: Design, step: Floats) -> Design:
+    """Overwrites `end`, which callers have just gathered."""
+    end -= start
+    end *= step.astype(np.float32)[:, None]
+    end += start
+    return end

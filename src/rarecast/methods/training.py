@@ -1,0 +1,71 @@
+"""The rows that a learner is given, and what it gives back."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from rarecast.methods.binning import Bins, bin_columns
+from rarecast.methods.memo import Memo
+from rarecast.model.arrays import Design, Floats, Integers
+from rarecast.model.forms import Form
+from rarecast.model.preparation import Column
+
+__all__ = ["Learned", "TrainingSet"]
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    design: Design
+    y: Integers
+    classes: int
+    columns: tuple[Column, ...]
+    weights: Floats
+    real_cases: int  # rows of the rarest class before any rebalancing: the measure of how much can be learned
+    weights_are_copies: bool = False  # random oversampling, not yet written out as rows
+    watch: "TrainingSet | None" = None  # training rows held back for early stopping, never resampled
+    notes: tuple[str, ...] = ()
+    _memo: Memo = field(default_factory=Memo, init=False, repr=False, compare=False)
+
+    @property
+    def bins(self) -> Bins:
+        return self._memo.get("bins", lambda: bin_columns(self.design))
+
+    def counts(self) -> Integers:
+        return np.bincount(self.y, minlength=self.classes)
+
+    def class_weights(self) -> Floats:
+        return np.bincount(self.y, self.weights, minlength=self.classes).astype(np.float64)
+
+    def take_rows(self, rows: Integers) -> "TrainingSet":
+        return replace(self, design=self.design[rows], y=self.y[rows], weights=self.weights[rows])
+
+    def take_columns(self, columns: Integers, *, with_bins: bool = False) -> "TrainingSet":
+        narrow = replace(
+            self,
+            design=self.design.take(columns, axis=1),
+            columns=tuple(self.columns[each] for each in columns),
+            watch=None if self.watch is None else self.watch.take_columns(columns),
+        )
+        if with_bins:
+            narrow._memo.get("bins", lambda: self.bins.take(columns))
+        return narrow
+
+    def written_out(self) -> "TrainingSet":
+        """Each copy as a row of its own."""
+        rows = np.repeat(np.arange(len(self.y)), self.weights.astype(np.int64))
+        return replace(self.take_rows(rows), weights=np.ones(len(rows)), weights_are_copies=False)
+
+    def against_rest(self, chosen: int) -> "TrainingSet":
+        watch = None if self.watch is None else self.watch.against_rest(chosen)
+        return replace(self, y=(self.y == chosen).astype(np.int64), classes=2, watch=watch)
+
+    def noting(self, note: str) -> "TrainingSet":
+        return replace(self, notes=(*self.notes, note))
+
+
+@dataclass(frozen=True)
+class Learned:
+    form: Form
+    chosen: dict[str, Any] = field(default_factory=dict)  # what each setting of "auto" came to
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,50 @@
+"""The scores that a search compares options by, on one inner fold. Higher is better."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rarecast.model.arrays import Flags, Floats
+from rarecast.model.pipeline import smoothed_log_odds
+from rarecast.stats.logistic import expit, fit_logistic
+from rarecast.stats.metrics import Judged
+
+__all__ = ["FOLD_SCORES"]
+
+
+def _calibrated(event: Flags, risk: Floats) -> Floats:
+    """Every option gets its own intercept and slope, as it would in the study, so that scale decides nothing."""
+    log_odds = smoothed_log_odds(risk, 1e-3)
+    standard = (log_odds - log_odds.mean()) / (log_odds.std() + 1e-9)
+    design = np.column_stack([np.ones(len(risk)), standard])
+    intercept, slope = fit_logistic(design, event, prior_precision=np.diag([0.01, 0.25])).coefficients
+    return (
+        expit(intercept + slope * standard)
+        if slope > 0
+        else np.full(len(risk), (event.sum() + 0.01) / (len(risk) + 0.02))
+    )
+
+
+def _log_loss(event: Flags, risk: Floats) -> float:
+    risk = _calibrated(event, risk)
+    return float(np.log(np.maximum(np.where(event, risk, 1 - risk), 1e-12)).mean())
+
+
+def _brier(event: Flags, risk: Floats) -> float:
+    return -float(np.square(event - _calibrated(event, risk)).mean())
+
+
+def _judged(name: str) -> Callable[[Flags, Floats], float]:
+    def score(event: Flags, risk: Floats) -> float:
+        once = np.ones((len(risk), 1), np.uint8)
+        return float(np.nan_to_num(Judged(event, risk, risk > 0.5).resampled(once, [name])[name][0]))
+
+    return score
+
+
+FOLD_SCORES: dict[str, Callable[[Flags, Floats], float]] = {
+    "log_loss": _log_loss,
+    "brier": _brier,
+    # Those that need a threshold take 0.5, as published searches do.
+    **{name: _judged(name) for name in ("auroc", "auprc", "accuracy", "f1", "mcc", "informedness")},
+}

@@ -1,0 +1,88 @@
+"""Scoring a subset of predictors and a choice of settings on folds within the training rows."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rarecast.errors import OUT_OF_TIME, NotApplicableError
+from rarecast.methods.encoders import unit_of
+from rarecast.methods.fold import Fold
+from rarecast.methods.learners.table import BUILDERS, learn
+from rarecast.methods.plan import Plan, Search, Unit
+from rarecast.methods.seeds import seed_for
+from rarecast.methods.trial_scores import FOLD_SCORES
+from rarecast.model.arrays import Floats, Integers
+from rarecast.model.links import by_target
+
+__all__ = ["Option", "Trials"]
+
+_SURVIVING_ONE_IN = 3
+
+
+@dataclass(frozen=True)
+class Option:
+    units: frozenset[Unit]
+    setting: int  # a place in the search's grid
+
+
+class _InnerFold:
+    """Prepared once with every predictor; a subset takes its columns."""
+
+    def __init__(self, fold: Fold, test: Integers, plan: Plan, over: str) -> None:
+        self.fold = fold
+        preparation = fold.preparation(plan.preparing)
+        x = fold.data.x[test][:, plan.preparing.inputs]
+        scored = ~np.isnan(x).any(axis=1) if preparation.complete_only else np.ones(len(x), bool)
+        self.design = preparation.design(x[scored])
+        self.event = by_target(fold.data.y[test[scored]], fold.data.classes)
+        self.units = [unit_of(column, plan.preparing.inputs, over) for column in preparation.columns]
+
+    def risk(self, plan: Plan, units: frozenset[Unit]) -> Floats:
+        training = self.fold.training(plan)
+        columns = np.flatnonzero([unit in units for unit in self.units])
+        if len(columns) == 0:  # the chosen predictors do not vary in this fold
+            shares = training.class_weights() / training.weights.sum()
+            return np.tile(shares[-self.event.shape[1] :], (len(self.event), 1))
+        if len(columns) < len(self.units):
+            reads_bins = plan.estimator is None and BUILDERS[plan.model].reads_bins
+            training = training.take_columns(columns, with_bins=reads_bins)
+        form = learn(plan, training, seed_for(self.fold.seed, plan.model)).form
+        return form.probabilities(self.design.take(columns, axis=1))
+
+
+class Trials:
+    """A score is the mean over the inner folds, and higher is better. Nothing is fitted twice."""
+
+    def __init__(self, fold: Fold, plan: Plan, search: Search, deadline: float | None = None) -> None:
+        self._deadline = deadline or np.inf
+        self._racing, self._score = search.racing, FOLD_SCORES[search.metric]
+        self._plans = [replace(plan, settings=plan.settings | each) for each in search.grid or [{}]]
+        self._folds = [_InnerFold(inner, test, plan, search.over) for inner, test in fold.inner(search.folds)]
+        self._known: dict[Option, list[float]] = {}
+        self.fits = 0
+
+    def score(self, option: Option, folds: int | None = None) -> float:
+        """On the first `folds` inner folds, or on all."""
+        folds = folds or len(self._folds)
+        scores = self._known.setdefault(option, [])
+        for inner in self._folds[len(scores) : folds]:
+            if time.time() > self._deadline:
+                raise NotApplicableError(OUT_OF_TIME)
+            risk = inner.risk(self._plans[option.setting], option.units)
+            scores.append(float(np.mean([self._score(*pair) for pair in zip(inner.event.T, risk.T, strict=True)])))
+            self.fits += 1
+        return sum(scores[:folds]) / folds
+
+    def folds_tried(self, option: Option) -> int:
+        return len(self._known.get(option, ()))
+
+    def best(self, options: Sequence[Option]) -> Option:
+        """The first of the best. Racing keeps a third of the options each time it triples the folds."""
+        folds = 1
+        while self._racing and folds < len(self._folds) and len(options) > 2:
+            ranked = sorted(options, key=lambda option: -self.score(option, folds))
+            options = ranked[: max(2, -(-len(options) // _SURVIVING_ONE_IN))]
+            folds *= _SURVIVING_ONE_IN
+        return max(options, key=self.score)

@@ -1,0 +1,176 @@
+"""The shapes that fitted learners take. Each turns a design into probabilities, laid out as `links` says."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rarecast.model.arrays import Design, Floats, Integers
+from rarecast.model.links import from_log_odds, normalised
+from rarecast.model.nearest import nearest_rows
+from rarecast.model.trees import Trees
+from rarecast.stats.splines import basis
+
+__all__ = [
+    "Average",
+    "Curve",
+    "Form",
+    "Gaussians",
+    "Neighbours",
+    "Network",
+    "OneAgainstRest",
+    "Regression",
+    "SupportVectors",
+    "holds_rows",
+]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A restricted cubic spline of one column, or of its normal scores when `nodes` maps values to `scores`."""
+
+    column: int
+    nodes: Floats
+    scores: Floats
+    knots: Floats  # none for a straight line
+    coefficients: Floats
+
+    def terms(self, values: Design) -> Floats:
+        position = np.interp(values, self.nodes, self.scores) if len(self.nodes) else values.astype(np.float64)
+        return basis(position, self.knots) if len(self.knots) else position[:, None]
+
+    def effect(self, values: Design) -> Floats:
+        return self.terms(values) @ self.coefficients
+
+
+@dataclass(frozen=True)
+class Regression:
+    intercept: Floats
+    coefficients: Floats  # columns by outputs; 0 for a column that has a curve
+    curves: tuple[Curve, ...] = ()  # only with one output
+
+    def output(self, design: Design) -> Floats:
+        output = self.intercept + design @ self.coefficients
+        for curve in self.curves:
+            output[:, 0] += curve.effect(design[:, curve.column])
+        return output
+
+    def probabilities(self, design: Design) -> Floats:
+        return from_log_odds(self.output(design))
+
+
+@dataclass(frozen=True)
+class Gaussians:
+    """Naive Bayes. Each array has a row for each class, also when there are two."""
+
+    priors: Floats
+    means: Floats
+    variances: Floats
+
+    def output(self, design: Design) -> Floats:
+        distances = [
+            np.square(design - mean) @ (1 / variance) for mean, variance in zip(self.means, self.variances, strict=True)
+        ]
+        joint = np.log(self.priors) - 0.5 * (np.column_stack(distances) + np.log(self.variances).sum(axis=1))
+        return np.diff(joint, axis=1) if len(self.priors) == 2 else joint
+
+    def probabilities(self, design: Design) -> Floats:
+        return from_log_odds(self.output(design))
+
+
+@dataclass(frozen=True)
+class Network:
+    """Dense layers with rectified linear units between them."""
+
+    weights: tuple[Floats, ...]
+    biases: tuple[Floats, ...]
+
+    def output(self, design: Design) -> Floats:
+        signal = design @ self.weights[0] + self.biases[0]
+        for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
+            signal = np.maximum(signal, 0) @ weights + bias
+        return signal
+
+    def probabilities(self, design: Design) -> Floats:
+        return from_log_odds(self.output(design))
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """The weighted vote of the `k` nearest training rows."""
+
+    rows: Design
+    labels: Integers
+    weights: Floats
+    classes: int
+    k: int
+    power: int
+    by_distance: bool
+
+    def probabilities(self, design: Design) -> Floats:
+        found, distance = nearest_rows(design, self.rows, self.k, power=self.power)
+        votes = self.weights[found]
+        if self.by_distance:
+            same = distance == 0  # rows identical to the patient's take the whole vote
+            votes = votes * np.where(same.any(axis=1, keepdims=True), same, 1 / np.where(same, 1, distance))
+        labels = self.labels[found]
+        shares = normalised(np.column_stack([(votes * (labels == each)).sum(axis=1) for each in range(self.classes)]))
+        return shares[:, 1:] if self.classes == 2 else shares
+
+
+@dataclass(frozen=True)
+class SupportVectors:
+    """A two-class support vector machine. Its decision value is read as log odds, so 0.5 is its own boundary."""
+
+    rows: Design
+    coefficients: Floats
+    intercept: float
+    kernel: Literal["rbf", "linear", "poly", "sigmoid"]
+    gamma: float
+    degree: int
+
+    def output(self, design: Design) -> Floats:
+        rows = self.rows.astype(np.float64)
+        blocks = np.array_split(design.astype(np.float64), 1 + len(design) // 512)
+        decisions = [self._similarity(block, rows) @ self.coefficients for block in blocks]
+        return np.concatenate(decisions)[:, None] + self.intercept
+
+    def probabilities(self, design: Design) -> Floats:
+        return from_log_odds(self.output(design))
+
+    def _similarity(self, block: Floats, rows: Floats) -> Floats:
+        products = block @ rows.T
+        if self.kernel == "rbf":
+            squares = np.square(block).sum(axis=1)[:, None] + np.square(rows).sum(axis=1)
+            return np.exp(self.gamma * (2 * products - squares))
+        if self.kernel == "poly":
+            return (self.gamma * products) ** self.degree
+        return np.tanh(self.gamma * products) if self.kernel == "sigmoid" else products
+
+
+@dataclass(frozen=True)
+class Average:
+    parts: tuple["Form", ...]
+
+    def probabilities(self, design: Design) -> Floats:
+        return np.mean([part.probabilities(design) for part in self.parts], axis=0)
+
+
+@dataclass(frozen=True)
+class OneAgainstRest:
+    """More than two classes from a two-class learner: one part for each class."""
+
+    parts: tuple["Form", ...]
+
+    def probabilities(self, design: Design) -> Floats:
+        return normalised(np.hstack([part.probabilities(design) for part in self.parts]) + 1e-300)
+
+
+Form = Regression | Trees | Gaussians | Network | Neighbours | SupportVectors | Average | OneAgainstRest
+
+
+def holds_rows(form: Form) -> bool:
+    """Whether the form consists of patients' rows, and so must not be shared."""
+    if isinstance(form, Average | OneAgainstRest):
+        return any(holds_rows(part) for part in form.parts)
+    return isinstance(form, Neighbours | SupportVectors)

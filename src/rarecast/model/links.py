@@ -1,0 +1,24 @@
+"""From a form's output to probabilities: one column for two classes (the event's), else one for each class."""
+
+import numpy as np
+
+from rarecast.model.arrays import Flags, Floats, Integers
+from rarecast.stats.logistic import expit
+
+__all__ = ["by_target", "from_log_odds", "normalised"]
+
+
+def by_target(y: Integers, classes: int) -> Flags:
+    """Whether each row has each target, in the same layout."""
+    return y[:, None] == (np.arange(classes) if classes > 2 else np.array([1]))
+
+
+def from_log_odds(output: Floats) -> Floats:
+    if output.shape[1] == 1:
+        return expit(output)
+    return normalised(np.exp(output - output.max(axis=1, keepdims=True)))
+
+
+def normalised(risk: Floats) -> Floats:
+    """Each class's own risk, scaled so that the classes add up to 1."""
+    return risk if risk.shape[-1] == 1 else risk / risk.sum(axis=-1, keepdims=True)

@@ -1,0 +1,138 @@
+"""From a predictor matrix to risks. A study scores its test folds with the code here, and so does a saved model.
+
+Risks are rows by targets: one target, the event, with two classes, and otherwise one for each class.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rarecast.model.arrays import Floats, Integers
+from rarecast.model.forms import Form
+from rarecast.model.links import normalised
+from rarecast.model.preparation import Preparation
+from rarecast.stats.logistic import expit, logit
+
+__all__ = [
+    "Calibrator",
+    "Member",
+    "Pipeline",
+    "RiskFunction",
+    "Steps",
+    "calibrated_risk",
+    "mean_risk",
+    "smoothed_log_odds",
+]
+
+_ROWS_AT_A_TIME = 32_768
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    inputs: Integers  # the columns of the predictor matrix that it reads
+    preparation: Preparation
+    form: Form
+
+    def risk(self, x: Floats) -> Floats:
+        """Uncorrected risks; NaN for a row that a complete-case pipeline cannot score."""
+        blocks = np.array_split(x, 1 + len(x) // _ROWS_AT_A_TIME)
+        return np.concatenate([self._block_risk(block[:, self.inputs]) for block in blocks])
+
+    def _block_risk(self, x: Floats) -> Floats:
+        risk = self.form.probabilities(self.preparation.design(x))
+        if self.preparation.complete_only:
+            risk[np.isnan(x).any(axis=1)] = np.nan
+        return risk
+
+
+def mean_risk(pipelines: tuple[Pipeline, ...], x: Floats) -> Floats:
+    """A candidate's uncorrected risks. It has one pipeline for each imputation."""
+    return np.mean([pipeline.risk(x) for pipeline in pipelines], axis=0)
+
+
+def smoothed_log_odds(risk: Floats, smoothing: float) -> Floats:
+    """`smoothing` keeps a unanimous vote of trees or neighbours from counting as certainty."""
+    return logit((risk + smoothing) / (1 + 2 * smoothing))
+
+
+@dataclass(frozen=True)
+class Member:
+    pipelines: tuple[Pipeline, ...]
+    smoothing: float = 0.0
+
+    def log_odds(self, x: Floats) -> Floats:
+        return smoothed_log_odds(mean_risk(self.pipelines, x), self.smoothing)
+
+
+@dataclass(frozen=True)
+class Steps:
+    """An isotonic fit: straight lines between rising points, flat beyond them."""
+
+    log_odds: Floats
+    risk: Floats
+    level: int | None = None  # of the calibrator's stratum; None serves every other row
+
+
+@dataclass(frozen=True)
+class Calibrator:
+    """One target's risk from the members' log odds: a weighted sum, then any isotonic steps."""
+
+    intercept: float
+    weights: Floats  # one for each member, none negative; with one member, the slope
+    steps: tuple[Steps, ...] = ()  # those for every row come first
+    stratum: int | None = None  # a column of the predictor matrix
+
+    def log_odds(self, members: Floats) -> Floats:
+        """`members` is rows by members."""
+        return self.intercept + members @ self.weights
+
+    def risk(self, members: Floats, strata: Floats | None = None) -> Floats:
+        log_odds = self.log_odds(members)
+        risk = expit(log_odds)
+        for steps in self.steps:
+            rows = slice(None) if steps.level is None else strata == steps.level
+            risk[rows] = np.interp(log_odds[rows], steps.log_odds, steps.risk)
+        return risk
+
+
+def calibrated_risk(calibrators: Sequence[Calibrator], members: Floats, strata: Floats | None) -> Floats:
+    """`members` is rows by targets by members."""
+    return normalised(
+        np.column_stack([each.risk(members[:, target], strata) for target, each in enumerate(calibrators)])
+    )
+
+
+@dataclass(frozen=True)
+class RiskFunction:
+    """A calibrated model: one member, or several in a blend, and a calibrator for each target."""
+
+    members: tuple[Member, ...]
+    calibrators: tuple[Calibrator, ...]
+
+    def member_log_odds(self, x: Floats) -> Floats:
+        """Rows by targets by members."""
+        return np.stack([member.log_odds(x) for member in self.members], axis=2)
+
+    def risk(self, x: Floats) -> Floats:
+        stratum = self.calibrators[0].stratum
+        return calibrated_risk(self.calibrators, self.member_log_odds(x), None if stratum is None else x[:, stratum])
+
+    def inputs(self) -> list[int]:
+        """The columns of the predictor matrix that it reads."""
+        read = {int(each) for member in self.members for pipeline in member.pipelines for each in pipeline.inputs}
+        return sorted(read | {each.stratum for each in self.calibrators if each.stratum is not None})
+
+    def narrowed(self) -> "RiskFunction":
+        """The same function of a matrix that has only the columns in `inputs()`."""
+        kept = self.inputs()
+
+        def moved(member: Member) -> Member:
+            pipelines = (replace(each, inputs=np.searchsorted(kept, each.inputs)) for each in member.pipelines)
+            return replace(member, pipelines=tuple(pipelines))
+
+        calibrators = (
+            each if each.stratum is None else replace(each, stratum=kept.index(each.stratum))
+            for each in self.calibrators
+        )
+        return RiskFunction(tuple(map(moved, self.members)), tuple(calibrators))

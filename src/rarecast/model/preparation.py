@@ -1,0 +1,122 @@
+"""Predictors to a design matrix: fill the blanks, then encode and scale."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rarecast.model.arrays import Design, Flags, Floats
+
+__all__ = ["Chain", "ChainStep", "Column", "Preparation", "encode"]
+
+_ROWS_AT_A_TIME = 8192  # a block of this many rows stays in the processor's cache
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of a design. `sources` are places among the pipeline's inputs.
+
+    number, code, component: `offset` plus each source times its factor.
+    level: 1 where the source is among `levels` (several when pooled). The code after the last level means blank.
+    flag: 1 where the source was blank before it was filled.
+    """
+
+    role: Literal["number", "code", "component", "level", "flag"]
+    sources: tuple[int, ...]
+    factors: tuple[float, ...] = ()
+    offset: float = 0.0
+    levels: tuple[int, ...] = ()
+
+
+def encode(columns: tuple[Column, ...], filled: Floats, blank: Flags) -> Floats:
+    """Columns by rows, from inputs by rows. An input that is still blank stays blank."""
+    encoded = np.empty((len(columns), filled.shape[1]))
+    for values, column in zip(encoded, columns, strict=True):
+        source = column.sources[0]
+        if column.role == "flag":
+            values[:] = blank[source]
+        elif column.role == "level":
+            codes = filled[source]
+            values[:] = codes == column.levels[0] if len(column.levels) == 1 else np.isin(codes, column.levels)
+            values[np.isnan(codes)] = np.nan
+        else:
+            values[:] = column.offset
+            for source, factor in zip(column.sources, column.factors, strict=True):
+                values += factor * filled[source]
+    return encoded
+
+
+@dataclass(frozen=True)
+class ChainStep:
+    """One regression of a chain: it predicts the working columns `first` onward, which belong to one input."""
+
+    source: int
+    first: int
+    coefficients: Floats  # predicted columns by working columns
+    intercept: Floats
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Chained equations, replayed in the order in which they were fitted.
+
+    They work on `columns`, held within the training range from `low` to `high`. A number takes its predicted value;
+    a category takes the level whose column is predicted highest.
+    """
+
+    columns: tuple[Column, ...]
+    low: Floats
+    high: Floats
+    steps: tuple[ChainStep, ...]
+
+    def working(self, filled: Floats, blank: Flags) -> Floats:
+        """Rows by working columns, before any step."""
+        return np.ascontiguousarray(np.clip(encode(self.columns, filled, blank).T, self.low, self.high))
+
+    def take_step(self, step: ChainStep, working_rows: Floats) -> Floats:
+        """New values of the step's columns for these rows."""
+        # einsum sums each row alike however many there are; BLAS does not.
+        predicted = np.einsum("rc,pc->rp", working_rows, step.coefficients) + step.intercept
+        if self.columns[step.first].role == "level":
+            return np.eye(len(step.intercept))[predicted.argmax(axis=1)]
+        return np.clip(predicted, self.low[step.first], self.high[step.first])
+
+    def refill(self, filled: Floats, blank: Flags) -> None:
+        """Replace the starting values of the blanks in `filled` (inputs by rows)."""
+        working = self.working(filled, blank)
+        for step in self.steps:
+            rows = np.flatnonzero(blank[step.source])
+            working[rows, step.first : step.first + len(step.intercept)] = self.take_step(step, working[rows])
+        for step in {step.source: step for step in self.steps}.values():
+            rows = np.flatnonzero(blank[step.source])
+            own = slice(step.first, step.first + len(step.intercept))
+            column = self.columns[step.first]
+            if column.role == "level":
+                first_levels = np.array([each.levels[0] for each in self.columns[own]])
+                filled[step.source, rows] = first_levels[working[rows, own].argmax(axis=1)]
+            else:
+                filled[step.source, rows] = (working[rows, step.first] - column.offset) / column.factors[0]
+
+
+@dataclass(frozen=True)
+class Preparation:
+    fill: Floats  # what a blank in each input becomes; NaN leaves it for the learner
+    columns: tuple[Column, ...]
+    chain: Chain | None = None
+    complete_only: bool = False  # a row with a blank gets no risk
+
+    def impute(self, x: Floats) -> tuple[Floats, Flags]:
+        """The filled values and where the blanks were, both as inputs by rows."""
+        values = np.ascontiguousarray(x.T)
+        blank = np.isnan(values)
+        filled = np.where(blank, self.fill[:, None], values)
+        if self.chain is not None:
+            self.chain.refill(filled, blank)
+        return filled, blank
+
+    def design(self, x: Floats) -> Design:
+        design = np.empty((len(x), len(self.columns)), np.float32)
+        for start in range(0, len(x), _ROWS_AT_A_TIME):
+            rows = slice(start, start + _ROWS_AT_A_TIME)
+            design[rows] = encode(self.columns, *self.impute(x[rows])).T
+        return design
