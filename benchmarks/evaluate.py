@@ -15,7 +15,7 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
-from rarecast.evaluate import evaluate
+from rarecast.api.evaluate import evaluate
 from rarecast.simulate import OUTCOME, simulate
 
 RESAMPLES = 1000

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from rarecast.errors import InputError
-from rarecast.evaluate import evaluate
+from rarecast.api.evaluate import evaluate
 from rarecast.simulate import OUTCOME, simulate
 from rarecast.stats.metrics import METRICS
 

@@ -1,1 +1,35 @@
 """From a table of patients to a validated risk model for a rare outcome, and its report."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rarecast.errors import InputError
+
+if TYPE_CHECKING:
+    from rarecast.api.describe import describe
+    from rarecast.api.evaluate import evaluate
+    from rarecast.api.run import demo, run
+    from rarecast.stats.sample_size import sample_size
+
+__all__ = ["InputError", "demo", "describe", "evaluate", "run", "sample_size"]
+
+# Each is imported at first use, so that scoring a patient does not wait for what a study needs.
+_HOMES = {
+    "demo": "api.run",
+    "describe": "api.describe",
+    "evaluate": "api.evaluate",
+    "run": "api.run",
+    "sample_size": "stats.sample_size",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("rarecast")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rarecast' has no attribute {name!r}")
+    return getattr(import_module(f"rarecast.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -25,7 +25,7 @@ def simulate(
 ) -> Simulated:
     """Simulated emergency visits. Every seed samples the same population.
 
-    `signal` multiplies every true effect: 0 is pure noise, and 1 gives a true AUROC near 0.85.
+    `signal` multiplies every true effect: 0 is pure noise, and 1 gives a true AUROC near 0.81.
     """
     rng = np.random.default_rng(seed)
     columns, effect = _visits(rows, rng)

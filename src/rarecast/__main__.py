@@ -1,0 +1,5 @@
+"""`python -m rarecast`."""
+
+from rarecast.cli import main
+
+main()

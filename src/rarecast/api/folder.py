@@ -1,0 +1,102 @@
+"""Writing into an output folder so that nothing there is lost, whatever goes wrong."""
+
+import json
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from hashlib import file_digest
+from itertools import count
+from pathlib import Path
+from tempfile import mkdtemp
+
+from rarecast.errors import InputError
+
+__all__ = ["check_folder", "staged", "writing"]
+
+_RECORD = ".rarecast-files.json"  # the digest of each file that was written here
+_STAGING = ".rarecast-staging-"
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """A full disk or a forbidden folder becomes one clear message."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {path}: {error.strerror or error}. Earlier results are unchanged."
+        ) from error
+
+
+def check_folder(folder: Path, names: Collection[str], *, inputs: Collection[Path] = ()) -> None:
+    """Before any work: the folder can be written, and the `names` will replace nothing that is someone else's."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a folder for the output.")
+    for name in names:
+        path = folder / name
+        if any(path.exists() and each.exists() and path.samefile(each) for each in inputs):
+            if path.suffix != ".toml":  # the study's own file is replaced by its full form, and kept beside it
+                raise InputError(f"{path} is an input, and the output would replace it. Choose another folder.")
+        elif path.is_dir() or (path.exists() and not (folder / _RECORD).exists()):
+            raise InputError(f"{path} exists and was not written by rarecast. Move it, or choose another folder.")
+    nearest_existing = next(each for each in (folder.absolute(), *folder.absolute().parents) if each.exists())
+    with writing(folder):
+        Path(mkdtemp(prefix=_STAGING, dir=nearest_existing)).rmdir()
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """A folder to write into. Only when all is written do its files replace those of the last study here.
+
+    A file of the same name that the user has changed is kept, as `name.kept-1.suffix`. Other files are not touched.
+    """
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        staging = Path(mkdtemp(prefix=_STAGING, dir=folder))
+        try:
+            (new := staging / "new").mkdir()
+            yield new
+            _publish(new, folder, staging / "old")
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+def _publish(new: Path, folder: Path, old: Path) -> None:
+    written = {path.relative_to(new).as_posix(): _digest(path) for path in sorted(new.rglob("*")) if path.is_file()}
+    (new / _RECORD).write_text(json.dumps(written, indent=1))
+    earlier = _earlier(folder)
+    moves: list[tuple[Path, Path]] = []
+    for name in {*written, *earlier}:
+        if (path := folder / name).is_file():
+            if _digest(path) in (earlier.get(name), written.get(name)):
+                moves.append((path, old / name))
+            elif name in written:
+                spare = (path.with_name(f"{path.stem}.kept-{number}{path.suffix}") for number in count(1))
+                moves.append((path, next(each for each in spare if not each.exists())))
+    moves += [(new / name, folder / name) for name in (*written, _RECORD)]
+    _move_all_or_none(moves)
+
+
+def _move_all_or_none(moves: list[tuple[Path, Path]]) -> None:
+    try:
+        for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.replace(target)
+    except BaseException:
+        for source, target in reversed(moves):
+            if target.exists() and not source.exists():
+                target.replace(source)
+        raise
+
+
+def _earlier(folder: Path) -> dict[str, str]:
+    try:
+        record = dict(json.loads((folder / _RECORD).read_text()))
+    except (OSError, ValueError, TypeError):
+        return {}
+    return {name: digest for name, digest in record.items() if folder.resolve() in (folder / name).resolve().parents}
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,62 @@
+"""From what the user passed, a table or a study.toml with keyword arguments over it, to one spec."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rarecast.errors import InputError
+from rarecast.spec.study import Spec, checked
+from rarecast.spec.toml import parse_study
+from rarecast.tables.read import Data
+
+__all__ = ["Request", "request_of"]
+
+_MOST_BYTES = 10_000_000
+
+
+@dataclass(frozen=True)
+class Request:
+    spec: Spec
+    frame: Data = None  # in place of the spec's file
+    study_file: Path | None = None
+
+    @property
+    def files(self) -> list[Path]:
+        """All that it reads."""
+        named = [self.spec.data, self.spec.holdout_file, *(table.file for table in self.spec.tables.values())]
+        return [Path(each) for each in (self.study_file, *named) if each]
+
+
+def request_of(source: Data, settings: Mapping[str, Any]) -> Request:
+    given = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in settings.items()}
+    given = {key: value for key, value in given.items() if value is not None}
+    study_file = None
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".toml":
+        study_file = Path(source)
+    elif source is not None:
+        given["data"] = os.fspath(source) if isinstance(source, os.PathLike) else source
+    frame = None if isinstance(given.get("data", ""), str) else given.pop("data")
+    spec = checked(Spec, given) if study_file is None else parse_study(_text(study_file), study_file, given)
+    if frame is not None:
+        spec = spec.model_copy(update={"data": None})
+    elif spec.data is None:
+        raise InputError(
+            'Name the table of patients: as the first argument, with --data, or as data = "..." in study.toml.'
+        )
+    return Request(spec, frame, study_file)
+
+
+def _text(path: Path) -> str:
+    from charset_normalizer import from_bytes
+
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path} cannot be opened: {error.strerror}.") from error
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if text is None or len(content) > _MOST_BYTES:
+        raise InputError(f"{path.name} is not a study file. Save it as UTF-8 text of under 10 MB.")
+    return str(text)

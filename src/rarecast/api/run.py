@@ -1,0 +1,123 @@
+"""`rarecast.run` and `rarecast.demo`."""
+
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from rarecast.api.bar import Bar
+from rarecast.api.folder import check_folder, writing
+from rarecast.api.outputs import OUTPUT_NAMES
+from rarecast.api.request import Request, request_of
+from rarecast.api.study import Studies, Study
+from rarecast.catalogue.models import MODELS
+from rarecast.catalogue.preparing import REBALANCERS
+from rarecast.cohort.build import build_cohorts
+from rarecast.cohort.cohort import Cohort
+from rarecast.compare.candidates import Foreign
+from rarecast.compare.checkpoint import Checkpoints
+from rarecast.compare.contest import rows_of
+from rarecast.compare.progress import Progress
+from rarecast.compare.queue import Queue
+from rarecast.compare.workers import connected
+from rarecast.errors import InputError
+from rarecast.simulate import OUTCOME, simulate
+from rarecast.study import conduct
+from rarecast.tables.read import Data
+
+__all__ = ["demo", "run"]
+
+_FITS = ".rarecast-fits"
+_DEMO_TABLE = "simulated_cohort.csv"
+
+
+def run(
+    source: Data = None, /, *, frames: Mapping[str, Data] | None = None, quiet: bool = False, **settings: Any
+) -> Study | Studies:
+    """A whole study of a file, a polars or pandas frame, or a study.toml.
+
+    `settings` are the keys of study.toml, such as `outcome=` and `models=`. Files are written only if `out=` is given.
+    `models` may also hold scikit-learn classifiers, and `rebalance` imbalanced-learn samplers. `frames` stand in for
+    the files of the joined tables, by name. With several outcomes, the result maps each one's name to its study.
+    """
+    foreign = Foreign(_take_objects(settings, "models", "fit"), _take_objects(settings, "rebalance", "fit_resample"))
+    return _run(request_of(source, settings), frames, foreign, quiet=quiet)
+
+
+def demo(*, quiet: bool = False, **settings: Any) -> Study | Studies:
+    """A whole study of a simulated cohort. With `out=`, the cohort is written there too."""
+    table = simulate().table
+    request = request_of(table, {"outcome": OUTCOME, **settings})
+    return _run(request, None, Foreign(), quiet=quiet, simulated={_DEMO_TABLE: table.write_csv()})
+
+
+def _run(
+    request: Request,
+    frames: Mapping[str, Data] | None,
+    foreign: Foreign,
+    *,
+    quiet: bool,
+    simulated: dict[str, str] | None = None,
+) -> Study | Studies:
+    spec = request.spec
+    out = Path(spec.out).expanduser() if spec.out else None
+    inputs = request.files
+    if out is not None:
+        check_folder(out, [*OUTPUT_NAMES, *(simulated or ())], inputs=inputs)
+    checkpoints = None if out is None else Checkpoints(out / _FITS)
+    with ExitStack() as stack:
+        progress = Progress() if quiet else stack.enter_context(Bar())
+        stack.enter_context(threadpool_limits(1))  # the queue owns the cores, and sums keep one order
+        cohorts = build_cohorts(spec, request.frame, frames)
+        client = stack.enter_context(connected(spec.cluster)) if spec.cluster else None
+        studies = {}
+        for cohort in cohorts:
+            _introduce(cohort, progress)
+            queue = Queue(rows_of(cohort), spec.jobs, progress, checkpoints, client)
+            finished = conduct(cohort, spec, queue, foreign, simulated=simulated is not None)
+            if simulated and out is not None:
+                finished = replace(
+                    finished, spec=finished.spec.model_copy(update={"data": os.fspath(out / _DEMO_TABLE)})
+                )
+            studies[cohort.outcome] = Study.of(finished, extra_files=simulated or {})
+        result = Studies(studies, spec) if len(studies) > 1 else next(iter(studies.values()))
+        if out is not None and checkpoints is not None:
+            progress.begin("Writing the report")
+            result.save(out, inputs=inputs)
+            with writing(out):
+                checkpoints.forget_unused()
+    return result
+
+
+def _introduce(cohort: Cohort, progress: Progress) -> None:
+    summary = cohort.summary
+    progress.say(summary.event_statement)
+    aside = ", ".join(list(summary.set_aside)[:6]) + (
+        f" and {len(summary.set_aside) - 6} more" * (len(summary.set_aside) > 6)
+    )
+    progress.say(
+        f"{summary.rows:,} rows and {len(summary.predictors):,} predictors." + f" Set aside: {aside}." * bool(aside)
+    )
+    if summary.grouping_statement:
+        progress.say(summary.grouping_statement)
+
+
+def _take_objects(settings: dict[str, Any], key: str, method: str) -> dict[str, Any]:
+    """Leaves only names under `key`, and returns the objects, each under its class's name or the user's own."""
+    given = settings.get(key)
+    if given is None or isinstance(given, str):
+        return {}
+    items = list(given.items()) if isinstance(given, Mapping) else given if isinstance(given, list | tuple) else [given]
+    objects: dict[str, Any] = {}
+    for item in items:
+        if not isinstance(item, str):
+            name, each = item if isinstance(item, tuple) else (type(item).__name__, item)
+            if isinstance(each, type) or not (hasattr(each, method) and hasattr(each, "get_params")):
+                raise InputError(f"{key}: {each!r} is neither a name nor a scikit-learn style object with `{method}`.")
+            objects[f"{name} {len(objects) + 1}" if name in {*objects, *MODELS, *REBALANCERS} else name] = each
+    settings[key] = [item for item in items if isinstance(item, str)]
+    return objects

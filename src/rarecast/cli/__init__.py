@@ -1,0 +1,51 @@
+"""The command line: flags to a spec, and problems to one message and an exit status."""
+
+import sys
+from collections.abc import Callable, Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from rarecast.cli import inspect, study
+from rarecast.errors import InputError
+
+__all__ = ["app", "main"]
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("rarecast")
+
+
+app = App(
+    name="rarecast",
+    help="From a table of patients to a validated risk model for a rare outcome, and its report.",
+    help_format="plaintext",
+    version=_version,
+    default_parameter=Parameter(negative=(), show_default=False),
+    suppress_keyboard_interrupt=False,
+    result_action="return_value",
+)
+_COMMANDS: list[Callable[..., None]] = [
+    study.demo,
+    study.run,
+    inspect.init,
+    inspect.describe,
+    inspect.evaluate,
+    inspect.sample_size,
+    inspect.methods,
+]
+for place, command in enumerate(_COMMANDS):
+    app.command(command, sort_key=place)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exits with 2 for a problem with the input. Any other exception is a bug, and keeps its traceback."""
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except (InputError, CycloptsError) as error:
+        print(f"rarecast: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        print("rarecast: stopped. Earlier results are unchanged, and the same command resumes.", file=sys.stderr)
+        sys.exit(130)

@@ -1,0 +1,87 @@
+"""The flags that several commands share. Each is a key of study.toml."""
+
+import tomllib
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from rarecast.errors import InputError
+
+__all__ = ["CohortFlags", "Json", "Text", "ThresholdFlags", "settings_of"]
+
+Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
+Json = Annotated[bool, Parameter(name="--json", help="Print JSON to standard output.")]
+
+
+@Parameter(name="*", group="Cohort")
+@dataclass(kw_only=True)
+class CohortFlags:
+    outcome: str | None = None
+    """A column, or a condition such as "weight < 2500"."""
+    positive: Text = None
+    """The outcome's value that is the event."""
+    drop: list[str] | None = None
+    """Columns that are not predictors, as A,B."""
+    keep: list[str] | None = None
+    """Columns that stay predictors although they would be set aside."""
+    predictors: list[str] | None = None
+    """The only columns that may be predictors."""
+    group: str | None = None
+    """The column that names the patient, where one patient has many rows."""
+    time: str | None = None
+    """Also train on earlier periods of this column and test on later ones."""
+    site: str | None = None
+    """Also leave out each value of this column in turn."""
+    population_prevalence: float | None = None
+    """The outcome's real frequency, where the rows were sampled by outcome."""
+    sheet: str | None = None
+    """The sheet of a workbook."""
+    set: list[str] | None = None
+    """Any other key of study.toml, as KEY=VALUE. May be repeated."""
+
+
+@Parameter(name="*", group="Threshold (one of)")
+@dataclass(kw_only=True)
+class ThresholdFlags:
+    sensitivity: float | None = None
+    """Catch this share of events. The default is 0.8."""
+    specificity: float | None = None
+    """Leave this share of patients without the event unflagged."""
+    ppv: float | None = None
+    """Keep this share of the flagged patients true cases."""
+    youden: bool | None = None
+    """Maximise sensitivity plus specificity."""
+    cost_ratio: float | None = None
+    """How many false alarms are as bad as one missed event."""
+    flag_share: float | None = None
+    """Flag at most this share of patients."""
+    threshold: float | None = None
+    """Flag risks from this one up."""
+
+
+def settings_of(*groups: Any) -> dict[str, Any]:
+    """The flags that were given. A repeated flag adds to its list."""
+    given = {key: value for group in groups if group for key, value in asdict(group).items() if value is not None}
+    assignments = given.pop("set", [])
+    settings = {key: ",".join(value) if isinstance(value, list) else value for key, value in given.items()}
+    for assignment in assignments:
+        path, equals, text = assignment.partition("=")
+        *tables, key = (part.strip() for part in path.split("."))
+        within: Any = settings
+        for table in tables:
+            within = within.setdefault(table, {}) if isinstance(within, dict) else None
+        if not equals or not isinstance(within, dict):
+            raise InputError(
+                f'--set takes KEY=VALUE, such as repeats=3 or settings.xgboost.max_depth=3, not "{assignment}".'
+            )
+        within[key] = value_of(text)
+    return settings
+
+
+def value_of(text: str) -> Any:
+    """As TOML reads it, or else the text itself, since a shell strips quotes."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text

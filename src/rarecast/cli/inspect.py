@@ -1,0 +1,182 @@
+"""The commands that fit no model."""
+
+import json as json_module
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import rarecast
+from rarecast.cli.flags import CohortFlags, Json, Text, ThresholdFlags, settings_of
+from rarecast.errors import InputError
+
+__all__ = ["describe", "evaluate", "init", "methods", "print_json", "sample_size"]
+
+
+def print_json(value: Any) -> None:
+    print(json_module.dumps(value, indent=1, allow_nan=False))
+
+
+def init(data: str, /, *, out: str = "study.toml", cohort: CohortFlags | None = None) -> None:
+    """Write a commented study.toml for a table.
+
+    Parameters
+    ----------
+    data
+        The table of patients.
+    out
+        The file to write. The default is "study.toml".
+    """
+    from rarecast.api.folder import writing
+    from rarecast.api.request import request_of
+    from rarecast.init import study_toml
+
+    path = Path(out) if Path(out).suffix.lower() == ".toml" else Path(out) / "study.toml"
+    if path.exists():
+        raise InputError(f"{path} exists. Move it, or name another file with --out.")
+    text = study_toml(request_of(data, settings_of(cohort)).spec, folder=path.parent)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    print(f"Wrote {path}. Edit it, then: rarecast run {path}", file=sys.stderr)
+
+
+def describe(
+    file: str,
+    /,
+    *,
+    cohort: CohortFlags | None = None,
+    rates_by: str | None = None,
+    hide_below: int | None = None,
+    json: Json = False,
+) -> None:
+    """Describe the cohort: Table 1 and the missing values.
+
+    Parameters
+    ----------
+    file
+        The table of patients, or a study.toml.
+    rates_by
+        One or two columns across which to give the outcome's rate.
+    hide_below
+        Hide the counts from 1 to under this.
+    """
+    settings: dict[str, Any] = {"rates_by": rates_by, "hide_below": hide_below}
+    found = rarecast.describe(file, **settings | settings_of(cohort))
+    if not json:
+        print(*(found.values() if isinstance(found, dict) else [found]), sep="\n\n")
+    elif isinstance(found, dict):
+        print_json({outcome: each.as_json() for outcome, each in found.items()})
+    else:
+        print_json(found.as_json())
+
+
+def evaluate(
+    file: str,
+    /,
+    *,
+    outcome: str,
+    risk: list[str],
+    positive: Text = None,
+    group: str | None = None,
+    weights: str | None = None,
+    subgroups: str = "",
+    seed: int = 0,
+    threshold: ThresholdFlags | None = None,
+    json: Json = False,
+) -> None:
+    """Judge risks from any model.
+
+    Parameters
+    ----------
+    file
+        A table with the outcome and the risks.
+    outcome
+        A column, or a condition.
+    risk
+        A column of risks from 0 to 1. Repeat it to compare models.
+    positive
+        The outcome's value that is the event.
+    group
+        The column that names the patient, where one patient has many rows.
+    weights
+        A column of sampling weights.
+    subgroups
+        Columns within whose values the risks are judged, as A,B.
+    seed
+        Of the bootstrap.
+    """
+    rows: dict[str, Any] = {
+        "positive": positive,
+        "group": group,
+        "weights": weights,
+        "subgroups": subgroups,
+        "seed": seed,
+    }
+    found = rarecast.evaluate(file, outcome=outcome, risk=risk, **rows | settings_of(threshold))
+    if json:
+        for note in found.notes:
+            print(note, file=sys.stderr)
+        print_json(found.as_json())
+    else:
+        print(found)
+
+
+def sample_size(
+    *,
+    prevalence: float,
+    parameters: int,
+    r2: float | None = None,
+    nagelkerke: float | None = None,
+    auroc: float | None = None,
+    shrinkage: float = 0.9,
+    json: Json = False,
+) -> None:
+    """Give the patients that a new model needs, by Riley's criteria.
+
+    Parameters
+    ----------
+    prevalence
+        The share of patients with the event.
+    parameters
+        Candidate parameters: one for a number, and one fewer than its levels for a category.
+    r2
+        The Cox-Snell R-squared that you expect.
+    nagelkerke
+        Or Nagelkerke's R-squared.
+    auroc
+        Or the AUROC.
+    shrinkage
+        The shrinkage to aim for. The default is 0.9.
+    """
+    size = rarecast.sample_size(
+        prevalence=prevalence, parameters=parameters, r2=r2, nagelkerke=nagelkerke, auroc=auroc, shrinkage=shrinkage
+    )
+    if json:
+        print_json(asdict(size))
+        return
+    print(
+        f"At least {size.n:,} patients, with {size.events:,.0f} events ({size.events_per_parameter:.1f} a parameter).\n"
+        f"{size.n_for_shrinkage:>10,}  for an expected shrinkage of {size.shrinkage:g}\n"
+        f"{size.n_for_optimism:>10,}  for an optimism in Nagelkerke's R-squared within 0.05\n"
+        f"{size.n_for_overall_risk:>10,}  to know the overall risk within 0.05"
+    )
+
+
+def methods(*, json: Json = False) -> None:
+    """List every model, rebalancer, imputer and selector by name."""
+    from rarecast.catalogue.models import MODELS
+    from rarecast.catalogue.preparing import IMPUTERS, REBALANCERS, RECALIBRATIONS, SELECTORS
+
+    kinds: dict[str, dict[str, Any]] = {
+        "models": MODELS,
+        "rebalancers": REBALANCERS,
+        "imputers": IMPUTERS,
+        "selectors": SELECTORS,
+        "recalibrations": RECALIBRATIONS,
+    }
+    if json:
+        print_json({kind: list(table) for kind, table in kinds.items()})
+        return
+    for kind, table in kinds.items():
+        print(kind.capitalize(), *(f"  {name:18} {method.summary}" for name, method in table.items()), "", sep="\n")

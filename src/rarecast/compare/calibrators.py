@@ -1,0 +1,156 @@
+"""Fitting one target's calibrator to out-of-fold log odds: each recalibration by name, and the blend's stack."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rarecast.model.arrays import Flags, Floats
+from rarecast.model.pipeline import Calibrator, Steps
+from rarecast.stats.logistic import expit, fit_logistic, logit
+
+__all__ = ["BUILDERS", "Sample", "stack", "with_steps"]
+
+# The Bayesian prior on the slope, in log odds for one standard deviation of the output:
+# exactly right, nearly right, or unrelated to the output's own scale (a vote, a margin, or overfitted).
+_PRIOR_RIGHT, _PRIOR_NEAR, _PRIOR_ANY = 0.5, 0.3, 0.2
+_NEAR_SPREAD, _ANY_SPREAD = 0.2, 1.5
+_LEAST_SLOPE = 0.01
+_STACK_SPREAD = 0.25  # of the prior that draws a blend's weights toward equal shares
+_LEAST_SHARE = 0.07  # a member with less of a blend's weight is not worth carrying
+_EVENTS_IN_A_STRATUM = 20
+
+
+@dataclass(frozen=True)
+class Sample:
+    log_odds: Floats  # rows by members
+    event: Flags
+    weights: Floats  # in units of one real event, so that priors weigh what they should
+
+    def rate(self) -> float:
+        return float((self.weights @ self.event + 0.01) / (self.weights.sum() + 0.02))
+
+
+def _with_intercept(sample: Sample, weights: Floats) -> Calibrator:
+    """The intercept at which expected events equal observed ones."""
+    offset, rate = sample.log_odds @ weights, sample.rate()
+    total, intercept = sample.weights.sum(), float(logit(rate)) - float(offset.mean())
+    for _ in range(100):
+        risk = expit(intercept + offset)
+        step = (rate * total - sample.weights @ risk) / (sample.weights @ (risk * (1 - risk)) + 1e-12)
+        intercept += min(max(step, -1.0), 1.0)
+        if abs(step) < 1e-4:
+            break
+    return Calibrator(float(intercept), weights)
+
+
+def _slope(sample: Sample) -> tuple[float, float, float]:
+    """The slope for one standard deviation of the output, its variance, and that standard deviation."""
+    values = sample.log_odds[:, 0]
+    spread = max(float(values.std()), 1e-6)
+    design = np.stack([np.ones(len(values)), (values - values.mean()) / spread]).T
+    centre = [float(logit(sample.rate())), 0.0]
+    fit = fit_logistic(
+        design, sample.event, weights=sample.weights, prior_mean=centre, prior_precision=np.diag([1e-4, 0.01])
+    )
+    return float(fit.coefficients[1]), float(fit.covariance[1, 1]), spread
+
+
+def _unchanged(sample: Sample) -> Calibrator:
+    return Calibrator(0.0, np.ones(1))
+
+
+def _platt(sample: Sample) -> Calibrator:
+    slope, _, spread = _slope(sample)
+    return _with_intercept(sample, np.array([max(slope, _LEAST_SLOPE * min(spread, 1)) / spread]))
+
+
+def _bayesian(sample: Sample) -> Calibrator:
+    """No change of slope while that is the likelier; otherwise the posterior mean among positive slopes."""
+    slope, variance, spread = _slope(sample)
+    right = _PRIOR_RIGHT * _density(slope, spread, variance)
+    near, near_mean = _positive_posterior(slope, variance, spread, (_NEAR_SPREAD * spread) ** 2)
+    wide, wide_mean = _positive_posterior(slope, variance, 0.0, _ANY_SPREAD**2)
+    near, wide = _PRIOR_NEAR * near, 2 * _PRIOR_ANY * wide  # half of the wide prior lies below zero
+    if right >= near + wide > 0:
+        shifted = _with_intercept(sample, np.ones(1))
+        error = 1 / math.sqrt(sample.weights.sum() * sample.rate() * (1 - sample.rate()))
+        return _unchanged(sample) if abs(shifted.intercept) < min(error, 0.1) else shifted
+    mean = (near * near_mean + wide * wide_mean) / (near + wide) if near + wide > 0 else wide_mean
+    # An output that hardly varies is not blown up: what varies in it is mostly the fold.
+    return _with_intercept(sample, np.array([min(mean / spread, 50.0)]))
+
+
+def _density(value: float, mean: float, variance: float) -> float:
+    return math.exp(-((value - mean) ** 2) / (2 * variance)) / math.sqrt(2 * math.pi * variance)
+
+
+def _positive_posterior(
+    estimate: float, variance: float, prior_mean: float, prior_variance: float
+) -> tuple[float, float]:
+    """Under a normal prior cut at zero: the evidence, and the posterior mean."""
+    share = prior_variance / (prior_variance + variance)
+    mean, error = prior_mean + share * (estimate - prior_mean), math.sqrt(share * variance)
+    z = max(mean / error, -8.0)
+    above = math.erfc(-z / math.sqrt(2)) / 2
+    return above * _density(estimate, prior_mean, prior_variance + variance), error * (z + _density(z, 0, 1) / above)
+
+
+def stack(sample: Sample) -> Calibrator:
+    """Logistic regression on the members, each on its own calibrated scale, dropping those of little or no weight."""
+    scales = np.array([_bayesian(replace(sample, log_odds=each[:, None])).weights[0] for each in sample.log_odds.T])
+    columns = (sample.log_odds - sample.log_odds.mean(axis=0)).T * scales[:, None]
+    active = list(range(len(scales)))
+    weights = np.zeros(len(scales))
+    while len(active) > 1:
+        fit = fit_logistic(
+            np.vstack([np.ones(len(sample.event)), columns[active]]).T,
+            sample.event,
+            weights=sample.weights,
+            prior_mean=[float(logit(sample.rate())), *[1 / len(active)] * len(active)],
+            prior_precision=np.diag([1e-4, *[_STACK_SPREAD**-2] * len(active)]),
+        )
+        shares = fit.coefficients[1:]
+        if shares.min() >= _LEAST_SHARE:
+            weights[active] = shares
+            return _with_intercept(sample, weights * scales)
+        del active[shares.argmin()]
+    weights[active] = 1
+    return _with_intercept(sample, weights * scales)
+
+
+def with_steps(
+    calibrator: Calibrator, sample: Sample, strata: Floats | None = None, stratum: int | None = None
+) -> Calibrator:
+    """Isotonic steps on top of the calibrator. A stratum with few events shares the steps of all rows."""
+    log_odds = calibrator.log_odds(sample.log_odds)
+    steps = [Steps(*_isotonic(log_odds, sample.event, sample.weights))]
+    for level in [] if strata is None else np.unique(strata[~np.isnan(strata)]):
+        own = strata == level
+        if sample.weights[own] @ sample.event[own] >= _EVENTS_IN_A_STRATUM:
+            steps.append(Steps(*_isotonic(log_odds[own], sample.event[own], sample.weights[own]), int(level)))
+    return replace(calibrator, steps=tuple(steps), stratum=stratum)
+
+
+def _isotonic(log_odds: Floats, event: Flags, weights: Floats) -> tuple[Floats, Floats]:
+    """The centre and event rate of each pooled block. Half an event at either end keeps risks off 0 and 1."""
+    from scipy.optimize import isotonic_regression
+
+    values, place = np.unique(log_odds, return_inverse=True)
+    total, events = np.bincount(place, weights), np.bincount(place, weights * event)
+    events[0] += 0.5
+    total[0] += 0.5
+    total[-1] += 0.5
+    fit = isotonic_regression(events / total, weights=total)
+    starts = fit.blocks[:-1]
+    return np.add.reduceat(values * total, starts) / np.add.reduceat(total, starts), fit.x[starts]
+
+
+BUILDERS: dict[str, Callable[[Sample], Calibrator]] = {
+    "none": _unchanged,
+    "intercept": lambda sample: _with_intercept(sample, np.ones(1)),
+    "platt": _platt,
+    "isotonic": _unchanged,  # the steps are added by `with_steps`
+    "bayesian": _bayesian,
+}

@@ -1,0 +1,149 @@
+"""Were there enough data? Riley's criteria, a learning curve, and the instability of individual risks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rarecast.compare.contest import Contest, final_plan
+from rarecast.compare.crossfit import Risks
+from rarecast.compare.scorecard import Scorecard, tally
+from rarecast.compare.splits import Split
+from rarecast.compare.task import Done, Task
+from rarecast.methods.encoders import MOST_LEVELS
+from rarecast.methods.folds import assign_folds
+from rarecast.methods.plan import Plan
+from rarecast.methods.seeds import seed_for
+from rarecast.model.arrays import Floats
+from rarecast.model.pipeline import calibrated_risk, smoothed_log_odds
+from rarecast.stats.bootstrap import Resamples
+from rarecast.stats.estimate import Estimate
+from rarecast.stats.sample_size import SampleSize, sample_size_for_study
+
+__all__ = ["Adequacy", "Instability", "LearningPoint", "RiskBand", "adequacy", "instability", "learning_curve"]
+
+_EIGHTHS = (1, 2, 4, 6, 8)
+_ROWS_FOLLOWED = 5000
+_BANDS = 25
+
+
+@dataclass(frozen=True)
+class Adequacy:
+    rows: int  # that the final model learned from
+    events: int  # of the rarest class
+    parameters: int  # one for each number, and one fewer than its levels for each category; splines use more
+    events_per_parameter: float
+    needed: SampleSize
+    enough: bool
+
+
+@dataclass(frozen=True)
+class LearningPoint:
+    rows: float  # in a training fold
+    events: float
+    auroc: Estimate
+
+
+@dataclass(frozen=True)
+class RiskBand:
+    """Patients with about this risk from the final model, and the spread of their risks from the refitted ones."""
+
+    risk: float
+    low: float  # 2.5%
+    lower_quartile: float
+    median: float
+    upper_quartile: float
+    high: float  # 97.5%
+
+
+@dataclass(frozen=True)
+class Instability:
+    refits: int
+    mean_absolute_change: float
+    flag_changes: float  # the share of patients whose flag differs from the final model's, over the refits
+    bands: list[RiskBand]
+    held_fixed: str
+
+
+def adequacy(contest: Contest) -> Adequacy:
+    cohort = contest.cohort
+    y = cohort.y[contest.layout.training_rows]
+    offered = (cohort.predictors[each] for each in contest.winner.candidate.plan.preparing.inputs)
+    parameters = sum(max(min(len(each.levels) - 1, MOST_LEVELS), 1) for each in offered)
+    events = int(np.bincount(y).min())
+    needed = sample_size_for_study(
+        prevalence=events / len(y), parameters=parameters, auroc=contest.estimates[-1]["auroc"].estimate
+    )
+    return Adequacy(len(y), events, parameters, events / parameters, needed, len(y) >= needed.n)
+
+
+def learning_curve(contest: Contest) -> list[LearningPoint]:
+    """The final candidate on growing shares of the first repeat's training folds, with its blend weights fixed."""
+    data, members = contest.queue.data, contest.winner.weighted_members()
+    folds = [split for split in contest.layout.splits if split.repeat == 0]
+    sizes, cards = [], []
+    for eighths in _EIGHTHS:
+        splits = []
+        for split in folds:
+            patient = None if data.patient is None else data.patient[split.train]
+            part = assign_folds(data.y[split.train], 8, patient=patient, seed=split.seed)
+            splits.append(Split(split.train[part < eighths], split.test, split.seed))
+        risks = _refit(
+            contest, splits, [each.candidate.plan for each in members], f"Learning curve, {eighths}/8 of the rows"
+        )
+        if any(each is None for each in risks):
+            continue  # too few events at this size
+        risk = np.full((1, *contest.corrector.event.shape), np.nan)
+        for split, own in zip(splits, risks, strict=True):
+            risk[0, split.test] = own
+        cards.append(Scorecard(contest.corrector.event, risk, risk > 1, contest.cohort.weights, ["auroc"]))
+        sizes.append(
+            np.mean([(len(each.train), np.bincount(data.y[each.train]).min()) for each in splits], axis=0).tolist()
+        )
+    tally(cards, contest.resamples, contest.queue.map)
+    return [
+        LearningPoint(rows, events, card.estimates(contest.resamples.patient)["auroc"])
+        for (rows, events), card in zip(sizes, cards, strict=True)
+    ]
+
+
+def instability(contest: Contest, refits: int) -> Instability | None:
+    """Riley and Collins (2023, Biom J 65:2200302). None when no refit succeeds."""
+    data, rows, seed = contest.queue.data, contest.layout.training_rows, seed_for(contest.spec.seed, "instability")
+    followed = np.sort(np.random.default_rng(seed).permutation(rows)[:_ROWS_FOLLOWED])
+    drawn = Resamples(len(rows), patient=None if data.patient is None else data.patient[rows], count=refits, seed=seed)
+    samples = (np.repeat(rows, counts) for block in drawn.blocks() for counts in block.T)
+    splits = [Split(sample, followed, seed_for(seed, number)) for number, sample in enumerate(samples)]
+    plans = [final_plan(each) for each in contest.winner.weighted_members()]
+    risks = [each for each in _refit(contest, splits, plans, "Refitting on bootstrap samples") if each is not None]
+    if not risks or contest.winner.correction is None:
+        return None
+    every = np.array([contest.function.risk(data.x[followed]), *risks])
+    flags = every >= np.array([each.value for each in contest.winner.correction.thresholds])
+    _, risk, flagged = contest.as_one_event(Risks(every, every.astype(np.float32), flags))
+    scored = ~np.isnan(risk).any(axis=0)
+    original, others, changed = risk[0, scored], risk[1:, scored], (flagged[1:] != flagged[0])[:, scored]
+    bands = [
+        RiskBand(
+            float(np.median(original[band])), *np.quantile(others[:, band], [0.025, 0.25, 0.5, 0.75, 0.975]).tolist()
+        )
+        for band in np.array_split(np.argsort(original), min(_BANDS, len(original)))
+    ]
+    fixed = "The choice of candidate, its recalibration, blend weights and rounds of boosting were held fixed."
+    return Instability(len(risks), float(np.abs(others - original).mean()), float(changed.mean()), bands, fixed)
+
+
+def _refit(contest: Contest, splits: list[Split], plans: list[Plan], stage: str) -> list[Floats | None]:
+    """For each split, its test rows' risks from refitted members under the final model's calibrators."""
+    outcomes = contest.queue.run([Task(split, plan) for split in splits for plan in plans], stage)
+    function = contest.function
+
+    def combined(split: Split, own: list[Done]) -> Floats | None:
+        pairs = zip(own, function.members, strict=True)
+        members = [smoothed_log_odds(done.risk, member.smoothing) for done, member in pairs if done.risk is not None]
+        if len(members) < len(plans):
+            return None
+        return calibrated_risk(function.calibrators, np.stack(members, axis=2), contest.corrector.strata_of(split.test))
+
+    return [
+        combined(split, outcomes[place * len(plans) : (place + 1) * len(plans)]) for place, split in enumerate(splits)
+    ]

@@ -1,0 +1,161 @@
+"""Putting candidates through a set of splits: their fits, their out-of-fold risks and their corrections."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rarecast.catalogue.models import MODELS
+from rarecast.compare.candidates import Candidate
+from rarecast.compare.crossfit import Correction, Corrector, Risks
+from rarecast.compare.queue import Queue
+from rarecast.compare.splits import Split
+from rarecast.compare.task import Done, Status, Task
+from rarecast.methods.fit import Fit
+from rarecast.model.arrays import Floats
+from rarecast.model.pipeline import Member, RiskFunction, smoothed_log_odds
+
+__all__ = ["Entry", "Layout", "run_candidates"]
+
+_SMOOTHING = 0.05  # of the mean output, added to both sides of a vote
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Cross-validation. With a `holdout` it lies within that split's training rows, and only calibrates and chooses."""
+
+    splits: list[Split]
+    holdout: Split | None = None
+
+    @property
+    def repeats(self) -> int:
+        return self.splits[-1].repeat + 1
+
+    @property
+    def training_rows(self) -> np.ndarray:
+        return np.union1d(self.splits[0].train, self.splits[0].test)
+
+    @property
+    def every_split(self) -> list[Split]:
+        return self.splits + ([self.holdout] if self.holdout else [])
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A candidate after its fits. What follows `reason` is there only when it ran."""
+
+    candidate: Candidate
+    status: Status
+    reason: str | None = None
+    fits: tuple[Fit, ...] = ()  # one for each split; the first and the hold-out's keep their pipelines
+    parts: tuple["Entry", ...] = ()  # a blend's members
+    output: Floats | None = None  # uncorrected: repeats by rows by targets, with the hold-out's rows in repeat 0
+    smoothing: float = 0.0
+    correction: Correction | None = None  # learned from all the out-of-fold risks: the one that is deployed
+    crossed: Risks | None = None
+    held_out: Risks | None = None
+
+    @property
+    def members(self) -> tuple["Entry", ...]:
+        return self.parts or (self,)
+
+    @property
+    def risks(self) -> Risks:
+        """Those that it is judged on."""
+        risks = self.held_out or self.crossed
+        assert risks is not None, "only a candidate that ran has risks"
+        return risks
+
+    def log_odds(self) -> Floats:
+        """Repeats by rows by targets by members."""
+        return np.stack([smoothed_log_odds(np.asarray(each.output), each.smoothing) for each in self.members], axis=3)
+
+    def weighted_members(self) -> list["Entry"]:
+        """A blend can give a member no weight."""
+        return [each for each, used in zip(self.members, self._used(), strict=True) if used]
+
+    def function(self, fits: Sequence[Fit]) -> RiskFunction:
+        """The calibrated model, given a fit for each of `weighted_members`."""
+        assert self.correction is not None
+        members = (
+            Member(fit.pipelines, each.smoothing) for each, fit in zip(self.weighted_members(), fits, strict=True)
+        )
+        calibrators = (replace(each, weights=each.weights[self._used()]) for each in self.correction.calibrators)
+        return RiskFunction(tuple(members), tuple(calibrators))
+
+    def _used(self) -> np.ndarray:
+        assert self.correction is not None
+        return np.any([each.weights > 0 for each in self.correction.calibrators], axis=0)
+
+
+def run_candidates(
+    queue: Queue,
+    candidates: Sequence[Candidate],
+    layout: Layout,
+    corrector: Corrector,
+    stage: str,
+    *,
+    deadline: float | None = None,
+) -> list[Entry]:
+    """A candidate that fails in any split has no risks at all. Blends' members must be among the candidates."""
+    fitted = [each for each in candidates if not each.skipped and not each.members]
+    splits = layout.every_split
+    fitted.sort(key=lambda each: (each.holds_rows or each.plan.estimator is not None, Task(splits[0], each.plan).work))
+    # The quickest candidate is exempt from the deadline, so that there is a model to end with.
+    tasks = [
+        Task(split, each.plan, split in (splits[0], layout.holdout), deadline if number else None)
+        for number, each in enumerate(fitted)
+        for split in splits
+    ]
+    outcomes = queue.run(tasks, stage)
+    entries = {each: Entry(each, "skipped", each.skipped) for each in candidates}
+    for each in fitted:
+        own, outcomes = outcomes[: len(splits)], outcomes[len(splits) :]
+        entries[each] = _gathered(each, own, layout, corrector.event.shape)
+    for each in candidates:
+        if each.members and not each.skipped:
+            parts = tuple(entries[member] for member in each.members if entries[member].status == "ok")
+            too_few = Entry(each, "skipped", "Fewer than two of the models that it would stack ran.")
+            entries[each] = Entry(each, "ok", parts=parts) if len(parts) > 1 else too_few
+    queue.progress.begin("Calibrating")
+    ran = sorted((entry for entry in entries.values() if entry.status == "ok"), key=lambda entry: -len(entry.parts))
+    entries |= {entry.candidate: entry for entry in queue.map(lambda each: _corrected(each, layout, corrector), ran)}
+    return list(entries.values())
+
+
+def _gathered(candidate: Candidate, outcomes: list[Done], layout: Layout, shape: tuple[int, ...]) -> Entry:
+    if problem := next((done for done in outcomes if done.status != "ok"), None):
+        return Entry(candidate, problem.status, problem.reason)
+    output = np.full((layout.repeats, *shape), np.nan)
+    for split, done in zip(layout.every_split, outcomes, strict=True):
+        output[split.repeat, split.test] = done.risk
+    if any(np.isnan(output[split.repeat, split.train]).all() for split in layout.splits):
+        return Entry(candidate, "failed", "Too few rows are complete to calibrate it.")
+    votes = candidate.plan.model not in MODELS or MODELS[candidate.plan.model].votes
+    smoothing = _SMOOTHING * float(np.nanmean(output[:, layout.training_rows])) if votes else 0.0
+    return Entry(candidate, "ok", None, tuple(done.fit for done in outcomes if done.fit), (), output, smoothing)
+
+
+def _corrected(entry: Entry, layout: Layout, corrector: Corrector) -> Entry:
+    """A blend has no uncorrected output: its stack is a calibration."""
+    members = entry.log_odds()
+    correction = corrector.learn(members, layout.training_rows)
+
+    def risks(risk: np.ndarray, flagged: np.ndarray) -> Risks:
+        if entry.output is None:
+            return Risks(risk.astype(np.float64), risk, flagged)
+        return Risks(
+            np.where(np.isnan(risk), np.nan, entry.output[: len(risk)]) if layout.holdout else entry.output,
+            risk,
+            flagged,
+        )
+
+    held_out = None
+    if layout.holdout is not None:
+        test = layout.holdout.test
+        risk, flagged = np.full((1, *members.shape[1:3]), np.nan, np.float32), np.zeros((1, *members.shape[1:3]), bool)
+        risk[0, test], flagged[0, test] = correction.apply(members[0, test], corrector.strata_of(test))
+        held_out = risks(risk, flagged)
+    return replace(
+        entry, correction=correction, crossed=risks(*corrector.cross_fit(members, layout.splits)), held_out=held_out
+    )

@@ -1,0 +1,126 @@
+"""The final candidate in other places and at later times.
+
+For each site or period, the candidate is fitted, calibrated and given its threshold without any row from there.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from rarecast.compare.contest import Contest
+from rarecast.compare.crossfit import Risks
+from rarecast.compare.entries import Layout, run_candidates
+from rarecast.compare.pooling import Pooling, pool
+from rarecast.compare.splits import cross_validation, set_apart
+from rarecast.errors import InputError
+from rarecast.methods.seeds import seed_for
+from rarecast.model.arrays import Flags, Integers
+from rarecast.stats.estimate import Estimate
+
+__all__ = ["Transport", "across_sites", "over_time"]
+
+_INNER_FOLDS = 3
+_MOST_REFITS = 20  # beyond this, several sites are left out together
+_MOST_PERIODS, _PERIODS_OF_A_SCALE = 8, 5
+
+
+@dataclass(frozen=True)
+class Transport:
+    column: str
+    groups: Pooling
+    overall: dict[str, Estimate]  # all the left-out rows together
+    notes: list[str]
+
+
+def across_sites(contest: Contest, column: str) -> Transport:
+    values = contest.cohort.frame[column]
+    labels = values.drop_nulls().unique().sort()
+    site = values.rank("dense").fill_null(0).to_numpy().astype(np.int64) - 1
+    batch = np.where(site < 0, -1, site % _MOST_REFITS)
+    notes = [f"The {len(labels)} sites were left out in {_MOST_REFITS} batches."] * (len(labels) > _MOST_REFITS)
+    parts = ((batch != each, batch == each) for each in range(min(len(labels), _MOST_REFITS)))
+    return _transport(contest, column, site, [str(label) for label in labels], parts, notes)
+
+
+def over_time(contest: Contest, column: str) -> Transport:
+    period, labels = _periods(contest.cohort.frame[column])
+    notes = (
+        [f"The first period, {labels[0]}, was only trained on. Each later one was tested after all before it."]
+        if labels
+        else []
+    )
+    parts = (((period >= 0) & (period < each), period == each) for each in range(1, len(labels)))
+    return _transport(contest, column, period, labels, parts, notes)
+
+
+def _periods(values: pl.Series) -> tuple[Integers, list[str]]:
+    """A period for each value where there are few, and otherwise periods of about equally many rows."""
+    rank = values.rank("min" if values.drop_nulls().n_unique() > _MOST_PERIODS else "dense").cast(pl.Int64) - 1
+    if values.drop_nulls().n_unique() > _MOST_PERIODS:
+        rank = (rank * _PERIODS_OF_A_SCALE // values.count()).rank("dense").cast(pl.Int64) - 1
+    period = rank.fill_null(-1).to_numpy()
+    spans = [values.filter(pl.Series(period == each)) for each in range(period.max() + 1)]
+    ends = [dict.fromkeys(_written(end) for end in (span.min(), span.max())) for span in spans]
+    return period, [" to ".join(each) for each in ends]
+
+
+def _written(value: object) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00")
+
+
+def _transport(
+    contest: Contest,
+    column: str,
+    group: Integers,
+    labels: list[str],
+    parts: Iterator[tuple[Flags, Flags]],
+    notes: list[str],
+) -> Transport:
+    shape = (1, *contest.corrector.event.shape)
+    risk, flagged = np.full(shape, np.nan, np.float32), np.zeros(shape, bool)
+    for number, (train, test) in enumerate(parts):
+        found = _refit(
+            contest,
+            train,
+            test,
+            seed_for(contest.spec.seed, column, number),
+            f"Leaving out {column}, part {number + 1}",
+        )
+        if isinstance(found, str):
+            notes.append(f"{', '.join(labels[each] for each in np.unique(group[test]))} could not be tested. {found}")
+        else:
+            risk[0, test], flagged[0, test] = found.risk[0, test], found.flagged[0, test]
+    if blanks := int((group < 0).sum()):
+        notes.append(f"{blanks:,} rows have no {column} and were not tested.")
+    if len(labels) < 2:
+        notes = [f"{column} has fewer than two values in the cohort, so nothing could be left out."]
+    judged = contest.as_one_event(Risks(risk.astype(np.float64), risk, flagged))
+    cohort, spec = contest.cohort, contest.spec
+    names = np.array([*labels, ""])[group]
+    groups = pool(
+        *judged,
+        names,
+        order=labels,
+        weights=cohort.weights,
+        patient=cohort.patient,
+        seed=spec.seed,
+        resamples=spec.resamples,
+    )
+    return Transport(column, groups, contest.predictions(*judged).estimates(), notes)
+
+
+def _refit(contest: Contest, train: Flags, test: Flags, seed: int, stage: str) -> Risks | str:
+    """The risks of the test rows, or why there are none."""
+    data, winner = contest.queue.data, contest.winner
+    split = set_apart(data, train, test, seed)
+    try:
+        layout = Layout(cross_validation(data, split.train, _INNER_FOLDS, 1, seed), split)
+    except InputError:
+        return "The rows left to train on have too few patients of one class."
+    candidates = [each.candidate for each in winner.weighted_members()]
+    if len(candidates) > 1:
+        candidates.append(replace(winner.candidate, members=tuple(candidates)))
+    entry = run_candidates(contest.queue, candidates, layout, contest.corrector, stage)[-1]
+    return entry.held_out or entry.reason or ""

@@ -1,0 +1,104 @@
+"""Where tasks run: this process's threads, worker processes, or the user's Dask cluster."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from joblib import Parallel, cpu_count, delayed
+from threadpoolctl import threadpool_limits
+
+from rarecast.compare.task import Done, Task, perform
+from rarecast.errors import InputError
+from rarecast.methods.fold import Rows
+from rarecast.methods.memo import Memo
+
+__all__ = ["affordable_jobs", "connected", "in_processes", "in_threads", "on_cluster"]
+
+Finished = Iterator[tuple[int, Done]]
+
+_DIED = "Its worker process died, most likely for lack of memory."
+_FOLDS_KEPT = 2  # tasks come fold by fold, so only the last ones are wanted again
+_COPIES_A_JOB = 5  # a fit's peak memory, in copies of the predictor matrix
+
+
+def affordable_jobs(data: Rows) -> int:
+    import psutil
+
+    room = psutil.virtual_memory().available / (_COPIES_A_JOB * data.x.nbytes + 300e6)
+    return max(1, min(cpu_count(), int(room)))
+
+
+def in_threads(data: Rows, tasks: Sequence[Task], jobs: int) -> Finished:
+    """Threads start at once and share each prepared fold. The fits' arithmetic runs outside the interpreter's lock."""
+    folds = Memo(keep=_FOLDS_KEPT + jobs // 4)
+    run = Parallel(jobs, backend="threading", return_as="generator_unordered")
+    return run(delayed(lambda place: (place, perform(data, tasks[place], folds)))(place) for place in range(len(tasks)))
+
+
+def in_processes(data: Rows, tasks: Sequence[Task], jobs: int) -> Finished:
+    """When a worker dies, what was unfinished is tried again; after a second death, one task at a time."""
+    waiting = dict(enumerate(tasks))
+    for _ in range(2):
+        try:
+            for place, done in _pool(data, dict(waiting), jobs):
+                del waiting[place]
+                yield place, done
+        except BrokenExecutor:
+            continue
+    for place, task in waiting.items():
+        try:
+            yield from _pool(data, {place: task}, jobs)
+        except BrokenExecutor:
+            yield place, Done("failed", _DIED)
+
+
+def _pool(data: Rows, tasks: dict[int, Task], jobs: int) -> Finished:
+    run = Parallel(jobs, backend="loky", return_as="generator_unordered", batch_size=1)
+    return run(delayed(_in_worker)(data, place, task) for place, task in tasks.items())
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError('A cluster needs Dask: install rarecast with its "cluster" extra.') from error
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}. Start one with `dask scheduler`.") from error
+    with client:
+        yield client
+
+
+def on_cluster(client: Any, data: Rows, tasks: Sequence[Task]) -> Finished:
+    """The rows go to each worker once. Dask itself gives a dead worker's tasks to another."""
+    from distributed import KilledWorker, as_completed
+
+    # A task's result, unlike scattered data, can be made again if every worker that held it dies.
+    rows = client.submit(_same, data, key=f"rows-{data.key}")
+    futures = {
+        client.submit(_in_worker, rows, place, task, priority=-place, pure=False): place
+        for place, task in enumerate(tasks)
+    }
+    for future in as_completed(futures, loop=client.loop):
+        try:
+            yield future.result()
+        except KilledWorker:
+            yield futures[future], Done("failed", _DIED)
+
+
+def _same(data: Rows) -> Rows:
+    return data
+
+
+def _in_worker(data: Rows, place: int, task: Task) -> tuple[int, Done]:
+    return place, perform(data, task, _worker_memory().get(data.key, lambda: Memo(keep=_FOLDS_KEPT)))
+
+
+@cache
+def _worker_memory() -> Memo:
+    threadpool_limits(1)
+    return Memo(keep=1)

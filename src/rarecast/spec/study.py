@@ -1,0 +1,109 @@
+"""The whole spec: data, methods, validation and running."""
+
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, ValidationError, model_validator
+
+from rarecast.catalogue.preparing import RECALIBRATIONS
+from rarecast.errors import InputError
+from rarecast.spec.base import Names, Settings
+from rarecast.spec.data import DataSpec
+from rarecast.spec.explain import ExplainSpec
+from rarecast.spec.methods import MethodsSpec, known_name
+from rarecast.spec.paper import PaperSpec
+from rarecast.spec.threshold import ThresholdSpec
+
+__all__ = ["MACHINE_KEYS", "Spec", "checked"]
+
+MACHINE_KEYS = frozenset({"out", "jobs", "cluster"})
+"""They say where a study runs, and change none of its numbers."""
+
+
+class StudySpec(Settings):
+    folds: Annotated[int, Field(ge=2, le=100)] | None = None
+    """Folds of cross-validation. By default 5, or 10 for a small cohort with under 500 events."""
+    repeats: Annotated[int, Field(ge=1, le=100)] | None = None
+    """Repeats of cross-validation. By default 1 from 500 events up, 2 from 100, and otherwise 3."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """The same seed gives the same numbers."""
+    resamples: Annotated[int, Field(ge=50, le=20_000)] = 1000
+    """Bootstrap resamples behind each interval."""
+    choose_by: Literal["log_loss", "brier", "auroc", "auprc", "f1", "mcc", "informedness", "specificity", "ppv"] = (
+        "log_loss"
+    )
+    """The metric that picks the final model."""
+    primary: str | None = None
+    """A model, or a candidate's id, named in advance as the final one."""
+    recalibration: Annotated[str, AfterValidator(lambda name: known_name(name, RECALIBRATIONS, "a recalibration"))] = (
+        "bayesian"
+    )
+    """How risks are corrected: bayesian, intercept, platt, isotonic or none."""
+    recalibration_strata: str | None = None
+    """A categorical predictor within whose levels the isotonic curve is fitted."""
+    include_rows: bool = False
+    """Let knn or svm be the final model. The model file then holds patients' rows, so do not share it."""
+    leak_replay: bool = False
+    """Also show what the study would have claimed had it rebalanced before splitting."""
+    learning_curve: bool = False
+    """Also refit the final model on growing shares of the training rows."""
+    instability: Annotated[int, Field(ge=0, le=1000)] = 0
+    """Also refit the final model on this many bootstrap samples, to show how far a patient's risk moves."""
+    rates_by: Annotated[Names, Field(max_length=2)] = []
+    """One or two columns across which the outcome's rate is described."""
+    hide_below: Annotated[int, Field(ge=0)] = 0
+    """Hide the counts from 1 to under this in the cohort's description."""
+    time_budget: Annotated[float, Field(gt=0)] | None = None
+    """Minutes after which no further candidate is fitted. The study ends with the best so far."""
+    out: str | None = None
+    """The output folder. On the command line, it is "study" by default."""
+    jobs: Annotated[int, Field(ge=1)] | None = None
+    """Fits at a time. By default, as many as the cores and the memory allow."""
+    cluster: str | None = None
+    """The address of your own Dask scheduler. Its workers are sent the predictors and the outcome."""
+    paper: PaperSpec = PaperSpec()
+    """What only the authors know, for the manuscript."""
+
+
+class Spec(StudySpec, ExplainSpec, ThresholdSpec, MethodsSpec, DataSpec):
+    @model_validator(mode="after")
+    def _check_combinations(self) -> Self:
+        if self.recalibration_strata and self.recalibration != "isotonic":
+            raise ValueError('recalibration_strata needs recalibration = "isotonic".')
+        if self.recalibration == "none" and (self.population_prevalence or self.weights):
+            raise ValueError("Risks reach the population's prevalence by recalibration, so it cannot be none.")
+        if self.search_once and self.holdout is None:
+            raise ValueError("search_once needs a holdout: without one, the search would have seen its own test rows.")
+        if isinstance(self.holdout, float) and not 0 < self.holdout < 1:
+            raise ValueError(f"holdout must be above 0 and below 1, not {self.holdout:g}. For 20%, give 0.2.")
+        if not self.select and not self.predictor_sets:
+            raise ValueError('select is empty and there are no predictor_sets. Give select = ["none"].')
+        return self
+
+    def with_paths(self, convert: Callable[[str], str]) -> Self:
+        moved = super().with_paths(convert)
+        return moved.model_copy(update={"out": convert(self.out)}) if self.out else moved
+
+
+def checked(kind: type[Any], given: Mapping[str, Any], *, source: str = "") -> Any:
+    """`kind` built from `given`, or one message about the first thing wrong with it."""
+    try:
+        return kind.model_validate(dict(given))
+    except ValidationError as error:
+        first = error.errors()[0]
+        message = first["msg"].removeprefix("Value error, ").rstrip(".")
+        if first["type"] != "value_error":
+            message += "" if first["type"] == "missing" else f", not {first['input']!r}"
+        place = ".".join(
+            str(part + 1 if isinstance(part, int) else part) for part in first["loc"] if _is_key(part, given)
+        )
+        prefix = ", ".join(part for part in (source, place if place not in message else "") if part)
+        ending = "" if message.endswith("?") else "."
+        raise InputError(
+            f"{prefix}: {message}{ending}" if prefix else f"{message[0].upper()}{message[1:]}{ending}"
+        ) from error
+
+
+def _is_key(part: int | str, given: Mapping[str, Any]) -> bool:
+    """pydantic's paths also name the branches of a union, which mean nothing to the user."""
+    return isinstance(part, int) or part in given or not ("[" in part or part in ("str", "int", "float", "bool"))

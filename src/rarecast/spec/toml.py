@@ -1,0 +1,56 @@
+"""study.toml, read and written."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rarecast.errors import InputError
+from rarecast.spec.study import MACHINE_KEYS, Spec, checked
+from rarecast.spec.threshold import ThresholdSpec
+
+__all__ = ["FORMAT", "parse_study", "study_text"]
+
+FORMAT = 1
+
+
+def parse_study(text: str, path: Path, overrides: Mapping[str, Any]) -> Spec:
+    """The file's paths start at its own folder, and those in `overrides` at the working folder."""
+    try:
+        given = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except tomllib.TOMLDecodeError as error:
+        hint = " Write a Windows path with / or in single quotes." if "\\" in text else ""
+        raise InputError(f"{path.name} is not valid TOML: {error}. Text needs straight quotes.{hint}") from error
+    if (version := given.pop("format", FORMAT)) != FORMAT:
+        raise InputError(
+            f"{path.name} has format {version!r}, and this rarecast reads format {FORMAT}. Upgrade rarecast."
+        )
+    replaced = set(overrides)
+    if replaced & ThresholdSpec.model_fields.keys():
+        replaced |= ThresholdSpec.model_fields.keys()
+    if replaced & {"models", "rebalance"}:
+        replaced.add("rebalanced_models")
+    if "outcome" in replaced:
+        replaced |= {"outcomes", "positive"}
+    kept = {key: value for key, value in given.items() if key not in replaced}
+    spec: Spec = checked(Spec, kept | dict(overrides), source=path.name)
+    from_file = spec.with_paths(lambda each: str(path.parent / Path(each.replace("\\", "/")).expanduser()))
+    return from_file.model_copy(update={key: getattr(spec, key) for key in overrides})
+
+
+def study_text(spec: Spec) -> str:
+    """Every choice, each under its description. Tables come last, as TOML needs."""
+    import tomlkit
+
+    values = spec.model_dump(mode="json", exclude_none=True, exclude=set(MACHINE_KEYS))
+    plain, tables = [f"format = {FORMAT}\n"], list[str]()
+    for key, value in values.items():
+        is_table = isinstance(value, dict) or (
+            isinstance(value, list) and any(isinstance(each, dict) for each in value)
+        )
+        if value or not is_table:
+            description = " ".join((Spec.model_fields[key].description or "").split())
+            (tables if is_table else plain).append(f"# {description}\n{tomlkit.dumps({key: value})}")
+    return "# Every choice of this study. `rarecast run` on this file gives the same numbers.\n\n" + "\n".join(
+        plain + tables
+    )

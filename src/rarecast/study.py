@@ -1,0 +1,101 @@
+"""The whole study of one cohort, from its candidates to its findings."""
+
+import platform
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.description import describe_cohort
+from rarecast.compare.candidates import Foreign, list_candidates, with_methods_named
+from rarecast.compare.contest import Contest, hold_contest
+from rarecast.compare.enough import adequacy, instability, learning_curve
+from rarecast.compare.evidence import gather_evidence
+from rarecast.compare.findings import candidate_results, final_result, raw_scorecards
+from rarecast.compare.out_of_fold import out_of_fold_table
+from rarecast.compare.queue import Queue
+from rarecast.compare.recalibrations import compare_recalibrations
+from rarecast.compare.replay import replay_leak
+from rarecast.compare.selections import summarise_selections
+from rarecast.compare.transport import across_sites, over_time
+from rarecast.compare.verdict import judge_against_controls
+from rarecast.model.pipeline import RiskFunction
+from rarecast.results import Design, Results
+from rarecast.spec.study import MACHINE_KEYS, Spec
+
+__all__ = ["Finished", "conduct"]
+
+_LIBRARIES = ("rarecast", "numpy", "scipy", "polars", "numba", "scikit-learn", "imbalanced-learn")
+
+
+@dataclass(frozen=True)
+class Finished:
+    results: Results
+    model: RiskFunction
+    predictions: pl.DataFrame
+    spec: Spec  # with every default written in
+
+
+def conduct(cohort: Cohort, spec: Spec, queue: Queue, foreign: Foreign, *, simulated: bool = False) -> Finished:
+    spec, notes = with_methods_named(spec, foreign)
+    candidates = list_candidates(spec, cohort, foreign)
+    queue.progress.begin("Describing the cohort")
+    description = describe_cohort(cohort, rates_by=spec.rates_by, hide_below=spec.hide_below)
+
+    contest = hold_contest(cohort, spec, candidates, queue)
+    queue.progress.begin("Weighing the evidence")
+    raw_cards = raw_scorecards(contest)
+    verdicts = judge_against_controls(contest, raw_cards)
+
+    results = Results(
+        simulated=simulated,
+        cohort=cohort.summary,
+        description=description,
+        design=_design(contest),
+        candidates=candidate_results(contest, raw_cards),
+        final=final_result(contest),
+        verdicts=verdicts,
+        evidence=gather_evidence(contest),
+        recalibrations=compare_recalibrations(contest),
+        adequacy=adequacy(contest),
+        selections=summarise_selections(contest),
+        sites=across_sites(contest, spec.site) if spec.site else None,
+        periods=over_time(contest, spec.time) if spec.time else None,
+        learning_curve=learning_curve(contest) if spec.learning_curve else [],
+        instability=instability(contest, spec.instability) if spec.instability else None,
+        leak_replay=replay_leak(contest, raw_cards) if spec.leak_replay else None,
+        notes=notes,
+    )
+    return Finished(results, contest.function, out_of_fold_table(contest), _as_run(contest))
+
+
+def _as_run(contest: Contest) -> Spec:
+    spec, layout = contest.spec, contest.layout
+    rule, target = spec.rule
+    folds = spec.folds or len(layout.splits) // layout.repeats
+    return spec.model_copy(update={"folds": folds, "repeats": layout.repeats, rule: True if target is None else target})
+
+
+def _design(contest: Contest) -> Design:
+    layout, y = contest.layout, contest.cohort.y
+    settings = (
+        _as_run(contest).with_paths(lambda path: Path(path).name).model_dump(mode="json", exclude=set(MACHINE_KEYS))
+    )
+    versions = {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
+    if "xgboost" in (contest.spec.models or []):
+        versions["xgboost"] = import_module("xgboost").__version__  # its distribution's name differs by platform
+    test = None if layout.holdout is None else y[layout.holdout.test]
+    no_event = 0 if len(contest.cohort.classes) == 2 else np.bincount(y).argmax()
+    return Design(
+        folds=len(layout.splits) // layout.repeats,
+        repeats=layout.repeats,
+        training_rows=len(layout.training_rows),
+        held_out_rows=None if test is None else len(test),
+        held_out_events=None if test is None else int((test != no_event).sum()),
+        settings=settings,
+        versions=versions,
+    )
