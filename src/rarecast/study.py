@@ -38,6 +38,7 @@ class Finished:
     model: RiskFunction
     predictions: pl.DataFrame
     spec: Spec  # with every default written in
+    cohort: Cohort
 
 
 def conduct(cohort: Cohort, spec: Spec, queue: Queue, foreign: Foreign, *, simulated: bool = False) -> Finished:
@@ -70,7 +71,7 @@ def conduct(cohort: Cohort, spec: Spec, queue: Queue, foreign: Foreign, *, simul
         leak_replay=replay_leak(contest, raw_cards) if spec.leak_replay else None,
         notes=notes,
     )
-    return Finished(results, contest.function, out_of_fold_table(contest), _as_run(contest))
+    return Finished(results, contest.function, out_of_fold_table(contest), _as_run(contest), cohort)
 
 
 def _as_run(contest: Contest) -> Spec:
