@@ -1,0 +1,1 @@
+"""Findings as pictures. They compute no statistics, and import matplotlib only when one is drawn."""

@@ -1,0 +1,182 @@
+"""What a report is made of. All text is plain: each rendering escapes it, and none reads markup in it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+from rarecast.figures.picture import Picture
+from rarecast.report.numbers import UNDEFINED_MARK, Shown
+
+__all__ = [
+    "Block",
+    "Bullets",
+    "Figure",
+    "Findings",
+    "Gap",
+    "Heading",
+    "Indented",
+    "Link",
+    "Note",
+    "Paragraph",
+    "Report",
+    "Section",
+    "Table",
+    "Tiles",
+    "printable",
+    "walk",
+]
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]")
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    see: Sequence[str] = ()  # keys of tables and figures, cited at the end by number. An absent one is left out
+
+
+@dataclass(frozen=True)
+class Note:
+    """Set apart from the prose. A warning changes how the results should be read."""
+
+    text: str
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class Gap:
+    """What only the authors can write."""
+
+    prompt: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+    numbered: bool = False
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Short answers, each after its question or label."""
+
+    items: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """The few numbers to see first, as (label, value, what stands under it)."""
+
+    items: Sequence[tuple[str, str, str]]
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    path: str  # of a file, from the report's own folder
+
+
+class Heading(str):
+    """As a row's first cell: the row stands out."""
+
+
+class Indented(str):
+    """As a row's first cell: the row belongs to the one above."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A cell is text, or a number from `report.numbers`. A short row is filled with blanks."""
+
+    key: str  # unique in the report, of lower-case letters, digits and _. It names the sheet, so at most 24 long
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
+    supplementary: bool = False  # numbered S1, S2...; folded in the HTML, and after the references in Word
+
+    @cached_property
+    def cells(self) -> list[list[str]]:
+        return [[*row, *[""] * (len(self.header) - len(row))] for row in self.rows]
+
+    @cached_property
+    def numeric(self) -> list[bool]:
+        """Which columns hold numbers."""
+        return [any(isinstance(row[place], Shown) for row in self.cells) for place in range(len(self.header))]
+
+    @property
+    def footnote(self) -> str:
+        undefined = any(cell == UNDEFINED_MARK for row in self.rows for cell in row)
+        return " ".join(filter(None, [*self.notes, "A dash marks a figure that cannot be given." * undefined]))
+
+
+@dataclass(frozen=True)
+class Figure:
+    key: str  # as for a table. It names the files in figures/
+    caption: str
+    picture: Picture
+    supplementary: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    """It may hold sections of its own."""
+
+    key: str
+    title: str
+    blocks: Sequence["Block"]
+
+
+Block: TypeAlias = Paragraph | Note | Gap | Bullets | Findings | Tiles | Link | Table | Figure | Section
+
+
+@dataclass(frozen=True)
+class Report:
+    """A section without a title is the first screen, and follows the report's title directly."""
+
+    title: str
+    subtitle: str
+    sections: Sequence[Section]
+
+    @property
+    def tables(self) -> list[Table]:
+        return [block for block in walk(self.sections) if isinstance(block, Table)]
+
+    @property
+    def figures(self) -> list[Figure]:
+        return [block for block in walk(self.sections) if isinstance(block, Figure)]
+
+    def label(self, block: Table | Figure) -> str:
+        """Such as "Table 2" or "Figure S1"."""
+        return self._labels[type(block).__name__, block.key]
+
+    def cited(self, paragraph: Paragraph) -> str:
+        """Its text, with the numbers of the tables and figures that it points to."""
+        labels = [label for key in paragraph.see for (_, own), label in self._labels.items() if own == key]
+        return f"{paragraph.text.removesuffix('.')} ({', '.join(labels)})." if labels else paragraph.text
+
+    @cached_property
+    def _labels(self) -> dict[tuple[str, str], str]:
+        labels, seen = {}, Counter[str]()
+        for block in walk(self.sections):
+            if isinstance(block, Table | Figure):
+                kind = type(block).__name__
+                series = f"{kind} {'S' * block.supplementary}"
+                seen[series] += 1
+                labels[kind, block.key] = f"{series}{seen[series]}"
+        return labels
+
+
+def walk(blocks: Iterable[Block]) -> Iterator[Block]:
+    for block in blocks:
+        yield block
+        if isinstance(block, Section):
+            yield from walk(block.blocks)
+
+
+def printable(text: str) -> str:
+    """XML cannot hold control characters and a terminal would obey them, so each is shown as a replacement mark."""
+    return _UNPRINTABLE.sub("\ufffd", text).replace("\x0b", " ").replace("\x0c", " ")

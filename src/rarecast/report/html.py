@@ -1,0 +1,57 @@
+"""A report as one HTML file that needs no network and runs no script."""
+
+import re
+from base64 import b64encode
+from functools import cache
+from html import escape
+from typing import Any
+from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from rarecast.report.blocks import Figure, Report, printable
+
+__all__ = ["notebook_html", "report_html"]
+
+_PIXELS_AN_INCH = 128
+
+
+def report_html(report: Report) -> str:
+    return printable(_template().render(report=report))
+
+
+def notebook_html(report: Report, *, height: int = 720) -> str:
+    """In a frame, so that its styles and the notebook's leave one another alone."""
+    page = report_html(report).replace("<head>", '<head><base href="about:srcdoc">', 1)
+    return f'<iframe srcdoc="{escape(page)}" style="width: 100%; height: {height}px; border: 0"></iframe>'
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("rarecast.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"kind": _kind, "image": _image, "quoted": quote, "halves": _halves}
+    return environment.get_template("report.html")
+
+
+def _kind(value: Any) -> str:
+    return type(value).__name__.lower()
+
+
+def _image(figure: Figure) -> dict[str, Any]:
+    picture = figure.picture
+    return {
+        "src": f"data:image/svg+xml;base64,{b64encode(picture.svg).decode()}",
+        "width": round(picture.width * _PIXELS_AN_INCH),
+        "height": round(picture.height * _PIXELS_AN_INCH),
+    }
+
+
+def _halves(cell: str) -> list[str]:
+    """A number and its brackets: a line may break between them, but not within either."""
+    return re.split(r" (?=\()", cell, maxsplit=1)

@@ -1,0 +1,118 @@
+"""Numbers as the reader sees them. Each is text that still knows its values, so the workbook can hold those."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Self
+
+from rarecast.stats.estimate import Estimate
+
+__all__ = [
+    "UNDEFINED_MARK",
+    "Shown",
+    "count",
+    "counted",
+    "decimal",
+    "estimate",
+    "listed",
+    "metric",
+    "metric_format",
+    "p_is",
+    "p_value",
+    "percent",
+    "significant",
+    "with_ci",
+]
+
+UNDEFINED_MARK = "–"
+_SHARES = frozenset({"sensitivity", "specificity", "ppv", "npv", "accuracy"})
+_PLACES = {"brier": 4, "log_loss": 4, "auroc": 3, "auprc": 3, "scaled_brier": 3, "f1": 3}
+
+
+class Shown(str):
+    """`parts` are its unrounded values, each under the words that its column in the workbook adds to the heading."""
+
+    parts: Mapping[str, float | None]
+    is_share: bool
+
+    def __new__(cls, text: str, parts: Mapping[str, float | None], *, is_share: bool = False) -> Self:
+        shown = super().__new__(cls, text)
+        shown.parts, shown.is_share = parts, is_share
+        return shown
+
+
+Format = Callable[[float | None], Shown]
+
+
+def decimal(value: float | None, places: int = 2) -> Shown:
+    if value is None:
+        return Shown(UNDEFINED_MARK, {"": None})
+    text = f"{value:.2e}" if abs(value) >= 1e12 else f"{value:z,.{places}f}"
+    return Shown(text.replace("-", "−"), {"": value})
+
+
+def count(value: float | None) -> Shown:
+    return decimal(value, 0)
+
+
+def significant(value: float | None, digits: int = 3) -> Shown:
+    """For a value of any size, such as a measurement or an odds ratio."""
+    if not value:
+        return decimal(value, 0)
+    size = math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
+    if not -6 <= size < 9:
+        return Shown(f"{value:.{digits - 1}e}".replace("-", "−"), {"": value})
+    return decimal(value, max(digits - 1 - size, 0))
+
+
+def percent(share: float | None, places: int = 1) -> Shown:
+    """With more places where fewer would show a small share as none."""
+    if share is None:
+        return decimal(None)
+    text = significant(100 * share, 2) if 1e-6 < abs(share) < 0.01 and places else decimal(100 * share, places)
+    return Shown(f"{text}%", {"": share}, is_share=True)
+
+
+def p_value(p: float | None) -> Shown:
+    if p is not None and p < 0.001:
+        return Shown("<0.001", {"": p})
+    return decimal(p, 3 if p is not None and p < 0.1 else 2)
+
+
+def p_is(p: float | None) -> str:
+    """For prose: "p = 0.03"."""
+    return "p undefined" if p is None else "p < 0.001" if p < 0.001 else f"p = {p_value(p)}"
+
+
+def estimate(found: Estimate, show: Format = decimal) -> Shown:
+    """As 0.81 (0.77 to 0.85)."""
+    point = show(found.estimate)
+    has_interval = None not in (found.estimate, found.low, found.high)
+    text = f"{point} ({show(found.low)} to {show(found.high)})" if has_interval else point
+    return Shown(text, {"": found.estimate, "low": found.low, "high": found.high}, is_share=point.is_share)
+
+
+def metric_format(name: str) -> Format:
+    return percent if name in _SHARES else lambda value: decimal(value, _PLACES.get(name, 2))
+
+
+def metric(name: str, found: Estimate | float | None) -> Shown:
+    """A metric by its name in results.json, rounded the same way wherever it appears."""
+    show = metric_format(name)
+    return estimate(found, show) if isinstance(found, Estimate) else show(found)
+
+
+def with_ci(shown: str) -> str:
+    """An estimate in prose, where the reader must be told what the brackets hold."""
+    return "undefined" if shown == UNDEFINED_MARK else shown.replace(" (", " (95% CI ", 1)
+
+
+def counted(number: float, noun: str, plural: str = "") -> str:
+    return f"{count(number)} {noun if count(number) == '1' else plural or noun + 's'}"
+
+
+def listed(items: Iterable[str], most: int = 12) -> str:
+    """As "a, b and c", or past `most`, "a, b and 9 more"."""
+    names = list(items)
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
