@@ -1,0 +1,135 @@
+"""SHAP values: how far each predictor moves a patient's output from that of some background patients.
+
+They are interventional, and taken over the columns of each pipeline's design, so a predictor's value is the sum of
+its levels' and of its missing flag's. A row's values depend on the background, but not on the other rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from rarecast.explain.shares import Shares, gives_risk, is_exact, mean_of, of_output, of_risk
+from rarecast.model.arrays import Design, Floats
+from rarecast.model.forms import Form, Regression
+from rarecast.model.pipeline import Member, Pipeline, RiskFunction, smoothed_log_odds
+from rarecast.model.preparation import Column
+from rarecast.stats.logistic import logit
+
+__all__ = ["SCALES", "Contributions", "Scale", "Term", "contributions", "contributions_by_level"]
+
+Scale = Literal["log_odds", "log_odds_before_rescaling", "uncorrected_risk", "class_score"]
+
+SCALES: dict[Scale, str] = {
+    "log_odds": "log odds",
+    "log_odds_before_rescaling": "log odds before the last rescaling",  # isotonic steps, or making classes add up to 1
+    "uncorrected_risk": "risk before recalibration",
+    "class_score": "class score before recalibration",  # what the softmax takes, or log odds against the rest
+}
+
+
+class Term(NamedTuple):
+    """A predictor's value, some of its levels, or its being blank."""
+
+    predictor: int
+    role: Literal["value", "level", "flag"]
+    levels: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Contributions:
+    """`base` plus a row's values is its output on `scale`. A row that the model cannot score has NaN."""
+
+    values: Floats  # rows by predictors (or by terms) by targets
+    base: Floats  # for each target
+    exact: bool
+    scale: Scale
+
+
+def contributions(function: RiskFunction, x: Floats, background: Floats) -> Contributions:
+    """For each column of `x`. Time grows with the background's rows, of which 60 are enough."""
+    terms, found = contributions_by_level(function, x, background)
+    values = np.zeros((*x.shape, len(found.base)))
+    for place, term in enumerate(terms):
+        values[:, term.predictor] += found.values[:, place]
+    return replace(found, values=values)
+
+
+def contributions_by_level(function: RiskFunction, x: Floats, background: Floats) -> tuple[list[Term], Contributions]:
+    pipelines = [pipeline for member in function.members for pipeline in member.pipelines]
+    terms = sorted(
+        {term for each in pipelines for column in each.preparation.columns for term in _terms_of(each, column)}
+    )
+    required = [int(column) for each in pipelines if each.preparation.complete_only for column in each.inputs]
+    if (complete := ~np.isnan(background[:, required]).any(axis=1)).any():
+        background = background[complete]
+    by_term = partial(_by_term, x=x, background=background, places={term: place for place, term in enumerate(terms)})
+
+    form, many = pipelines[0].form, len(function.calibrators) > 1
+    exact = all(is_exact(each.form) and _splits_exactly(each) for each in pipelines)
+    scale: Scale
+    if len(pipelines) == 1 and is_exact(form) and (many or gives_risk(form)):
+        shares, scale = by_term(pipelines[0], of_output), "uncorrected_risk" if gives_risk(form) else "class_score"
+    else:
+        members = [_log_odds(member, by_term, many=many) for member in function.members]
+        weights = np.array([each.weights for each in function.calibrators]).T
+        shares = Shares(
+            np.sum([each.values * weight for each, weight in zip(members, weights, strict=True)], axis=0),
+            [each.intercept for each in function.calibrators] + (weights * [each.base for each in members]).sum(axis=0),
+        )
+        exact = exact and not many and all(map(_is_on_log_odds, function.members))
+        scale = "log_odds_before_rescaling" if many or function.calibrators[0].steps else "log_odds"
+    shares.values[np.isnan(x[:, required]).any(axis=1)] = np.nan
+    return terms, Contributions(shares.values, shares.base, exact, scale)
+
+
+def _is_on_log_odds(member: Member) -> bool:
+    return len(member.pipelines) == 1 and not gives_risk(member.pipelines[0].form) and member.smoothing == 0
+
+
+def _log_odds(member: Member, by_term: Callable[..., Shares], *, many: bool) -> Shares:
+    if _is_on_log_odds(member) and not many:
+        # A risk is held off 0 and 1, which only an extreme row, as of naive Bayes, comes up against.
+        return by_term(member.pipelines[0], of_output).through(lambda output: output.clip(*logit([0, 1])))
+    risk = mean_of([by_term(pipeline, of_risk) for pipeline in member.pipelines])
+    return risk.through(partial(smoothed_log_odds, smoothing=member.smoothing))
+
+
+def _terms_of(pipeline: Pipeline, column: Column) -> list[Term]:
+    predictors = [int(pipeline.inputs[source]) for source in column.sources]
+    if column.role in ("level", "flag"):
+        return [Term(predictors[0], column.role, tuple(sorted(column.levels)))]
+    return [Term(predictor, "value") for predictor in predictors]
+
+
+def _splits_exactly(pipeline: Pipeline) -> bool:
+    """Whether the value of any principal component divides exactly among the predictors that it is made of."""
+    straight = isinstance(pipeline.form, Regression) and not pipeline.form.curves
+    return straight or all(len(column.sources) == 1 for column in pipeline.preparation.columns)
+
+
+def _by_term(
+    pipeline: Pipeline,
+    share_out: Callable[[Form, Design, Design], Shares],
+    *,
+    x: Floats,
+    background: Floats,
+    places: dict[Term, int],
+) -> Shares:
+    preparation, x, background = pipeline.preparation, x[:, pipeline.inputs], background[:, pipeline.inputs]
+    shares = share_out(pipeline.form, preparation.design(x), preparation.design(background))
+    values = np.zeros((len(x), len(places), len(shares.base)))
+    gaps = None
+    for own, column in zip(shares.values.swapaxes(0, 1), preparation.columns, strict=True):
+        owners = [places[term] for term in _terms_of(pipeline, column)]
+        if len(owners) == 1:
+            values[:, owners[0]] += own
+            continue
+        if gaps is None:
+            gaps = preparation.impute(x)[0].T - preparation.impute(background)[0].mean(axis=1)
+        parts = gaps[:, column.sources] * column.factors
+        parts = (parts if _splits_exactly(pipeline) else np.abs(parts)) + 1e-12
+        values[:, owners] += (parts / parts.sum(axis=1, keepdims=True))[:, :, None] * own[:, None]
+    return Shares(values, shares.base)

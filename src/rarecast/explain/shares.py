@@ -1,0 +1,123 @@
+"""One fitted form's output, shared out among the columns of its design."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rarecast.explain.tree_shap import tree_shap
+from rarecast.model.arrays import Design, Floats
+from rarecast.model.forms import Average, Form, Gaussians, Neighbours, OneAgainstRest, Regression
+from rarecast.model.links import from_log_odds, normalised
+from rarecast.model.trees import Trees
+
+__all__ = ["Shares", "gives_risk", "is_exact", "mean_of", "of_output", "of_risk"]
+
+_ORDERS = 32
+_CELLS_AT_A_TIME = 4_000_000
+_ROWS_A_FOREST_TREE = 3
+_LEAST_MOVE = 1e-9
+
+
+@dataclass(frozen=True)
+class Shares:
+    values: Floats  # rows by parts by outputs
+    base: Floats  # for each output
+
+    def through(self, function: Callable[[Floats], Floats]) -> "Shares":
+        """Shares of a function of the outputs, by its slopes between the base and each row. They still add up.
+
+        The rescale rule (Chen, Lundberg and Lee 2022, Nat Commun 13:4512), moving the outputs in both orders.
+        """
+        moves = self.values.sum(axis=1)
+        moves = np.where(np.abs(moves) < _LEAST_MOVE, _LEAST_MOVE, moves)
+        base, outputs = function(self.base[None])[0], range(len(self.base))
+        slopes = np.zeros((*moves.shape, len(base)))
+        for order in (outputs, reversed(outputs)):
+            at, before = np.tile(self.base, (len(moves), 1)), base
+            for output in order:
+                at[:, output] += moves[:, output]
+                after = function(at.copy())
+                slopes[:, output] += (after - before) / moves[:, output, None] / 2
+                before = after
+        return Shares(np.einsum("rpo,rot->rpt", self.values, slopes), base)
+
+
+def mean_of(several: Sequence[Shares]) -> Shares:
+    return Shares(np.mean([each.values for each in several], axis=0), np.mean([each.base for each in several], axis=0))
+
+
+def is_exact(form: Form) -> bool:
+    """Whether `of_output` gives its Shapley values."""
+    if isinstance(form, OneAgainstRest):
+        return all(map(is_exact, form.parts))
+    return isinstance(form, Regression | Gaussians | Trees)
+
+
+def gives_risk(form: Form) -> bool:
+    """Whether its own output is a risk, and not log odds."""
+    return isinstance(form, Neighbours | Average) or (isinstance(form, Trees) and form.scale == "risk")
+
+
+def of_output(form: Form, design: Design, background: Design, *, quick: bool = False) -> Shares:
+    """On the form's own scale. `quick` lets a forest's values be an estimate."""
+    if isinstance(form, Regression | Gaussians):
+        effects = _linear_effects if isinstance(form, Regression) else _gaussian_effects
+        return Shares(
+            effects(form, design) - effects(form, background).mean(axis=0), form.output(background).mean(axis=0)
+        )
+    if isinstance(form, Trees):
+        few = max(_ROWS_A_FOREST_TREE, 300 // len(form.roots)) if quick and gives_risk(form) else None
+        values = tree_shap(form, np.vstack([background[:1], design]), background, rows_a_tree=few)
+        return Shares(values[1:], form.output(background[:1])[0] - values[0].sum(axis=0))
+    if isinstance(form, Average):
+        return mean_of([of_risk(part, design, background) for part in form.parts])
+    if isinstance(form, OneAgainstRest):
+        return _side_by_side([of_output(part, design, background) for part in form.parts])
+    return _sampled(form.probabilities if isinstance(form, Neighbours) else form.output, design, background)
+
+
+def of_risk(form: Form, design: Design, background: Design) -> Shares:
+    """Of its probabilities: an estimate."""
+    if isinstance(form, OneAgainstRest):
+        parts = _side_by_side([of_risk(part, design, background) for part in form.parts])
+        return parts.through(lambda risk: normalised(np.maximum(risk, 1e-300)))
+    shares = of_output(form, design, background, quick=True)
+    return shares if gives_risk(form) else shares.through(from_log_odds)
+
+
+def _side_by_side(parts: Sequence[Shares]) -> Shares:
+    return Shares(np.concatenate([each.values for each in parts], axis=2), np.hstack([each.base for each in parts]))
+
+
+def _linear_effects(form: Regression, design: Design) -> Floats:
+    effects = design[:, :, None] * form.coefficients
+    for curve in form.curves:
+        effects[:, curve.column, 0] += curve.effect(design[:, curve.column])
+    return effects
+
+
+def _gaussian_effects(form: Gaussians, design: Design) -> Floats:
+    effects = -0.5 * np.square(design[:, :, None] - form.means.T) / form.variances.T
+    return np.diff(effects, axis=2) if len(form.priors) == 2 else effects
+
+
+def _sampled(output: Callable[[Design], Floats], design: Design, background: Design) -> Shares:
+    """A background row becomes the patient's one column at a time (Strumbelj and Kononenko 2014, Knowl Inf Syst 41).
+
+    The orders are random, but the same for every row and in every call.
+    """
+    background, width = background[:_ORDERS], design.shape[1]
+    rng, starts = np.random.default_rng(0), output(background)
+    values = np.zeros((*design.shape, starts.shape[1]))
+    step = max(_CELLS_AT_A_TIME // width**2, 1)
+    for number in range(_ORDERS // len(background) * len(background)):
+        if number % 2 == 0:
+            place = rng.permutation(width)
+        place = width - 1 - place
+        taken, other = place <= np.arange(width)[:, None], number % len(background)
+        for start in range(0, len(design), step):
+            mixed = np.where(taken, design[start : start + step, None], background[other])
+            along = output(mixed.reshape(-1, width)).reshape(len(mixed), width, -1)
+            values[start : start + step] += np.diff(along - starts[other], axis=1, prepend=0)[:, place]
+    return Shares(values / (number + 1), starts.mean(axis=0))
