@@ -14,6 +14,8 @@ from rarecast.model.arrays import Flags, Integers
 
 __all__ = ["Split", "cross_validation", "default_folds", "random_holdout", "set_apart"]
 
+_MANY_EVENTS = 300
+
 
 @dataclass(frozen=True, eq=False)
 class Split:
@@ -32,8 +34,9 @@ class Split:
 def default_folds(y: Integers) -> tuple[int, int]:
     """Folds and repeats. With few events, more folds lose less training data, and repeats steady the estimate."""
     cases = int(np.bincount(y).min())
-    folds = 5 if cases >= 500 or len(y) > 20_000 else 10
-    return min(folds, cases), 1 if cases >= 500 else 2 if cases >= 100 else 3
+    if cases >= _MANY_EVENTS:
+        return 5, 1
+    return min(5 if len(y) > 20_000 else 10, cases), 2
 
 
 def cross_validation(data: Rows, rows: Integers, folds: int, repeats: int, seed: int) -> list[Split]:

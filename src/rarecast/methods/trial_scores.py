@@ -9,7 +9,7 @@ from rarecast.model.pipeline import smoothed_log_odds
 from rarecast.stats.logistic import expit, fit_logistic
 from rarecast.stats.metrics import Judged
 
-__all__ = ["FOLD_SCORES"]
+__all__ = ["FOLD_SCORES", "log_score"]
 
 
 def _calibrated(event: Flags, risk: Floats) -> Floats:
@@ -25,8 +25,8 @@ def _calibrated(event: Flags, risk: Floats) -> Floats:
     )
 
 
-def _log_loss(event: Flags, risk: Floats) -> float:
-    risk = _calibrated(event, risk)
+def log_score(event: Flags, risk: Floats) -> float:
+    """The log loss, negated."""
     return float(np.log(np.maximum(np.where(event, risk, 1 - risk), 1e-12)).mean())
 
 
@@ -43,7 +43,7 @@ def _judged(name: str) -> Callable[[Flags, Floats], float]:
 
 
 FOLD_SCORES: dict[str, Callable[[Flags, Floats], float]] = {
-    "log_loss": _log_loss,
+    "log_loss": lambda event, risk: log_score(event, _calibrated(event, risk)),
     "brier": _brier,
     # Those that need a threshold take 0.5, as published searches do.
     **{name: _judged(name) for name in ("auroc", "auprc", "accuracy", "f1", "mcc", "informedness")},

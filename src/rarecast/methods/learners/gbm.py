@@ -20,7 +20,7 @@ def gbm(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
     rate, rounds, leaf = settings["learning_rate"], settings["n_estimators"], settings["min_samples_leaf"]
     watch = training.watch
     if rounds == "auto":
-        rounds = MOST_ROUNDS if watch else rounds_for_few_cases(training.real_cases, 1.5 * rate)
+        rounds = MOST_ROUNDS if watch else rounds_for_few_cases(training.real_cases, 2 * rate)
     if leaf == "auto":
         leaf = min(3 * leaf_size(rows, training.real_cases), max(rows // 10, 1))
     growth = Growth(settings["max_depth"], leaf, max(int(settings["max_features"] * width), 1))

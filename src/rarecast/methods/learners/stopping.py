@@ -3,36 +3,40 @@
 import numpy as np
 
 from rarecast.methods.training import TrainingSet
+from rarecast.methods.trial_scores import FOLD_SCORES, log_score
 from rarecast.model.arrays import Floats
-from rarecast.model.links import from_log_odds
+from rarecast.model.links import by_target, from_log_odds
 
 __all__ = ["MOST_ROUNDS", "Stopper", "rounds_for_few_cases"]
 
 MOST_ROUNDS = 2000
-_WORTHWHILE = 1e-4  # a smaller share of the loss is no reason to go on
+_WORTHWHILE = 5e-4  # a smaller share of the loss is no reason to go on
 
 
 def rounds_for_few_cases(real_cases: int, learning_rate: float) -> int:
     """With few cases, held-back rows are too noisy a guide and too dear, so the rounds follow the cases."""
-    return max(round(0.75 * np.sqrt(real_cases) / learning_rate), 5)
+    return max(round((3.5 + 0.45 * np.sqrt(real_cases)) / learning_rate), 5)
 
 
 class Stopper:
-    """Follows the log loss on the held-back rows, weighted to the class shares that the learner is fitting."""
+    """Follows the log loss on the held-back rows.
+
+    A rebalanced learner's risks are meant to be off, and will be recalibrated, so its loss is taken after that.
+    """
 
     def __init__(self, training: TrainingSet, watch: TrainingSet, *, patience: int) -> None:
-        self._y, self._patience = watch.y, patience
-        self._weights = (training.class_weights() / np.maximum(watch.counts(), 1))[watch.y]
+        # Among synthetic cases a learner first stalls, while it learns to tell them from real ones.
+        self._patience = patience * (2 if training.counts().min() > training.real_cases else 1)
+        self._event = by_target(watch.y, watch.classes)
+        shares = training.class_weights() / training.weights.sum()
+        as_they_are = np.allclose(shares, watch.counts() / len(watch.y), rtol=0.15)
+        self._score = log_score if as_they_are else FOLD_SCORES["log_loss"]
         self._best_loss = self._last_worthwhile_loss = np.inf
         self._last_worthwhile_round = self.best_round = 0
 
     def should_stop(self, rounds_done: int, output: Floats) -> bool:
         risk = from_log_odds(output.astype(np.float64))
-        if risk.shape[1] == 1:
-            right = np.where(self._y == 1, risk[:, 0], 1 - risk[:, 0])
-        else:
-            right = risk[np.arange(len(risk)), self._y]
-        loss = -float(self._weights @ np.log(np.maximum(right, 1e-12)))
+        loss = -sum(self._score(*pair) for pair in zip(self._event.T, risk.T, strict=True))
         if loss < self._best_loss:
             self._best_loss, self.best_round = loss, rounds_done
         if loss < self._last_worthwhile_loss * (1 - _WORTHWHILE):

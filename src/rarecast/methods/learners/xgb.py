@@ -16,7 +16,7 @@ from rarecast.stats.logistic import expit, logit
 
 __all__ = ["as_trees", "boost", "focal_derivatives", "xgboost_learner"]
 
-_LOOK_EVERY = 5
+_LOOK_EVERY = 10
 _PASSED_ON = ("colsample_bytree", "subsample", "min_child_weight", "reg_lambda", "max_bin")
 
 
@@ -33,6 +33,13 @@ def boost(
     """Boosts from the log odds `start` (rows by outputs), and `watch_start` for any held-back rows."""
     if settings["focal_gamma"] and training.classes > 2:
         raise NotApplicableError("The focal loss is for two classes.")
+    with xgboost.config_context(nthread=1):  # else even copying the labels starts a team of threads
+        return _boost(training, settings, seed, start, watch_start)
+
+
+def _boost(
+    training: TrainingSet, settings: dict[str, Any], seed: int, start: Floats, watch_start: Floats
+) -> tuple[xgboost.Booster, dict[str, Any]]:
     chosen = _resolve(settings, training)
     parameters = {
         **{name: settings[name] for name in _PASSED_ON},
@@ -51,7 +58,7 @@ def boost(
     if (watch := training.watch) is not None:
         margins = np.broadcast_to(watch_start, (len(watch.y), start.shape[1])).copy()
         watched = [xgboost.DMatrix(watch.design, base_margin=margins, nthread=1)]
-        stopper = Stopper(training, watch, patience=round(1.5 / chosen["learning_rate"]) + _LOOK_EVERY)
+        stopper = Stopper(training, watch, patience=max(round(2.4 / chosen["learning_rate"]), 20))
     booster = xgboost.Booster(parameters, [rows, *watched])
     objective = partial(_focal_objective, training, settings["focal_gamma"]) if settings["focal_gamma"] else None
     for done in range(1, chosen["n_estimators"] + 1):
