@@ -8,18 +8,22 @@ from rarecast.errors import InputError
 if TYPE_CHECKING:
     from rarecast.api.describe import describe
     from rarecast.api.evaluate import evaluate
+    from rarecast.api.load import load
     from rarecast.api.run import demo, run
+    from rarecast.api.score import score
     from rarecast.stats.sample_size import sample_size
 
-__all__ = ["InputError", "demo", "describe", "evaluate", "run", "sample_size"]
+__all__ = ["InputError", "demo", "describe", "evaluate", "load", "run", "sample_size", "score"]
 
 # Each is imported at first use, so that scoring a patient does not wait for what a study needs.
 _HOMES = {
     "demo": "api.run",
     "describe": "api.describe",
     "evaluate": "api.evaluate",
+    "load": "api.load",
     "run": "api.run",
     "sample_size": "stats.sample_size",
+    "score": "api.score",
 }
 
 

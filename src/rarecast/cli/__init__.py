@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from rarecast.cli import inspect, study
+from rarecast.cli import deploy, inspect, study
 from rarecast.errors import InputError
 
 __all__ = ["app", "main"]
@@ -32,6 +32,7 @@ _COMMANDS: list[Callable[..., None]] = [
     inspect.init,
     inspect.describe,
     inspect.evaluate,
+    deploy.score,
     inspect.sample_size,
     inspect.methods,
 ]

@@ -1,0 +1,163 @@
+"""`rarecast.load`: a saved model that scikit-learn's metrics and inspection functions accept."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rarecast.api.scoring import scored_batches
+from rarecast.errors import InputError
+from rarecast.model.arrays import Floats
+from rarecast.model.file import model_path, read_model
+from rarecast.model.saved import Card, SavedModel
+from rarecast.recipe.recipe import Recipe
+from rarecast.tables.read import Data
+from rarecast.tables.words import find_name, quoted
+
+__all__ = ["Model", "ModelSource", "load", "saved_model_of"]
+
+Tables = Mapping[str, Data] | None
+
+
+class Model:
+    """A fitted classifier. `X` is a file, a polars or pandas frame, or an array with the columns `feature_names_in_`.
+
+    As in scikit-learn, `classes_` are sorted and `predict_proba` follows them, so the event need not be its last
+    column. `risk` is always the event's. A row that cannot be scored gets NaN, with a warning.
+    """
+
+    def __init__(self, saved: SavedModel) -> None:
+        self.saved = saved
+        self._labels = _outcome_values(saved.recipe)
+        self._order = np.argsort(self._labels)
+        self.classes_ = self._labels[self._order]
+        self.feature_names_in_ = np.array(saved.recipe.inputs, dtype=object)
+        self.n_features_in_ = len(self.feature_names_in_)
+
+    @property
+    def card(self) -> Card:
+        """Its population, date, thresholds and validated performance."""
+        return self.saved.card
+
+    @property
+    def threshold(self) -> float | None:
+        """None with more than two classes, which have one each in `card.thresholds`."""
+        return self.card.thresholds[0] if len(self.card.thresholds) == 1 else None
+
+    def risk(self, X: Data, tables: Tables = None) -> Floats:
+        """Each row's risk of the event. Of more than two classes, the event is any but the commonest."""
+        return self.saved.as_one_event(self._risks(X, tables))[0]
+
+    def predict_proba(self, X: Data, tables: Tables = None) -> Floats:
+        """Rows by `classes_`."""
+        risk = self._risks(X, tables)
+        return (np.hstack([1 - risk, risk]) if risk.shape[1] == 1 else risk)[:, self._order]
+
+    def predict(self, X: Data, tables: Tables = None) -> NDArray:
+        """The event where the risk reaches the study's threshold. Of more than two classes, the likeliest."""
+        risk = self._risks(X, tables)
+        if np.isnan(risk).any():
+            raise InputError("Some rows cannot be scored, so they have no class. `rarecast.score` gives each reason.")
+        return self._labels[self.saved.as_one_event(risk)[1].astype(int) if risk.shape[1] == 1 else risk.argmax(axis=1)]
+
+    def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, as for any scikit-learn classifier. For a rare outcome, pass `scoring="roc_auc"` instead."""
+        return float(np.average(self.predict(X) == np.asarray(y), weights=sample_weight))
+
+    def fit(self, X: Data = None, y: Any = None, **_: Any) -> NoReturn:
+        raise TypeError("A saved model cannot be fitted again. Use rarecast.run, or rarecast.validate to update it.")
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {}
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(multi_class=len(self.classes_) > 2),
+            input_tags=InputTags(allow_nan=True, categorical=True, string=True),
+        )
+
+    def __repr__(self) -> str:
+        card = self.card
+        return f"<rarecast model of {card.event}: {card.model}, {len(card.profiles)} predictors, {card.date}>"
+
+    def _risks(self, X: Data, tables: Tables) -> Floats:
+        risks, told = [], []
+        for scored in scored_batches(self.saved, self._as_table(X), tables):
+            batch = scored.prepared
+            risks.append(scored.risk)
+            told += [f"A row has no risk: {reason}." for reason in batch.reasons.drop_nulls()[:1]]
+            told += [
+                f'"{level.column}" is {quoted(level.value)} in {level.count:,} of the rows. The model never saw that '
+                "level: it is treated as missing."
+                for level in batch.unseen[:5]
+            ]
+            told += [f'"{name}" has implausible values: they are treated as missing.' for name in batch.out_of_range]
+        if told:
+            warnings.warn(" ".join(list(dict.fromkeys(told))[:10]), stacklevel=3)
+        return np.concatenate(risks)
+
+    def _as_table(self, X: Data) -> Data:
+        if not isinstance(X, np.ndarray | list | tuple):
+            return X
+        cells = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
+        if cells.ndim != 2 or cells.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"An array needs a row for each patient and these {self.n_features_in_} columns in order: "
+                f"{', '.join(self.feature_names_in_)}. A frame's columns are matched by name."
+            )
+        return pl.DataFrame(dict(zip(self.feature_names_in_, map(_as_series, cells.T), strict=True)))
+
+
+ModelSource = Model | str | os.PathLike[str]
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """The model in a model file, or in a study's folder."""
+    return Model(read_model(Path(path)))
+
+
+def saved_model_of(model: ModelSource) -> tuple[SavedModel, Path | None]:
+    """The model, and its file if it was read from one."""
+    if isinstance(model, Model):
+        return model.saved, None
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(f"The model must be a path, or come from rarecast.load, not be a {type(model).__name__}.")
+    path = model_path(Path(model))
+    return read_model(path), path
+
+
+def _as_series(cells: NDArray) -> pl.Series:
+    if cells.dtype != object:
+        return pl.Series(cells, nan_to_null=True)
+    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+
+
+def _outcome_values(recipe: Recipe) -> NDArray:
+    """The classes as the outcome's column holds them. An outcome that is worked out is 0 or 1."""
+    rule = recipe.outcome
+    assert rule is not None
+    if not rule.keys or rule.rest_is_no_event or rule.spec.codes or rule.spec.horizon:
+        return np.arange(2)
+    cells = [keys[0] for keys in rule.keys]
+    if sorted(cells) == ["false", "true"]:
+        return np.array(cells) == "true"
+    kind = recipe.plan.types.get(find_name(rule.spec.outcome or "", recipe.plan.types) or "")
+    numbers = pl.Series(cells).cast(pl.Float64, strict=False)
+    if (kind and kind.holds != "numbers") or numbers.has_nulls():
+        return np.array(rule.classes, dtype=object)
+    return (numbers.cast(pl.Int64) if (numbers % 1 == 0).all() else numbers).to_numpy()

@@ -1,0 +1,65 @@
+"""A finished study's final model, with all that it needs to be used elsewhere."""
+
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from rarecast.cohort.cohort import Cohort
+from rarecast.model.arrays import Flags, Floats
+from rarecast.model.profile import profile_of, synthetic_rows
+from rarecast.model.saved import Card, SavedModel
+from rarecast.results import Design
+from rarecast.study import Finished
+
+__all__ = ["package"]
+
+_BACKGROUND_ROWS = 32
+
+
+def package(finished: Finished) -> SavedModel:
+    cohort, final, function = finished.cohort, finished.results.final, finished.model
+    inputs = function.inputs()
+    recipe = cohort.recipe.only(cohort.predictors[each].name for each in inputs)
+    no_event = 0 if len(cohort.classes) == 2 else int(np.bincount(cohort.y).argmax())
+    rows = np.ones(len(cohort.y), bool) if cohort.held_out is None else ~cohort.held_out
+    weights = None if cohort.weights is None else cohort.weights[rows]
+    profiles = profile_of(recipe.predictors, cohort.x[np.ix_(rows, inputs)], weights)
+    thresholds = list(final.thresholds.values())
+    card = Card(
+        model=final.id,
+        title=finished.spec.paper.title,
+        outcome=cohort.summary.outcome,
+        event=cohort.summary.event,
+        classes=cohort.classes,
+        no_event=no_event,
+        thresholds=tuple(each.value for each in thresholds),
+        threshold_rule=thresholds[0].rule,
+        threshold_target=thresholds[0].target,
+        date=date.today().isoformat(),
+        versions=finished.results.design.versions,
+        simulated=finished.results.simulated,
+        setting=finished.spec.paper.setting,
+        criteria=tuple(step.label for step in cohort.summary.flow),
+        **_population(cohort, no_event, rows, weights),
+        validation=_validation(finished.results.design),
+        metrics=final.metrics,
+        profiles=profiles,
+    )
+    complete_only = any(each.preparation.complete_only for member in function.members for each in member.pipelines)
+    background = synthetic_rows(profiles, _BACKGROUND_ROWS, blanks=not complete_only, seed=0)
+    saved = SavedModel(function.narrowed(), recipe, card, background)
+    if saved.holds_rows and not finished.spec.include_rows:
+        raise AssertionError("A model that holds patients' rows became the final one without include_rows.")
+    return saved
+
+
+def _population(cohort: Cohort, no_event: int, rows: Flags, weights: Floats | None) -> dict[str, Any]:
+    event = cohort.y[rows] != no_event
+    return {"rows": len(event), "events": int(event.sum()), "prevalence": float(np.average(event, weights=weights))}
+
+
+def _validation(design: Design) -> str:
+    if design.held_out_rows is not None:
+        return f"{design.held_out_rows:,} held-out rows"
+    return f"{design.folds}-fold cross-validation" + f", repeated {design.repeats} times" * (design.repeats > 1)

@@ -1,0 +1,145 @@
+"""`rarecast.score`: risks for new patients, one row for each row of their table."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from secrets import token_hex
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from rarecast.api.folder import writing
+from rarecast.api.load import ModelSource, saved_model_of
+from rarecast.api.scoring import Scored, Watch, scored_batches
+from rarecast.errors import InputError
+from rarecast.model.drift import Shift
+from rarecast.model.saved import SavedModel
+from rarecast.tables.read import Data
+
+__all__ = ["Scores", "as_plain_text", "files_among", "score"]
+
+_NOT_CSV = {".parquet", ".xlsx", ".xls", ".json", ".gz", ".zip", ".rarecast", ".toml", ".html", ".docx"}
+_FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
+_NUMBER = r"^[+-]?\d+(?:\.\d+)?$"
+
+
+@dataclass(frozen=True, repr=False)
+class Scores:
+    table: pl.DataFrame | None  # None if the rows were written to `out`
+    rows: int
+    scored: int
+    flagged: int
+    notes: list[str]  # unseen levels, values out of range, drift and the like
+    shifts: list[Shift]
+
+    def __repr__(self) -> str:
+        summary = f"Scored {self.scored:,} of {self.rows:,} rows, and flagged {self.flagged:,}."
+        return "\n".join([*self.notes, summary, *([] if self.table is None else [str(self.table)])])
+
+
+def score(
+    model: ModelSource,
+    data: Data,
+    /,
+    *,
+    out: str | os.PathLike[str] | IO[bytes] | None = None,
+    tables: Mapping[str, Data] | None = None,
+    id: str | None = None,
+    reasons: bool = False,
+) -> Scores:
+    """`model` is a model file, a study's folder or a loaded model. `data` and each of `tables` is a file or a frame.
+
+    With `out`, the rows are streamed to that CSV file. `id` names the column to carry through; by default it is the
+    study's own identifier, if the table has it. `reasons` adds each patient's three main reasons.
+    """
+    saved, model_file = saved_model_of(model)
+    carry = [name] if (name := id or saved.recipe.id_column) else []
+    if id:  # the study's own identifier is optional, but one that is asked for is not
+        recipe = saved.recipe.model_copy(update={"id_column": None})
+        saved = SavedModel(saved.function, recipe, saved.card, saved.background)
+    watch, flagged = Watch(saved), []
+
+    def batches() -> Iterator[pl.DataFrame]:
+        for scored in scored_batches(saved, data, tables, carry=carry):
+            rows = _rows(saved, scored, watch.rows + 1, reasons=reasons)
+            watch.add(scored)
+            flagged.append(int(rows["flagged"].cast(pl.Int64).sum()))
+            yield rows
+
+    table = None
+    if out is None:
+        table = pl.concat(batches())
+    elif isinstance(out, str | os.PathLike):
+        with _replacing(Path(out).expanduser(), files_among(model_file, data, *(tables or {}).values())) as stream:
+            _write(batches(), stream)
+    else:
+        _write(batches(), out)
+    notes = ["This model was fitted to simulated data."] * saved.card.simulated + watch.notes()
+    return Scores(table, watch.rows, watch.scored, sum(flagged), notes, watch.shifts())
+
+
+def files_among(*sources: Data) -> list[Path]:
+    return [Path(each).expanduser() for each in sources if isinstance(each, str | os.PathLike)]
+
+
+def _rows(saved: SavedModel, scored: Scored, first: int, *, reasons: bool) -> pl.DataFrame:
+    batch, classes = scored.prepared, saved.card.classes
+    risk, flagged = saved.as_one_event(scored.risk)
+    unscored = pl.Series(np.isnan(risk))
+    own = {
+        "risk": pl.Series(risk, nan_to_null=True),
+        "flagged": pl.Series(flagged).cast(pl.Int8).set(unscored, None),
+    }
+    if len(classes) > 2:
+        own |= {
+            f"risk:{name}": pl.Series(each, nan_to_null=True) for name, each in zip(classes, scored.risk.T, strict=True)
+        }
+        own["likeliest"] = pl.Series(classes).gather(scored.risk.argmax(axis=1)).set(unscored, None)
+    own["reason"] = batch.reasons
+    if reasons:
+        from rarecast.api.score_reasons import main_reasons
+
+        own |= main_reasons(saved, batch.x, scored.risk)
+    carried = {f"input {each.name}" if each.name in own else each.name: each for each in batch.carried}
+    return pl.DataFrame((carried or {"row": pl.int_range(first, first + len(risk), eager=True)}) | own)
+
+
+def as_plain_text(cells: pl.Series) -> pl.Series:
+    """An apostrophe goes before a cell that a spreadsheet would run as a formula."""
+    runs = cells.str.contains(_FORMULA)
+    if not runs.any():
+        return cells
+    return ("'" + cells).zip_with(runs & ~cells.str.contains(_NUMBER), cells)
+
+
+def _write(batches: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
+    for number, rows in enumerate(batches):
+        names = as_plain_text(pl.Series(rows.columns))
+        cells = (as_plain_text(each) if each.dtype == pl.String else each for each in rows)
+        pl.DataFrame(dict(zip(names, cells, strict=True))).write_csv(stream, include_header=number == 0)
+
+
+@contextmanager
+def _replacing(path: Path, inputs: list[Path]) -> Iterator[IO[bytes]]:
+    """The file appears whole, or not at all."""
+    with writing(path):
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not a file. Name a file for the risks, such as risks.csv.")
+        if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+            raise InputError(f"{path} is an input, and the risks would replace it. Choose another name.")
+        if path.suffix.lower() in _NOT_CSV:
+            raise InputError(f"The risks are written as CSV, so {path.name} would mislead. End its name with .csv.")
+        path = path.resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".rarecast-{token_hex(8)}.partial")
+        try:
+            with partial.open("xb") as stream:
+                if path.exists():
+                    partial.chmod(path.stat().st_mode)
+                yield stream
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)

@@ -1,0 +1,160 @@
+"""A saved model applied to raw tables, a batch at a time: each row gets a risk or the reason why it has none."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from rarecast.model.arrays import Floats
+from rarecast.model.drift import Shift, Tally, shifts_of
+from rarecast.model.profile import Profile
+from rarecast.model.saved import SavedModel
+from rarecast.recipe.recipe import Prepared
+from rarecast.tables.read import Data
+from rarecast.tables.words import quoted
+
+__all__ = ["Scored", "Watch", "scored_batches"]
+
+_ROWS_AT_A_TIME = 16_384
+_THREADS = 2  # while the caller's thread reads the next batch
+_MOST_LEVELS_NAMED = 10
+_MOST_LEVELS_COUNTED = 10_000
+_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Scored:
+    prepared: Prepared  # its `reasons` are those of every row without a risk
+    risk: Floats  # rows by targets
+    tally: Tally  # of the rows with a risk
+
+
+def scored_batches(
+    saved: SavedModel, data: Data, tables: Mapping[str, Data] | None = None, *, carry: Sequence[str] = ()
+) -> Iterator[Scored]:
+    return _in_order(lambda batch: _scored(saved, batch), saved.recipe.apply(data, tables, carry=carry))
+
+
+def _in_order(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+    """Like `Executor.map`, but it reads only a few items ahead, so memory stays bounded."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        waiting: deque[Future[_Result]] = deque()
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > _THREADS:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+
+def _scored(saved: SavedModel, batch: Prepared) -> Scored:
+    x, reasons = batch.x, batch.reasons
+    blocks = np.array_split(x, 1 + len(x) // _ROWS_AT_A_TIME)
+    risk = np.concatenate([saved.risk(block) for block in blocks])
+    if len(failed := np.flatnonzero(np.isnan(risk).any(axis=1))):
+        reasons = reasons.fill_null(reasons.clone().scatter(failed, _why_not(saved, x[failed])))
+    if reasons.null_count() < len(reasons):
+        unscored = reasons.is_not_null().to_numpy()
+        risk[unscored] = np.nan
+        blocks = [x[~unscored]]
+    first, *rest = (Tally.of(saved.card.profiles, block) for block in blocks)
+    return Scored(replace(batch, reasons=reasons), risk, sum(rest, first))
+
+
+def _why_not(saved: SavedModel, x: Floats) -> pl.Series:
+    pipelines = (each for member in saved.function.members for each in member.pipelines)
+    needed = sorted({int(place) for each in pipelines if each.preparation.complete_only for place in each.inputs})
+    names = [saved.recipe.predictors[place].name for place in needed]
+    reasons = [f'column "{name}": it is blank or new, and this model scores only complete rows' for name in names]
+    first = np.column_stack([np.isnan(x[:, needed]), np.ones(len(x), bool)]).argmax(axis=1)
+    return pl.Series([*reasons, "a value is too large to be computed with"]).gather(first)
+
+
+class Watch:
+    """Gathers, over the batches, what the user should know about the rows that were scored."""
+
+    def __init__(self, saved: SavedModel) -> None:
+        self._saved = saved
+        self.rows = 0
+        self._tally = Tally.of(saved.card.profiles, np.empty((0, len(saved.card.profiles))))
+        self._unseen: Counter[tuple[str, str]] = Counter()
+        self._implausible: Counter[str] = Counter()
+        self._at_limit: Counter[str] = Counter()
+        self._unmatched: Counter[str] = Counter()
+        self._first_unscored = ""
+        self._file_notes: tuple[str, ...] = ()
+
+    def add(self, scored: Scored) -> None:
+        batch = scored.prepared
+        self.rows += len(batch.x)
+        self._tally += scored.tally
+        for level in batch.unseen:
+            key = level.column, level.value
+            counted = key in self._unseen or len(self._unseen) < _MOST_LEVELS_COUNTED
+            self._unseen[key if counted else (level.column, "")] += level.count
+        self._implausible.update(batch.out_of_range)
+        self._at_limit.update(batch.at_limit)
+        self._unmatched.update(batch.unmatched)
+        self._file_notes = batch.notes
+        if not self._first_unscored and scored.tally.rows < len(batch.x):
+            row = batch.reasons.is_not_null().arg_true()[0]
+            self._first_unscored = f"row {batch.lines[row]}, {batch.reasons[row]}"
+
+    @property
+    def scored(self) -> int:
+        return self._tally.rows
+
+    def shifts(self) -> list[Shift]:
+        card = self._saved.card
+        return shifts_of(self._tally, self._saved.recipe.predictors, card.profiles, card.rows)
+
+    def notes(self) -> list[str]:
+        notes = [f"About the file: {note}" for note in self._file_notes]
+        if unscored := self.rows - self.scored:
+            notes.append(f"No risk could be given in {_rows(unscored)}. The first is {self._first_unscored}.")
+        notes += self._unseen_notes()
+        for counts, sentence in [
+            (self._implausible, '"{}" is outside its plausible range in {}, and is treated as missing there.'),
+            (self._at_limit, '"{}" is given as a limit, such as <0.01, in {}, and is read at that limit.'),
+            (self._unmatched, 'The table "{}" has nothing for the patient in {}.'),
+        ]:
+            notes += [sentence.format(name, _rows(count)) for name, count in counts.items()]
+        for shift, profile in zip(self.shifts(), self._saved.card.profiles, strict=True):
+            notes += _shift_notes(shift, profile)
+        return notes
+
+    def _unseen_notes(self) -> list[str]:
+        named = [(key, count) for key, count in self._unseen.most_common() if key[1]][:_MOST_LEVELS_NAMED]
+        others: Counter[str] = Counter()
+        for (column, _), count in (self._unseen - Counter(dict(named))).items():
+            others[column] += count
+        return [
+            f'"{column}" is {quoted(value)} in {_rows(count)}. That level is new, so it is treated as missing.'
+            for (column, value), count in named
+        ] + [
+            f'"{column}" has other levels that the model never saw in {_rows(count)}. They are treated as missing.'
+            for column, count in others.items()
+        ]
+
+
+def _shift_notes(shift: Shift, profile: Profile) -> list[str]:
+    notes, name = [], f'"{shift.predictor}"'
+    if outside := shift.below_range + shift.above_range:
+        notes.append(f"{name} is outside the training range ({profile.low:g} to {profile.high:g}) in {_rows(outside)}.")
+    if shift.blanks and not profile.blank_share:
+        notes.append(f"{name} is missing in {_rows(shift.blanks)}, but never was in training.")
+    if shift.drifted:
+        blanks = f", and it is missing in {shift.blank_share:.0%} of rows against {profile.blank_share:.0%}"
+        notes.append(
+            f"Drift: {name} is distributed differently from the training cohort. Its stability index is "
+            f"{shift.stability_index:.2f}{blanks * (abs(shift.blank_share - profile.blank_share) > 0.05)}."
+        )
+    return notes
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"

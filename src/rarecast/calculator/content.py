@@ -1,0 +1,173 @@
+"""What the calculator's page shows and what its scripts read, from a saved model."""
+
+import json
+import math
+from base64 import b64encode
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rarecast.model.plain import to_plain
+from rarecast.model.profile import Profile
+from rarecast.model.saved import ON_THRESHOLD, Card, SavedModel
+from rarecast.recipe.coding import Coding
+from rarecast.recipe.levels import level_index
+from rarecast.recipe.plan import Plan
+from rarecast.spec.columns import ColumnSpec
+from rarecast.stats.estimate import Estimate
+from rarecast.stats.metrics import METRICS
+
+__all__ = ["Field", "facts_of", "fields_of", "model_json"]
+
+_SHOWN = ("auroc", "calibration_slope", "observed_expected", "sensitivity", "specificity", "ppv")
+_SHARES = {"sensitivity", "specificity", "ppv"}
+_ONLY_FOR_EXPLAINING = {"cover", "gain"}
+_RULES = {
+    "sensitivity": "chosen to catch {:.0%} of events",
+    "specificity": "chosen to leave {:.0%} of the other patients unflagged",
+    "ppv": "chosen so that {:.0%} of the flagged have the event",
+    "youden": "chosen for the highest sensitivity plus specificity",
+    "cost_ratio": "chosen for a missed event that is as bad as {:g} false alarms",
+    "flag_share": "chosen to flag at most {:.0%} of patients",
+}
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    label: str
+    unit: str | None
+    levels: tuple[str, ...]  # none for a number
+    hint: str | None  # how a value that the study worked out is arrived at
+    typical: float | None
+    low: float | None  # in training
+    high: float | None
+    never_blank: bool  # in training
+    lowest: float | None  # that is plausible
+    highest: float | None
+    refuses_implausible: bool
+    missing_ranges: list[tuple[float | None, float | None]]  # numbers that stand for missing
+    blank_means: float | None
+
+
+def fields_of(saved: SavedModel) -> list[Field]:
+    pairs = zip(saved.recipe.codings, saved.card.profiles, strict=True)
+    return [_field(coding, profile, saved.recipe.plan) for coding, profile in pairs]
+
+
+def _field(coding: Coding, profile: Profile, plan: Plan) -> Field:
+    predictor = coding.predictor
+    rule, kind = plan.rules.get(predictor.name, ColumnSpec()), plan.types.get(predictor.name)
+    codes = _numbers([*rule.missing_values, *(kind.missing_values if kind else ())])
+    ranges = [*zip(codes, codes, strict=True), *(kind.missing_ranges if kind else ())]
+    return Field(
+        name=predictor.name,
+        label=predictor.label,
+        unit=predictor.unit,
+        levels=predictor.levels if predictor.kind == "category" else (),
+        hint=_hint(predictor.name, plan),
+        typical=profile.typical,
+        low=profile.low,
+        high=profile.high,
+        never_blank=not profile.blank_share,
+        lowest=rule.min,
+        highest=rule.max,
+        refuses_implausible=rule.out_of_range == "drop",
+        missing_ranges=[(_finite(low), _finite(high)) for low, high in ranges],
+        blank_means=_blank_means(coding, rule),
+    )
+
+
+def _numbers(cells: list[str]) -> list[float]:
+    numbers = pl.Series(cells, dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
+    return numbers.filter(numbers.is_finite()).to_list()
+
+
+def _finite(number: float) -> float | None:
+    return number if math.isfinite(number) else None
+
+
+def _blank_means(coding: Coding, rule: ColumnSpec) -> float | None:
+    if rule.missing_as is None:
+        return coding.blank_level
+    if coding.predictor.kind == "numeric":
+        return next(iter(_numbers([rule.missing_as])), None)
+    return level_index(pl.Series([rule.missing_as]), list(coding.keys)).item()
+
+
+def _hint(name: str, plan: Plan) -> str | None:
+    if (derived := plan.derived.get(name)) is None:
+        return f"From the table {plan.outputs[name].table}" if name in plan.outputs else None
+    if derived.formula:
+        return f"Work out as {derived.formula}"
+    if derived.age_from:
+        return f"In {derived.age_in}, from {derived.age_from} to {derived.age_at}"
+    if derived.z_score:
+        within = f" for the patient's {derived.within}" * bool(derived.within)
+        return f"Standard deviations of {derived.z_score} from the study's mean{within}"
+    return f"From the codes {', '.join(derived.codes)}" if derived.codes else None
+
+
+def model_json(saved: SavedModel, fields: list[Field]) -> str:
+    """Safe inside a script element: it has no "<"."""
+    card = saved.card
+    model = {
+        "function": _without_extras(to_plain(saved.function, _packed)),
+        "fields": [asdict(each) for each in fields],
+        "classes": card.classes,
+        "no_event": card.no_event,
+        "thresholds": card.thresholds,
+        "on_threshold": ON_THRESHOLD,
+    }
+    return json.dumps(model, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+
+
+def _packed(array: NDArray) -> dict[str, Any]:
+    """Its own bytes, so that every number arrives exactly."""
+    kind = {"b": "u1", "i": "i4", "u": "i4"}.get(array.dtype.kind, "f4" if array.dtype == np.float32 else "f8")
+    return {"kind": kind, "bytes": b64encode(array.astype(f"<{kind}").tobytes()).decode()}
+
+
+def _without_extras(plain: Any) -> Any:
+    if isinstance(plain, dict):
+        return {key: _without_extras(value) for key, value in plain.items() if key not in _ONLY_FOR_EXPLAINING}
+    return [_without_extras(each) for each in plain] if isinstance(plain, list) else plain
+
+
+def facts_of(card: Card) -> dict[str, list[tuple[str, str]]]:
+    """Under each heading, pairs of a label and its text."""
+    population = f"{card.rows:,} rows with {card.events:,} events; the event's frequency was {card.prevalence:.1%}"
+    targets = card.classes if len(card.classes) > 2 else [""]
+    thresholds = "; ".join(
+        f"{label} {100 * value:.3g}%".strip() for label, value in zip(targets, card.thresholds, strict=True)
+    )
+    about = [
+        ("Predicts", card.event),
+        ("Setting", card.setting),
+        ("Population", population),
+        ("Included", "; ".join(card.criteria)),
+        ("Threshold", f"{thresholds}, {_RULES.get(card.threshold_rule, 'fixed').format(card.threshold_target)}"),
+        ("Model", card.model),
+        ("Updated", "; ".join(card.updates)),
+        ("Made", f"{card.date}, with rarecast {card.versions.get('rarecast', '')}"),
+    ]
+    averaged = ", averaged over the classes" * (len(card.classes) > 2)
+    performance = [(METRICS[name].label, _in_words(card.metrics.get(name), name in _SHARES)) for name in _SHOWN]
+    return {
+        "About this model": [(label, text) for label, text in about if text],
+        "Validated performance": [
+            ("Estimated by", f"{card.validation}{averaged}, with 95% intervals"),
+            *((label, text) for label, text in performance if text),
+        ],
+    }
+
+
+def _in_words(value: Estimate | None, is_share: bool) -> str | None:
+    if value is None or value.estimate is None:
+        return None
+    form = ".0%" if is_share else ".2f"
+    known = value.low is not None and value.high is not None
+    return f"{value.estimate:{form}}" + (f" ({value.low:{form}} to {value.high:{form}})" if known else "")

@@ -1,0 +1,42 @@
+"""calculator.html: a form, the model's numbers and the scripts that apply them, in one file that needs no network."""
+
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined
+
+from rarecast.calculator.content import facts_of, fields_of, model_json
+from rarecast.model.saved import SavedModel
+
+__all__ = ["calculator_html"]
+
+_SCRIPTS = ("preparation.js", "forms.js", "risk.js", "fields.js", "page.js")
+
+
+def calculator_html(saved: SavedModel) -> str:
+    """A model that holds patients' rows gets a page that says why it has no calculator."""
+    usable = not saved.holds_rows
+    style = _source("page.css")
+    script = '"use strict";\n' + "\n".join(map(_source, _SCRIPTS))
+    fields = fields_of(saved)
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    return environment.from_string(_source("page.html")).render(
+        card=saved.card,
+        usable=usable,
+        fields=fields,
+        facts=facts_of(saved.card),
+        model_json=model_json(saved, fields) if usable else "",
+        style=style,
+        script=script,
+        policy=f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(style)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'",
+    )
+
+
+def _source(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _allowed(inline: str) -> str:
+    return f"'sha256-{b64encode(sha256(inline.encode()).digest()).decode()}'"

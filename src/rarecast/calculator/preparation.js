@@ -1,0 +1,42 @@
+// One patient's predictors to a design row, as model/preparation.py does it. A blank is NaN, and matrices are flat.
+
+const clip = (value, low, high) => Math.min(Math.max(value, low), high);
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+const argmax = (values) => values.reduce((best, value, place) => (value > values[best] ? place : best), 0);
+
+function encode(columns, filled, blank) {
+  return columns.map((column) => {
+    const first = column.sources[0];
+    if (column.role === "flag") return Number(blank[first]);
+    if (column.role === "level") return Number.isNaN(filled[first]) ? NaN : Number(column.levels.includes(filled[first]));
+    return column.sources.reduce((total, source, place) => total + column.factors[place] * filled[source], column.offset);
+  });
+}
+
+// Chained equations: replaces the starting values of the blanks in `filled`.
+function refill(chain, filled, blank) {
+  const working = encode(chain.columns, filled, blank).map((value, at) => clip(value, chain.low[at], chain.high[at]));
+  for (const step of chain.steps.filter((each) => blank[each.source])) {
+    const predicted = Array.from(
+      step.intercept,
+      (intercept, row) => sum(working.map((value, at) => value * step.coefficients[row * working.length + at])) + intercept,
+    );
+    const column = chain.columns[step.first];
+    if (column.role === "level") {
+      const best = argmax(predicted);
+      predicted.forEach((_, row) => (working[step.first + row] = Number(row === best)));
+      filled[step.source] = chain.columns[step.first + best].levels[0];
+    } else {
+      working[step.first] = clip(predicted[0], chain.low[step.first], chain.high[step.first]);
+      filled[step.source] = (working[step.first] - column.offset) / column.factors[0];
+    }
+  }
+}
+
+// A design is in single precision, so that a tree's split falls the same way everywhere.
+function designRow(preparation, inputs) {
+  const blank = inputs.map(Number.isNaN);
+  const filled = inputs.map((value, place) => (blank[place] ? preparation.fill[place] : value));
+  if (preparation.chain) refill(preparation.chain, filled, blank);
+  return encode(preparation.columns, filled, blank).map(Math.fround);
+}

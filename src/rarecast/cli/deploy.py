@@ -1,0 +1,117 @@
+"""The commands that use a saved model."""
+
+import sys
+from pathlib import Path
+
+import rarecast
+from rarecast.cli.flags import Text
+from rarecast.errors import InputError
+
+__all__ = ["score", "validate"]
+
+
+def score(
+    model: str,
+    data: str,
+    /,
+    *,
+    out: str | None = None,
+    table: list[str] | None = None,
+    id: str | None = None,
+    reasons: bool = False,
+) -> None:
+    """Give new patients their risks.
+
+    Parameters
+    ----------
+    model
+        A model.rarecast, or its study's folder.
+    data
+        The table of patients, with the columns that the study's table had.
+    out
+        The CSV file to write. By default the rows go to standard output.
+    table
+        A joined table, as NAME=FILE. May be repeated.
+    id
+        The column to carry through. By default, the study's own identifier.
+    reasons
+        Add each patient's three main reasons.
+    """
+    scores = rarecast.score(model, data, out=out or sys.stdout.buffer, tables=_tables(table), id=id, reasons=reasons)
+    print(f"{scores!r}" + f" Wrote {out}." * bool(out), file=sys.stderr)
+
+
+def validate(
+    model: str,
+    data: str,
+    /,
+    *,
+    out: str = "validation",
+    table: list[str] | None = None,
+    outcome: str | None = None,
+    positive: Text = None,
+    group: str | None = None,
+    site: str | None = None,
+    subgroups: list[str] | None = None,
+    comparator: str | None = None,
+    weights: str | None = None,
+    population_prevalence: float | None = None,
+    seed: int = 0,
+) -> None:
+    """Judge a saved model on a new cohort, and offer updates of it.
+
+    Parameters
+    ----------
+    model
+        A model.rarecast, or its study's folder.
+    data
+        The new cohort, with its outcomes.
+    out
+        The output folder. The default is "validation".
+    table
+        A joined table, as NAME=FILE. May be repeated.
+    outcome
+        A column or a condition, where this table records the outcome another way.
+    positive
+        The outcome's value that is the event.
+    group
+        The column that names the patient, where one patient has many rows.
+    site
+        Also judge the model within each value of this column.
+    subgroups
+        Columns within whose values the model is judged, as A,B.
+    comparator
+        An existing score to judge on the same patients.
+    weights
+        A column of sampling weights.
+    population_prevalence
+        The outcome's real frequency, where the rows were sampled by outcome.
+    seed
+        Of the folds and the bootstrap.
+    """
+    validation = rarecast.validate(
+        model,
+        data,
+        out=out,
+        tables=_tables(table),
+        outcome=outcome,
+        positive=positive,
+        group=group,
+        site=site,
+        subgroups=",".join(subgroups or ()),
+        comparator=comparator,
+        weights=weights,
+        population_prevalence=population_prevalence,
+        seed=seed,
+    )
+    print(f"{validation.summary()}\n\nOpen {Path(out) / 'report.html'}", file=sys.stderr)
+
+
+def _tables(assignments: list[str] | None) -> dict[str, str]:
+    tables = {}
+    for assignment in assignments or ():
+        name, equals, file = assignment.partition("=")
+        if not (name and equals and file):
+            raise InputError(f'--table takes NAME=FILE, such as labs=new_labs.csv, not "{assignment}".')
+        tables[name.strip()] = file
+    return tables

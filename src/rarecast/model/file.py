@@ -1,0 +1,165 @@
+"""The model file: a zip of one JSON document and plain arrays. Reading it runs no code."""
+
+import io
+import json
+import math
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from rarecast.errors import InputError
+from rarecast.model.checks import check_structure
+from rarecast.model.plain import from_plain, to_plain
+from rarecast.model.profile import synthetic_rows
+from rarecast.model.saved import Card, SavedModel
+from rarecast.recipe.recipe import Recipe
+
+__all__ = ["FORMAT", "MODEL_FILE", "model_path", "read_model", "save_model"]
+
+FORMAT = 1
+MODEL_FILE = "model.rarecast"
+
+_DOCUMENT = "model.json"
+_MOST_BYTES = 2_000_000_000
+_MOST_DOCUMENT_BYTES = 100_000_000
+_MOST_ARRAYS = 200_000
+# Real arrays shrink to a few per cent at best. Past this allowance, a file that shrank further is a zip bomb.
+_FREE_BYTES, _MOST_SHRINKAGE = 50_000_000, 100
+_CHECK_CASES = 8
+_TOLERANCE = 1e-7
+
+
+class _RefusedError(ValueError):
+    """Its message follows the file's name."""
+
+
+def model_path(path: Path) -> Path:
+    """A study's folder stands for the model in it."""
+    path = path.expanduser()
+    if path.is_dir():
+        if (path / MODEL_FILE).is_file():
+            return path / MODEL_FILE
+        inner = sorted(path.glob(f"*/{MODEL_FILE}"))
+        advice = f"Name one, such as {inner[0]}." if inner else "Name the model's file, or a finished study's folder."
+        raise InputError(f"{path} holds no {MODEL_FILE} of its own. {advice}")
+    if not path.is_file():
+        raise InputError(f"There is no model file {path}. Name a {MODEL_FILE}, or the folder of a finished study.")
+    return path
+
+
+def save_model(saved: SavedModel, path: Path) -> None:
+    """The same model gives the same bytes. The caller makes the write atomic."""
+    arrays: dict[str, bytes] = {}
+
+    def put(array: NDArray) -> str:
+        name, stream = f"arrays/{len(arrays)}.npy", io.BytesIO()
+        npy.write_array(stream, array, version=(1, 0), allow_pickle=False)
+        arrays[name] = stream.getvalue()
+        return name
+
+    cases = synthetic_rows(saved.card.profiles, _CHECK_CASES, blanks=False, seed=1)
+    cases[-2, ::2] = cases[-1, 1::2] = np.nan
+    document = {
+        "format": FORMAT,
+        "holds_patient_rows": saved.holds_rows,
+        "card": saved.card.model_dump(),
+        "recipe": saved.recipe.model_dump(),
+        "function": to_plain(saved.function, put),
+        "background": put(saved.background),
+        "check_cases": {"x": put(cases), "risk": put(saved.risk(cases))},
+    }
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in {_DOCUMENT: json.dumps(document, indent=1).encode(), **arrays}.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
+def read_model(path: Path) -> SavedModel:
+    path = model_path(path)
+    try:
+        with path.open("rb") as stream:
+            return _read(stream, path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be opened: {error.strerror}.") from error
+
+
+def _read(stream: io.BufferedReader, path: Path) -> SavedModel:
+    try:
+        size = path.stat().st_size
+        _check_size(size, size)
+        with zipfile.ZipFile(stream) as archive:
+            return _unpack(archive, size)
+    except _RefusedError as error:
+        raise InputError(f"{path} {error}") from error
+    except Exception as error:  # damage can show as any failure of zipfile, json, pydantic or numpy
+        raise InputError(f"{path} is damaged, or is not a rarecast model. Copy it again from its study.") from error
+
+
+def _unpack(archive: zipfile.ZipFile, size: int) -> SavedModel:
+    unread = {entry.filename: entry for entry in archive.infolist()}
+    _check_size(sum(entry.file_size for entry in unread.values()), size)
+    if len(unread) > _MOST_ARRAYS or unread[_DOCUMENT].file_size > _MOST_DOCUMENT_BYTES:
+        raise _RefusedError("is too large: it has more parts than any model that rarecast writes.")
+
+    def content(name: str) -> bytes:
+        entry = unread.pop(name)  # each is read once, so the sizes above bound the memory
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError("only deflate unpacks no more than is asked for")
+        with archive.open(entry) as member:
+            return member.read(entry.file_size)
+
+    def get(name: str) -> NDArray:
+        return _array(content(name))
+
+    document = json.loads(content(_DOCUMENT))
+    _check_format(document["format"])
+    saved = SavedModel(
+        function=from_plain(document["function"], get),
+        recipe=Recipe.model_validate(document["recipe"]),
+        card=Card.model_validate(document["card"]),
+        background=get(document["background"]),
+    )
+    check_structure(saved)
+    _verify(saved, get(document["check_cases"]["x"]), get(document["check_cases"]["risk"]))
+    return saved
+
+
+def _check_size(unpacked: int, packed: int) -> None:
+    if unpacked > min(_MOST_BYTES, _FREE_BYTES + _MOST_SHRINKAGE * packed):
+        raise _RefusedError(f"is too large: it unpacks to {unpacked / 1e6:,.0f} MB, more than such a model can need.")
+
+
+def _check_format(version: Any) -> None:
+    if isinstance(version, int) and version > FORMAT:
+        raise _RefusedError(
+            f"has format {version}, which is newer than this rarecast reads (format {FORMAT}). Upgrade rarecast."
+        )
+    if version != FORMAT:
+        raise ValueError("no such format")
+
+
+def _array(content: bytes) -> NDArray:
+    """The header's shape is believed only if the bytes are there."""
+    stream = io.BytesIO(content)
+    npy.read_magic(stream)
+    shape, _, dtype = npy.read_array_header_1_0(stream)
+    length = len(content) - stream.tell()
+    if dtype.kind not in "biuf" or math.prod(shape) * dtype.itemsize != length or max(shape, default=0) > length + 1e4:
+        raise ValueError("an array is not what its header says")
+    stream.seek(0)
+    return npy.read_array(stream, allow_pickle=False)
+
+
+def _verify(saved: SavedModel, cases: NDArray, expected: NDArray) -> None:
+    if cases.shape != (_CHECK_CASES, len(saved.recipe.predictors)):
+        raise ValueError("the check cases are misshapen")
+    risk = saved.risk(cases)
+    if risk.shape != expected.shape or not np.allclose(risk, expected, rtol=0, atol=_TOLERANCE, equal_nan=True):
+        version = saved.card.versions.get("rarecast", "")
+        raise _RefusedError(
+            "no longer gives the risks that it was saved with for its check cases, so it is damaged or was changed. "
+            f"Copy it again from its study, or open it with rarecast {version}."
+        )

@@ -1,0 +1,89 @@
+"""What each predictor looked like in a cohort: ranges and shares, from which no patient's row can be rebuilt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rarecast.model.arrays import Floats
+from rarecast.recipe.predictor import Predictor
+
+__all__ = ["Profile", "bin_counts", "profile_of", "synthetic_rows", "typical_row"]
+
+_DECILES = np.arange(1, 10) / 10
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A category has a bin for each level. A number has one up to and including each edge, and one beyond the last."""
+
+    shares: tuple[float, ...]  # of all rows: in each bin, and last the blanks
+    typical: float | None  # the median, or the commonest level; None if it was never measured
+    low: float | None = None
+    high: float | None = None
+    edges: tuple[float, ...] = ()
+    deciles: tuple[float, ...] = ()
+
+    @property
+    def blank_share(self) -> float:
+        return self.shares[-1]
+
+
+def profile_of(predictors: Sequence[Predictor], x: Floats, weights: Floats | None = None) -> tuple[Profile, ...]:
+    return tuple(_profile(predictor, x[:, place].copy(), weights) for place, predictor in enumerate(predictors))
+
+
+def _profile(predictor: Predictor, values: Floats, weights: Floats | None) -> Profile:
+    known = ~np.isnan(values) & (True if weights is None else weights > 0)
+    if predictor.kind == "category":
+        counts = bin_counts(values, np.arange(len(predictor.levels) - 1), weights)
+        return Profile(_shares(counts), float(counts[:-1].argmax()) if known.any() else None)
+    if not known.any():
+        return Profile((0.0, 1.0), None)
+    measured, own_weights = values[known], None if weights is None else weights[known]
+    deciles = np.quantile(measured, _DECILES, method="inverted_cdf", weights=own_weights).tolist()
+    low, high = float(measured.min()), float(measured.max())
+    edges = sorted(set(deciles) - {high}) or [low]
+    shares = _shares(bin_counts(values, edges, weights))
+    return Profile(shares, deciles[4], low, high, tuple(edges), tuple(deciles))
+
+
+def _shares(counts: Floats) -> tuple[float, ...]:
+    return tuple((counts / counts.sum()).tolist())
+
+
+def bin_counts(values: Floats, edges: Sequence[float] | np.ndarray, weights: Floats | None = None) -> Floats:
+    """Rows in each bin, and last the blanks."""
+
+    def total(rows: np.ndarray) -> float:
+        return float(np.count_nonzero(rows) if weights is None else weights[rows].sum())
+
+    blank = np.isnan(values)
+    if weights is None and len(edges) > 32:  # a pass for each edge is the faster way only while they are few
+        counts = np.bincount(np.searchsorted(edges, values[~blank]), minlength=len(edges) + 1)
+        return np.append(counts, total(blank))
+    up_to = [0.0, *(total(values <= edge) for edge in edges), total(~blank)]
+    return np.append(np.maximum(np.diff(up_to), 0), total(blank))
+
+
+def typical_row(profiles: Sequence[Profile]) -> Floats:
+    return np.array([np.nan if each.typical is None else each.typical for each in profiles])
+
+
+def synthetic_rows(profiles: Sequence[Profile], rows: int, *, blanks: bool, seed: int) -> Floats:
+    """Each column is spread over its own distribution and shuffled alone, so no row is a patient's."""
+    rng = np.random.default_rng(seed)
+    x = np.empty((rows, len(profiles)))
+    for column, profile in zip(x.T, profiles, strict=True):
+        blank = round(rows * profile.blank_share) if blanks else 0
+        column[:] = rng.permutation(np.append(_spread(profile, rows - blank), [np.nan] * blank))
+    return x
+
+
+def _spread(profile: Profile, count: int) -> Floats:
+    places = (np.arange(count) + 0.5) / max(count, 1)
+    if profile.typical is None:
+        return np.full(count, np.nan)
+    if profile.deciles:
+        return np.interp(places, _DECILES, profile.deciles)
+    return np.searchsorted(np.cumsum(profile.shares[:-1]) / (1 - profile.blank_share), places).astype(np.float64)

@@ -1,0 +1,70 @@
+"""A model ready for use: its function, the recipe that feeds it, and the card that says what it is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rarecast.model.arrays import Flags, Floats
+from rarecast.model.forms import holds_rows
+from rarecast.model.pipeline import RiskFunction
+from rarecast.model.profile import Profile
+from rarecast.recipe.plan import Stored
+from rarecast.recipe.recipe import Recipe
+from rarecast.stats.estimate import Estimate
+
+__all__ = ["ON_THRESHOLD", "Card", "SavedModel"]
+
+ON_THRESHOLD = 1e-12
+"""A risk within this share of a threshold is the threshold, so that rounding never decides who is flagged."""
+
+
+class Card(Stored):
+    """Its field names are the stored format."""
+
+    model: str  # the id of the study's final candidate
+    title: str | None = None
+    outcome: str
+    event: str  # in words; of more than two classes, any but `no_event`
+    classes: tuple[str, ...]  # with two, the event is the second
+    no_event: int  # a place in `classes`: the first of two, or the commonest of more
+    thresholds: tuple[float, ...]  # one for each target
+    threshold_rule: str
+    threshold_target: float | None
+    date: str
+    versions: dict[str, str]
+    simulated: bool
+    setting: str | None = None
+    criteria: tuple[str, ...] = ()
+    rows: int
+    events: int
+    prevalence: float  # weighted, where the rows were
+    validation: str  # how `metrics` were estimated, as a phrase
+    metrics: dict[str, Estimate]
+    updates: tuple[str, ...] = ()  # what was done to the study's model since, oldest first
+    profiles: tuple[Profile, ...]  # one for each predictor
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    function: RiskFunction  # of a matrix whose columns are the recipe's predictors
+    recipe: Recipe
+    card: Card
+    background: Floats  # synthetic rows, with which a patient is compared to give reasons
+
+    @property
+    def holds_rows(self) -> bool:
+        return any(holds_rows(each.form) for member in self.function.members for each in member.pipelines)
+
+    def risk(self, x: Floats) -> Floats:
+        """Rows by targets. NaN for a row that cannot be scored."""
+        thresholds = np.array(self.card.thresholds)
+        with np.errstate(all="ignore"):  # a value such as 1e300 overflows, and its row ends as NaN
+            risk = self.function.risk(x) if len(x) else np.empty((0, len(thresholds)))
+        return np.where(np.abs(risk - thresholds) <= ON_THRESHOLD * thresholds, thresholds, risk)
+
+    def as_one_event(self, risk: Floats) -> tuple[Floats, Flags]:
+        """Each row's risk of the event, and whether it is flagged. Of more classes, the event is any but one."""
+        flagged = risk >= np.array(self.card.thresholds)
+        if risk.shape[1] == 1:
+            return risk[:, 0], flagged[:, 0]
+        return 1 - risk[:, self.card.no_event], np.delete(flagged, self.card.no_event, axis=1).any(axis=1)
