@@ -19,6 +19,8 @@ from rarecast.compare.selections import Selection
 from rarecast.compare.transport import Transport
 from rarecast.compare.verdict import Verdicts
 from rarecast.errors import InputError
+from rarecast.explain.explanations import Explanations
+from rarecast.explain.small import SmallModels
 
 __all__ = ["FORMAT", "Design", "Results", "read_results", "results_json"]
 
@@ -51,6 +53,8 @@ class Results:
     verdicts: Verdicts
     recalibrations: list[Recalibration]
     adequacy: Adequacy
+    explanations: Explanations | None = None
+    small_models: SmallModels | None = None
     selections: list[Selection] = field(default_factory=list)
     sites: Transport | None = None
     periods: Transport | None = None

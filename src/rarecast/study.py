@@ -1,7 +1,7 @@
 """The whole study of one cohort, from its candidates to its findings."""
 
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -23,6 +23,8 @@ from rarecast.compare.replay import replay_leak
 from rarecast.compare.selections import summarise_selections
 from rarecast.compare.transport import across_sites, over_time
 from rarecast.compare.verdict import judge_against_controls
+from rarecast.explain.explanations import explain
+from rarecast.explain.small import make_small, small_candidates
 from rarecast.model.pipeline import RiskFunction
 from rarecast.results import Design, Results
 from rarecast.spec.study import MACHINE_KEYS, Spec
@@ -43,14 +45,18 @@ class Finished:
 
 def conduct(cohort: Cohort, spec: Spec, queue: Queue, foreign: Foreign, *, simulated: bool = False) -> Finished:
     spec, notes = with_methods_named(spec, foreign)
-    candidates = list_candidates(spec, cohort, foreign)
+    candidates, small_ones = list_candidates(spec, cohort, foreign), small_candidates(spec, cohort)
     queue.progress.begin("Describing the cohort")
     description = describe_cohort(cohort, rates_by=spec.rates_by, hide_below=spec.hide_below)
 
-    contest = hold_contest(cohort, spec, candidates, queue)
+    full = hold_contest(cohort, spec, candidates, queue)
+    small, contest = make_small(full, small_ones) if small_ones else (None, full)
     queue.progress.begin("Weighing the evidence")
     raw_cards = raw_scorecards(contest)
     verdicts = judge_against_controls(contest, raw_cards)
+    final = final_result(contest)
+    if small is not None:  # the notes on how the full model was chosen are not about one saved in its place
+        final = replace(final, notes=(*(() if small.saved else final.notes), *small.notes))
 
     results = Results(
         simulated=simulated,
@@ -58,12 +64,14 @@ def conduct(cohort: Cohort, spec: Spec, queue: Queue, foreign: Foreign, *, simul
         description=description,
         design=_design(contest),
         candidates=candidate_results(contest, raw_cards),
-        final=final_result(contest),
+        final=final,
         verdicts=verdicts,
         evidence=gather_evidence(contest),
         recalibrations=compare_recalibrations(contest),
         adequacy=adequacy(contest),
-        selections=summarise_selections(contest),
+        selections=summarise_selections(full),
+        explanations=explain(contest, verdicts.rebalancing) if spec.explain else None,
+        small_models=small,
         sites=across_sites(contest, spec.site) if spec.site else None,
         periods=over_time(contest, spec.time) if spec.time else None,
         learning_curve=learning_curve(contest) if spec.learning_curve else [],

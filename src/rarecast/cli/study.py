@@ -44,6 +44,18 @@ class StudyFlags:
     """Columns within whose values the model is judged."""
     leak_replay: bool | None = None
     """Also show what rebalancing before splitting would have claimed."""
+    small_models: bool | None = None
+    """Also show performance against the number of predictors."""
+    small_sizes: list[str] | None = None
+    """The numbers of predictors to try, as 5,6,7."""
+    small_margin: float | None = None
+    """The AUROC that the smallest model may give up. The default is 0.01."""
+    points_score: bool | None = None
+    """Also make a points score that fits on a card."""
+    points_predictors: int | None = None
+    """The most predictors on the card. The default is 7."""
+    save: str | None = None
+    """The final model: full, smallest, points_score, or a number of predictors."""
     seed: int | None = None
     """The same seed gives the same numbers."""
     jobs: int | None = None

@@ -30,7 +30,7 @@ from rarecast.stats.bootstrap import Resamples
 from rarecast.stats.estimate import Estimate
 from rarecast.stats.predictions import Predictions
 
-__all__ = ["Contest", "final_plan", "hold_contest", "rows_of"]
+__all__ = ["Contest", "final_plan", "fit_for_use", "hold_contest", "rows_of"]
 
 _MORE_ROUNDS = 1.15  # the final fit has more rows than any fold had, and holds none back
 
@@ -106,7 +106,7 @@ def hold_contest(cohort: Cohort, spec: Spec, candidates: list[Candidate], queue:
         contenders = _contenders(entries, spec)
         choice = choose([choosing[each] for each in contenders], spec.choose_by)
         winner = contenders[choice.winner]
-        if not isinstance(fits := _fit_for_use(winner, layout, queue, spec.seed), str):
+        if not isinstance(fits := fit_for_use(winner, layout, queue, spec.seed), str):
             break
         entries[entries.index(winner)] = Entry(winner.candidate, "failed", f"On all the rows: {fits}")
     if layout.holdout is None:
@@ -196,7 +196,7 @@ def _contenders(entries: Sequence[Entry], spec: Spec) -> list[Entry]:
     )
 
 
-def _fit_for_use(winner: Entry, layout: Layout, queue: Queue, seed: int) -> list[Fit] | str:
+def fit_for_use(winner: Entry, layout: Layout, queue: Queue, seed: int) -> list[Fit] | str:
     """The fits, or why one failed. With a hold-out, the model that was tested is the one that is deployed."""
     members = winner.weighted_members()
     if layout.holdout is not None:

@@ -131,7 +131,9 @@ def _gathered(candidate: Candidate, outcomes: list[Done], layout: Layout, shape:
         output[split.repeat, split.test] = done.risk
     if any(np.isnan(output[split.repeat, split.train]).all() for split in layout.splits):
         return Entry(candidate, "failed", "Too few rows are complete to calibrate it.")
-    votes = candidate.plan.model not in MODELS or MODELS[candidate.plan.model].votes
+    votes = (
+        MODELS[candidate.plan.model].votes if candidate.plan.model in MODELS else candidate.plan.estimator is not None
+    )
     smoothing = _SMOOTHING * float(np.nanmean(output[:, layout.training_rows])) if votes else 0.0
     return Entry(candidate, "ok", None, tuple(done.fit for done in outcomes if done.fit), (), output, smoothing)
 

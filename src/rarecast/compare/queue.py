@@ -63,7 +63,7 @@ class Queue:
     def _start(self, tasks: list[Task], work: float, jobs: int) -> Iterable[tuple[int, Done]]:
         if self.client is not None:
             return on_cluster(self.client, self.data, tasks)
-        searching = sum(task.work for task in tasks if task.plan.search is not None)
+        searching = sum(task.work for task in tasks if task.plan.search and task.plan.search.folds)
         if jobs > 1 and len(tasks) > 1 and (work > _WORK_FOR_PROCESSES or searching > _SEARCH_WORK_FOR_PROCESSES):
             return in_processes(self.data, tasks, jobs)
         return in_threads(self.data, tasks, jobs)

@@ -18,7 +18,7 @@ from rarecast.model.pipeline import Member, Pipeline, RiskFunction, smoothed_log
 from rarecast.model.preparation import Column
 from rarecast.stats.logistic import logit
 
-__all__ = ["SCALES", "Contributions", "Scale", "Term", "contributions", "contributions_by_level"]
+__all__ = ["SCALES", "Contributions", "Scale", "Term", "by_predictor", "contributions", "contributions_by_level"]
 
 Scale = Literal["log_odds", "log_odds_before_rescaling", "uncorrected_risk", "class_score"]
 
@@ -50,8 +50,11 @@ class Contributions:
 
 def contributions(function: RiskFunction, x: Floats, background: Floats) -> Contributions:
     """For each column of `x`. Time grows with the background's rows, of which 60 are enough."""
-    terms, found = contributions_by_level(function, x, background)
-    values = np.zeros((*x.shape, len(found.base)))
+    return by_predictor(*contributions_by_level(function, x, background), x.shape[1])
+
+
+def by_predictor(terms: list[Term], found: Contributions, predictors: int) -> Contributions:
+    values = np.zeros((len(found.values), predictors, len(found.base)))
     for place, term in enumerate(terms):
         values[:, term.predictor] += found.values[:, place]
     return replace(found, values=values)

@@ -58,6 +58,7 @@ class Fold:
         self.data, self.rows, self.seed = data, rows, seed
         room = int(np.clip(_CELLS_KEPT // (2 * len(rows) * data.x.shape[1]), 2, 32))
         self._prepared, self._rebalanced, self._inner = Memo(keep=room), Memo(keep=room), Memo()
+        self.rankings = Memo()
 
     def preparation(self, how: Preparing, imputation: int = 0) -> Preparation:
         return self._prepare(how, imputation).preparation

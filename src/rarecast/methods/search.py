@@ -5,11 +5,14 @@ from typing import Any
 
 from rarecast.methods.encoders import unit_of
 from rarecast.methods.fold import Fold
-from rarecast.methods.plan import Plan, Search, Unit
+from rarecast.methods.plan import Plan, Preparing, Search, Unit
 from rarecast.methods.selectors import BUILDERS, Selection
+from rarecast.methods.strongest import RANKED, rank_inputs
 from rarecast.methods.trials import Option, Trials
 
-__all__ = ["Found", "search"]
+__all__ = ["STRONGEST", "Found", "search"]
+
+STRONGEST = "strongest"  # the selector of small models, which needs no inner folds
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Found:
 
 def search(fold: Fold, plan: Plan, how: Search, deadline: float | None = None) -> Found:
     """An exhaustive search selects under every setting. Racing tunes, selects under the leader, and tunes again."""
+    if how.selector == STRONGEST:
+        return _strongest(fold, plan.preparing, how.size or 1)
     # Components mix predictors, so they are formed after selection.
     components = plan.preparing.components and how.selector == "none"
     plan = replace(plan, preparing=replace(plan.preparing, imputations=1, components=components))
@@ -59,3 +64,10 @@ def search(fold: Fold, plan: Plan, how: Search, deadline: float | None = None) -
     return Found(
         chosen, tuple(unit for unit in units if unit in best.units), tuple(sorted(by_size.items())), trials.fits
     )
+
+
+def _strongest(fold: Fold, preparing: Preparing, size: int) -> Found:
+    inputs, depth = preparing.inputs, max(size, RANKED)
+    plain = Plan("logistic", {}, Preparing(inputs))
+    ranked = fold.rankings.get((inputs, depth), lambda: rank_inputs(fold.training(plain), depth, fold.seed))
+    return Found({}, tuple((inputs[each], None) for each in ranked[:size]), (), 0)

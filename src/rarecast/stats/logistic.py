@@ -9,6 +9,7 @@ __all__ = ["RISK_FLOOR", "LogisticFit", "expit", "fit_logistic", "logit"]
 
 RISK_FLOOR = 1e-10  # a risk is kept this far from 0 and 1 wherever its logarithm is taken
 
+_WIDE = 16
 _MAX_STEPS = 50
 _MAX_HALVINGS = 30
 _MAX_MOVE = 30.0  # in log odds; where the likelihood is flat, Newton's step can be astronomical
@@ -106,12 +107,18 @@ class _Problem:
         terms = self.event * log_odds - np.maximum(log_odds, 0) + np.log(large)
         log_likelihood = float(np.einsum("i,i->", terms, self.weights))
         variance = self.weights * small * large
-        curvature = np.einsum("ji,ki->jk", self.columns * variance, self.columns) + self.prior_precision
+        curvature = self.products(variance) + self.prior_precision
         gap = coefficients - self.prior_mean
         objective = log_likelihood - float(gap @ self.prior_precision @ gap) / 2
         if self.firth:
             objective += _log_determinant(curvature) / 2
         return _Position(coefficients, risk, variance, curvature, log_likelihood, objective)
+
+    def products(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        if len(self.columns) < _WIDE:
+            return np.einsum("ji,ki->jk", self.columns * weights, self.columns)
+        scaled = self.columns * np.sqrt(weights)
+        return scaled @ scaled.T  # only a study fits so wide a design, and it holds BLAS to one thread
 
     def gradient(self, here: _Position, covariance: NDArray[np.float64]) -> NDArray[np.float64]:
         residual = self.weights * (self.event - here.risk)
@@ -125,7 +132,7 @@ class _Problem:
         """False where the steps stopped only because separation has left a direction without curvature."""
         if (here.variance >= 1e-9 * self.weights).all():
             return True
-        full = np.einsum("ji,ki->jk", self.columns * self.weights, self.columns) + self.prior_precision
+        full = self.products(self.weights) + self.prior_precision
         kept = np.linalg.eigvals(_inverse(full) @ here.curvature).real
         return int((kept > 1e-9).sum()) >= round(np.trace(_inverse(full) @ full))
 

@@ -47,6 +47,7 @@ BUILDERS = {
     "easy_ensemble": Builder("adaboost", "easy_ensemble"),
     "rusboost": Builder("adaboost", "adaboost", {"undersampled": True}, reads_bins=True),
     "subsample_vote": Builder("vote", "subsample_vote", reads_bins=True),
+    "points_score": Builder("points", "points_score"),  # asked for by its own setting, so not in the catalogue
 }
 
 
@@ -70,6 +71,6 @@ def learn(plan: Plan, training: TrainingSet, seed: int) -> Learned:
         notes = (*parts[0].notes, "Each class was fitted against the rest.")
         return Learned(OneAgainstRest(tuple(part.form for part in parts)), notes=notes)
     learned = fit(training, plan.settings, seed, **builder.options)
-    if MODELS[plan.model].balances_itself and plan.rebalancing.name == "weights":
+    if plan.rebalancing.name == "weights" and MODELS[plan.model].balances_itself:
         return Learned(learned.form, learned.chosen, ("Its balanced subsamples already weight the classes equally.",))
     return learned

@@ -1,0 +1,217 @@
+"""A regression model written out in the predictors' own units, and the shape of each of its splines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rarecast.model.arrays import Floats
+from rarecast.model.forms import Curve, Form, OneAgainstRest, Regression
+from rarecast.model.pipeline import Pipeline, RiskFunction
+from rarecast.model.preparation import Column, encode
+from rarecast.recipe.predictor import Predictor
+
+__all__ = ["Equation", "EquationTerm", "Rescaling", "Spline", "SplineShape", "Sum", "equation_of", "spline_shapes"]
+
+_POINTS_ON_A_CURVE = 40
+
+
+@dataclass(frozen=True)
+class EquationTerm:
+    """`coefficient` times the value, or added at a level or when blank. A first level adds nothing."""
+
+    predictor: str
+    label: str
+    unit: str | None
+    kind: Literal["value", "level", "blank"]
+    level: str | None
+    coefficient: float
+
+
+@dataclass(frozen=True)
+class Spline:
+    """Harrell's restricted cubic basis, of the value or of its score: read between `values`, and flat beyond them."""
+
+    predictor: str
+    label: str
+    unit: str | None
+    values: list[float]
+    scores: list[float]
+    knots: list[float]  # none for a straight line
+    coefficients: list[float]
+
+
+@dataclass(frozen=True)
+class Sum:
+    event: str
+    intercept: float
+    terms: list[EquationTerm]
+    splines: list[Spline]
+
+
+@dataclass(frozen=True)
+class Rescaling:
+    """With several classes, one class's recalibration: expit(intercept + slope * the log odds of its probability)."""
+
+    event: str
+    intercept: float
+    slope: float
+
+
+@dataclass(frozen=True)
+class Equation:
+    """With two classes, the one sum is the log odds, recalibration and blending included.
+
+    With more, `link` turns the sums into probabilities, each is rescaled, and the results are made to add up to 1.
+    """
+
+    link: Literal["logistic", "softmax", "each_against_rest"]
+    sums: list[Sum]
+    fills: dict[str, float]  # the value that a blank number takes
+    rescalings: list[Rescaling]
+    complete_only: bool
+
+
+@dataclass(frozen=True)
+class SplineShape:
+    event: str
+    predictor: str
+    label: str
+    unit: str | None
+    values: list[float]  # from the 2nd to the 98th centile
+    log_odds: list[float]  # of the spline model on its own, against the median
+
+
+def equation_of(
+    function: RiskFunction, predictors: Sequence[Predictor], classes: Sequence[str]
+) -> tuple[Equation | None, str | None]:
+    """The equation, or for a regression that has no short one, the reason."""
+    pipelines = [pipeline for member in function.members for pipeline in member.pipelines]
+    if not all(_regressions(each.form) for each in pipelines):
+        return None, None
+    obstacles = {
+        "its blanks are filled by chained equations": any(each.preparation.chain for each in pipelines),
+        "it averages several imputations": len(pipelines) > len(function.members),
+        "it ends in isotonic steps": bool(function.calibrators[0].steps),
+        "it blends several models of each class": len(classes) > 2 and len(pipelines) > 1,
+        "its splines are of principal components": any(
+            len(each.preparation.columns[curve.column].sources) > 1
+            for each in pipelines
+            for form, _ in _regressions(each.form)
+            for curve in form.curves
+        ),
+    }
+    if reasons := [reason for reason, applies in obstacles.items() if applies]:
+        return None, f"No equation is printed, because {' and '.join(reasons)}. The model file holds the whole model."
+    first = pipelines[0]
+    fills = {
+        predictors[place].name: float(fill)
+        for each in pipelines
+        for place, fill in zip(each.inputs, each.preparation.fill, strict=True)
+        if predictors[place].kind == "numeric" and not each.preparation.complete_only
+    }
+    complete_only = first.preparation.complete_only
+    if len(classes) == 2:
+        calibrator = function.calibrators[0]
+        parts = [(each, 0, float(weight)) for each, weight in zip(pipelines, calibrator.weights, strict=True)]
+        return Equation(
+            "logistic", [_sum(classes[1], calibrator.intercept, parts, predictors)], fills, [], complete_only
+        ), None
+    sums = [_sum(label, 0.0, [(first, target, 1.0)], predictors) for target, label in enumerate(classes)]
+    rescalings = [
+        Rescaling(label, float(each.intercept), float(each.weights[0]))
+        for label, each in zip(classes, function.calibrators, strict=True)
+    ]
+    link: Literal["softmax", "each_against_rest"] = (
+        "softmax" if isinstance(first.form, Regression) else "each_against_rest"
+    )
+    return Equation(link, sums, fills, rescalings, complete_only), None
+
+
+def spline_shapes(
+    function: RiskFunction, predictors: Sequence[Predictor], classes: Sequence[str], x: Floats
+) -> list[SplineShape]:
+    shapes = []
+    for pipeline in (member.pipelines[0] for member in function.members):
+        for target, (form, _) in enumerate(_regressions(pipeline.form)):
+            for curve in form.curves:
+                column = pipeline.preparation.columns[curve.column]
+                place = pipeline.inputs[column.sources[0]]
+                if column.role != "number" or np.isnan(x[:, place]).all():
+                    continue
+                low, median, high = np.nanquantile(x[:, place], [0.02, 0.5, 0.98])
+                values = np.r_[median, np.linspace(low, high, _POINTS_ON_A_CURVE)]
+                effect = curve.effect(_encoded(column, values).astype(np.float32))
+                names = predictors[place].name, predictors[place].label, predictors[place].unit
+                event = classes[target + (len(classes) == 2)]
+                shapes.append(SplineShape(event, *names, values[1:].tolist(), (effect[1:] - effect[0]).tolist()))
+    return sorted((each for each in shapes if np.ptp(each.values)), key=lambda each: -np.ptp(each.log_odds))
+
+
+def _regressions(form: Form) -> list[tuple[Regression, int]]:
+    """For each target, its regression and the output of it. None for a form of another kind."""
+    if isinstance(form, Regression):
+        return [(form, output) for output in range(len(form.intercept))]
+    if isinstance(form, OneAgainstRest):
+        return [(part, 0) for part in form.parts if isinstance(part, Regression)]
+    return []
+
+
+def _encoded(column: Column, values: Floats) -> Floats:
+    inputs = np.broadcast_to(values, (column.sources[0] + 1, len(values)))
+    return encode((column,), inputs, np.zeros(inputs.shape, bool))[0]
+
+
+def _sum(
+    event: str, intercept: float, parts: list[tuple[Pipeline, int, float]], predictors: Sequence[Predictor]
+) -> Sum:
+    """`parts` are pipelines, each with a target and a weight."""
+    # A number has its slope, and a category the effect of each level. The last entry is the effect of being blank.
+    effects = [np.zeros(max(len(each.levels), 1) + 1) for each in predictors]
+    splines = []
+    for pipeline, target, weight in parts:
+        form, output = _regressions(pipeline.form)[target]
+        intercept += weight * form.intercept[output]
+        curves = {curve.column: curve for curve in form.curves}
+        for number, column in enumerate(pipeline.preparation.columns):
+            coefficient, place = weight * form.coefficients[number, output], pipeline.inputs[column.sources[0]]
+            if column.role == "flag":
+                effects[place][-1] += coefficient
+            elif predictors[place].kind == "category":
+                codes = np.r_[range(len(predictors[place].levels)), pipeline.preparation.fill[column.sources[0]]]
+                values = _encoded(column, codes)
+                effects[place] += coefficient * values
+                effects[place] += weight * curves[number].effect(values.astype(np.float32)) if number in curves else 0
+            elif number in curves:
+                spline, constant = _natural(curves[number], column, weight, predictors[place])
+                splines.append(spline)
+                intercept += constant
+            else:
+                intercept += coefficient * column.offset
+                for source, factor in zip(column.sources, column.factors, strict=True):
+                    effects[pipeline.inputs[source]][0] += coefficient * factor
+    terms = []
+    for predictor, own in zip(predictors, effects, strict=True):
+        names = predictor.name, predictor.label, predictor.unit
+        if predictor.kind == "category":
+            intercept, own = intercept + own[0], own - own[0]
+            terms += [
+                EquationTerm(*names, "level", *each) for each in zip(predictor.levels, own.tolist(), strict=False)
+            ]
+        else:
+            terms.append(EquationTerm(*names, "value", None, float(own[0])))
+        if not parts[0][0].preparation.complete_only:
+            terms.append(EquationTerm(*names, "blank", None, float(own[-1])))
+    return Sum(event, float(intercept), [term for term in terms if term.coefficient], splines)
+
+
+def _natural(curve: Curve, column: Column, weight: float, predictor: Predictor) -> tuple[Spline, float]:
+    """The curve in the predictor's units, and what that adds to the intercept."""
+    factor, offset, coefficients = column.factors[0], column.offset, weight * curve.coefficients
+    names = predictor.name, predictor.label, predictor.unit
+    if len(curve.nodes):
+        parts = (curve.nodes - offset) / factor, curve.scores, curve.knots, coefficients
+        return Spline(*names, *(each.tolist() for each in parts)), 0.0
+    knots = (curve.knots - offset) / factor
+    return Spline(*names, [], [], knots.tolist(), (factor * coefficients).tolist()), float(coefficients[0] * offset)

@@ -1,0 +1,87 @@
+"""Everything that a study says about how its final model works. None of it shows cause."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rarecast.compare.contest import Contest
+from rarecast.compare.verdict import Verdict
+from rarecast.explain.contributions import Scale, by_predictor, contributions_by_level
+from rarecast.explain.equation import Equation, SplineShape, equation_of, spline_shapes
+from rarecast.explain.importance import Gain, Permutation, Rankings, gains, permutation_importance, rankings
+from rarecast.explain.odds import OddsRatios, odds_ratios
+from rarecast.explain.summaries import TOP, ClassShap, summarise_shap
+from rarecast.methods.seeds import seed_for
+from rarecast.model.arrays import Floats
+
+__all__ = ["Explanations", "Shap", "explain"]
+
+_ROWS_EXPLAINED = 500
+_ROWS_EXPLAINED_SLOWLY = 100  # by a model that consists of rows
+_ROWS_RANKED = 200
+_BACKGROUND = 60
+
+
+@dataclass(frozen=True)
+class Shap:
+    exact: bool
+    scale: Scale
+    rows: int  # a random sample of the training rows
+    background: int  # another, that they are set against
+    classes: list[ClassShap]  # with two classes, the event alone
+
+
+@dataclass(frozen=True)
+class Explanations:
+    shap: Shap
+    rebalancing: Rankings | None
+    permutation: Permutation | None  # of the predictors with the largest SHAP values
+    gains: list[Gain]
+    splines: list[SplineShape]
+    odds_ratios: list[OddsRatios]
+    equation: Equation | None
+    no_equation: str | None  # why a regression has none
+
+
+def explain(contest: Contest, rebalancing: Verdict | None) -> Explanations:
+    cohort, spec, function, winner = contest.cohort, contest.spec, contest.function, contest.winner
+    predictors, classes, plan = cohort.predictors, cohort.classes, winner.candidate.plan
+    rng = np.random.default_rng(seed_for(spec.seed, "explain"))
+    x = _sample(contest, _ROWS_EXPLAINED_SLOWLY if winner.candidate.holds_rows else _ROWS_EXPLAINED, rng)
+    background = _sample(contest, _BACKGROUND, rng)
+
+    terms, found = contributions_by_level(function, x, background)
+    summaries = summarise_shap(terms, found, x, predictors, classes, hide_below=spec.hide_below)
+    strength = np.abs(by_predictor(terms, found, len(predictors)).values).sum(axis=(0, 2))
+    strongest = [int(each) for each in np.argsort(-strength, kind="stable")[:TOP] if strength[each] > 0]
+    pairs = [(each.id, each.control) for each in rebalancing.contrasts] if rebalancing else []
+    rows = contest.layout.training_rows
+    inputs = sorted({int(each) for member in function.members for each in member.pipelines[0].inputs})
+    ratios = odds_ratios(
+        cohort,
+        rows,
+        inputs,
+        selected=any(each.candidate.choices.get("selector", "none") != "none" for each in winner.members),
+        complete_only=plan.preparing.impute == "complete_case",
+        imputations=spec.imputations,
+        seed=spec.seed,
+    )
+    return Explanations(
+        Shap(found.exact, found.scale, len(x), len(background), summaries),
+        rankings(contest, pairs, x[:_ROWS_RANKED], background),
+        permutation_importance(contest, strongest, rng),
+        gains(contest),
+        spline_shapes(function, predictors, classes, cohort.x[rows]),
+        ratios,
+        *equation_of(function, predictors, classes),
+    )
+
+
+def _sample(contest: Contest, count: int, rng: np.random.Generator) -> Floats:
+    """Training rows that the model scores, drawn so as to stand for the population when rows have weights."""
+    rows, weights, crossed = contest.layout.training_rows, contest.cohort.weights, contest.winner.crossed
+    assert crossed is not None
+    rows = rows[~np.isnan(crossed.risk[0, rows, 0])]
+    if weights is not None:
+        return contest.cohort.x[rng.choice(rows, count, p=weights[rows] / weights[rows].sum())]
+    return contest.cohort.x[rng.permutation(rows)[:count]]

@@ -1,0 +1,85 @@
+"""Proper multiple imputation, for inference only, and Rubin's rules.
+
+A model's own chains fill a blank with its expected value and never see the outcome, as prediction demands. That would
+bias odds ratios and narrow their intervals, so these draw the regression and its noise, and use the outcome.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rarecast.methods.encoders import level_columns, scaled_column
+from rarecast.model.arrays import Floats
+from rarecast.model.preparation import encode
+from rarecast.recipe.predictor import Predictor
+from rarecast.stats.estimate import Z_95
+
+__all__ = ["draw_blanks", "pooled"]
+
+_ROUNDS = 10
+_RIDGE = 0.01
+
+
+def draw_blanks(x: Floats, predictors: Sequence[Predictor], outcome: Floats, seed: int) -> Floats:
+    """Chained Bayesian linear regressions (Rubin 1987, section 5.3). `outcome` is rows by indicators.
+
+    A category is drawn with the chances that the regressions give its levels.
+    """
+    rng, blank = np.random.default_rng(seed), np.isnan(x).T
+    filled = x.T.copy()
+    targets = [each for each in range(len(predictors)) if blank[each].any() and not blank[each].all()]
+    for each in targets:
+        filled[each, blank[each]] = rng.choice(filled[each, ~blank[each]], blank[each].sum())
+    columns = [
+        column
+        for source, predictor in enumerate(predictors)
+        for column in (
+            scaled_column(filled[source], source, "number", "standard")
+            if predictor.kind == "numeric"
+            else level_columns(filled[source], source, pool_below=1, every_level=True)
+        )
+    ]
+    owner = np.array([column.sources[0] for column in columns])
+    working = np.column_stack([encode(tuple(columns), filled, blank).T, outcome, np.ones(len(x))])
+    products = working.T @ working
+    for source in [each for each in targets if each in owner] * _ROUNDS:
+        own, rows = np.flatnonzero(owner == source), np.flatnonzero(blank[source])
+        holes, first = working[rows], columns[own[0]]
+        known = products - holes.T @ holes
+        expected, spread = _drawn_regression(known, own, holes, rng)
+        if first.role == "level":
+            chances = np.maximum(expected, 1e-3).cumsum(axis=1)
+            drawn = (chances < rng.random((len(rows), 1)) * chances[:, -1:]).sum(axis=1)
+            holes[:, own] = np.eye(len(own))[drawn]
+            filled[source, rows] = np.array([columns[each].levels[0] for each in own])[drawn]
+        else:
+            holes[:, own] = expected + spread * rng.normal(size=expected.shape)
+            filled[source, rows] = (holes[:, own[0]] - first.offset) / first.factors[0]
+        working[rows[:, None], own] = holes[:, own]
+        products[own] = known[own] + holes[:, own].T @ holes
+        products[:, own] = products[own].T
+    return filled.T
+
+
+def _drawn_regression(
+    products: Floats, own: np.ndarray, holes: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """One posterior draw: the expected values of the `own` columns in `holes`, and the spread around them."""
+    others = np.setdiff1d(np.arange(len(products)), own)
+    root = np.linalg.cholesky(products[np.ix_(others, others)] + _RIDGE * np.eye(len(others)))
+    along = np.linalg.solve(root, products[np.ix_(others, own)])
+    residual = np.maximum(products[own, own] - np.square(along).sum(axis=0), 0)
+    spread = np.sqrt(residual / rng.chisquare(max(products[-1, -1] - len(others), 2), len(own)))
+    return holes[:, others] @ np.linalg.solve(root.T, along + spread * rng.normal(size=along.shape)), spread
+
+
+def pooled(estimates: Floats, variances: Floats) -> tuple[Floats, Floats, Floats]:
+    """From imputations by terms: each term's estimate, standard error and 97.5% quantile of t (Rubin 1987)."""
+    count, within = len(estimates), variances.mean(axis=0)
+    if count == 1:
+        return estimates[0], np.sqrt(within), np.full(len(within), Z_95)
+    from scipy.special import stdtrit
+
+    between = (1 + 1 / count) * estimates.var(axis=0, ddof=1)
+    freedom = (count - 1) * np.square(1 + within / np.maximum(between, 1e-9 * within + 1e-100))
+    return estimates.mean(axis=0), np.sqrt(within + between), stdtrit(freedom, 0.975)

@@ -1,0 +1,235 @@
+"""Adjusted odds ratios from a plain logistic refit, with intervals only where they mean what they say."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rarecast.cohort.cohort import Cohort
+from rarecast.explain.imputations import draw_blanks, pooled
+from rarecast.methods.encoders import MOST_LEVELS
+from rarecast.methods.learners.likelihood import Likelihood
+from rarecast.methods.learners.ridge import fit_ridge
+from rarecast.methods.seeds import seed_for
+from rarecast.model.arrays import Flags, Floats, Integers
+from rarecast.model.links import by_target
+from rarecast.recipe.predictor import Predictor
+from rarecast.stats.estimate import UNDEFINED, Estimate, exponentiated, wald
+from rarecast.stats.logistic import expit, fit_logistic, logit
+
+__all__ = ["OddsRatio", "OddsRatios", "odds_ratios"]
+
+Method = Literal["maximum_likelihood", "firth", "ridge"]
+
+# Events for each coefficient (Vittinghoff and McCulloch 2007, Am J Epidemiol 165:710-718).
+_EVENTS_FOR_LIKELIHOOD, _EVENTS_FOR_INTERVALS = 10, 5
+_MOST_COLUMNS = 300
+_FEWEST_PATIENTS = 30  # for a sandwich estimator
+_FEWEST_ROWS = 5  # of a level with its own ratio
+_NEARLY_COMPLETE = 0.95
+
+
+@dataclass(frozen=True)
+class OddsRatio:
+    predictor: str
+    label: str
+    unit: str | None
+    level: str | None  # None for a number, whose ratio is for one unit
+    reference: str | None
+    step: float  # a round number of units near a standard deviation, for showing ratios side by side; 1 for a level
+    ratio: Estimate
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class OddsRatios:
+    """Of one class against another."""
+
+    event: str
+    against: str
+    method: Method
+    robust: bool  # intervals allow for repeated patients or sampling weights
+    imputations: int
+    rows: int
+    events: int
+    intervals: bool
+    ratios: list[OddsRatio]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class _Term:
+    source: int
+    levels: tuple[int, ...] = ()
+    reference: int = 0
+    centre: float = 0.0
+    spread: float = 1.0
+
+    def of(self, x: Floats) -> Floats:
+        """A blank is put at the centre, or at the reference level."""
+        values = x[:, self.source]
+        return np.isin(values, self.levels) * 1.0 if self.levels else np.nan_to_num(values - self.centre) / self.spread
+
+
+def odds_ratios(
+    cohort: Cohort,
+    rows: Integers,
+    inputs: Sequence[int],
+    *,
+    selected: bool = False,
+    complete_only: bool = False,
+    imputations: int = 1,
+    seed: int = 0,
+) -> list[OddsRatios]:
+    """Of several classes, each stands against the commonest. `selected` inputs were chosen with the outcome in view."""
+    predictors, x = [cohort.predictors[each] for each in inputs], cohort.x[rows][:, list(inputs)]
+    complete, notes = ~np.isnan(x).any(axis=1), []
+    if complete.all():
+        tables = [x]
+    elif imputations > 1:
+        outcome = by_target(cohort.y[rows], len(cohort.classes))
+        tables = [draw_blanks(x, predictors, outcome, seed_for(seed, "inference", each)) for each in range(imputations)]
+        notes.append(f"Blanks were imputed {imputations} times, with the outcome, and pooled by Rubin's rules.")
+    elif (
+        complete_only
+        or min(complete[cohort.y[rows] == k].mean() for k in np.unique(cohort.y[rows])) >= _NEARLY_COMPLETE
+    ):
+        notes.append(f"Rows with a blank ({np.count_nonzero(~complete):,}) were left out.")
+        rows, x = rows[complete], x[complete]
+        tables = [x]
+    else:
+        tables = [x]
+        notes.append(
+            "A predictor with blanks has a term for being blank, so its ratio is among those in whom it was recorded, "
+            "and adjustment for it is partial. With imputations above 1, ratios are pooled over multiple imputations."
+        )
+    y, classes = cohort.y[rows], cohort.classes
+    against = 0 if len(classes) == 2 else int(np.bincount(y).argmax())
+    found = []
+    for label in (each for each in range(len(classes)) if each != against):
+        own = (y == label) | (y == against)
+        weights, patient = (None if each is None else each[rows[own]] for each in (cohort.weights, cohort.patient))
+        refit = _Refit(y[own] == label, weights, patient, predictors, x[own])
+        if refit.terms and refit.cases:
+            found.append(refit.table([each[own] for each in tables], classes[label], classes[against], selected, notes))
+    return found
+
+
+class _Refit:
+    def __init__(
+        self, event: Flags, weights: Floats | None, patient: Integers | None, predictors: list[Predictor], x: Floats
+    ) -> None:
+        self.event, self.predictors = event, predictors
+        self.cases = int(min(event.sum(), (~event).sum()))
+        self.weights = np.ones(len(event)) if weights is None else weights / weights.mean()
+        self.patient = np.arange(len(event)) if patient is None else np.unique(patient, return_inverse=True)[1]
+        self.robust = weights is not None or bool(self.patient.max(initial=0) + 1 < len(event))
+        self.terms = [term for source, each in enumerate(predictors) for term in _terms(source, each, x[:, source])]
+        self.x = x
+
+    def table(self, tables: list[Floats], event: str, against: str, selected: bool, notes: list[str]) -> OddsRatios:
+        separated = [self._separates(term) for term in self.terms]
+        first = self._design(tables[0])
+        each_has = self.cases / (first.shape[1] - 1)
+        method: Method = "firth" if any(separated) or each_has < _EVENTS_FOR_LIKELIHOOD else "maximum_likelihood"
+        if each_has < _EVENTS_FOR_INTERVALS or first.shape[1] > _MOST_COLUMNS:
+            method = "ridge"
+        fits = [self._fit(self._design(each), method) for each in tables]
+        together = method == "maximum_likelihood" and not all(converged for *_, converged in fits)
+        if together:
+            method = "firth"
+            fits = [self._fit(self._design(each), method) for each in tables]
+        own = slice(1, 1 + len(self.terms))
+        estimate, error, quantile = pooled(*(np.array([fit[part][own] for fit in fits]) for part in (0, 1)))
+
+        obstacles = {
+            "the predictors were selected on these same patients": selected,
+            f"there are {each_has:.1f} events for each coefficient": each_has < _EVENTS_FOR_INTERVALS,
+            f"there are over {_MOST_COLUMNS} coefficients": first.shape[1] > _MOST_COLUMNS,
+            "some predictors together separate the classes": together or not all(converged for *_, converged in fits),
+            f"there are under {_FEWEST_PATIENTS} patients or groups": self.robust
+            and self.patient.max() + 1 < _FEWEST_PATIENTS,
+        }
+        reasons = [reason for reason, applies in obstacles.items() if applies]
+        notes = notes + [f"No intervals are given, because {' and '.join(reasons)}."] * bool(reasons)
+        if any(separated):
+            names = {
+                self.predictors[term.source].label: 0 for term, it in zip(self.terms, separated, strict=True) if it
+            }
+            notes.append(
+                f"Separation: some values of {', '.join(names)} occur in one class only. "
+                "The penalty keeps those ratios finite, and their size is its doing."
+            )
+        aliased = np.zeros(len(self.terms), bool) if method == "ridge" else _aliased(first)[own]
+        ratios = []
+        for place, term in enumerate(self.terms):
+            spread = np.nan if reasons or separated[place] else error[place] / term.spread
+            ratio = exponentiated(wald(estimate[place] / term.spread, spread, quantile=quantile[place]))
+            note = "determined by other predictors" if aliased[place] else "separation" if separated[place] else None
+            ratios.append(_named(term, self.predictors[term.source], UNDEFINED if aliased[place] else ratio, note))
+        counts = len(tables), len(self.event), int(self.event.sum())
+        return OddsRatios(event, against, method, self.robust, *counts, not reasons, ratios, notes)
+
+    def _design(self, x: Floats) -> Floats:
+        blank = np.isnan(x[:, sorted({term.source for term in self.terms})]).T
+        flags = {each.tobytes(): each for each in blank if each.any()}
+        return np.array([np.ones(len(x)), *(term.of(x) for term in self.terms), *flags.values()]).T
+
+    def _separates(self, term: _Term) -> bool:
+        values = self.x[:, term.source]
+        if term.levels:
+            sides = (self.event[np.isin(values, levels)] for levels in (term.levels, term.reference))
+            return any(side.all() or not side.any() for side in sides)
+        cases, others = (values[side & ~np.isnan(values)] for side in (self.event, ~self.event))
+        return not (len(cases) and len(others)) or cases.min() >= others.max() or cases.max() <= others.min()
+
+    def _fit(self, design: Floats, method: Method) -> tuple[Floats, Floats, bool]:
+        """Coefficients, their variances, and whether they converged."""
+        width = design.shape[1]
+        if method == "ridge":
+            likelihood = Likelihood(design[:, 1:].astype(np.float32), self.event, self.weights)
+            return fit_ridge(likelihood, np.ones(width - 1)), np.zeros(width), True
+        # The terms for being blank are not reported, and a weak prior keeps a rare one from separating.
+        precision = np.diag(0.1 * (np.arange(width) > len(self.terms)))
+        start = np.r_[logit(np.average(self.event, weights=self.weights)), np.zeros(width - 1)]
+        fit = fit_logistic(
+            design, self.event, weights=self.weights, prior_precision=precision, start=start, firth=method == "firth"
+        )
+        variances = fit.covariance.diagonal()
+        if self.robust:
+            residual = self.weights * (self.event - expit(design @ fit.coefficients))
+            scores = np.column_stack([np.bincount(self.patient, residual * column) for column in design.T])
+            variances = np.square(scores @ fit.covariance).sum(axis=0) * len(scores) / max(len(scores) - 1, 1)
+        return fit.coefficients, variances, fit.converged
+
+
+def _terms(source: int, predictor: Predictor, values: Floats) -> list[_Term]:
+    known = values[~np.isnan(values)]
+    if len(known) == 0 or known.min() == known.max():
+        return []
+    if predictor.kind == "numeric":
+        return [_Term(source, centre=float(known.mean()), spread=float(known.std()))]
+    counts = np.bincount(known.astype(np.int64))
+    reference = 0 if counts[0] >= _FEWEST_ROWS else int(counts.argmax())
+    others = [int(level) for level in np.argsort(-counts, kind="stable") if counts[level] and level != reference]
+    own = [level for level in others[:MOST_LEVELS] if counts[level] >= _FEWEST_ROWS]
+    groups = [*((level,) for level in sorted(own)), tuple(others[len(own) :])]
+    return [_Term(source, group, reference) for group in groups if group]
+
+
+def _aliased(design: Floats) -> Flags:
+    """The columns that others determine exactly."""
+    products = design.T @ design
+    scale = np.sqrt(products.diagonal())
+    values, vectors = np.linalg.eigh(products / scale / scale[:, None])
+    return np.square(vectors[:, values < 1e-10]).sum(axis=1) > 1e-6
+
+
+def _named(term: _Term, predictor: Predictor, ratio: Estimate, note: str | None) -> OddsRatio:
+    names = predictor.name, predictor.label, predictor.unit
+    if not term.levels:
+        return OddsRatio(*names, None, None, 10.0 ** math.floor(math.log10(term.spread) + 0.2), ratio, note)
+    level = predictor.levels[term.levels[0]] if len(term.levels) == 1 else f"{len(term.levels)} rarer levels"
+    return OddsRatio(*names, level, predictor.levels[term.reference], 1.0, ratio, note)

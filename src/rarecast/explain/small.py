@@ -1,0 +1,248 @@
+"""Small models and the points score: further candidates, judged on the contest's own folds and resamples.
+
+They take no part in the choice of the full model. One of them replaces it only when the spec says to save it.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rarecast.catalogue.models import MODELS
+from rarecast.cohort.cohort import Cohort
+from rarecast.compare.candidates import Candidate
+from rarecast.compare.contest import Contest, fit_for_use
+from rarecast.compare.crossfit import Risks
+from rarecast.compare.entries import Entry, run_candidates
+from rarecast.compare.scorecard import Scorecard, tally
+from rarecast.compare.winner import Choice, corrected_estimates
+from rarecast.errors import InputError
+from rarecast.explain.card import Card, card_of
+from rarecast.methods.fit import Fit
+from rarecast.methods.learners.points import POINT
+from rarecast.methods.plan import Plan, Preparing, Search
+from rarecast.methods.search import STRONGEST
+from rarecast.spec.study import Spec
+from rarecast.stats.estimate import Estimate, interval
+
+__all__ = ["Chosen", "SmallModel", "SmallModels", "Smallest", "make_small", "small_candidates"]
+
+_SIZES = (*range(1, 11), 12, 15, 20)
+_PAIRED = ("auroc", "auprc", "log_loss", "brier")
+_POINTS = "points_score"
+
+
+@dataclass(frozen=True)
+class Chosen:
+    predictor: str
+    label: str
+    share: float  # of the folds whose own selection chose it too
+
+
+@dataclass(frozen=True)
+class SmallModel:
+    id: str
+    size: int  # the most predictors that it may have
+    reason: str | None = None  # why it could not be fitted
+    metrics: dict[str, Estimate] | None = None
+    differences: dict[str, Estimate] | None = None  # its figure less the full model's, on the same patients
+    predictors: tuple[Chosen, ...] = ()  # as chosen on all the training rows, in their order of entry
+
+
+@dataclass(frozen=True)
+class Smallest:
+    size: int
+    metrics: dict[str, Estimate]  # corrected for the choice of size, or from the hold-out
+    share: float  # of the resamples, those in which the same size was the smallest
+
+
+@dataclass(frozen=True)
+class SmallModels:
+    full_id: str
+    full_predictors: int
+    full_metrics: dict[str, Estimate]  # its own, which the differences are from: not corrected for its having won
+    learner: str
+    sizes: list[SmallModel]
+    margin: float  # of AUROC
+    smallest: Smallest | None
+    points: SmallModel | None
+    card: Card | None
+    saved: str | None  # the id of the one that is the final model
+    notes: list[str]  # on the final model
+
+
+def small_candidates(spec: Spec, cohort: Cohort) -> list[Candidate]:
+    """Those that the spec asks for, smallest first and the points score last. Raises before anything is fitted."""
+    width = len(cohort.predictors)
+    sizes = set(spec.small_sizes or (_SIZES if spec.small_models or spec.save == "smallest" else ()))
+    sizes |= {spec.save} if isinstance(spec.save, int) else set()
+    plain = Preparing(tuple(range(width)), pool_below=spec.pool_below[0], flags=spec.flags[0])
+    learner = spec.small_learner
+    settings = MODELS[learner].defaults() | spec.settings.get(learner, {})
+    plans = [(Plan(learner, settings, plain), size) for size in sorted({min(size, width) for size in sizes})]
+    if spec.points_score or spec.save == _POINTS:
+        if len(cohort.classes) > 2:
+            raise InputError(
+                f"A points score is for two classes, and the outcome has {len(cohort.classes)}. "
+                "Name the event with --positive, or leave out the points score."
+            )
+        if spec.recalibration_strata:
+            raise InputError("A points score has one table of risks, so it cannot have recalibration_strata.")
+        plans.append((Plan(_POINTS, {}, plain), min(spec.points_predictors, width)))
+    return [
+        Candidate(
+            f"{plan.model}+none+median+size={size}",
+            replace(plan, search=Search(STRONGEST, size, folds=0, racing=False)),
+            {"flags": plain.flags, "pool_below": plain.pool_below, "selector": STRONGEST, "size": size},
+        )
+        for plan, size in plans
+    ]
+
+
+def make_small(contest: Contest, candidates: list[Candidate]) -> tuple[SmallModels, Contest]:
+    """The findings, and the contest with the model that is to be saved as its winner."""
+    spec, layout, queue = contest.spec, contest.layout, contest.queue
+    entries = run_candidates(queue, candidates, layout, contest.corrector, "Fitting the small models")
+    fits: dict[Entry, list[Fit]] = {}
+    for place, entry in enumerate(entries):
+        if entry.status == "ok":
+            if isinstance(own := fit_for_use(entry, layout, queue, spec.seed), str):
+                entries[place] = Entry(entry.candidate, "failed", f"On all the rows: {own}")
+            else:
+                fits[entry] = own
+    cards = {
+        each: Scorecard(contest.corrector.event, each.risks.risk, each.risks.flagged, contest.cohort.weights)
+        for each in fits
+    }
+    tally(cards.values(), contest.resamples, queue.map)
+    contest_with = replace(contest, cards=contest.cards | cards)
+
+    points = next((each for each in entries if each.candidate.plan.model == _POINTS), None)
+    sized = [each for each in entries if each is not points]
+    smallest = _smallest(contest_with, [each for each in sized if each in fits])
+    saved, notes = _saved(contest_with, sized, points, smallest)
+    final = contest
+    if saved is not None:
+        added = {each: cards[each] for each in saved.contenders if each in cards}
+        listed = [*contest.entries, *added]
+        final = replace(saved, entries=listed, cards=contest.cards | added, final_fits=fits[saved.winner])
+    found = SmallModels(
+        full_id=contest.winner.candidate.id,
+        full_predictors=len(contest.function.inputs()),
+        full_metrics=contest.cards[contest.winner].estimates(contest.resamples.patient),
+        learner=spec.small_learner,
+        sizes=[_described(contest_with, each, fits.get(each)) for each in sized],
+        margin=spec.small_margin,
+        smallest=smallest and _described_smallest(smallest),
+        points=points and _described(contest_with, points, fits.get(points)),
+        card=_card(contest, points, fits[points]) if points is not None and points in fits else None,
+        saved=saved and saved.winner.candidate.id,
+        notes=notes,
+    )
+    return found, final
+
+
+def _size(entry: Entry) -> int:
+    return int(entry.candidate.choices["size"])
+
+
+def _auroc_gaps(contest: Contest, entries: list[Entry]) -> np.ndarray:
+    """Entries by (the rows as they are, then each resample). A hold-out takes no part in the choice."""
+    if contest.layout.holdout is None:
+        pairs = [_paired_cards(contest, each) for each in entries]
+    else:
+        pairs = [_on_common_rows(contest, each.crossed, contest.winner.crossed, ["auroc"]) for each in entries]
+    scores = np.array([[np.r_[card.point["auroc"][-1], card.drawn("auroc")[-1]] for card in pair] for pair in pairs])
+    return scores[:, 0] - scores[:, 1]
+
+
+def _paired_cards(contest: Contest, entry: Entry) -> list[Scorecard]:
+    full = contest.winner
+    if np.array_equal(np.isnan(entry.risks.risk), np.isnan(full.risks.risk)):
+        return [contest.cards[entry], contest.cards[full]]
+    return _on_common_rows(contest, entry.risks, full.risks, list(_PAIRED))
+
+
+def _on_common_rows(contest: Contest, own: Risks | None, full: Risks | None, names: list[str]) -> list[Scorecard]:
+    """A complete-case model scores fewer rows than a small one."""
+    assert own is not None and full is not None
+    either = np.isnan(own.risk) | np.isnan(full.risk)
+    cards = [
+        Scorecard(
+            contest.corrector.event, np.where(either, np.nan, each.risk), each.flagged, contest.cohort.weights, names
+        )
+        for each in (own, full)
+    ]
+    tally(cards, contest.resamples, contest.queue.map)
+    return cards
+
+
+def _smallest(contest: Contest, entries: list[Entry]) -> Contest | None:
+    """The contest as won by the smallest within the margin. Each resample chooses again, the full model if need be."""
+    if not entries:
+        return None
+    within = _auroc_gaps(contest, entries) >= -contest.spec.small_margin
+    first = np.vstack([within, np.ones(within.shape[1], bool)]).argmax(axis=0)
+    if first[0] == len(entries):
+        return None
+    return _won(contest, [*entries, contest.winner], Choice(int(first[0]), int(first[0]), first[1:]))
+
+
+def _won(contest: Contest, contenders: list[Entry], choice: Choice) -> Contest:
+    cards = [contest.cards[each] for each in contenders]
+    judged = choice if contest.layout.holdout is None else Choice(choice.winner, choice.winner, choice.in_resamples[:0])
+    estimates = corrected_estimates(cards, judged, contest.resamples)
+    return replace(contest, contenders=contenders, choice=choice, estimates=estimates)
+
+
+def _saved(
+    contest: Contest, sized: list[Entry], points: Entry | None, smallest: Contest | None
+) -> tuple[Contest | None, list[str]]:
+    save, full = contest.spec.save, contest.winner.candidate.id
+    if save == "full":
+        return None, []
+    if save == "smallest":
+        within = f"within {contest.spec.small_margin:g} AUROC of the full model"
+        if smallest is None:
+            return None, [f"No small model came {within}, so the full model is the final one."]
+        return smallest, [f"It was saved as the smallest model {within} ({full})."]
+    size = min(save, len(contest.cohort.predictors)) if isinstance(save, int) else None
+    entry = next((each for each in sized if _size(each) == size), points)
+    assert entry is not None
+    if entry.status != "ok":
+        raise InputError(f'save: {entry.candidate.id} could not be fitted. {entry.reason} Try save = "full".')
+    alone = _won(contest, [entry], Choice(0, 0, np.zeros_like(contest.choice.in_resamples)))
+    return alone, [f"It was saved on request, in place of the full model ({full})."]
+
+
+def _described(contest: Contest, entry: Entry, fits: list[Fit] | None) -> SmallModel:
+    if fits is None:
+        return SmallModel(entry.candidate.id, _size(entry), entry.reason)
+    own, full = _paired_cards(contest, entry)
+    differences = {
+        name: interval(float(own.point[name][-1] - full.point[name][-1]), own.drawn(name)[-1] - full.drawn(name)[-1])
+        for name in _PAIRED
+    }
+    folds = entry.fits[: len(contest.layout.splits)]
+    counts = Counter(place for fit in folds for place in _selected(fit))
+    predictors = contest.cohort.predictors
+    chosen = (
+        Chosen(predictors[each].name, predictors[each].label, counts[each] / len(folds)) for each in _selected(fits[0])
+    )
+    metrics = contest.cards[entry].estimates(contest.resamples.patient)
+    return SmallModel(entry.candidate.id, _size(entry), None, metrics, differences, tuple(chosen))
+
+
+def _selected(fit: Fit) -> list[int]:
+    return [predictor for predictor, _ in (fit.found.units if fit.found else ())]
+
+
+def _described_smallest(won: Contest) -> Smallest:
+    return Smallest(_size(won.winner), won.estimates[-1], float(np.mean(won.choice.in_resamples == won.choice.winner)))
+
+
+def _card(contest: Contest, entry: Entry, fits: list[Fit]) -> Card:
+    assert entry.correction is not None
+    cohort, threshold = contest.cohort, entry.correction.thresholds[0].value
+    x = cohort.x[contest.layout.training_rows]
+    return card_of(entry.function(fits), fits[0].chosen[POINT], threshold, cohort.predictors, x)

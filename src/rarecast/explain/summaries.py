@@ -1,0 +1,149 @@
+"""Many patients' SHAP values as means and binned counts, so that no patient is listed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rarecast.explain.contributions import Contributions, Term, by_predictor
+from rarecast.model.arrays import Flags, Floats, Integers
+from rarecast.recipe.predictor import Predictor
+from rarecast.stats.quantiles import midranks
+
+__all__ = ["TOP", "ClassShap", "Dependence", "DependenceBin", "Importance", "Swarm", "ranked", "summarise_shap"]
+
+TOP = 20
+
+_SWARM_BINS, _SHADES = 70, 5
+_DEPENDENCES, _DEPENDENCE_BINS, _MOST_LEVELS = 6, 14, 8
+_FEWEST_ROWS = 5  # in a bin of a dependence curve
+
+
+@dataclass(frozen=True)
+class Importance:
+    predictor: str
+    label: str
+    value: float
+    level: str | None = None
+
+
+@dataclass(frozen=True)
+class Swarm:
+    """`counts` has a list for each fifth of the predictor's values, lowest first, and a count in it for each bin."""
+
+    predictor: str
+    label: str
+    counts: list[list[int]]
+    unordered: list[int]  # blanks, and the levels of a category that has no order
+
+
+@dataclass(frozen=True)
+class DependenceBin:
+    value: float | None  # the mean, for a number
+    level: str | None  # both are None for the blanks
+    mean: float
+    low: float  # 10th centile of the SHAP values
+    high: float  # 90th
+
+
+@dataclass(frozen=True)
+class Dependence:
+    predictor: str
+    label: str
+    unit: str | None
+    bins: list[DependenceBin]
+
+
+@dataclass(frozen=True)
+class ClassShap:
+    event: str
+    base: float
+    by_predictor: list[Importance]  # mean absolute values, the largest first
+    by_level: list[Importance]
+    swarm_edges: list[float]
+    swarms: list[Swarm]
+    dependences: list[Dependence]
+
+
+def ranked(values: Floats, predictors: Sequence[Predictor]) -> list[Importance]:
+    """The top predictors by a value for each. Those with none are left out."""
+    return [Importance(predictors[each].name, predictors[each].label, float(values[each])) for each in _top(values)]
+
+
+def summarise_shap(
+    terms: list[Term],
+    found: Contributions,
+    x: Floats,
+    predictors: Sequence[Predictor],
+    classes: Sequence[str],
+    *,
+    hide_below: int = 0,
+) -> list[ClassShap]:
+    """`found` is by level."""
+    summaries, every = [], by_predictor(terms, found, len(predictors)).values
+    for target, event in enumerate(classes[-len(found.base) :]):
+        values, levels = every[:, :, target], np.abs(found.values[:, :, target]).mean(axis=0)
+        top = _top(strength := np.abs(values).mean(axis=0))
+        edges = np.histogram_bin_edges(np.r_[0, values[:, top].ravel()], _SWARM_BINS)
+        fewest = max(_FEWEST_ROWS, hide_below)
+        summaries.append(
+            ClassShap(
+                event,
+                float(found.base[target]),
+                ranked(strength, predictors),
+                [_of_term(terms[each], predictors[terms[each].predictor], levels[each]) for each in _top(levels)],
+                edges.tolist(),
+                [_swarm(predictors[each], x[:, each], values[:, each], edges) for each in top],
+                [_dependence(predictors[each], x[:, each], values[:, each], fewest) for each in top[:_DEPENDENCES]],
+            )
+        )
+    return summaries
+
+
+def _top(values: Floats) -> list[int]:
+    return [int(each) for each in np.argsort(-values, kind="stable")[:TOP] if values[each] > 1e-12]
+
+
+def _of_term(term: Term, predictor: Predictor, value: float) -> Importance:
+    level = "not recorded" if term.role == "flag" else None
+    if term.role == "level":
+        names = (*predictor.levels, "missing")
+        level = names[term.levels[0]] if len(term.levels) == 1 else f"{len(term.levels)} rarer levels"
+    return Importance(predictor.name, predictor.label, float(value), level)
+
+
+def _quantile_bins(values: Floats, bins: int) -> Integers:
+    """Equal values share a bin."""
+    return (bins * (midranks(values) - 0.5) / max(len(values), 1)).astype(np.int64)
+
+
+def _swarm(predictor: Predictor, x: Floats, values: Floats, edges: Floats) -> Swarm:
+    shade, known = np.full(len(x), _SHADES), ~np.isnan(x)
+    if predictor.kind == "numeric" and len(np.unique(x[known])) > _SHADES:
+        shade[known] = _quantile_bins(x[known], _SHADES)
+    elif predictor.kind == "numeric" or predictor.ordered or len(predictor.levels) == 2:
+        distinct, place = np.unique(x[known], return_inverse=True)
+        shade[known] = np.round(place * (_SHADES - 1) / max(len(distinct) - 1, 1))
+    counts = [np.histogram(values[shade == each], edges)[0].tolist() for each in range(_SHADES + 1)]
+    return Swarm(predictor.name, predictor.label, counts[:-1], counts[-1])
+
+
+def _dependence(predictor: Predictor, x: Floats, values: Floats, fewest: int) -> Dependence:
+    known, group = ~np.isnan(x), np.full(len(x), -1)
+    few = predictor.kind == "category" or len(np.unique(x[known])) <= _DEPENDENCE_BINS
+    bins = int(np.clip(known.sum() // (2 * fewest), 1, _DEPENDENCE_BINS))
+    group[known] = np.unique(x[known], return_inverse=True)[1] if few else _quantile_bins(x[known], bins)
+    sizes = np.bincount(group[known])
+    shown = np.argsort(-sizes, kind="stable")[: _MOST_LEVELS if predictor.kind == "category" else None]
+
+    def summary(rows: Flags) -> DependenceBin:
+        value = level = None
+        if known[rows].all() and predictor.kind == "category":
+            level = predictor.levels[int(x[rows][0])]
+        elif known[rows].all():
+            value = float(x[rows].mean())
+        return DependenceBin(value, level, float(values[rows].mean()), *np.quantile(values[rows], [0.1, 0.9]).tolist())
+
+    groups = (group == each for each in (*np.sort(shown), -1))
+    summaries = [summary(rows) for rows in groups if rows.sum() >= fewest]
+    return Dependence(predictor.name, predictor.label, predictor.unit, summaries)
