@@ -2,24 +2,76 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
+import polars as pl
+
 from rarecast.api.request import request_of
+from rarecast.api.tidy import frame_of, tables_of
 from rarecast.cohort.build import build_cohorts
 from rarecast.cohort.description import Description, describe_cohort
 from rarecast.cohort.summary import CohortSummary
+from rarecast.figures.picture import Picture
+from rarecast.report.blocks import Report
+from rarecast.report.sections.cohort import cohort_section, studied
+from rarecast.report.sections.missing import missing_section
+from rarecast.report.text import as_text
 from rarecast.tables.read import Data
 
 __all__ = ["Described", "describe"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Described:
+    """It prints as text, and displays in a notebook."""
+
     cohort: CohortSummary
     description: Description
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
+
+    @cached_property
+    def report(self) -> Report:
+        sections = [cohort_section(self.cohort, self.description), missing_section(self.description)]
+        return Report(f"The cohort for {self.cohort.outcome}", studied(self.cohort), sections)
+
+    @property
+    def numeric(self) -> pl.DataFrame:
+        """A row for each numeric predictor in each class. `group` is null for all rows."""
+        variables = [each for each in self.description.variables if each.kind == "numeric"]
+        return frame_of({"predictor": each.name, **vars(row)} for each in variables for row in each.summaries)
+
+    @property
+    def categories(self) -> pl.DataFrame:
+        """A row for each level of each categorical predictor in each class. `group` is null for all rows."""
+        return frame_of(
+            {"predictor": each.name, "level": level.label, **vars(row)}
+            for each in self.description.variables
+            for level in each.levels
+            for row in level.counts
+        )
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """Each table of the description, such as "table_1" and "missing"."""
+        return tables_of(self.report)
+
+    @property
+    def figures(self) -> dict[str, Picture]:
+        return {each.key: each.picture for each in self.report.figures}
+
+    def __str__(self) -> str:
+        return as_text(self.report.sections, also=("set_aside", "flow_steps", "rates", "missing", "correlated"))
+
+    def __repr__(self) -> str:
+        return f"<rarecast description of {self.cohort.outcome}: {studied(self.cohort)}>"
+
+    def _repr_html_(self) -> str:
+        from rarecast.report.html import notebook_html
+
+        return notebook_html(self.report)
 
 
 def describe(

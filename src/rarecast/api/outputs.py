@@ -3,12 +3,20 @@
 import os
 from pathlib import Path
 
-from rarecast.results import results_json
+from rarecast.api.package import package
+from rarecast.api.study_tables import StudyTables
+from rarecast.calculator.page import calculator_html
+from rarecast.model.file import save_model
+from rarecast.report.blocks import Report
+from rarecast.report.columns import Column
+from rarecast.report.html import report_html
+from rarecast.report.manuscript import manuscript
+from rarecast.results import Results, results_json
 from rarecast.spec.study import Spec
 from rarecast.spec.toml import study_text
 from rarecast.study import Finished
 
-__all__ = ["OUTPUT_NAMES", "write_outputs", "write_spec"]
+__all__ = ["OUTPUT_NAMES", "write_figures", "write_findings", "write_report", "write_spec"]
 
 OUTPUT_NAMES = (
     "report.html",
@@ -22,11 +30,33 @@ OUTPUT_NAMES = (
 )
 
 
-def write_outputs(finished: Finished, staging: Path, destination: Path) -> None:
-    """Into `staging`, from where the files will move to `destination`."""
+def write_findings(finished: Finished, staging: Path, destination: Path) -> None:
+    """All but the report. Into `staging`, from where the files will move to `destination`."""
     (staging / "results.json").write_bytes(results_json(finished.results))
     finished.predictions.write_csv(staging / "predictions.csv")
     write_spec(finished.spec, staging, destination)
+    saved = package(finished)
+    save_model(saved, staging / "model.rarecast")
+    (staging / "calculator.html").write_bytes(calculator_html(saved).encode())
+
+
+def write_report(report: Report, results: Results, staging: Path) -> None:
+    from rarecast.report.word import report_docx
+    from rarecast.report.workbook import workbook
+
+    write_figures(report, staging)
+    (staging / "report.html").write_bytes(report_html(report).encode())
+    (staging / "report.docx").write_bytes(report_docx(manuscript(report, results)))
+    metrics = [Column(each.name, each.to_list()) for each in StudyTables(results).metrics]
+    caption = "Every metric with its 95% interval: the final model's, then each candidate's calibrated and raw ones."
+    (staging / "tables.xlsx").write_bytes(workbook(report, {"All metrics": (caption, metrics)}))
+
+
+def write_figures(report: Report, staging: Path) -> None:
+    (folder := staging / "figures").mkdir()
+    for figure in report.figures:
+        (folder / f"{figure.key}.svg").write_bytes(figure.picture.svg)
+        (folder / f"{figure.key}.png").write_bytes(figure.picture.png)
 
 
 def write_spec(spec: Spec, staging: Path, destination: Path) -> None:

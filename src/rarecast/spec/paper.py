@@ -8,5 +8,35 @@ __all__ = ["PaperSpec"]
 class PaperSpec(Settings):
     title: str | None = None
     """The title of the report."""
+    authors: str | None = None
+    """The authors and their institutions."""
+    background: str | None = None
+    """The clinical problem, existing models and known inequalities."""
+    intended_use: str | None = None
+    """For whom the model is meant, who will use it, and at what point in care."""
     setting: str | None = None
-    """Where and when the patients were seen, and how the data were collected."""
+    """Where and when the patients were seen, how the data were collected, and any treatments that matter."""
+    outcome_assessment: str | None = None
+    """How, when and by whom the outcome was assessed, and whether they were blind to the predictors."""
+    predictor_measurement: str | None = None
+    """Why these predictors were chosen, and how, when and by whom they were measured."""
+    interpretation: str | None = None
+    """What the results mean beside earlier studies and for fairness, and the next steps."""
+    usability: str | None = None
+    """What users must know and do, and how they should handle poor or absent inputs."""
+    ethics: str | None = None
+    """The committee that approved the study, and the patients' consent or its waiver."""
+    funding: str | None = None
+    """Who funded the study, and their role."""
+    conflicts: str | None = None
+    """The authors' conflicts of interest."""
+    protocol: str | None = None
+    """Where the protocol is, or that there was none."""
+    registration: str | None = None
+    """The register and the study's number, or that it was not registered."""
+    data_sharing: str | None = None
+    """Whether and how the data can be had."""
+    code_sharing: str | None = None
+    """Where study.toml and the model file can be had, and on what terms."""
+    involvement: str | None = None
+    """How patients and the public were involved, or that they were not."""

@@ -1,0 +1,103 @@
+"""The curves of a set of risks. Each function draws on one plot, and `plot_each` makes the figure."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from rarecast.compare.assessment import Assessment, RocPoint
+from rarecast.figures.style import (
+    BLUE,
+    COLUMN,
+    GREY,
+    INK,
+    PAGE,
+    PALE,
+    REFERENCE,
+    SERIES,
+    Axes,
+    Canvas,
+    fitted,
+    panels,
+    percent_ticks,
+)
+from rarecast.stats.calibration_curve import CalibrationCurve
+
+__all__ = ["calibration", "decision_curve", "plot_each", "precision_recall", "risks_by_outcome", "roc"]
+
+
+def plot_each(draw: Callable[..., None], found: Mapping[str, Any], **options: Any) -> Canvas:
+    """One plot for each entry, under its name where there are several. Only the first has a legend."""
+    across = 1 if len(found) == 1 else 2 if len(found) in (2, 4) else 3 if len(found) < 10 else 4
+    width, height = (COLUMN, 2.85) if across == 1 else (PAGE, {2: 2.9, 3: 2.15, 4: 1.7}[across])
+    canvas, plots = panels(len(found), across=across, width=width, height=height, top=0.12 if across == 1 else 0.27)
+    for axes, (name, each) in zip(plots, found.items(), strict=True):
+        draw(axes, each, **options)
+        if across > 1:
+            axes.set_title(fitted(name, width / across - 0.6))
+    if plots[0].get_legend_handles_labels()[0]:
+        corner = "lower right" if draw is roc else "upper right"
+        plots[0].legend(loc=corner, handlelength=1.8, borderaxespad=0.1, fontsize=7.5 if across < 3 else 6.5)
+    return canvas
+
+
+def roc(axes: Axes, curves: Mapping[str, Sequence[RocPoint]]) -> None:
+    axes.plot([0, 1], [0, 1], **REFERENCE)
+    for (name, points), style in zip(curves.items(), SERIES, strict=False):
+        label = f" {fitted(name, 1.5)}" if len(curves) > 1 else None  # a legend would drop a name that starts with _
+        x, y = [each.false_positive_rate for each in points], [each.sensitivity for each in points]
+        axes.plot(x, y, label=label, clip_on=False, **style)
+    axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="1 − specificity", ylabel="Sensitivity")
+    percent_ticks(axes.xaxis, axes.yaxis)
+
+
+def precision_recall(axes: Axes, found: Assessment) -> None:
+    points = found.precision_recall
+    axes.axhline(found.prevalence or 0, **REFERENCE)
+    axes.plot([each.sensitivity for each in points], [each.ppv for each in points], clip_on=False, **SERIES[0])
+    top = min(1.0, 1.15 * max((each.ppv for each in points), default=1))
+    axes.set(xlim=(0, 1), ylim=(0, top), xlabel="Sensitivity", ylabel="PPV")
+    percent_ticks(axes.xaxis, axes.yaxis)
+
+
+def calibration(axes: Axes, curve: CalibrationCurve) -> None:
+    risks = [each.risk for each in curve.smooth]
+    bins = [(each.risk, each.observed) for each in curve.bins if each.observed.estimate is not None]
+    heights = [*(each.observed for each in curve.smooth), *(observed.high or 0 for _, observed in bins)]
+    end = min(1.0, 1.05 * max([*risks, *(risk for risk, _ in bins), *heights, 0.001]))
+    axes.plot([0, 1], [0, 1], **REFERENCE)
+    low, high = [each.low for each in curve.smooth], [each.high for each in curve.smooth]
+    axes.fill_between(risks, low, high, color=BLUE, alpha=0.16, linewidth=0)
+    axes.plot(risks, [each.observed for each in curve.smooth], **SERIES[0])
+    x = [risk for risk, _ in bins]
+    axes.vlines(x, [each.low or 0 for _, each in bins], [each.high or 0 for _, each in bins], color=INK, linewidth=0.6)
+    axes.plot(x, [each.estimate or 0 for _, each in bins], "o", color=INK, markersize=2.8, clip_on=False)
+    axes.set(xlim=(0, end), ylim=(0, end), xlabel="Predicted risk", ylabel="Observed rate")
+    percent_ticks(axes.xaxis, axes.yaxis)
+
+
+def decision_curve(axes: Axes, found: Assessment) -> None:
+    points = found.decision_curve
+    thresholds, top = [each.threshold for each in points], 1000 * (found.prevalence or 1)
+    axes.plot(thresholds, [1000 * each.model for each in points], label="Model", zorder=3, **SERIES[0])
+    axes.plot(thresholds, [1000 * each.treat_all for each in points], label="Treat everyone", **SERIES[1])
+    axes.axhline(0, label="Treat nobody", **REFERENCE)
+    axes.set(xlim=(0, max(thresholds, default=1)), ylim=(-0.15 * top, 1.2 * top))
+    axes.set(xlabel="Threshold", ylabel="Net benefit per 1,000")
+    percent_ticks(axes.xaxis)
+
+
+def risks_by_outcome(axes: Axes, found: Assessment) -> None:
+    bins = list(found.histogram)
+    while len(bins) > 10 and not (bins[-1].event_share or bins[-1].non_event_share):
+        bins.pop()
+    if not bins:
+        return
+    edges = [*(each.low for each in bins), bins[-1].high]
+    others, events = [each.non_event_share for each in bins], [each.event_share for each in bins]
+    axes.stairs(others, edges, fill=True, facecolor=PALE, edgecolor=GREY, linewidth=0.6, label="No event")
+    axes.stairs(events, edges, color=BLUE, linewidth=1.3, label="Event", zorder=2)
+    for row in found.thresholds:
+        if row.chosen and row.threshold is not None:
+            axes.axvline(row.threshold, label="Threshold", linewidth=1, **SERIES[1])
+    axes.set(xlim=(0, edges[-1]), ylim=(0, 1.25 * max(*others, *events)))
+    axes.set(xlabel="Predicted risk", ylabel="Share of the group")
+    percent_ticks(axes.xaxis, axes.yaxis)

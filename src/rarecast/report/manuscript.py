@@ -1,0 +1,120 @@
+"""The same sections in a manuscript's order, with an abstract, the authors' own parts and a supplement."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rarecast.report.blocks import Block, Figure, Findings, Gap, Note, Paragraph, Report, Section, Table, walk
+from rarecast.report.numbers import count, counted
+from rarecast.report.sections import judgements
+from rarecast.report.sections.cohort import studied
+from rarecast.report.sections.performance import in_prose_with_ci
+from rarecast.report.sections.sources import from_authors
+from rarecast.report.sections.summary import SIMULATED
+from rarecast.report.sections.words import final_in_words, has_many_classes, is_corrected, validation
+from rarecast.results import Results
+
+__all__ = ["manuscript"]
+
+_DECLARATIONS = {
+    "ethics": "Ethics",
+    "funding": "Funding",
+    "conflicts": "Conflicts of interest",
+    "protocol": "Protocol",
+    "registration": "Registration",
+    "data_sharing": "Data sharing",
+    "code_sharing": "Code sharing",
+    "involvement": "Patient and public involvement",
+}
+
+
+def manuscript(report: Report, results: Results) -> Report:
+    """Tables and figures keep their order, and so their numbers."""
+    by_key = {section.key: section for section in report.sections}
+    summary, methods, limits, references, checklists = map(
+        by_key.pop, ("summary", "methods", "limits", "references", "checklists")
+    )
+    found = list(by_key.values())
+    front = [*from_authors(results, "authors"), *[Note(SIMULATED)] * results.simulated]
+    aim = Paragraph(f"We aimed {_objective(results)}")
+    introduction = [*from_authors(results, "background"), *from_authors(results, "intended_use"), aim]
+    discussion = [Paragraph(_conclusion(results)), *from_authors(results, "interpretation")]
+    declarations = [Section(key, title, from_authors(results, key)) for key, title in _DECLARATIONS.items()]
+    sections = [
+        Section("front", "", front),
+        Section("abstract", "Abstract", _abstract(results)),
+        Section("introduction", "Introduction", introduction),
+        methods,
+        Section("results", "Results", _main_text(found)),
+        Section("discussion", "Discussion", [*discussion, *from_authors(results, "usability"), limits]),
+        Section("declarations", "Declarations", declarations),
+        references,
+        Section("supplement", "Supplement", [replace(summary, title="Summary in plain words")]),
+        Section("supplementary", "Supplementary tables and figures", list(filter(_is_supplementary, walk(found)))),
+        checklists,
+    ]
+    return replace(report, sections=sections)
+
+
+def _is_supplementary(block: Block) -> bool:
+    return isinstance(block, Table | Figure) and block.supplementary
+
+
+def _main_text(blocks: Sequence[Block]) -> list[Block]:
+    """A section that held only supplementary tables goes with them."""
+    kept = [
+        replace(block, blocks=_main_text(block.blocks)) if isinstance(block, Section) else block
+        for block in blocks
+        if not _is_supplementary(block)
+    ]
+    return [block for block in kept if not isinstance(block, Section) or block.blocks]
+
+
+def _objective(results: Results) -> str:
+    cohort = results.cohort
+    rebalancing = ", and to test whether rebalancing the classes improves it" * bool(results.verdicts.rebalancing)
+    target = cohort.outcome if has_many_classes(results) else cohort.event
+    return f"to develop and validate a model that predicts {target}{rebalancing}."
+
+
+def _abstract(results: Results) -> list[Block]:
+    cohort, design, many = results.cohort, results.design, has_many_classes(results)
+    setting = design.settings["paper"].get("setting") or SIMULATED * results.simulated
+    methods = (
+        f"We compared {counted(len(results.candidates), 'candidate model')} built from "
+        f"{counted(len(cohort.predictors), 'predictor')}. Performance was estimated with {validation(results)}"
+        f"{', and corrected for the choice of model' * is_corrected(results)}."
+    )
+    events = f"in {len(cohort.classes)} classes" if many else f"with {counted(cohort.events, 'event')}"
+    findings = [
+        f"We studied {studied(cohort)}, {events}. The final model was {final_in_words(results)}.",
+        f"{'Averaged over the classes, it' if many else 'It'} had "
+        f"{in_prose_with_ci(results, 'auroc', 'calibration_slope', 'sensitivity', 'specificity', 'ppv')}.",
+        judgements.against_comparator(results.evidence.comparator) if results.evidence.comparator else "",
+        judgements.elsewhere(results.sites, "site") if results.sites else "",
+        judgements.elsewhere(results.periods, "period") if results.periods else "",
+        judgements.rebalancing(results) if results.verdicts.rebalancing else "",
+    ]
+    objective = _objective(results)
+    return [
+        Findings([("Objective", f"T{objective[1:]}")]),
+        Findings([("Setting", " ".join(setting.split()))]) if setting else Gap("The setting, dates and participants."),
+        Findings(
+            [("Methods", methods), ("Results", " ".join(filter(None, findings))), ("Conclusions", _conclusion(results))]
+        ),
+    ]
+
+
+def _conclusion(results: Results) -> str:
+    sentences = list(judgements.cautions(results))
+    if not judgements.supports_a_model(results):
+        return " ".join(sentences)
+    found = results.adequacy
+    return " ".join(
+        [
+            "The model ranked patients better than chance.",
+            judgements.calibration(results),
+            *sentences,
+            *[f"A cohort of {count(found.needed.n)} would meet the criteria for sample size."] * (not found.enough),
+            "It needs independent validation before clinical use.",
+        ]
+    )

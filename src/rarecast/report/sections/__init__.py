@@ -1,0 +1,1 @@
+"""Each part of a study's report, as blocks."""

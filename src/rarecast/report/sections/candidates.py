@@ -1,0 +1,240 @@
+"""The comparison: every candidate, why some did not run, and what the selectors chose."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from rarecast.catalogue.models import MODELS
+from rarecast.compare.findings import CandidateResult
+from rarecast.compare.selections import Selection
+from rarecast.figures.picture import Picture
+from rarecast.figures.rows import Cell, heat_map, share_bars
+from rarecast.figures.style import SERIES
+from rarecast.figures.trends import score_by_size
+from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
+from rarecast.report.numbers import count, counted, listed, metric, percent
+from rarecast.report.sections.cohort import labels_of
+from rarecast.report.sections.words import (
+    Names,
+    final_in_words,
+    has_many_classes,
+    in_prose,
+    is_corrected,
+    label_of,
+    metric_name,
+    settings_in_words,
+)
+from rarecast.results import Results
+from rarecast.stats.metrics import METRICS
+
+__all__ = ["candidates_section", "selection_sections"]
+
+_LEADERS, _MOST_MAP_ROWS, _MOST_MAP_COLUMNS, _MOST_BARS = 15, 28, 16, 25
+_RAW = ("auroc", "sensitivity", "specificity", "ppv", "npv", "f1", "accuracy", "mcc", "observed_expected")
+
+
+def candidates_section(results: Results) -> Section:
+    names, ranked = Names(results), _ranked(results)
+    leaders = [each for place, each in enumerate(ranked) if place < _LEADERS or each.id == results.final.id]
+    some = len(leaders) < len(ranked)
+    blocks: list[Block] = [
+        Paragraph(_in_words(results, names), see=["heat_map", "candidates"]),
+        *map(Note, results.notes),
+        *_heat_map(results, names, ranked),
+        _calibrated(results, names, leaders, "candidates", "The leading candidates" if some else "The candidates"),
+        *([_calibrated(results, names, ranked, "all_candidates", "Every candidate that ran")] if some else []),
+        _raw(results, names, ranked),
+        *_not_run(results, names),
+        _fits(results, names),
+    ]
+    return Section("candidates", "The candidates", blocks)
+
+
+def _ranked(results: Results) -> list[CandidateResult]:
+    """Those that ran, the best first. One that scored fewer rows comes after all that scored more."""
+    by = results.design.settings["choose_by"]
+
+    def order(each: CandidateResult) -> tuple[float, float]:
+        score = each.metrics[by].estimate if each.metrics else None
+        return -(each.coverage or 0), float("inf") if score is None else -METRICS[by].direction * score
+
+    return sorted((each for each in results.candidates if each.metrics), key=order)
+
+
+def _in_words(results: Results, names: Names) -> str:
+    final, statuses = results.final, [each.status for each in results.candidates]
+    others = [f"{statuses.count(each):,} {each}" for each in ("skipped", "failed") if each in statuses]
+    sentences = [
+        f"Of {counted(len(statuses), 'candidate')}, {statuses.count('ok'):,} ran ({listed(others)})."
+        if others
+        else f"The study compared {counted(len(statuses), 'candidate')}.",
+        f"The final model was {final_in_words(results)}.",
+    ]
+    if final.contenders > 1:
+        by = in_prose(metric_name(results.design.settings["choose_by"]))
+        where = " in the training rows" * (results.design.held_out_rows is not None)
+        sentences.append(
+            f"It was chosen by {by}{where} among {count(final.contenders)} that could be saved, and would have been "
+            f"chosen in {percent(final.win_share, 0)} of the bootstrap resamples."
+        )
+    return " ".join([*sentences, *map(names.spelled_out, final.notes)])
+
+
+def _heat_map(results: Results, names: Names, ranked: list[CandidateResult]) -> Iterator[Figure]:
+    candidates = results.candidates
+    rebalanced = any(each.rebalance != "none" for each in candidates)
+    columns = {each.id: names.rebalancer(each) if rebalanced else names.variant(each) for each in candidates}
+    if len(set(columns.values())) > _MOST_MAP_COLUMNS:
+        columns = {each.id: each.rebalance if rebalanced else each.impute for each in candidates}
+    columns = {key: {"No rebalancing": "None", "": "Default"}.get(name, name) for key, name in columns.items()}
+    models = {each.id: label_of(each.model, MODELS) for each in candidates}
+    rows = {
+        each.id: ", ".join(filter(None, [models[each.id], names.variant(each) * rebalanced])) for each in candidates
+    }
+    rows = rows if len(set(rows.values())) <= _MOST_MAP_ROWS else models
+    if len(set(columns.values())) < 2:
+        return
+    cells = {(rows[each.id], columns[each.id]): Cell(each.status[:4]) for each in candidates}
+    for each in sorted(ranked, key=lambda each: each.id != results.final.id)[::-1]:  # the best is written last
+        auroc = each.metrics["auroc"].estimate if each.metrics else None
+        text = metric("auroc", auroc) + "*" * ((each.coverage or 1) < 1)
+        cells[rows[each.id], columns[each.id]] = Cell(text, auroc, each.id == results.final.id)
+    values = [each.value for each in cells.values() if each.value is not None]
+    top = max([*values, 0.6])
+    down, across = list(dict.fromkeys(rows.values())), list(dict.fromkeys(columns.values()))
+    grid = [[cells.get((row, column), Cell("")) for column in across] for row in down]
+    caption = (
+        f"AUROC by model and {'rebalancer' if rebalanced else 'preparation'}. Darker is higher; the final model is framed."
+        + " Each cell shows the leading one of its variants." * (len(cells) < len(candidates))
+        + " An empty cell was not tried." * (len(cells) < len(down) * len(across))
+        + " Skip and fail mark candidates that did not run." * (len(values) < len(cells))
+        + " * Complete rows only." * any("*" in each.text for each in cells.values())
+    )
+    scale = (max(min([*values, top - 0.1]), 0.5), top)
+    yield Figure("heat_map", caption, Picture(heat_map, down, across, grid, scale=scale))
+
+
+def _name_cell(results: Results, names: Names, each: CandidateResult) -> str:
+    name = names[each.id] + (f" ({percent(each.coverage, 0)} of rows)" if (each.coverage or 1) < 1 else "")
+    return Heading(f"{name} (final)") if each.id == results.final.id else name
+
+
+def _calibrated(results: Results, names: Names, shown: list[CandidateResult], key: str, what: str) -> Table:
+    by = results.design.settings["choose_by"]
+    points = list(dict.fromkeys([by, "log_loss", "auprc", "calibration_slope", "sensitivity", "specificity"]))
+    points = [name for name in points if name != "auroc"]
+    rows = [
+        [
+            _name_cell(results, names, each),
+            metric("auroc", each.metrics["auroc"]),
+            *(metric(name, each.metrics[name].estimate) for name in points),
+        ]
+        for each in shown
+        if each.metrics
+    ]
+    notes = [
+        "Calibrated risks, at each candidate's own threshold.",
+        "Means over the classes." * has_many_classes(results),
+        "Not corrected for the choice of model, so the top rows are a little flattered." * is_corrected(results),
+        "The order is that in the hold-out, which took no part in the choice." * bool(results.design.held_out_rows),
+        "tables.xlsx has every metric with its interval.",
+    ]
+    header = ["Candidate", "AUROC (95% CI)", *map(metric_name, points)]
+    return Table(key, f"{what}, by {in_prose(metric_name(by))}.", header, rows, notes, key != "candidates")
+
+
+def _raw(results: Results, names: Names, ranked: list[CandidateResult]) -> Table:
+    rows = [
+        [_name_cell(results, names, each), *(metric(name, each.raw_metrics[name].estimate) for name in _RAW)]
+        for each in ranked
+        if each.raw_metrics
+    ]
+    header = ["Candidate", "AUROC", "Sens.", "Spec.", "PPV", "NPV", "F1", "Accuracy", "MCC", "O/E"]
+    cut = "taking the likeliest class" if has_many_classes(results) else "cut at 0.5"
+    note = "MCC is Matthews' correlation. O/E is observed over expected events; below 1, the output overstates risk."
+    caption = f"Each candidate's uncorrected output, {cut}, as most papers print it."
+    return Table("uncorrected", caption, header, rows, [note], supplementary=True)
+
+
+def _not_run(results: Results, names: Names) -> Iterator[Table]:
+    by_reason = defaultdict(list)
+    for each in results.candidates:
+        if each.status != "ok":
+            by_reason[each.status, each.reason or ""].append(names[each.id])
+    rows = [["; ".join(own), status, names.spelled_out(why)] for (status, why), own in by_reason.items()]
+    if rows:
+        header = ["Candidates", "Status", "Reason"]
+        yield Table("not_run", "Candidates that did not run.", header, rows, supplementary=len(rows) > 5)
+
+
+def _fits(results: Results, names: Names) -> Table:
+    def by_class(counts: dict[str, float] | None) -> str:
+        return " / ".join(map(count, counts.values())) if counts else ""
+
+    rows = [
+        [
+            names[each.id],
+            by_class(each.counts_before),
+            by_class(each.counts_after),
+            settings_in_words(each.chosen or {}),
+            " ".join(each.notes[:3]) + f" ({len(each.notes) - 3} more in results.json.)" * (len(each.notes) > 3),
+        ]
+        for each in results.candidates
+        if each.metrics
+    ]
+    note = (
+        f"Rows of each class ({' / '.join(results.cohort.classes)}) in the average training fold. After is their total "
+        "weight once rebalanced, less any held back to stop training. Test rows are never rebalanced."
+    )
+    header = ["Candidate", "Rows before", "Rows after", "Settings found", "Notes"]
+    if not any(row[-1] for row in rows):
+        header, rows = header[:-1], [row[:-1] for row in rows]
+    caption = "Class counts before and after rebalancing, and notes on each fit."
+    return Table("fits", caption, header, rows, [note], supplementary=True)
+
+
+def selection_sections(results: Results) -> list[Section]:
+    if not results.selections:
+        return []
+    names, labels = Names(results), labels_of(results.cohort)
+    place = {each.id: number for number, each in enumerate(_ranked(results))}
+    selections = sorted(results.selections, key=lambda each: (each.id != results.final.id, place[each.id]))
+    first = selections[0]
+
+    def picks(selection: Selection) -> list[tuple[str, float]]:
+        return [
+            (labels[each.predictor] + (f": {each.level}" if each.level else ""), each.share)
+            for each in selection.selected
+        ]
+
+    text = f'The leading candidate with selection, "{names[first.id]}", kept {_sizes(first)}'
+    text += (
+        f" in its {first.searches} searches, one in each training fold." if first.searches > 1 else " in one search."
+    )
+    blocks: list[Block] = [Paragraph(text, see=["selection_size", "selection_frequency", "selections"])]
+    curves = {names[each.id]: each.by_size for each in selections[: len(SERIES)] if len(each.by_size) > 1}
+    if curves:
+        caption = (
+            "The inner folds' score by the number selected"
+            + f", for the {len(curves)} leading candidates" * (len(curves) < len(selections))
+            + ". Those folds chose the subsets, so trust the shape and not the level."
+        )
+        blocks.append(Figure("selection_size", caption, Picture(score_by_size, curves, metric_name(first.metric))))
+    if first.searches > 1:
+        picture = Picture(share_bars, *zip(*picks(first)[:_MOST_BARS], strict=True), "Searches that chose it")
+        blocks.append(Figure("selection_frequency", f'What "{names[first.id]}" chose most often.', picture))
+    rows = [
+        [
+            names[each.id],
+            _sizes(each),
+            count(each.fits),
+            "; ".join(name + f" ({percent(share, 0)})" * (each.searches > 1) for name, share in picks(each)),
+        ]
+        for each in selections
+    ]
+    header = ["Candidate", "Number kept", "Fits", "Chosen (share of searches)"]
+    blocks.append(Table("selections", "What each selector chose.", header, rows, supplementary=len(rows) > 4))
+    return [Section("selection", "Selection of predictors", blocks)]
+
+
+def _sizes(selection: Selection) -> str:
+    return " to ".join(map(str, dict.fromkeys((min(selection.sizes), max(selection.sizes)))))

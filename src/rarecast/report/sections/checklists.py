@@ -1,0 +1,136 @@
+"""The TRIPOD+AI checklist and the evidence for PROBAST+AI, in our own words. Neither awards a rating."""
+
+from collections.abc import Iterator, Sequence
+
+from rarecast.report.blocks import Paragraph, Section, Table, walk
+from rarecast.report.numbers import count, counted, listed, percent
+from rarecast.report.sections import judgements
+from rarecast.report.sections.words import basis, validation, winner_of
+from rarecast.results import Results
+
+__all__ = ["checklists_section"]
+
+# The item, what it asks, the sections that answer it, and the key of [paper] for what only the authors can add.
+_TRIPOD = (
+    ("1", "A title with the kind of study, the population and the outcome", "title", "title"),
+    ("2", "A structured abstract", "abstract", "setting"),
+    ("3a", "The clinical context, and why a model is needed", "introduction", "background"),
+    ("3b", "The target population, purpose and users", "introduction", "intended_use"),
+    ("3c", "Known health inequalities", "introduction", "background"),
+    ("4", "The objectives", "introduction", ""),
+    ("5a", "The sources of data", "methods_data", "setting"),
+    ("5b", "The dates of accrual and follow-up", "methods_data", "setting"),
+    ("6a", "The setting and centres", "methods_data", "setting"),
+    ("6b", "Who was eligible", "methods_data", "setting"),
+    ("6c", "Treatments, and how they were handled", "methods_data", "setting"),
+    ("7", "Preparing and checking the data", "methods_predictors cohort", ""),
+    ("8a", "The outcome and its time horizon", "methods_outcome", "outcome_assessment"),
+    ("8b", "Who assessed the outcome", "methods_outcome", "outcome_assessment"),
+    ("8c", "Blinding of that assessment", "methods_outcome", "outcome_assessment"),
+    ("9a", "How the first predictors were chosen", "methods_predictors", "predictor_measurement"),
+    ("9b", "How and when predictors were measured", "methods_predictors", "predictor_measurement"),
+    ("9c", "Who assessed the predictors", "methods_predictors", "predictor_measurement"),
+    ("10", "The size of the study, and whether it suffices", "methods_size enough", ""),
+    ("11", "The handling of missing data", "methods_missing missing", ""),
+    ("12a", "How the data were used and split", "methods_validation", ""),
+    ("12b", "How predictors were coded and scaled", "methods_predictors", ""),
+    ("12c", "The models, their tuning and internal validation", "methods_models methods_validation", ""),
+    ("12d", "How differences between centres were handled", "sites periods", ""),
+    ("12e", "The measures and plots of performance", "methods_measures", ""),
+    ("12f", "Any updating of the model", "methods_output", ""),
+    ("12g", "How predictions were calculated", "methods_output methods_software", ""),
+    ("13", "Class imbalance, and recalibration after it", "methods_imbalance methods_output rebalancing", ""),
+    ("14", "How fairness was addressed", "fairness", ""),
+    ("15", "The model's output and thresholds", "methods_output thresholds", ""),
+    ("16", "How training and evaluation data differ", "methods_validation", ""),
+    ("17", "Ethical approval and consent", "declarations", "ethics"),
+    ("18a", "Funding", "declarations", "funding"),
+    ("18b", "Conflicts of interest", "declarations", "conflicts"),
+    ("18c", "The protocol", "declarations", "protocol"),
+    ("18d", "Registration", "declarations", "registration"),
+    ("18e", "Sharing of data", "declarations", "data_sharing"),
+    ("18f", "Sharing of code", "declarations", "code_sharing"),
+    ("19", "Involvement of patients and the public", "declarations", "involvement"),
+    ("20a", "The flow of participants", "cohort", ""),
+    ("20b", "Their characteristics", "cohort missing", ""),
+    ("20c", "Evaluation data beside development data", "", ""),
+    ("21", "Participants and events in each analysis", "cohort candidates enough", ""),
+    ("22", "The full model", "final", "code_sharing"),
+    ("23a", "Performance with intervals, also in subgroups", "final calibration fairness", ""),
+    ("23b", "Differences in performance between centres", "sites periods", ""),
+    ("24", "The results of any updating", "calibration", ""),
+    ("25", "Interpretation", "discussion", "interpretation"),
+    ("26", "Limitations", "limits", ""),
+    ("27a", "Poor or absent inputs in use", "discussion", "usability"),
+    ("27b", "What is asked of users", "discussion", "usability"),
+    ("27c", "Next steps", "discussion", "interpretation"),
+)
+_MANUSCRIPT_ONLY = ("title", "abstract", "introduction", "discussion", "declarations")
+
+
+def checklists_section(results: Results, sections: Sequence[Section]) -> Section:
+    """`sections` are those that the checklist can point to."""
+    text = (
+        "The first table says where each item of TRIPOD+AI is answered, and which are left to the authors. The second "
+        "gives the facts that PROBAST+AI asks about the analysis. Rating them is for an independent reader."
+    )
+    tripod = ["Item", "What it asks for", "Where", "Status"], list(_tripod(results, sections))
+    probast = ["Question", "What it asks", "Evidence"], list(_probast(results))
+    tables = [
+        Table("tripod", "TRIPOD+AI checklist.", *tripod, supplementary=True),
+        Table("probast", "Evidence for the analysis domain of PROBAST+AI.", *probast, supplementary=True),
+    ]
+    return Section("checklists", "Checklists", [Paragraph(text), *tables])
+
+
+def _tripod(results: Results, sections: Sequence[Section]) -> Iterator[list[str]]:
+    titles = {
+        each.key: "Methods: " * each.key.startswith("methods_") + each.title
+        for each in walk(sections)
+        if isinstance(each, Section)
+    }
+    titles |= {key: f"{key.title()} (report.docx)" for key in _MANUSCRIPT_ONLY}
+    if results.evidence.subgroups:
+        titles["fairness"] = titles["subgroups"]
+    paper, given_holdout = results.design.settings["paper"], isinstance(results.design.settings["holdout"], str)
+    for item, asks, keys, authors in _TRIPOD:
+        where = "; ".join(titles[key] for key in keys.split() if key in titles)
+        status = "Reported" if where else "Not examined"
+        if authors:
+            status = "Authors' text" if paper.get(authors) else "For the authors"
+        elif item == "20c" or (item == "16" and given_holdout):
+            status = "For the authors" if given_holdout else "Not applicable"
+        yield [item, asks, where, status]
+
+
+def _probast(results: Results) -> Iterator[list[str]]:
+    final, settings, missing = results.final, results.design.settings, results.description.missing
+    tested = results.evidence.classes[0].assessment.rows
+    events = results.design.held_out_events or results.cohort.events
+    blanks = "No predictor had missing values."
+    if missing.columns:
+        blanks = f'The final model used the imputer "{final.impute}", learned within each training fold.'
+        blanks += f" It scored {percent(winner_of(results).coverage, 0)} of the rows."
+    rebalanced = "The final model was not rebalanced." if final.rebalance == "none" else f"It used {final.rebalance}."
+    recalibrated = "Its output was recalibrated." if final.recalibrated else "Its output was left unchanged."
+    models = listed(each.model for each in final.members)
+    yield ["Development 4.1", "Was the sample large enough?", judgements.enough_data(results)]
+    coding = (
+        f"Numbers entered {models} as they were read or derived; categories were coded as {final.settings['encoding']}."
+    )
+    yield ["Development 4.2", "Were predictors handled well?", coding]
+    yield ["Development 4.3", "Were missing data handled well?", blanks]
+    yield ["Development 4.4", "Was rebalancing followed by recalibration?", f"{rebalanced} {recalibrated}"]
+    overfitting = f"Candidates were judged only on rows they had not seen. Recalibration: {settings['recalibration']}."
+    yield ["Development 4.5", "Was overfitting addressed?", overfitting]
+    yield ["Evaluation 4.1", "Was more than apparent performance used?", f"It came from {validation(results)}."]
+    size = f"{count(tested)} rows were tested, from a set with {counted(events, 'event')}."
+    yield ["Evaluation 4.2", "Was the tested sample large enough?", size]
+    yield ["Evaluation 4.3", "Were missing data handled well?", blanks]
+    yield ["Evaluation 4.4", "Were the test rows left unbalanced?", "Only training rows were ever rebalanced."]
+    leakage = "Rows were split before imputing, scaling, selecting or rebalancing. The screen of columns came before."
+    yield ["Evaluation 4.5", "Was leakage avoided?", f"{leakage} {results.cohort.grouping_statement or ''}".strip()]
+    steps = "Every fit was repeated in each fold. Calibrators and thresholds came from the other folds' risks."
+    yield ["Evaluation 4.6", "Was every step repeated in resampling?", f"{steps} {basis(results)}"]
+    measures = "Discrimination, calibration and net benefit are reported."
+    yield ["Evaluation 4.7", "Was performance measured well?", measures]

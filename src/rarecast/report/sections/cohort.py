@@ -1,0 +1,179 @@
+"""Who was studied: the flow of rows, what was read and set aside, and Table 1."""
+
+from collections.abc import Iterator
+
+from rarecast.cohort.description import Description
+from rarecast.cohort.summary import CohortSummary
+from rarecast.figures.flow import flow_diagram
+from rarecast.figures.picture import Picture
+from rarecast.figures.rows import Forest, forest_plot
+from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table
+from rarecast.report.numbers import count, counted, decimal, estimate, listed, percent
+from rarecast.report.sections.table_one import HIDDEN, associations, table_one
+
+__all__ = ["cohort_section", "labels_of", "studied", "unit_of"]
+
+_MOST_RATES_DRAWN = 40
+
+
+def unit_of(cohort: CohortSummary) -> str:
+    """What a row is called."""
+    return "patients" if cohort.patients == cohort.rows else "records"
+
+
+def labels_of(cohort: CohortSummary) -> dict[str, str]:
+    return {each.name: each.label or each.name for each in cohort.variables}
+
+
+def studied(cohort: CohortSummary) -> str:
+    """Such as "900 records from 700 patients"."""
+    patients = counted(cohort.patients, "patient")
+    return patients if cohort.patients == cohort.rows else f"{count(cohort.rows)} records from {patients}"
+
+
+def cohort_section(cohort: CohortSummary, description: Description) -> Section:
+    table = table_one(
+        "table_1", "Characteristics by outcome.", description.variables, description.classes, cohort.outcome
+    )
+    blocks: list[Block] = [
+        Paragraph(_opening(cohort), see=["flow"]),
+        _flow(cohort),
+        *_columns(cohort),
+        *_reading(cohort),
+        *_strongest(cohort),
+        Paragraph("The predictors are described by outcome.", see=["table_1", "associations"]),
+        table,
+        *(Note(note) for note in description.notes),
+        *associations(description.variables),
+        *_rates(description),
+        *_correlated(description, labels_of(cohort)),
+    ]
+    return Section("cohort", "The cohort", blocks)
+
+
+def _opening(cohort: CohortSummary) -> str:
+    left_out = cohort.rows_read - cohort.rows
+    sentences = [
+        f"Of {counted(cohort.rows_read, 'row')} read, {count(left_out)} {'was' if left_out == 1 else 'were'} left "
+        f"out and {count(cohort.rows)} analysed."
+        if left_out
+        else f"All {count(cohort.rows)} rows read were analysed.",
+        cohort.grouping_statement,
+        f"Rows that repeat an earlier one in every predictor and the outcome were kept: {count(cohort.duplicate_rows)}."
+        * bool(cohort.duplicate_rows),
+        cohort.event_statement,
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _flow(cohort: CohortSummary) -> Figure:
+    steps = [
+        (
+            f"Left out: {count(step.excluded)}" + f"\n({count(step.unknown)} for a missing value)" * bool(step.unknown),
+            f"{step.label}\nn = {count(step.remaining)}",
+        )
+        for step in cohort.flow
+    ]
+    names = [f"{cohort.outcome}: {label}" for label in cohort.classes]
+    names = ["No event", f"Event: {cohort.event}"] if len(names) == 2 else names
+    ends = [f"{name}\nn = {count(size)}" for name, size in zip(names, cohort.classes.values(), strict=True)]
+    picture = Picture(flow_diagram, f"Rows read\nn = {count(cohort.rows_read)}", steps, ends)
+    return Figure("flow", "The flow of rows through the study.", picture)
+
+
+def _columns(cohort: CohortSummary) -> Iterator[Block]:
+    numeric = sum(kind == "numeric" for kind in cohort.predictors.values())
+    total, aside = len(cohort.predictors), cohort.set_aside
+    text = f"The study had {counted(total, 'predictor')}: {numeric:,} numeric and {total - numeric:,} categorical."
+    if len(aside) > 3:
+        text += f" {count(len(aside))} other columns were set aside: {listed(aside, 8)}."
+    else:
+        text += "".join(f' "{name}" was set aside: {why.removesuffix(".")}.' for name, why in aside.items())
+    yield Paragraph(text, see=["set_aside"])
+    if len(aside) > 3:
+        rows = list(aside.items())
+        yield Table("set_aside", "Columns that were set aside.", ["Column", "Reason"], rows, supplementary=True)
+    if cohort.flow:
+        steps = [[each.label, *map(count, (each.excluded, each.unknown, each.remaining))] for each in cohort.flow]
+        header = ["Rows that remain", "Left out", "Of these, for a missing value", "Remaining"]
+        yield Table("flow_steps", "The steps of the flow diagram.", header, steps, supplementary=True)
+    if cohort.joins:
+        yield _joins(cohort)
+
+
+def _joins(cohort: CohortSummary) -> Table:
+    columns = {
+        "rows": "Rows",
+        "rows_unmatched": "Of no patient",
+        "rows_outside_window": "Outside the window",
+        "rows_unnamed": "Unnamed",
+        "values_out_of_range": "Values out of range",
+        "patients_matched": "Patients matched",
+        "patients_unmatched": "Patients not matched",
+    }
+    rows = [[join.table, *(count(getattr(join, name)) for name in columns)] for join in cohort.joins]
+    return Table("joins", "Tables that were joined.", ["Table", *columns.values()], rows, supplementary=True)
+
+
+def _reading(cohort: CohortSummary) -> Iterator[Block]:
+    rows = [
+        *([each.column, each.value, "Read as missing", count(each.count)] for each in cohort.missing_tokens),
+        *([name, "beyond a limit", "Read at the limit", count(size)] for name, size in cohort.at_limit.items()),
+        *([name, "implausible", "Made missing", count(size)] for name, size in cohort.out_of_range.items()),
+        *(
+            [each.column, each.value, "Kept, but may be a missing code", count(each.count)]
+            for each in cohort.suspected_missing_codes
+        ),
+    ]
+    if rows:
+        header, caption = ["Column", "Value", "Treatment", "Cells"], "Values read as missing, changed or in doubt."
+        note = "Values read as missing or at a limit are counted among all the rows read."
+        yield Table("values_read", caption, header, rows, [note], supplementary=True)
+    if suspected := cohort.suspected_missing_codes:
+        named = listed((f"{each.value} in {each.column} ({count(each.count)})" for each in suspected), 6)
+        yield Note(
+            f"Some values look like codes for missing, but were used as real values: {named}. "
+            "If they are codes, declare them under missing_values in study.toml and run the study again.",
+            warning=True,
+        )
+    yield from map(Note, cohort.notes)
+
+
+def _strongest(cohort: CohortSummary) -> Iterator[Block]:
+    if cohort.strongest:
+        labels = labels_of(cohort)
+        named = listed(f"{labels.get(each.column, each.column)} ({decimal(each.auroc)})" for each in cohort.strongest)
+        yield Note(
+            f"The strongest single predictors, by AUROC: {named}. Was each known at the moment of prediction? "
+            "The data cannot tell. One that is recorded later makes a model look better than it is, so drop it."
+        )
+
+
+def _rates(description: Description) -> Iterator[Block]:
+    if not description.rates:
+        return
+    many, by = len(description.classes) > 2, listed(description.rates_by)
+    rows = []
+    for each in description.rates:
+        shown = [HIDDEN] * 3 if each.rows is None else [count(each.rows), count(each.events)]
+        shown += [estimate(each.rate, percent)] * (each.rows is not None)
+        rows.append([*each.levels, *[each.outcome] * many, *shown])
+    header = [*description.rates_by, *["Class"] * many, "Rows", "Events", "Rate (95% CI)"]
+    drawn = [each for each in description.rates if each.rate.estimate is not None]
+    is_drawn = 0 < len(drawn) <= _MOST_RATES_DRAWN
+    yield Table("rates", f"The outcome's rate by {by}.", header, rows, supplementary=is_drawn)
+    if is_drawn:
+        labels = [", ".join([*each.levels, *[each.outcome] * many]) for each in drawn]
+        forest = Forest("Rate", [each.rate for each in drawn], is_share=True)
+        caption = f"The outcome's rate by {by}, with 95% intervals."
+        yield Figure("rates", caption, Picture(forest_plot, labels, [forest]))
+
+
+def _correlated(description: Description, labels: dict[str, str]) -> Iterator[Block]:
+    rows = [
+        [", ".join(labels[name] for name in group.predictors), decimal(group.weakest), decimal(group.strongest)]
+        for group in description.correlated
+    ]
+    if rows:
+        caption = f"Groups of predictors whose rank correlations are all {description.correlation_threshold:g} or more."
+        yield Table("correlated", caption, ["Predictors", "Weakest", "Strongest"], rows, supplementary=True)

@@ -1,0 +1,173 @@
+"""The final model against an existing score, within subgroups, at other sites and in later periods."""
+
+from collections.abc import Iterator, Sequence
+
+from rarecast.compare.comparator import Comparator
+from rarecast.compare.subgroups import GroupPerformance
+from rarecast.compare.transport import Transport
+from rarecast.figures import curves
+from rarecast.figures.picture import Picture
+from rarecast.figures.rows import Forest, forest_plot
+from rarecast.report.blocks import Block, Figure, Heading, Indented, Paragraph, Section, Table
+from rarecast.report.numbers import count, counted, decimal, listed, metric, p_value, percent
+from rarecast.report.sections import judgements
+from rarecast.report.sections.table_one import table_one
+from rarecast.report.sections.words import has_many_classes, metric_name, own_figures
+from rarecast.results import Results
+from rarecast.stats.estimate import UNDEFINED, Estimate
+
+__all__ = ["group_sections"]
+
+_SHOWN = ("auroc", "calibration_slope", "observed_expected", "sensitivity", "ppv")
+_HEADER = ("Rows", "Events", "AUROC", "Slope", "O/E", "Sensitivity", "PPV")
+_DRAWN = {"auroc": ("AUROC", 0.5), "calibration_slope": ("Calibration slope", 1.0), "observed_expected": ("O/E", 1.0)}
+_LEGEND = "Estimate (95% CI). Slope is the calibration slope, and O/E observed over expected events."
+_MOST_DRAWN, _MOST_MISSED_VARIABLES = 40, 10
+
+
+def group_sections(results: Results) -> Iterator[Section]:
+    evidence = results.evidence
+    one_event = "Here the event is any class but the commonest." * has_many_classes(results)
+    if evidence.comparator:
+        yield Section(
+            "comparator", "Against the comparator", list(_comparator(results, evidence.comparator, one_event))
+        )
+    if blocks := [*_subgroups(results, one_event), *_missed(results)]:
+        titles = ["subgroups"] * bool(evidence.subgroups) + ["missed cases"] * bool(evidence.missed)
+        yield Section("subgroups", listed(titles).capitalize(), blocks)
+    if results.sites:
+        yield Section("sites", "At other sites", list(_transport(results.sites, "site", one_event)))
+    if results.periods:
+        yield Section("periods", "In later periods", list(_transport(results.periods, "period", one_event)))
+
+
+def _comparator(results: Results, rival: Comparator, one_event: str) -> Iterator[Block]:
+    sentences = [judgements.against_comparator(rival), one_event]
+    if rival.rows_without_score:
+        sentences.append(f"Rows without the score, left out on both sides: {count(rival.rows_without_score)}.")
+    yield Paragraph(" ".join(filter(None, sentences)), see=["comparator"])
+    if not rival.contrasts:
+        return
+    rows = [
+        [
+            metric_name(each.metric) + " at the same sensitivity" * (each.metric == "specificity"),
+            *(metric(each.metric, found) for found in (each.model, each.score, each.difference)),
+            p_value(each.p),
+            each.method,
+        ]
+        for each in rival.contrasts
+    ]
+    notes = [
+        "Estimate (95% CI).",
+        rival.note or "",
+        f"The score flags {rival.cut} and riskier values, for a sensitivity of {percent(rival.matched_sensitivity)}.",
+        own_figures(results),
+    ]
+    header = ["Measure", "Model", rival.column, "Difference", "p", "Test"]
+    yield Table("comparator", f"The final model and {rival.column}, on the same rows.", header, rows, notes)
+    both = {"The final model": rival.model_roc, rival.column: rival.score_roc}
+    caption = f"ROC curves of the final model and {rival.column}."
+    yield Figure("comparator", caption, Picture(curves.plot_each, curves.roc, {"": both}))
+
+
+def _cells(group: GroupPerformance) -> list[str]:
+    return [count(group.rows), count(group.events), *(metric(name, group.metrics[name]) for name in _SHOWN)]
+
+
+def _notes(groups: Sequence[GroupPerformance]) -> list[str]:
+    notes = dict.fromkeys(each.note for each in groups if each.note)
+    return [f"{listed((each.label for each in groups if each.note == note), 8)}: {note}" for note in notes]
+
+
+def _forests(rows: Sequence[dict[str, Estimate]]) -> list[Forest]:
+    return [Forest(label, [row.get(name, UNDEFINED) for row in rows], line) for name, (label, line) in _DRAWN.items()]
+
+
+def _subgroups(results: Results, one_event: str) -> Iterator[Block]:
+    found = results.evidence.subgroups
+    if not found:
+        return
+    named = [(f"{each.column}: {group.label}", group) for each in found for group in each.groups]
+    sentences = [f"The final model was judged within {listed(each.column for each in found)}.", one_event]
+    if known := [(auroc, name) for name, group in named if (auroc := group.metrics["auroc"].estimate) is not None]:
+        ends = (f"{metric('auroc', auroc)} ({name})" for auroc, name in (min(known), max(known)))
+        sentences.append(f"The AUROC ranged from {' to '.join(ends)}.")
+    sentences.append("Nothing is adjusted for the number of groups, so some will differ by chance.")
+    yield Paragraph(" ".join(filter(None, sentences)), see=["subgroups"])
+    rows, notes = list[list[str]](), [_LEGEND, own_figures(results)]
+    for each in found:
+        rows += [[Heading(each.column)], *([Indented(group.label), *_cells(group)] for group in each.groups)]
+        notes += [f"{each.column}: {note}" for note in [each.note, *_notes(each.groups)] if note]
+    yield Table("subgroups", "Performance within subgroups.", ["Subgroup", *_HEADER], rows, notes)
+    if drawn := [(name, group.metrics) for name, group in named if not group.note][:_MOST_DRAWN]:
+        picture = Picture(forest_plot, [name for name, _ in drawn], _forests([metrics for _, metrics in drawn]))
+        which = "subgroups" if len(drawn) == len(named) else f"{counted(len(drawn), 'subgroup')} with enough events"
+        yield Figure("subgroups", f"Performance within {which}, with 95% intervals.", picture)
+
+
+def _missed(results: Results) -> Iterator[Block]:
+    missed = results.evidence.missed
+    if missed is None:
+        return
+    text = f"At its threshold, the model caught {counted(missed.caught, 'event')} and missed {count(missed.missed)}."
+    if results.design.repeats > 1 and results.design.held_out_rows is None:
+        text += " An event counts as missed if it was flagged in under half of the repeats."
+    shown = missed.variables[:_MOST_MISSED_VARIABLES]
+    if differing := [each.label for each in shown if each.p is not None and each.p < 0.05]:
+        text += f" The missed differed most from the caught in {listed(differing[:3])}."
+    yield Paragraph(text, see=["missed"])
+    if shown:
+        caption = "Missed events beside caught ones, in the predictors that differ most."
+        groups = {"Caught": missed.caught, "Missed": missed.missed}
+        yield table_one("missed", caption, shown, groups, supplementary=True)
+
+
+def _transport(found: Transport, noun: str, one_event: str) -> Iterator[Block]:
+    key, groups, pooled = f"{noun}s", found.groups.groups, found.groups.pooled
+    opening = judgements.elsewhere(found, noun)
+    sentences = [opening, one_event, *(note for note in found.notes if note not in opening)]
+    yield Paragraph(" ".join(filter(None, sentences)), see=[key])
+    if not groups:
+        return
+    means = {each.metric: each.estimate for each in pooled if each.estimate.estimate is not None}
+    ranges = {
+        each.metric: Estimate(None, each.prediction_low, each.prediction_high)
+        for each in pooled
+        if each.prediction_low is not None
+    }
+    drawn = [(each.label, each.metrics) for each in groups if not each.note][:_MOST_DRAWN]
+    caption = f"Performance in each {noun} of {found.column}, with 95% intervals."
+    caption += f" Only {len(drawn)} of {len(groups)} are drawn; the table has all." * (len(drawn) < len(groups))
+    caption += f" The last row is the 95% prediction interval for a new {noun}." * bool(ranges)
+    place = len(drawn)
+    if drawn := drawn + [row for row in [("Pooled", means), (f"A new {noun}", ranges)] if row[1]]:
+        forests = _forests([metrics for _, metrics in drawn])
+        yield Figure(key, caption, Picture(forest_plot, [name for name, _ in drawn], forests, pooled=[place]))
+    rows = [[each.label, *_cells(each)] for each in groups]
+    rows.append([Heading("All together"), "", "", *(metric(name, found.overall[name]) for name in _SHOWN)])
+    how = "The final candidate was fitted, calibrated and given its threshold without the tested rows, but it was "
+    notes = [_LEGEND, f"{how}chosen with them.", *_notes(groups)]
+    yield Table(key, f"Performance in each {noun}.", [found.column, *_HEADER], rows, notes, len(rows) > 20)
+    if means:
+        yield _pooled(found, noun)
+
+
+def _pooled(found: Transport, noun: str) -> Table:
+    rows = [
+        [
+            metric_name(each.metric),
+            count(each.groups),
+            metric(each.metric, each.estimate),
+            metric(each.metric, each.prediction_low),
+            metric(each.metric, each.prediction_high),
+            decimal(each.i2, 0),
+            p_value(each.heterogeneity_p),
+        ]
+        for each in found.groups.pooled
+    ]
+    header = ["Measure", f"{noun.title()}s", "Pooled (95% CI)", f"New {noun}: from", f"New {noun}: to", "I², %", "p"]
+    notes = [
+        f"Random effects. The range for a new {noun} is the 95% prediction interval. p tests for heterogeneity.",
+        *dict.fromkeys(each.note for each in found.groups.pooled if each.note),
+    ]
+    return Table(f"{noun}s_pooled", f"Performance pooled over {noun}s.", header, rows, notes)

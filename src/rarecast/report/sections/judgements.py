@@ -1,0 +1,201 @@
+"""What the results allow one to say, each as plain sentences. A claim needs its 95% interval behind it."""
+
+from collections.abc import Iterator
+
+from rarecast.compare.comparator import Comparator
+from rarecast.compare.transport import Transport
+from rarecast.report.numbers import count, counted, decimal, estimate, listed, metric, percent, with_ci
+from rarecast.report.sections.cohort import unit_of
+from rarecast.report.sections.words import Names, has_many_classes, rule_in_words, winner_of
+from rarecast.results import Results
+from rarecast.stats.estimate import Estimate
+
+__all__ = [
+    "FEW_EVENTS",
+    "against_comparator",
+    "beats_chance",
+    "calibration",
+    "cautions",
+    "discrimination",
+    "elsewhere",
+    "enough_data",
+    "in_the_sample",
+    "per_thousand",
+    "rebalancing",
+    "supports_a_model",
+    "usefulness",
+]
+
+_FEWEST_EVENTS, FEW_EVENTS = 20, 100
+_SUSPICIOUS_AUROC = 0.98
+
+
+def _side(found: Estimate, level: float) -> int:
+    """1 if the whole interval is above the level, -1 if it is below, and otherwise 0."""
+    if found.low is None or found.high is None:
+        return 0
+    return 1 if found.low > level else -1 if found.high < level else 0
+
+
+def beats_chance(results: Results) -> bool:
+    return _side(results.final.metrics["auroc"], 0.5) > 0
+
+
+def supports_a_model(results: Results) -> bool:
+    return beats_chance(results) and results.adequacy.events >= _FEWEST_EVENTS
+
+
+def cautions(results: Results) -> Iterator[str]:
+    """What must be read before any figure."""
+    events, tested = results.adequacy.events, results.design.held_out_events
+    few = counted(events, "event") + " in the rarest class" * has_many_classes(results)
+    few += " to learn from" * (tested is not None)
+    if events < _FEWEST_EVENTS:
+        yield f"{few} cannot support a model. The figures below may be mostly chance, and must not guide care."
+    elif events < FEW_EVENTS:
+        yield f"There are only {few}. With fewer than {FEW_EVENTS}, the model and its figures are uncertain."
+    elif tested is not None and tested < FEW_EVENTS:
+        yield f"The hold-out has only {counted(tested, 'event')}. With fewer than {FEW_EVENTS}, figures are uncertain."
+    auroc = results.final.metrics["auroc"]
+    if not beats_chance(results):
+        yield (
+            f"The model is no better than chance, as far as these data show: its AUROC is "
+            f"{with_ci(metric('auroc', auroc))}, and chance gives 0.5. Do not use it."
+        )
+    elif not has_many_classes(results) and (default := _unbeaten_default(results)):
+        yield f"At its threshold, the model is not shown to be better than treating {default}."
+    if (auroc.estimate or 0) >= _SUSPICIOUS_AUROC and events >= _FEWEST_EVENTS:
+        yield "An AUROC this high is rare in medicine. Check that no predictor was recorded after the outcome."
+    if (rival := results.evidence.comparator) and rival.contrasts:
+        side = _side(rival.contrasts[0].difference, 0)
+        if side <= 0:
+            yield f"The model is {'worse' if side else 'not shown to be better'} than {rival.column}, the comparator."
+    yield from dict.fromkeys(each.note for each in results.final.thresholds.values() if each.note)
+
+
+def _unbeaten_default(results: Results) -> str | None:
+    """Net benefit exceeds that of treating everyone just when the unflagged have a lower event rate than the
+    threshold, and that of treating nobody just when the flagged have a higher one."""
+    metrics, threshold = results.final.metrics, results.final.threshold or 0
+    if _side(metrics["npv"], 1 - threshold) <= 0:
+        return "everyone"
+    return "nobody" if _side(metrics["ppv"], threshold) <= 0 else None
+
+
+def discrimination(results: Results) -> str:
+    auroc = results.final.metrics["auroc"]
+    shown = with_ci(metric("auroc", auroc))
+    if has_many_classes(results):
+        return f"The AUROC, averaged over the classes, was {shown}."
+    if not beats_chance(results):
+        return f"The AUROC was {shown}, which is not clearly above the 0.5 of chance."
+    return (
+        f"The AUROC was {shown}: of two patients, one with the event and one without, the model gives the first the "
+        f"higher risk {percent(auroc.estimate, 0)} of the time."
+    )
+
+
+def calibration(results: Results) -> str:
+    metrics = results.final.metrics
+    ratio, slope = metrics["observed_expected"], metrics["calibration_slope"]
+    faults = [
+        {1: "too low overall", -1: "too high overall"}.get(_side(ratio, 1)),
+        {1: "too close together", -1: "too far apart"}.get(_side(slope, 1)),
+    ]
+    figures = f"observed/expected {metric('observed_expected', ratio.estimate)}"
+    figures += f", slope {metric('calibration_slope', slope.estimate)}" * (slope.estimate is not None)
+    if any(faults):
+        return f"Its risks were {listed(filter(None, faults))} ({figures})."
+    if slope.low is None or slope.high is None or slope.high - slope.low > 1 or not beats_chance(results):
+        return f"These data cannot show whether its risks are well calibrated ({figures})."
+    return f"Its risks showed no clear miscalibration ({figures})."
+
+
+def per_thousand(results: Results) -> tuple[str, str]:
+    """A heading, and the final sensitivity and specificity retold as counts. Two classes only."""
+    metrics, prevalence = results.final.metrics, results.evidence.classes[0].assessment.prevalence or 0
+    total = 1000 if prevalence >= 0.005 else 10_000 if prevalence >= 0.0005 else 100_000
+    events = round(total * prevalence)
+    caught = round(events * (metrics["sensitivity"].estimate or 0))
+    alarms = round((total - events) * (1 - (metrics["specificity"].estimate or 0)))
+    return (
+        f"For {count(total)} {unit_of(results.cohort)}",
+        f"About {count(events)} have the event. Flagging a risk of {percent(results.final.threshold)} or more (a "
+        f"threshold set {rule_in_words(results)}) flags {count(caught + alarms)}: it catches {count(caught)} of the "
+        f"{count(events)}, misses {count(events - caught)} and raises {counted(alarms, 'false alarm')}.",
+    )
+
+
+def usefulness(results: Results) -> str:
+    if not supports_a_model(results):
+        return "It is not shown to be better than treating everyone, or nobody."
+    if default := _unbeaten_default(results):
+        return f"At that threshold, its net benefit was not clearly above that of treating {default}."
+    return "At that threshold, its net benefit was above that of treating everyone or nobody."
+
+
+def in_the_sample(results: Results) -> str | None:
+    """What a paper that ignored the sampling would print, beside the same flags in the population."""
+    winner = winner_of(results)
+    if not winner.sample_metrics or not winner.raw_metrics:
+        return None
+    sample, prevalence = winner.sample_metrics, results.cohort.population_prevalence
+    where = f"At the real prevalence of {percent(prevalence, 2)}" if prevalence else "With the sampling weights"
+    if sample["ppv"] is None:
+        return f"The uncorrected output flags nobody at 0.5. {where}, the PPV at the threshold is " + (
+            f"{with_ci(metric('ppv', results.final.metrics['ppv']))}."
+        )
+    return (
+        f"In the sample as drawn, the uncorrected output at 0.5 has a sensitivity of {percent(sample['sensitivity'])}, "
+        f"a PPV of {percent(sample['ppv'])} and an F1 of {metric('f1', sample['f1'])}. {where}, the PPV of those same "
+        f"flags is {with_ci(metric('ppv', winner.raw_metrics['ppv']))}."
+    )
+
+
+def rebalancing(results: Results) -> str:
+    if verdict := results.verdicts.rebalancing:
+        return Names(results).spelled_out(verdict.conclusion)
+    if any(each.rebalance != "none" for each in results.candidates):
+        return "No rebalanced candidate could be compared with its control."
+    return "No rebalancer was tried."
+
+
+def enough_data(results: Results) -> str:
+    found = results.adequacy
+    return (
+        f"For {counted(found.parameters, 'parameter')}, Riley's criteria ask for {count(found.needed.n)} rows with "
+        f"{counted(found.needed.events, 'event')}{' in the rarest class' * has_many_classes(results)}. The model "
+        f"learned from {count(found.rows)} with {count(found.events)}, which {'meets' if found.enough else 'falls short of'} "
+        "them."
+    )
+
+
+def against_comparator(rival: Comparator) -> str:
+    if not rival.contrasts:
+        return f"{rival.column} could not be compared. {rival.note}"
+    auroc = rival.contrasts[0]
+    verdict = {1: "better than", -1: "worse than", 0: "not clearly different from"}[_side(auroc.difference, 0)]
+    return (
+        f"On the {count(rival.rows)} rows that have both, the model was {verdict} {rival.column}: AUROC "
+        f"{metric('auroc', auroc.model.estimate)} against {metric('auroc', auroc.score.estimate)}, a difference of "
+        f"{with_ci(metric('auroc', auroc.difference))}."
+    )
+
+
+def elsewhere(found: Transport, noun: str) -> str:
+    """`noun` is "site" or "period"."""
+    groups = found.groups.groups
+    if not groups:
+        return " ".join([f"No {noun} could be tested.", *found.notes[-1:]])
+    pooled = {each.metric: each for each in found.groups.pooled}
+    how = "each left out in turn" if noun == "site" else "each predicted from the earlier ones"
+    opening = f"In {counted(len(groups), noun)} of {found.column}, {how},"
+    auroc, ratio = pooled["auroc"], pooled["observed_expected"]
+    if auroc.estimate.estimate is None:
+        return f"{opening} the AUROC of all the tested rows was {with_ci(metric('auroc', found.overall['auroc']))}."
+    text = f"{opening} the pooled AUROC was {with_ci(metric('auroc', auroc.estimate))}"
+    text += f" and observed/expected {estimate(ratio.estimate)}." if ratio.estimate.estimate is not None else "."
+    if auroc.prediction_low is not None:
+        text += f" A new {noun} can expect an AUROC from {decimal(auroc.prediction_low)} to "
+        text += f"{decimal(auroc.prediction_high)}{', which includes chance' * (auroc.prediction_low <= 0.5)}."
+    return text

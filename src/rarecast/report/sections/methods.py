@@ -1,0 +1,204 @@
+"""The Methods: what this study really ran, with its references."""
+
+from collections.abc import Iterator
+
+from rarecast.catalogue.models import MODELS
+from rarecast.catalogue.preparing import REBALANCERS, RECALIBRATIONS, SELECTORS
+from rarecast.report.blocks import Bullets, Paragraph, Section
+from rarecast.report.numbers import count, counted, listed
+from rarecast.report.sections.methods_data import data_methods, described, prose
+from rarecast.report.sections.sources import References
+from rarecast.report.sections.words import (
+    has_many_classes,
+    in_prose,
+    is_corrected,
+    label_of,
+    metric_name,
+    rule_in_words,
+    settings_in_words,
+    validation,
+)
+from rarecast.results import Results
+
+__all__ = ["methods_sections"]
+
+
+def methods_sections(results: Results) -> list[Section]:
+    """The Methods, then the References."""
+    cite = References()
+    parts = [
+        *data_methods(results, cite),
+        Section("methods_models", "Models", [_models(results, cite), *_searches(results, cite)]),
+        Section("methods_imbalance", "Class imbalance", [_imbalance(results, cite)]),
+        Section("methods_validation", "Validation and the choice of model", [_validation(results, cite)]),
+        Section("methods_output", "Risks and thresholds", [_output(results, cite)]),
+        Section("methods_measures", "Measures of performance", [_measures(results, cite)]),
+    ]
+    if further := list(_further(results, cite)):
+        parts.append(Section("methods_further", "Further analyses", [prose(*further)]))
+    parts.append(Section("methods_software", "Software", [_software(results, cite)]))
+    return [Section("methods", "Methods", parts), Section("references", "References", [Bullets(cite.cited, True)])]
+
+
+def _models(results: Results, cite: References) -> Paragraph:
+    """A summary from the catalogue is of the defaults, so it is left out where the authors changed them."""
+    settings = results.design.settings
+    names = list(dict.fromkeys(each.model for each in results.candidates))
+    changed = {name: given for name, given in settings["settings"].items() if given and name in names}
+    named = (
+        in_prose(MODELS[name].label) + cite(MODELS[name].citation) if name in MODELS else f"the authors' own {name}"
+        for name in names
+    )
+    return prose(
+        f"The models were {listed(named, 40)}.",
+        "The blend is a logistic stack of the other models' out-of-fold risks." * ("blend" in names),
+        *(f"{MODELS[name].label} had {settings_in_words(given)}." for name, given in changed.items()),
+        f"{'Other settings' if changed else 'Settings'} were rarecast's defaults, in which penalties and the number of "
+        "boosting rounds are worked out from the training rows.",
+        f"With the ways of rebalancing and preparing the data, this made {counted(len(results.candidates), 'candidate')}.",
+        settings["time_budget"] and f"No candidate was started after {settings['time_budget']:g} minutes.",
+    )
+
+
+def _searches(results: Results, cite: References) -> Iterator[Paragraph]:
+    settings = results.design.settings
+    tuned = {each.model: tuning["settings"] for each in results.candidates if (tuning := each.settings.get("tuning"))}
+    selectors = [name for name in settings["select"] if name != "none"]
+    if not tuned and not selectors:
+        return
+    grids = listed((f"{in_prose(label_of(name, MODELS))} over {size:,} settings" for name, size in tuned.items()), 30)
+    size = f"{settings['select_size']} were kept" if settings["select_size"] else "the best number was kept"
+    unit = "whole predictors" if settings["select_over"] == "variables" else "single levels"
+    where = "once, on the training part" if settings["search_once"] else "afresh within each training fold"
+    yield prose(
+        f"Tuning covered {grids}." * bool(tuned),
+        f"Selection was over {unit}, and {size}. {described(selectors, SELECTORS, cite)}" * bool(selectors),
+        f"The search ran {where}, scored by {in_prose(metric_name(settings['search_metric']))} on "
+        f"{settings['search_folds']} inner folds.",
+        "Options that fell behind on the first inner folds were dropped." * (settings["search"] == "racing"),
+    )
+
+
+def _imbalance(results: Results, cite: References) -> Paragraph:
+    settings = results.design.settings
+    rebalanced = [each for each in results.candidates if each.rebalance != "none"]
+    if not rebalanced:
+        return prose("No rebalancer was applied to the training rows.")
+    names = list(dict.fromkeys(each.rebalance for each in rebalanced))
+    named = [
+        in_prose(label_of(name, REBALANCERS)) + cite(getattr(REBALANCERS.get(name), "citation", "")) for name in names
+    ]
+    models = dict.fromkeys(each.model for each in rebalanced)
+    which = listed((in_prose(label_of(name, MODELS)) for name in models), 30)
+    which = "every model" if models.keys() == {each.model for each in results.candidates} else which
+    target = f"a ratio of {' or '.join(f'{ratio:g}:1' for ratio in settings['ratios'])} to the commonest class"
+    if counts := settings["class_counts"]:
+        target = listed(f'{count(size)} rows of "{label}"' for label, size in counts.items())
+    synthetic = any(name in REBALANCERS and REBALANCERS[name].synthesises for name in names)
+    return prose(
+        f"To test whether rebalancing helps, {which} also ran with {listed(named, 30)}, aiming at {target}.",
+        f"Synthetic cases were made from up to {settings['neighbours']} neighbours." * synthetic,
+        "Only training rows were rebalanced, so test rows kept their event rate.",
+        "Each rebalanced candidate was compared with the same model without rebalancing, in AUROC, in AUPRC, and in "
+        "specificity once the control's threshold was moved to the same sensitivity. Findings used paired bootstrap "
+        "standard errors, with Bonferroni's correction over all comparisons and the three measures.",
+    )
+
+
+def _validation(results: Results, cite: References) -> Paragraph:
+    design, settings = results.design, results.design.settings
+    inside = "Imputing, scaling, rebalancing and fitting used only the training rows of each fold."
+    grouped = " and grouped by patient" * bool(results.cohort.group)
+    choice = (
+        f"The final model was chosen by the {in_prose(metric_name(settings['choose_by']))} of its calibrated "
+        "out-of-fold risks, and the simpler candidate won a near tie."
+    )
+    if settings["primary"]:
+        choice = f"{settings['primary']} was named in advance as the primary model."
+    if design.held_out_rows is not None:
+        how = "drawn at random within classes" if isinstance(settings["holdout"], float) else f"({settings['holdout']})"
+        return prose(
+            f"Performance was estimated in {validation(results)} {how}.",
+            f"The other {count(design.training_rows)} rows were cross-validated in {design.folds} folds, stratified by "
+            f"outcome{grouped}, to calibrate, to set thresholds and to choose.",
+            inside,
+            choice,
+            "The saved model is the one that was fitted to those rows and tested in the hold-out.",
+        )
+    return prose(
+        f"Performance was estimated by {validation(results)}, stratified by outcome{grouped}.",
+        "Measures were averaged over the repeats." * (design.repeats > 1),
+        inside,
+        choice,
+        (is_corrected(results)
+        and f"Its figures were corrected for that choice by bootstrap bias-corrected cross-validation"
+        f"{cite('bias_correction')}: the choice was made again in each resample, and judged on the patients left out.")
+        or None,
+        f"It was then fitted to all {count(design.training_rows)} rows.",
+    )
+
+
+def _output(results: Results, cite: References) -> Paragraph:
+    settings = results.design.settings
+    method, strata = settings["recalibration"], settings["recalibration_strata"]
+    return prose(
+        f"The model gives a risk of {'each class' if has_many_classes(results) else 'the event'}.",
+        "Its output was not recalibrated."
+        if method == "none"
+        else f"Outputs were recalibrated on rows that were not rebalanced. {described([method], RECALIBRATIONS, cite)}",
+        strata and f"The curve was fitted within the levels of {strata}.",
+        f"A patient is flagged when the risk reaches a threshold, which was set {rule_in_words(results)}.",
+        "What was learned at this step for a fold came from the out-of-fold risks of the other folds.",
+    )
+
+
+def _measures(results: Results, cite: References) -> Paragraph:
+    return prose(
+        "Discrimination was measured by the areas under the ROC and precision-recall curves (AUROC and AUPRC), and "
+        "overall accuracy by the Brier score and log loss.",
+        "Calibration was assessed by a spline curve, the calibration intercept and slope, observed over expected events, "
+        f"Spiegelhalter's test{cite('spiegelhalter')} and the integrated calibration index{cite('ici')}.",
+        f"Clinical use was assessed by net benefit{cite('decision_curve')}, and by sensitivity, specificity and the "
+        "positive and negative predictive values (PPV and NPV) at the threshold.",
+        f"Intervals are 95%, from {count(results.design.settings['resamples'])} bootstrap resamples of patients, and "
+        "tests are two-sided.",
+    )
+
+
+def _further(results: Results, cite: References) -> Iterator[str]:
+    evidence = results.evidence
+    if (rival := evidence.comparator) and rival.contrasts:
+        test = f"DeLong's test{cite('delong')}" if rival.contrasts[0].method == "DeLong" else "a paired bootstrap"
+        yield f"The final model was compared with {rival.column} on the rows that had both, in AUROC by {test}."
+    if evidence.subgroups:
+        yield f"To examine fairness, it was judged within {listed(each.column for each in evidence.subgroups)}."
+    if results.sites:
+        yield f"Each site ({results.sites.column}) was predicted by the final candidate, refitted without it."
+    if results.periods:
+        yield f"Each period ({results.periods.column}) was predicted by the final candidate, refitted to earlier ones."
+    if results.sites or results.periods:
+        yield f"These estimates were pooled by random effects, with the Hartung-Knapp interval{cite('hartung_knapp')}."
+    if evidence.subgroups or results.sites or results.periods:
+        yield "Within groups, intervals were DeLong's, Wilson's and Wald's where rows were independent and unweighted."
+    if results.learning_curve:
+        yield "A learning curve refitted the final candidate to growing shares of each training fold."
+    if found := results.instability:
+        yield f"The instability of risks{cite('instability')} was measured over {found.refits} bootstrap refits."
+    if results.explanations:
+        kind = "exact" if results.explanations.shap.exact else "approximate"
+        yield f"The final model was explained by {kind} SHAP values{cite('shap')}."
+    if results.small_models:
+        yield "Smaller models were cross-validated on the same folds, with their predictors chosen within each fold."
+    if results.leak_replay:
+        yield "For illustration only, rebalancing was also replayed before splitting."
+
+
+def _software(results: Results, cite: References) -> Paragraph:
+    versions = dict(results.design.versions)
+    own, python = versions.pop("rarecast"), versions.pop("python")
+    return prose(
+        f"The analysis used rarecast {own} on Python {python}, with "
+        f"{listed(f'{name} {version}' for name, version in versions.items())}.",
+        f"The random seed was {results.design.settings['seed']}, and study.toml records every choice.",
+        f"A TRIPOD+AI checklist{cite('tripod')} and the evidence for PROBAST+AI{cite('probast')} are appended.",
+    )

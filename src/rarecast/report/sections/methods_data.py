@@ -1,0 +1,124 @@
+"""The Methods on the data: who, which outcome, which predictors, and what was done about blanks."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from rarecast.catalogue.method import Method
+from rarecast.catalogue.preparing import ENCODINGS, IMPUTERS
+from rarecast.report.blocks import Paragraph, Section
+from rarecast.report.numbers import counted, listed, percent
+from rarecast.report.sections.cohort import labels_of
+from rarecast.report.sections.sources import References, from_authors
+from rarecast.report.sections.summary import SIMULATED
+from rarecast.report.sections.words import has_many_classes, in_prose
+from rarecast.results import Results
+
+__all__ = ["data_methods", "described", "prose"]
+
+_SCALINGS = {"standard": "standardised", "minmax": "scaled from 0 to 1"}
+
+
+def prose(*sentences: str | None) -> Paragraph:
+    return Paragraph(" ".join(filter(None, sentences)))
+
+
+def described(names: Iterable[str], catalogue: Mapping[str, Method], cite: References) -> str:
+    """Each method with the catalogue's own summary of it."""
+    return " ".join(
+        f"{method.label}{cite(method.citation)}: {in_prose(method.summary)}"
+        for method in map(catalogue.__getitem__, names)
+    )
+
+
+def data_methods(results: Results, cite: References) -> Iterator[Section]:
+    setting = [Paragraph(SIMULATED)] if results.simulated else from_authors(results, "setting")
+    yield Section("methods_data", "Data and participants", [*setting, _participants(results)])
+    yield Section("methods_outcome", "Outcome", [_outcome(results), *from_authors(results, "outcome_assessment")])
+    measurement = from_authors(results, "predictor_measurement")
+    yield Section("methods_predictors", "Predictors", [_predictors(results), *measurement, _coding(results)])
+    size = prose(
+        f"All eligible rows were used. Their number was compared with Riley's three criteria{cite('sample_size')} for "
+        f"{counted(results.adequacy.parameters, 'parameter')}, at the event rate observed.",
+        results.adequacy.needed.note or "The model's expected strength was taken from its estimated AUROC.",
+    )
+    yield Section("methods_size", "Sample size", [size])
+    yield Section("methods_missing", "Missing data", [_missing(results, cite)])
+
+
+def _participants(results: Results) -> Paragraph:
+    cohort = results.cohort
+    steps = "; ".join(step.label for step in cohort.flow)
+    joined = f", and joined to {listed(each.table for each in cohort.joins)}" * bool(cohort.joins)
+    source = f" from {cohort.source}" if results.design.settings["data"] else ""
+    return prose(
+        f"{counted(cohort.rows_read, 'row')} were read{source}{joined}.",
+        f"Rows had to meet these criteria, in order: {steps}." if steps else "No row was excluded.",
+        cohort.grouping_statement,
+        (cohort.population_prevalence
+        and "The rows were sampled by outcome, so calibration and every measure of performance were weighted to a "
+        f"prevalence of {percent(cohort.population_prevalence, 2)}.")
+        or None,
+        cohort.weights
+        and f'Calibration and every measure of performance used the sampling weights "{cohort.weights}".',
+    )
+
+
+def _outcome(results: Results) -> Paragraph:
+    cohort = results.cohort
+    if has_many_classes(results):
+        return prose(
+            f"The outcome was {cohort.outcome}, with the classes {listed(cohort.classes, 30)}.",
+            "Each class was judged against the rest, and the figures were averaged with equal weight.",
+        )
+    return prose(f"The event was {cohort.event}.", "No column that defines the outcome was a predictor.")
+
+
+def _predictors(results: Results) -> Paragraph:
+    cohort, settings = results.cohort, results.design.settings
+    screened = (
+        "as were any that gave the outcome away" if settings["leak_screen"] else "but none was screened for leaks"
+    )
+    limit = settings["max_missing"]
+    return prose(
+        f"The candidate predictors were {listed(labels_of(cohort).values(), 30)}.",
+        f"Identifiers, constants and free text were set aside, {screened}.",
+        f"{listed(settings['keep'])} stayed at the authors' choice." * bool(settings["keep"]),
+        None if limit is None else f"Columns with more than {percent(limit, 0)} missing were set aside.",
+        f"Implausible values of {listed(cohort.out_of_range, 6)} were made missing." * bool(cohort.out_of_range),
+        f"Named sets of predictors were also tried: {listed(settings['predictor_sets'])}."
+        * bool(settings["predictor_sets"]),
+        "Numbers were compared between classes by rank tests, and categories by the chi-square test or, where an "
+        "expected count was under 5, Fisher's.",
+    )
+
+
+def _coding(results: Results) -> Paragraph:
+    settings, kinds = results.design.settings, set(results.cohort.predictors.values())
+    encodings = " or ".join(f'"{in_prose(ENCODINGS[name].label)}"' for name in settings["encodings"])
+    rare = " or ".join(map(str, settings["pool_below"]))
+    some = "In some candidates, groups" if False in settings["components"] else "Groups"
+    return prose(
+        f"Numeric predictors were {' or '.join(_SCALINGS[name] for name in settings['scalings'])}."
+        * ("numeric" in kinds),
+        f"Categories were coded as {encodings}, with levels of fewer than {rare} training rows pooled."
+        * ("category" in kinds),
+        f"{some} of correlated numbers were replaced by the principal components that held 95% of their variance."
+        * (True in settings["components"]),
+    )
+
+
+def _missing(results: Results, cite: References) -> Paragraph:
+    settings, missing = results.design.settings, results.description.missing
+    if not missing.columns:
+        return prose("No predictor had missing values.")
+    flagged = "In some candidates, a" if False in settings["flags"] else "A"
+    imputations = settings["imputations"] if "mice" in settings["impute"] else 1
+    return prose(
+        "Missing values were handled within each training fold, without the outcome, and in the same way in use.",
+        described(settings["impute"], IMPUTERS, cite),
+        f"Chained equations made {imputations} imputations, whose risks were averaged." * (imputations > 1),
+        f"{flagged} predictor that was filled in also had an indicator of being missing." * (True in settings["flags"]),
+        "Imputers were compared on the rows that both scored." * bool(results.verdicts.imputation),
+        (missing.little.p is not None
+        and f"Little's test{cite('little')} assessed whether numbers were missing completely at random.")
+        or None,
+    )

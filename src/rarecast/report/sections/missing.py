@@ -1,0 +1,81 @@
+"""Missing values: how many, in which patterns, and whether they go with the outcome."""
+
+from rarecast.cohort.description import Description
+from rarecast.cohort.description_missing import LittleTest, Missing
+from rarecast.figures.picture import Picture
+from rarecast.figures.rows import share_bars
+from rarecast.report.blocks import Block, Figure, Paragraph, Section, Table
+from rarecast.report.numbers import count, counted, decimal, estimate, listed, p_is, p_value, percent, significant
+from rarecast.report.sections.table_one import count_and_share
+
+__all__ = ["missing_section"]
+
+_MOST_BARS = 25
+
+
+def missing_section(description: Description) -> Section:
+    missing = description.missing
+    if not missing.columns:
+        return Section("missing", "Missing values", [Paragraph("No predictor had missing values.")])
+    blocks: list[Block] = [Paragraph(_in_words(description), see=["missing", "missing_patterns"])]
+    drawn = [(each.label, each.counts[0].share) for each in missing.columns if each.counts[0].share][:_MOST_BARS]
+    if len(drawn) > 1:
+        which = "each predictor that has any" if len(drawn) == len(missing.columns) else f"the {len(drawn)} emptiest"
+        picture = Picture(share_bars, *zip(*drawn, strict=True), "Rows in which it is missing")
+        blocks.append(Figure("missing", f"Missing values in {which}.", picture))
+    return Section("missing", "Missing values", [*blocks, _by_column(description), *_patterns(missing)])
+
+
+def _in_words(description: Description) -> str:
+    missing, emptiest = description.missing, description.missing.columns[0]
+    sentences = [
+        f"Values were missing in {len(missing.columns):,} of {counted(len(description.variables), 'predictor')}"
+    ]
+    sentences[0] += (
+        f", most often in {emptiest.label} ({percent(share)})." if (share := emptiest.counts[0].share) else "."
+    )
+    if missing.complete_rows is not None:
+        sentences.append(f"Complete rows numbered {count(missing.complete_rows)} of {count(description.rows)}.")
+    if linked := [each.label for each in missing.columns if each.p is not None and each.p < 0.05]:
+        sentences.append(f"Being missing went with the outcome for {listed(linked, 6)} (p < 0.05, unadjusted).")
+    elif any(each.p is not None for each in missing.columns):
+        sentences.append("For no predictor did being missing clearly go with the outcome.")
+    return " ".join([*sentences, _little(missing.little)])
+
+
+def _little(test: LittleTest) -> str:
+    if test.p is None:
+        return f"Little's test was not run. {test.note or ''}".strip()
+    verdict = "spoke against" if test.p < 0.05 else "gave no clear evidence against"
+    return (
+        f"Little's test {verdict} the numeric predictors being missing completely at random "
+        f"(χ² = {decimal(test.statistic, 1)} on {count(test.df)} degrees of freedom, {p_is(test.p)}). {test.note or ''}"
+    ).strip()
+
+
+def _by_column(description: Description) -> Table:
+    two = len(description.classes) == 2
+    header = ["Predictor", "All", *description.classes, *["Odds ratio if missing (95% CI)"] * two, "p"]
+    rows = [
+        [
+            each.label,
+            *map(count_and_share, each.counts),
+            *[estimate(each.odds_ratio, significant)] * two,
+            p_value(each.p),
+        ]
+        for each in description.missing.columns
+    ]
+    return Table("missing", "Rows with a missing value, by outcome.", header, rows, supplementary=True)
+
+
+def _patterns(missing: Missing) -> list[Table]:
+    labels = {each.name: each.label for each in missing.columns}
+    rows = [
+        [listed(labels[name] for name in each.missing) or "(nothing)", count(each.rows), percent(each.share)]
+        for each in missing.patterns
+    ]
+    if not rows:
+        return []
+    rows += [["(other patterns)", count(missing.rows_in_other_patterns)]] * bool(missing.rows_in_other_patterns)
+    caption = f"The commonest of {counted(missing.distinct_patterns, 'pattern')} of missing values."
+    return [Table("missing_patterns", caption, ["Missing together", "Rows", "Share"], rows, supplementary=True)]

@@ -1,0 +1,257 @@
+"""The final model: its figures, its curves, its calibration and its thresholds."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from rarecast.catalogue.models import MODELS
+from rarecast.catalogue.preparing import RECALIBRATIONS
+from rarecast.compare.assessment import Assessment, ThresholdRow
+from rarecast.figures import curves
+from rarecast.figures.picture import Picture
+from rarecast.figures.rows import Cell, heat_map
+from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
+from rarecast.report.numbers import count, decimal, listed, metric, p_is, p_value, percent, with_ci
+from rarecast.report.sections import judgements
+from rarecast.report.sections.cohort import labels_of, unit_of
+from rarecast.report.sections.words import (
+    basis,
+    has_many_classes,
+    in_prose,
+    is_corrected,
+    label_of,
+    metric_name,
+    own_figures,
+    rule_in_words,
+    settings_in_words,
+    winner_of,
+)
+from rarecast.results import Results
+
+__all__ = ["calibration_section", "final_section", "in_prose_with_ci", "threshold_section"]
+
+_CALIBRATION = ("calibration_intercept", "calibration_slope", "observed_expected")
+
+
+def in_prose_with_ci(results: Results, *names: str) -> str:
+    """Such as "AUROC 0.81 (95% CI 0.78 to 0.84) and PPV 12.9% (11.3% to 14.8%)"."""
+    shown = [metric(name, results.final.metrics[name]) for name in names]
+    texts = [with_ci(each) if place == 0 or each.parts[""] is None else each for place, each in enumerate(shown)]
+    return listed(f"{in_prose(metric_name(name))} {text}" for name, text in zip(names, texts, strict=True))
+
+
+def final_section(results: Results) -> Section:
+    many = has_many_classes(results)
+    text = (
+        f"{'Averaged over the classes, each against the rest, the' if many else 'The'} final model had "
+        f"{in_prose_with_ci(results, 'auroc', 'auprc', 'brier')}. At {'their thresholds' if many else 'its threshold'} "
+        f"it had {in_prose_with_ci(results, 'sensitivity', 'specificity', 'ppv', 'npv')}. {basis(results)}"
+    )
+    blocks: list[Block] = [Paragraph(text, see=["performance", "by_class"])]
+    if is_corrected(results):
+        blocks.append(
+            Note(
+                "Quote the corrected figures. A winner owes part of its lead to luck, and only they allow for that. "
+                "The curves, thresholds, subgroups and comparisons that follow are from the winner's own out-of-fold "
+                "risks, and are not corrected."
+            )
+        )
+    if sample := judgements.in_the_sample(results):
+        blocks.append(Paragraph(sample))
+    blocks += [
+        _metrics(results),
+        *(_classes(results) if many else ()),
+        *_curve(results, "roc", "ROC curve. The diagonal is chance.", curves.roc, lambda found: {"": found.roc}),
+        *_curve(
+            results,
+            "precision_recall",
+            "Precision-recall curve. The dashed line is the prevalence, which chance would give.",
+            curves.precision_recall,
+        ),
+        _members(results),
+    ]
+    return Section("final", "The final model", blocks)
+
+
+def _metrics(results: Results) -> Table:
+    winner, corrected = winner_of(results), is_corrected(results)
+    cut = "likeliest class" if has_many_classes(results) else "at 0.5"
+    columns: dict[str, Any] = {"Corrected for the choice" if corrected else "Final model": results.final.metrics}
+    columns |= {"The winner's own": winner.metrics} if corrected else {}
+    columns[f"Raw output, {cut}"] = winner.raw_metrics
+    columns |= {f"Raw output, {cut}, unweighted": winner.sample_metrics} if winner.sample_metrics else {}
+    rows = [
+        [metric_name(name), *(metric(name, each[name]) if name in each else "" for each in columns.values())]
+        for name in results.final.metrics
+    ]
+    threshold = results.final.threshold
+    notes = [
+        "Estimate (95% CI).",
+        "Means over the classes." if threshold is None else f"The threshold is a risk of {percent(threshold)}.",
+        "The raw output is before recalibration, as most papers print it.",
+    ]
+    return Table("performance", "Performance of the final model.", ["Measure", *columns], rows, notes)
+
+
+def _classes(results: Results) -> Iterator[Block]:
+    final, sizes = results.final, results.cohort.classes
+    shown = ("auroc", "sensitivity", "specificity", "ppv", "calibration_slope")
+    rows = [
+        [label, count(sizes[label]), percent(final.thresholds[label].value), *(metric(m, own[m]) for m in shown)]
+        for label, own in (final.by_class or {}).items()
+    ]
+    header = ["Class", "Rows", "Threshold", *map(metric_name, shown)]
+    yield Table("by_class", "Each class against the rest.", header, rows, ["Estimate (95% CI).", basis(results)])
+    if final.confusion:
+        cells = [[Cell(count(each), each / (sum(row) or 1)) for each in row] for row in final.confusion]
+        true, likeliest = [f"Truly {label}" for label in sizes], [f"Predicted {label}" for label in sizes]
+        caption = f"Confusion matrix, by the likeliest class. Darker is more of the row. {own_figures(results)}"
+        yield Figure("confusion", caption, Picture(heat_map, true, likeliest, cells, scale=(0, 1)))
+        counts = [[label, *map(count, row)] for label, row in zip(sizes, final.confusion, strict=True)]
+        yield Table("confusion", "The confusion matrix.", ["True class", *likeliest], counts, supplementary=True)
+
+
+def _curve(
+    results: Results,
+    key: str,
+    caption: str,
+    draw: Callable[..., None],
+    part: Callable[[Assessment], Any] = lambda found: found,
+) -> Iterator[Figure]:
+    if found := {each.label: part(each.assessment) for each in results.evidence.classes if each.assessment.roc}:
+        each_class = " Each class is set against the rest." * has_many_classes(results)
+        yield Figure(key, f"{caption}{each_class} {own_figures(results)}", Picture(curves.plot_each, draw, found))
+
+
+def _members(results: Results) -> Table:
+    final, labels, everything = results.final, labels_of(results.cohort), len(results.cohort.predictors)
+    given = {each.id: each.settings["model"] for each in results.candidates}
+    rows = [
+        [
+            label_of(each.model, MODELS),
+            decimal(each.weight, 3),
+            settings_in_words(given.get(each.id, {}) | each.chosen),
+            "All" if len(each.predictors) == everything else ", ".join(labels[name] for name in each.predictors),
+        ]
+        for each in final.members
+    ]
+    notes = ["The weights are means over the classes." if final.intercept is None else ""]
+    if final.intercept is not None:
+        steps = ", before the isotonic curve" * (results.design.settings["recalibration"] == "isotonic")
+        notes.append(f"The log odds are {decimal(final.intercept, 3)} plus each part's times its weight{steps}.")
+    notes.append("model.rarecast holds the whole model.")
+    header = ["Part", "Weight", "Settings", "Predictors"]
+    return Table("specification", "What the final model consists of.", header, rows, notes, supplementary=True)
+
+
+def calibration_section(results: Results) -> Section:
+    classes, method = results.evidence.classes, results.design.settings["recalibration"]
+    text = f"{judgements.calibration(results)} The final model had {in_prose_with_ci(results, *_CALIBRATION)}"
+    if not has_many_classes(results):
+        text += f"; in Spiegelhalter's test, {p_is(classes[0].assessment.spiegelhalter_p)}"
+    if results.final.model == "blend":
+        change = "A blend is calibrated as its parts are stacked."
+    elif results.final.recalibrated:
+        change = f"Its output was recalibrated ({in_prose(RECALIBRATIONS[method].label)})."
+    else:
+        change = "The saved model's output was left as it is" + ", since it needed no change." * (method != "none")
+    legend = "The line is a smooth curve with its 95% band, points are tenths of risk, and the diagonal is ideal."
+    stages = {"before": [each.uncorrected for each in classes], "after": [e.assessment.calibration for e in classes]}
+    if has_many_classes(results):
+        labels = [each.label for each in classes]
+        panels = {stage: dict(zip(labels, own, strict=True)) for stage, own in stages.items()}
+    else:
+        panels = {"before and after": {f"{stage.title()} recalibration": own[0] for stage, own in stages.items()}}
+    figures = [
+        Figure(
+            "calibration_before" if stage == "before" else "calibration",
+            f"Calibration {stage} recalibration. {legend} {own_figures(results)}",
+            Picture(curves.plot_each, curves.calibration, own),
+        )
+        for stage, own in panels.items()
+    ]
+    opening = Paragraph(f"{text}. {change.removesuffix('.')}.", see=["calibration", "calibration_before"])
+    return Section("calibration", "Calibration", [opening, *figures, _calibration(results), _recalibrations(results)])
+
+
+def _calibration(results: Results) -> Table:
+    winner, rows = winner_of(results), list[list[str]]()
+    for each in results.evidence.classes:
+        many, found = has_many_classes(results), each.assessment
+        after = (winner.by_class or {})[each.label] if many else winner.metrics
+        stages = [("Before", winner.raw_metrics, each.uncorrected, "")] * (not many)
+        stages.append((each.label if many else "After", after, found.calibration, p_value(found.spiegelhalter_p)))
+        rows += [
+            [
+                name,
+                *(metric(m, (metrics or {})[m]) for m in _CALIBRATION),
+                metric("spiegelhalter_z", (metrics or {})["spiegelhalter_z"].estimate),
+                p,
+                *(decimal(gap, 3) for gap in (curve.ici, curve.e50, curve.e90, curve.emax)),
+            ]
+            for name, metrics, curve, p in stages
+        ]
+    first = "Class" if has_many_classes(results) else "Stage"
+    header = [first, "Intercept", "Slope", "O/E", "Z", "p", "ICI", "E50", "E90", "Emax"]
+    note = (
+        "Estimate (95% CI). The ideal intercept is 0, and the ideal slope and O/E (observed over expected events) are "
+        "1. Z and p are Spiegelhalter's, whose test can miss gross miscalibration. ICI, E50, E90 and Emax are the mean, "
+        "median, 90th percentile and largest gap between risk and observed rate."
+    )
+    caption = f"Calibration {'after' if has_many_classes(results) else 'before and after'} recalibration."
+    return Table("calibration", caption, header, rows, [note, own_figures(results)])
+
+
+def _recalibrations(results: Results) -> Table:
+    points = ("auroc", "log_loss", "brier")
+    rows = [
+        [
+            Heading(f"{label} (used)") if each.chosen else label,
+            *(metric(name, each.metrics[name].estimate) for name in points),
+            *(metric(name, each.metrics[name]) for name in _CALIBRATION),
+            metric("spiegelhalter_z", each.metrics["spiegelhalter_z"].estimate),
+        ]
+        for each in results.recalibrations
+        for label in [RECALIBRATIONS[each.method].label]
+    ]
+    header = ["Method", *map(metric_name, points), "Intercept", "Slope", "O/E", "Z"]
+    notes = ["Each is learned on other rows than those it is judged on.", own_figures(results)]
+    return Table("recalibrations", "The recalibrations side by side.", header, rows, notes, supplementary=True)
+
+
+def threshold_section(results: Results) -> Section:
+    if has_many_classes(results):
+        text = f"Each class has its own threshold, set {rule_in_words(results)}, so a row may be flagged for several."
+    else:
+        heading, counts = judgements.per_thousand(results)
+        text = f"{heading}, {counts[0].lower()}{counts[1:]} {judgements.usefulness(results)}"
+    decision = "Decision curve. The model helps at the thresholds where its line is above both others."
+    blocks: list[Block] = [
+        Paragraph(text, see=["decision_curve", "risks", "thresholds"]),
+        *_curve(results, "decision_curve", decision, curves.decision_curve),
+        *_curve(results, "risks", "Predicted risks of those with and without the event.", curves.risks_by_outcome),
+        _thresholds(results),
+    ]
+    return Section("thresholds", "Thresholds and clinical use", blocks)
+
+
+def _thresholds(results: Results) -> Table:
+    many = has_many_classes(results)
+
+    def cells(label: str, row: ThresholdRow) -> list[str]:
+        counts = map(count, (row.flagged, row.caught, row.missed, row.false_alarms))
+        shares = map(percent, (row.sensitivity, row.specificity, row.ppv, row.npv))
+        first = f"{label}, " * many + ("chosen" if row.chosen else "other")
+        return [
+            Heading(first) if row.chosen else first.removesuffix(", other") * many,
+            percent(row.threshold),
+            *counts,
+            *shares,
+        ]
+
+    rows = [cells(each.label, row) for each in results.evidence.classes for row in each.assessment.thresholds]
+    header = ["Class" if many else "Use", "Threshold", "Flagged", "Caught", "Missed", "False alarms"]
+    header += ["Sensitivity", "Specificity", "PPV", "NPV"]
+    folds = "In the chosen row, each fold used the threshold learned from the others."
+    notes = [own_figures(results), folds * (results.design.held_out_rows is None)]
+    caption = f"What each threshold does to 1,000 {unit_of(results.cohort)}."
+    return Table("thresholds", caption, header, rows, notes, supplementary=many)

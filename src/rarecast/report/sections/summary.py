@@ -1,0 +1,101 @@
+"""The first screen: what a clinician needs, in a minute."""
+
+from collections.abc import Iterator
+
+from rarecast.report.blocks import Block, Findings, Note, Paragraph, Section, Tiles
+from rarecast.report.numbers import UNDEFINED_MARK, count, counted, listed, metric, percent
+from rarecast.report.sections import judgements
+from rarecast.report.sections.cohort import studied
+from rarecast.report.sections.words import Names, basis, final_in_words, has_many_classes
+from rarecast.results import Results
+
+__all__ = ["SIMULATED", "first_screen", "predictors_used"]
+
+SIMULATED = "These data are simulated. They show how rarecast works, and say nothing about real patients."
+
+_TILES = {"auroc": "AUROC", "sensitivity": "Events caught (sensitivity)", "specificity": "Others cleared (specificity)"}
+_MOST_CLASSES_NAMED = 4
+
+
+def first_screen(results: Results, *, brief: bool = False) -> Section:
+    """A brief one leaves out who was studied, which a run has already said."""
+    blocks: list[Block] = [
+        Paragraph(results.cohort.event_statement),
+        *[Note(SIMULATED)] * results.simulated,
+        *(Note(text, warning=True) for text in judgements.cautions(results)),
+        _tiles(results),
+        Findings(list(_findings(results))[brief:]),
+        Paragraph(basis(results)),
+    ]
+    return Section("summary", "", blocks)
+
+
+def predictors_used(results: Results) -> int:
+    return len({name for member in results.final.members for name in member.predictors})
+
+
+def _tiles(results: Results) -> Tiles:
+    tiles = []
+    for name, label in (_TILES | {"ppv": "Flags that are right (PPV)"}).items():
+        found = results.final.metrics[name]
+        interval = "" if found.low is None else f"95% CI {metric(name, found.low)} to {metric(name, found.high)}"
+        label = f"Mean {label.partition('(')[2].rstrip(')') or label}" if has_many_classes(results) else label
+        tiles.append((label, metric(name, found.estimate).replace(UNDEFINED_MARK, "undefined"), interval))
+    return Tiles(tiles)
+
+
+def _findings(results: Results) -> Iterator[tuple[str, str]]:
+    yield "Who was studied", _who(results)
+    yield "The model", _model(results)
+    yield "How well it predicts", f"{judgements.discrimination(results)} {judgements.calibration(results)}"
+    if has_many_classes(results):
+        yield "The rarer classes", _rarer_classes(results)
+    else:
+        heading, counts = judgements.per_thousand(results)
+        yield heading, f"{counts} {judgements.usefulness(results)}"
+    if sample := judgements.in_the_sample(results):
+        yield "Sample and population", sample
+    if rival := results.evidence.comparator:
+        yield "Against the comparator", judgements.against_comparator(rival)
+    if results.sites:
+        yield "At other sites", judgements.elsewhere(results.sites, "site")
+    if results.periods:
+        yield "In later periods", judgements.elsewhere(results.periods, "period")
+    verdict = results.verdicts.rebalancing
+    answer = "" if verdict is None else "Yes. " if verdict.helped else "Not shown. "
+    yield "Did rebalancing help?", answer + judgements.rebalancing(results)
+    yield "Were the data enough?", _enough(results) + judgements.enough_data(results)
+
+
+def _who(results: Results) -> str:
+    cohort = results.cohort
+    text = f"{studied(cohort)}, with {counted(len(cohort.predictors), 'predictor')}."
+    if cohort.rows < cohort.rows_read:
+        text += f" Of {count(cohort.rows_read)} rows read, {count(cohort.rows_read - cohort.rows)} did not qualify."
+    if cohort.set_aside:
+        text += f" Set aside: {listed(cohort.set_aside, 4)}."
+    if suspected := dict.fromkeys(each.column for each in cohort.suspected_missing_codes):
+        text += f" Check {listed(suspected, 3)} for missing codes that were used as real values."
+    return text
+
+
+def _model(results: Results) -> str:
+    final, words = results.final, final_in_words(results)
+    text = f"{words[0].upper()}{words[1:]}, on {counted(predictors_used(results), 'predictor')}"
+    text += f": the choice among {count(final.contenders)} candidates." if final.contenders > 1 else "."
+    return " ".join([text, *(Names(results).spelled_out(note) for note in final.notes if "near tie" not in note)])
+
+
+def _rarer_classes(results: Results) -> str:
+    sizes, by_class = results.cohort.classes, results.final.by_class or {}
+    rarer = sorted(sizes, key=lambda label: sizes[label])[:-1][:_MOST_CLASSES_NAMED]
+    return " ".join(
+        f'"{label}": AUROC {metric("auroc", by_class[label]["auroc"])}; at its threshold, sensitivity '
+        f"{percent(by_class[label]['sensitivity'].estimate)} and PPV {percent(by_class[label]['ppv'].estimate)}."
+        for label in rarer
+    )
+
+
+def _enough(results: Results) -> str:
+    found = results.adequacy
+    return "No. " if not found.enough else "Yes. " if found.events >= judgements.FEW_EVENTS else "In doubt. "

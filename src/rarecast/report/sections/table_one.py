@@ -1,0 +1,109 @@
+"""Variables described by group, as in a paper's first table."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from rarecast.cohort.description_table import Count, Summary, Variable
+from rarecast.report.blocks import Indented, Table
+from rarecast.report.numbers import Shown, count, decimal, estimate, listed, p_value, percent, significant
+
+__all__ = ["HIDDEN", "associations", "count_and_share", "table_one"]
+
+HIDDEN = "hidden"
+_MOST_NOTES = 6
+
+
+def table_one(
+    key: str,
+    caption: str,
+    variables: Sequence[Variable],
+    groups: Mapping[str, int],
+    outcome: str = "",
+    *,
+    supplementary: bool = False,
+) -> Table:
+    """`groups` has the rows in each. `outcome` is what they are values of."""
+    names = [f"{outcome}: {label}" if outcome and len(groups) == 2 else label for label in groups]
+    sizes = zip(["All", *names], [sum(groups.values()), *groups.values()], strict=True)
+    header = ["Predictor", *(f"{name} (n = {count(size)})" for name, size in sizes), "p", "SMD"]
+    tests = listed(dict.fromkeys(each.test for each in variables if each.test))
+    own = [f"{each.label}: {each.note}" for each in variables if each.note]
+    notes = [
+        "Median (quartiles), or count (% of the rows in which the predictor is known). Missing is a count of rows.",
+        f"Tests: {tests}; not adjusted for their number." * bool(tests),
+        "SMD is the standardised mean difference.",
+        *own[:_MOST_NOTES],
+        f"{len(own) - _MOST_NOTES} more predictors have notes in results.json." * (len(own) > _MOST_NOTES),
+    ]
+    return Table(key, caption, header, [row for each in variables for row in _rows(each)], notes, supplementary)
+
+
+def associations(variables: Sequence[Variable]) -> Iterator[Table]:
+    """Means, and with two classes, crude odds ratios."""
+    numeric = [each for each in variables if each.kind == "numeric"]
+    groups = [each.group or "" for each in variables[0].summaries[1:]] if variables else []
+    if numeric:
+        two = len(groups) == 2
+        header = ["Predictor", "All: mean (SD)", *(f"{group}: mean (95% CI)" for group in groups)]
+        rows = [
+            [
+                _name(each),
+                _mean_and_sd(each.summaries[0]),
+                *(estimate(summary.mean, significant) for summary in each.summaries[1:]),
+                *[estimate(each.mean_difference, significant), p_value(each.welch_p)] * two,
+            ]
+            for each in numeric
+        ]
+        header += ["Difference (95% CI)", "Welch's p"] * two
+        yield Table("means", "Means of the numeric predictors, by outcome.", header, rows, supplementary=True)
+    if len(groups) == 2:
+        header = ["Predictor", "Crude odds ratio (95% CI)", "Test", "p"]
+        rows = [row for each in variables for row in _odds_rows(each)]
+        note = "Per unit of a number, or against the reference level. None is adjusted for the other predictors."
+        yield Table("associations", "Crude odds ratios of the event.", header, rows, [note], supplementary=True)
+
+
+def count_and_share(found: Count) -> str:
+    if found.count is None:
+        return HIDDEN
+    share = "" if found.share is None else f" ({percent(found.share)})"
+    return Shown(f"{count(found.count)}{share}", {"count": found.count, "share": found.share})
+
+
+def _name(variable: Variable) -> str:
+    return variable.label + (f", {variable.unit}" if variable.unit else "")
+
+
+def _rows(variable: Variable) -> Iterator[list[str]]:
+    figures = [_quartiles(each) if variable.kind == "numeric" else "" for each in variable.summaries]
+    yield [_name(variable), *figures, p_value(variable.p), decimal(variable.smd)]
+    for level in variable.levels:
+        yield [Indented(level.label), *map(count_and_share, level.counts)]
+    if variable.summaries[0].missing != 0:
+        blanks = (count_and_share(Count(each.group, each.missing, None)) for each in variable.summaries)
+        yield [Indented("Missing"), *blanks]
+
+
+def _quartiles(found: Summary) -> str:
+    if found.median is None:
+        return HIDDEN if found.observed is None else decimal(None)
+    median, q1, q3 = map(_measurement, (found.median, found.q1, found.q3))
+    return Shown(f"{median} ({q1} to {q3})", {"median": found.median, "Q1": found.q1, "Q3": found.q3})
+
+
+def _measurement(value: float | None) -> str:
+    """Without the zeros that would claim more precision than was recorded."""
+    text = significant(value, 4 if value and abs(value) >= 100 else 3)
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def _mean_and_sd(found: Summary) -> Shown:
+    mean = found.mean.estimate
+    return Shown(f"{significant(mean)} ({significant(found.sd)})", {"": mean, "SD": found.sd})
+
+
+def _odds_rows(variable: Variable) -> Iterator[list[str]]:
+    own = estimate(variable.odds_ratio, significant) if variable.kind == "numeric" else ""
+    yield [_name(variable), own, variable.test or "", p_value(variable.p)]
+    for level in variable.levels:
+        odds = Shown("1 (reference)", {"": 1}) if level.reference else estimate(level.odds_ratio, significant)
+        yield [Indented(level.label), odds]

@@ -1,0 +1,149 @@
+"""The phrases that several sections share, so that one thing always has one name."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from rarecast.catalogue.method import Method
+from rarecast.catalogue.models import MODELS
+from rarecast.catalogue.preparing import IMPUTERS, REBALANCERS
+from rarecast.compare.findings import CandidateResult
+from rarecast.report.numbers import count, counted, listed, percent
+from rarecast.results import Results
+from rarecast.stats.metrics import METRICS
+
+__all__ = [
+    "Names",
+    "basis",
+    "final_in_words",
+    "has_many_classes",
+    "in_prose",
+    "is_corrected",
+    "label_of",
+    "metric_name",
+    "own_figures",
+    "rule_in_words",
+    "settings_in_words",
+    "validation",
+    "winner_of",
+]
+
+_PROPER = ("Bayesian", "Platt", "Brier", "Matthews", "Spiegelhalter", "F1", "Top k")
+_RULES = {
+    "sensitivity": "to catch {:g}% of events",
+    "specificity": "for a specificity of {:g}%",
+    "ppv": "for a PPV of {:g}%",
+    "flag_share": "to flag at most {:g}% of patients",
+    "youden": "to maximise sensitivity plus specificity",
+    "threshold": "in advance",
+}
+
+
+def label_of(name: str, catalogue: Mapping[str, Method]) -> str:
+    """A user's own method goes by its own name."""
+    return catalogue[name].label if name in catalogue else name
+
+
+def in_prose(label: str) -> str:
+    """Without the capital that it has only because it starts a label."""
+    first = label.split(" ")[0]
+    return label if label.startswith(_PROPER) or not first[1:].islower() else label[0].lower() + label[1:]
+
+
+def metric_name(name: str) -> str:
+    return METRICS[name].label
+
+
+def has_many_classes(results: Results) -> bool:
+    return len(results.cohort.classes) > 2
+
+
+def winner_of(results: Results) -> CandidateResult:
+    """The final model's candidate, whose figures are not corrected for its being chosen."""
+    return next(each for each in results.candidates if each.id == results.final.id)
+
+
+def is_corrected(results: Results) -> bool:
+    return results.design.held_out_rows is None and results.final.contenders > 1
+
+
+class Names:
+    """Candidates by id, each named by its model and by what sets it apart within the study."""
+
+    def __init__(self, results: Results) -> None:
+        self._candidates = {each.id: each for each in results.candidates}
+        self._names_imputer = len({each.impute for each in results.candidates}) > 1
+        self._names_ratio = len({each.settings.get("ratio") for each in results.candidates} - {None}) > 1
+
+    def __getitem__(self, candidate_id: str) -> str:
+        each = self._candidates[candidate_id]
+        rebalancer = in_prose(self.rebalancer(each)) * (each.rebalance != "none")
+        return ", ".join(filter(None, [label_of(each.model, MODELS), rebalancer, self.variant(each)]))
+
+    def rebalancer(self, each: CandidateResult) -> str:
+        ratio = each.settings.get("ratio")
+        return label_of(each.rebalance, REBALANCERS) + (f" {ratio:g}:1" if ratio and self._names_ratio else "")
+
+    def variant(self, each: CandidateResult) -> str:
+        imputer = in_prose(label_of(each.impute, IMPUTERS)) * self._names_imputer
+        rest = each.id.partition(f"+{each.impute}")[2].removeprefix("+")
+        tags, _, named_set = rest.partition("set=")
+        return ", ".join(filter(None, [imputer, *tags.replace("_", " ").split("+"), named_set and f"set {named_set}"]))
+
+    def spelled_out(self, text: str) -> str:
+        """With each id in it replaced by its name."""
+        present = sorted((each for each in self._candidates if each in text), key=len, reverse=True)
+        return re.sub("|".join(map(re.escape, present)), lambda found: f'"{self[found[0]]}"', text) if present else text
+
+
+def final_in_words(results: Results) -> str:
+    final, winner, names = results.final, winner_of(results), Names(results)
+    model = in_prose(label_of(final.model, MODELS))
+    if final.model == "blend":
+        members = listed(in_prose(label_of(each.model, MODELS)) for each in final.members)
+        model = f"a blend of {members}" if len(final.members) > 1 else f"a blend that kept only {members}"
+    rebalancer = "without rebalancing" if final.rebalance == "none" else f"with {in_prose(names.rebalancer(winner))}"
+    if final.model in MODELS and MODELS[final.model].balances_itself and final.rebalance == "none":
+        rebalancer = "with no further rebalancing"
+    return f"{model}, {rebalancer}" + (f" ({variant})" if (variant := names.variant(winner)) else "")
+
+
+def settings_in_words(settings: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{name} = {value:.3g}" if isinstance(value, float) else f"{name} = {value}" for name, value in settings.items()
+    )
+
+
+def rule_in_words(results: Results) -> str:
+    """It follows "the threshold was set"."""
+    threshold = next(iter(results.final.thresholds.values()))
+    if threshold.rule == "cost_ratio":
+        return f"by counting one missed event as {threshold.target:g} false alarms"
+    return _RULES[threshold.rule].format(100 * (threshold.target or 0))
+
+
+def validation(results: Results) -> str:
+    design = results.design
+    if design.held_out_rows is not None:
+        return f"a hold-out of {count(design.held_out_rows)} rows with {counted(design.held_out_events or 0, 'event')}"
+    repeated = {1: "", 2: ", repeated twice"}.get(design.repeats, f", repeated {design.repeats} times")
+    return f"{design.folds}-fold cross-validation{repeated}"
+
+
+def basis(results: Results) -> str:
+    """What the final model's own figures rest on."""
+    if results.design.held_out_rows is not None:
+        text = f"These figures are from {validation(results)}, which took no part in fitting or choosing."
+    else:
+        corrected = f", and are corrected for the choice among {count(results.final.contenders)} candidates"
+        text = f"These figures are from {validation(results)}{corrected * is_corrected(results)}."
+    if prevalence := results.cohort.population_prevalence:
+        return f"{text} They are weighted to the population's prevalence of {percent(prevalence, 2)}."
+    return text + f' They are weighted by "{results.cohort.weights}".' * bool(results.cohort.weights)
+
+
+def own_figures(results: Results) -> str:
+    """The caution under whatever is drawn from the winner's own risks."""
+    if results.design.held_out_rows is not None:
+        return "From the hold-out."
+    return "From out-of-fold risks" + ", not corrected for the choice of model" * is_corrected(results) + "."

@@ -1,0 +1,76 @@
+"""Sections as plain text, for a terminal. Figures are left out."""
+
+from collections.abc import Collection, Iterable, Iterator
+from textwrap import fill, wrap
+from unicodedata import combining, east_asian_width
+
+from rarecast.report.blocks import (
+    Block,
+    Bullets,
+    Findings,
+    Indented,
+    Note,
+    Paragraph,
+    Section,
+    Table,
+    Tiles,
+    printable,
+    walk,
+)
+
+__all__ = ["as_text"]
+
+_WIDTH, _WIDEST_CELL = 100, 36
+
+
+def as_text(blocks: Iterable[Block], *, also: Collection[str] = ()) -> str:
+    """`also` has the keys of the supplementary tables to keep."""
+    kept = [each for each in walk(blocks) if not (isinstance(each, Table) and each.supplementary) or each.key in also]
+    return printable("\n\n".join(filter(None, map(_text, kept))))
+
+
+def _text(block: Block) -> str:
+    match block:
+        case Section():
+            return block.title and f"{block.title}\n{'=' * _width(block.title)}"
+        case Paragraph():
+            return fill(block.text, _WIDTH)
+        case Note():
+            return fill("Warning: " * block.warning + block.text, _WIDTH)
+        case Bullets():
+            return "\n".join(fill(f"- {each}", _WIDTH, subsequent_indent="  ") for each in block.items)
+        case Findings():
+            items = (f"{label}{':' * (label[-1] != '?')} {text}" for label, text in block.items)
+            return "\n".join(fill(each, _WIDTH, subsequent_indent="  ") for each in items)
+        case Tiles():
+            return "\n".join(f"  {label:30}{value:>9}  {under}".rstrip() for label, value, under in block.items)
+        case Table():
+            return "\n".join([block.caption, *_table(block), fill(block.footnote, _WIDTH)]).rstrip()
+    return ""
+
+
+def _table(table: Table) -> Iterator[str]:
+    rows = [[_cell(cell) for cell in row] for row in table.cells]
+    body = [max((_width(line) for row in rows for line in row[place]), default=0) for place in range(len(table.header))]
+    rows.insert(0, [wrap(name, max(width, 14)) or [""] for name, width in zip(table.header, body, strict=True)])
+    widths = [max(width, *map(_width, lines)) for width, lines in zip(body, rows[0], strict=True)]
+    for number, row in enumerate(rows):
+        for line in range(max(map(len, row))):
+            texts = ["".join(cell[line : line + 1]) for cell in row]
+            gaps = [" " * (width - _width(text)) for text, width in zip(texts, widths, strict=True)]
+            cells = (
+                gap + text if right else text + gap for text, gap, right in zip(texts, gaps, table.numeric, strict=True)
+            )
+            yield "  ".join(cells).rstrip()
+        if number == 0:
+            yield "  ".join("-" * width for width in widths)
+
+
+def _cell(cell: str) -> list[str]:
+    indent = "  " * isinstance(cell, Indented)
+    return wrap(cell, _WIDEST_CELL, initial_indent=indent, subsequent_indent=indent) or [""]
+
+
+def _width(text: str) -> int:
+    """In a terminal's columns."""
+    return sum(0 if combining(each) else 2 if east_asian_width(each) in "WF" else 1 for each in text)

@@ -1,0 +1,60 @@
+"""A table as Word's XML. It is written as text, since building it cell by cell takes seconds for a long one."""
+
+from xml.sax.saxutils import escape
+
+from rarecast.report.blocks import Heading, Indented, Table, printable
+from rarecast.report.numbers import Shown
+
+__all__ = ["TEXT_WIDTH", "table_xml"]
+
+TEXT_WIDTH = 9638  # in twentieths of a point: A4, less margins of 2 cm
+_NAMESPACE = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+_CHARACTER, _PADDING = 84, 140  # at the size of a table's text
+_MOST_ROWS_ON_ONE_PAGE = 22
+_RULE = 'w:val="single" w:sz="6" w:color="1C2530"'
+
+
+def table_xml(table: Table) -> str:
+    widths, together = _widths(table), len(table.rows) <= _MOST_ROWS_ON_ONE_PAGE
+    rows = [_row(table, list(table.header), widths, is_header=True, keep=True)]
+    for number, cells in enumerate(table.cells, 1):
+        keep = bool(table.footnote) if number == len(table.rows) else together or isinstance(cells[0], Heading)
+        rows.append(_row(table, cells, widths, is_header=False, keep=keep))
+    grid = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths)
+    return (
+        f'<w:tbl xmlns:w="{_NAMESPACE}"><w:tblPr><w:tblW w:w="{sum(widths)}" w:type="dxa"/>'
+        f"<w:tblBorders><w:top {_RULE}/><w:bottom {_RULE}/>"
+        '<w:insideH w:val="single" w:sz="2" w:color="D5DBE1"/></w:tblBorders><w:tblLayout w:type="fixed"/>'
+        '<w:tblCellMar><w:left w:w="60" w:type="dxa"/><w:right w:w="60" w:type="dxa"/></w:tblCellMar>'
+        f"</w:tblPr><w:tblGrid>{grid}</w:tblGrid>{''.join(rows)}</w:tbl>"
+    )
+
+
+def _row(table: Table, cells: list[str], widths: list[int], *, is_header: bool, keep: bool) -> str:
+    bold = "<w:rPr><w:b/></w:rPr>" * (is_header or isinstance(cells[0], Heading))
+    under = f'<w:tcBorders><w:bottom {_RULE}/></w:tcBorders><w:vAlign w:val="bottom"/>' * is_header
+    whole = "<w:cantSplit/>" * (max(map(len, cells)) < 400)
+    parts = [f"<w:tr><w:trPr>{whole}{'<w:tblHeader/>' * is_header}</w:trPr>"]
+    for cell, width, right in zip(cells, widths, table.numeric, strict=True):
+        layout = "<w:keepNext/>" * keep + '<w:ind w:left="170"/>' * isinstance(cell, Indented)
+        layout += '<w:jc w:val="right"/>' * right
+        parts.append(
+            f'<w:tc><w:tcPr><w:tcW w:w="{width}" w:type="dxa"/>{under}</w:tcPr>'
+            f'<w:p><w:pPr><w:pStyle w:val="Cell"/>{layout}</w:pPr>'
+            f'<w:r>{bold}<w:t xml:space="preserve">{escape(printable(cell))}</w:t></w:r></w:p></w:tc>'
+        )
+    return "".join(parts) + "</w:tr>"
+
+
+def _widths(table: Table) -> list[int]:
+    """Each column gets what it needs not to break a word or an interval, and then a share of the rest by its want."""
+    least, wanted = [], []
+    for place, name in enumerate(table.header):
+        cells = [row[place] for row in table.cells]
+        pieces = [piece for cell in cells for piece in (cell.split(" (") if isinstance(cell, Shown) else cell.split())]
+        longest = max([*(len(each) + 0.5 for each in pieces), *(1.1 * len(word) for word in name.split()), 3])
+        least.append(min(longest, 22) * _CHARACTER + _PADDING)
+        wanted.append(max(min(max(map(len, cells), default=0), 70) * _CHARACTER + _PADDING, least[-1]))
+    share = min(max((TEXT_WIDTH - sum(least)) / max(sum(wanted) - sum(least), 1), 0), 1)
+    widths = [low + share * (high - low) for low, high in zip(least, wanted, strict=True)]
+    return [int(TEXT_WIDTH * each / sum(widths)) for each in widths]
