@@ -14,7 +14,7 @@ from rarecast.compare.entries import Entry, Layout, run_candidates
 from rarecast.compare.queue import Queue
 from rarecast.compare.scorecard import Scorecard, tally
 from rarecast.compare.splits import Split, cross_validation, default_folds, random_holdout, set_apart
-from rarecast.compare.task import Task
+from rarecast.compare.task import Done, Task
 from rarecast.compare.winner import Choice, choose, corrected_estimates
 from rarecast.errors import InputError, nearest
 from rarecast.methods.fit import Fit
@@ -106,9 +106,11 @@ def hold_contest(cohort: Cohort, spec: Spec, candidates: list[Candidate], queue:
         contenders = _contenders(entries, spec)
         choice = choose([choosing[each] for each in contenders], spec.choose_by)
         winner = contenders[choice.winner]
-        if not isinstance(fits := fit_for_use(winner, layout, queue, spec.seed), str):
+        outcomes = fit_for_use(winner.weighted_members(), layout, queue, spec.seed)
+        fits, reasons = [done.fit for done in outcomes if done.fit], [done.reason for done in outcomes if done.reason]
+        if not reasons:
             break
-        entries[entries.index(winner)] = Entry(winner.candidate, "failed", f"On all the rows: {fits}")
+        entries[entries.index(winner)] = Entry(winner.candidate, "failed", f"On all the rows: {reasons[0]}")
     if layout.holdout is None:
         estimates = corrected_estimates([cards[each] for each in contenders], choice, resamples)
     else:
@@ -196,14 +198,12 @@ def _contenders(entries: Sequence[Entry], spec: Spec) -> list[Entry]:
     )
 
 
-def fit_for_use(winner: Entry, layout: Layout, queue: Queue, seed: int) -> list[Fit] | str:
-    """The fits, or why one failed. With a hold-out, the model that was tested is the one that is deployed."""
-    members = winner.weighted_members()
+def fit_for_use(members: Sequence[Entry], layout: Layout, queue: Queue, seed: int) -> list[Done]:
+    """With a hold-out, the model that was tested is the one that is deployed."""
     if layout.holdout is not None:
-        return [each.fits[-1] for each in members]
+        return [Done("ok", fit=each.fits[-1]) for each in members]
     everyone = Split(layout.training_rows, np.empty(0, np.int64), seed_for(seed, "final"))
-    outcomes = queue.run([Task(everyone, final_plan(each), True) for each in members], "Fitting the final model")
-    return next((done.reason for done in outcomes if done.reason), None) or [done.fit for done in outcomes if done.fit]
+    return queue.run([Task(everyone, final_plan(each), True) for each in members], "Fitting the final model")
 
 
 def _search_once(

@@ -91,7 +91,7 @@ def small_candidates(spec: Spec, cohort: Cohort) -> list[Candidate]:
         plans.append((Plan(_POINTS, {}, plain), min(spec.points_predictors, width)))
     return [
         Candidate(
-            f"{plan.model}+none+median+size={size}",
+            f"{plan.model}+none+median+{size}_predictor{'s' * (size > 1)}",
             replace(plan, search=Search(STRONGEST, size, folds=0, racing=False)),
             {"flags": plain.flags, "pool_below": plain.pool_below, "selector": STRONGEST, "size": size},
         )
@@ -104,12 +104,12 @@ def make_small(contest: Contest, candidates: list[Candidate]) -> tuple[SmallMode
     spec, layout, queue = contest.spec, contest.layout, contest.queue
     entries = run_candidates(queue, candidates, layout, contest.corrector, "Fitting the small models")
     fits: dict[Entry, list[Fit]] = {}
-    for place, entry in enumerate(entries):
-        if entry.status == "ok":
-            if isinstance(own := fit_for_use(entry, layout, queue, spec.seed), str):
-                entries[place] = Entry(entry.candidate, "failed", f"On all the rows: {own}")
-            else:
-                fits[entry] = own
+    ran = [each for each in entries if each.status == "ok"]
+    for entry, done in zip(ran, fit_for_use(ran, layout, queue, spec.seed), strict=True):
+        if done.fit is None:
+            entries[entries.index(entry)] = Entry(entry.candidate, "failed", f"On all the rows: {done.reason}")
+        else:
+            fits[entry] = [done.fit]
     cards = {
         each: Scorecard(contest.corrector.event, each.risks.risk, each.risks.flagged, contest.cohort.weights)
         for each in fits
