@@ -9,11 +9,24 @@ if TYPE_CHECKING:
     from rarecast.api.describe import describe
     from rarecast.api.evaluate import evaluate
     from rarecast.api.load import load
+    from rarecast.api.reopen import open_study
     from rarecast.api.run import demo, run
     from rarecast.api.score import score
+    from rarecast.api.validate import validate
     from rarecast.stats.sample_size import sample_size
 
-__all__ = ["InputError", "demo", "describe", "evaluate", "load", "run", "sample_size", "score"]
+__all__ = [
+    "InputError",
+    "demo",
+    "describe",
+    "evaluate",
+    "load",
+    "open_study",
+    "run",
+    "sample_size",
+    "score",
+    "validate",
+]
 
 # Each is imported at first use, so that scoring a patient does not wait for what a study needs.
 _HOMES = {
@@ -21,9 +34,11 @@ _HOMES = {
     "describe": "api.describe",
     "evaluate": "api.evaluate",
     "load": "api.load",
+    "open_study": "api.reopen",
     "run": "api.run",
     "sample_size": "stats.sample_size",
     "score": "api.score",
+    "validate": "api.validate",
 }
 
 

@@ -78,6 +78,10 @@ def score(
     else:
         _write(batches(), out)
     notes = ["This model was fitted to simulated data."] * saved.card.simulated + watch.notes()
+    if reasons:
+        from rarecast.api.score_reasons import reasons_note
+
+        notes.append(reasons_note(saved))
     return Scores(table, watch.rows, watch.scored, sum(flagged), notes, watch.shifts())
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from rarecast.explain.contributions import contributions
+from rarecast.explain.contributions import SCALES, contributions
 from rarecast.model.arrays import Floats
 from rarecast.model.saved import SavedModel
 from rarecast.recipe.predictor import Predictor
 
-__all__ = ["main_reasons"]
+__all__ = ["main_reasons", "reasons_note"]
 
 _REASONS = 3
 _ROWS_AT_A_TIME = 4096
@@ -16,7 +16,7 @@ _LEAST_EFFECT = 1e-9
 
 
 def main_reasons(saved: SavedModel, x: Floats, risk: Floats) -> dict[str, pl.Series]:
-    """For each rank, the predictor with its value, and what it adds to the log odds of the event."""
+    """For each rank, the predictor with its value, and its SHAP value toward the event."""
     effects = np.zeros(x.shape)
     scored = np.flatnonzero(~np.isnan(risk[:, 0]))
     for start in range(0, len(scored), _ROWS_AT_A_TIME):
@@ -32,8 +32,16 @@ def main_reasons(saved: SavedModel, x: Floats, risk: Floats) -> dict[str, pl.Ser
             rows = np.flatnonzero(matters & (chosen == place))
             words = words.scatter(rows, _in_words(saved.recipe.predictors[place], x[rows, place]))
         columns[f"main_reason_{rank}"] = words
-        columns[f"main_reason_{rank}_log_odds"] = pl.Series(np.where(matters, effect, np.nan), nan_to_null=True)
+        columns[f"main_reason_{rank}_effect"] = pl.Series(np.where(matters, effect, np.nan), nan_to_null=True)
     return columns
+
+
+def reasons_note(saved: SavedModel) -> str:
+    found = contributions(saved.function, saved.background[:1], saved.background)
+    return (
+        f"Each reason's effect is its {'' if found.exact else 'estimated '}SHAP value, on the scale of the "
+        f"{SCALES[found.scale]}. Above 0, it raises the risk. It does not show cause."
+    )
 
 
 def _in_words(predictor: Predictor, values: Floats) -> pl.Series:

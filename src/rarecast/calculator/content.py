@@ -150,7 +150,7 @@ def facts_of(card: Card) -> dict[str, list[tuple[str, str]]]:
         ("Population", population),
         ("Included", "; ".join(card.criteria)),
         ("Threshold", f"{thresholds}, {_RULES.get(card.threshold_rule, 'fixed').format(card.threshold_target)}"),
-        ("Model", card.model),
+        ("Model", card.model.replace("+", " + ")),
         ("Updated", "; ".join(card.updates)),
         ("Made", f"{card.date}, with rarecast {card.versions.get('rarecast', '')}"),
     ]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from rarecast.cli import deploy, inspect, study
+from rarecast.cli import deploy, inspect, redraw, study
 from rarecast.errors import InputError
 
 __all__ = ["app", "main"]
@@ -29,10 +29,12 @@ app = App(
 _COMMANDS: list[Callable[..., None]] = [
     study.demo,
     study.run,
+    redraw.report,
     inspect.init,
     inspect.describe,
     inspect.evaluate,
     deploy.score,
+    deploy.validate,
     inspect.sample_size,
     inspect.methods,
 ]

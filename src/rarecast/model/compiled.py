@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-__all__ = ["kernel_for"]
+__all__ = ["compiled", "kernel_for"]
 
 _STEPS_WORTH_COMPILING = 50_000
 
@@ -14,11 +14,11 @@ def kernel_for(function: Callable[..., Any], *, steps: int) -> Callable[..., Any
     """`function` itself for a few steps of its inner loop, and compiled for many."""
     if steps < _STEPS_WORTH_COMPILING and "numba" not in sys.modules:
         return function
-    return _compiled(function)
+    return compiled(function)
 
 
 @cache
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     from numba import njit
 
     return njit(cache=True, nogil=True)(function)

@@ -1,0 +1,123 @@
+"""`rarecast.validate`: a saved model on a new cohort, with updates of it."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+from pydantic import TypeAdapter
+from threadpoolctl import threadpool_limits
+
+from rarecast.api.folder import check_folder, staged
+from rarecast.api.load import Model, ModelSource, saved_model_of
+from rarecast.api.score import files_among
+from rarecast.calculator.page import calculator_html
+from rarecast.cohort.build import build_validation_cohort
+from rarecast.compare.updating import UPDATES
+from rarecast.compare.validation import ValidationResults, validate_model
+from rarecast.errors import InputError
+from rarecast.model.file import MODEL_FILE, save_model
+from rarecast.report.blocks import Report, printable
+from rarecast.report.html import notebook_html, report_html
+from rarecast.report.validation import calculator_file, findings, model_file, validation_report, warnings_of
+from rarecast.spec.study import Spec, checked
+from rarecast.tables.read import Data
+
+__all__ = ["Validation", "validate"]
+
+_OUTPUT_NAMES = ("report.html", "results.json", *map(model_file, UPDATES), *map(calculator_file, UPDATES))
+
+
+@dataclass(frozen=True, repr=False)
+class Validation:
+    results: ValidationResults
+    updated: dict[str, Model]  # by name: "intercept", "slope" and "further_training", where the events allowed
+
+    @property
+    def metrics(self) -> pl.DataFrame:
+        """Of the unchanged model, and cross-validated, of each update."""
+        models = {"unchanged": self.results.final.metrics} | {each.name: each.metrics for each in self.results.updates}
+        rows = [
+            {"model": model, "metric": name, **asdict(value)}
+            for model, metrics in models.items()
+            for name, value in (metrics or {}).items()
+        ]
+        return pl.DataFrame(rows, infer_schema_length=None)
+
+    @property
+    def shifts(self) -> pl.DataFrame:
+        """How each predictor differs from the training cohort."""
+        return pl.DataFrame([asdict(each.shift) for each in self.results.predictors], infer_schema_length=None)
+
+    @cached_property
+    def report(self) -> Report:
+        return validation_report(self.results)
+
+    def summary(self) -> str:
+        answers = (f"{label}{':' * (not label.endswith('?'))} {text}" for label, text in findings(self.results))
+        cohort = self.results.cohort
+        return printable("\n".join([cohort.event_statement, *cohort.notes, *warnings_of(self.results), *answers]))
+
+    def save(self, folder: str | os.PathLike[str], *, inputs: Collection[Path] = ()) -> None:
+        destination = Path(folder).expanduser()
+        _check_destination(destination, inputs)
+        with staged(destination) as staging:
+            (staging / "results.json").write_bytes(TypeAdapter(ValidationResults).dump_json(self.results, indent=1))
+            (staging / "report.html").write_text(report_html(self.report), encoding="utf-8")
+            for name, model in self.updated.items():
+                save_model(model.saved, staging / model_file(name))
+                (staging / calculator_file(name)).write_text(calculator_html(model.saved), encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.report)
+
+
+def validate(
+    model: ModelSource,
+    data: Data,
+    /,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    tables: Mapping[str, Data] | None = None,
+    outcome: str | None = None,
+    positive: str | float | None = None,
+    group: str | None = None,
+    site: str | None = None,
+    subgroups: str | Sequence[str] = (),
+    comparator: str | None = None,
+    weights: str | None = None,
+    population_prevalence: float | None = None,
+    seed: int = 0,
+) -> Validation:
+    """The new table goes through the study's own criteria, outcome and recipe. Files are written only with `out`.
+
+    `outcome` and `positive` are for a table that records the outcome another way. The rest are as for `run`.
+    """
+    saved, source = saved_model_of(model)
+    inputs = files_among(source, data, *(tables or {}).values())
+    if out is not None:
+        _check_destination(Path(out).expanduser(), inputs)
+    roles = {"positive": positive, "group": group, "site": site, "subgroups": subgroups, "comparator": comparator}
+    roles |= {"weights": weights, "population_prevalence": population_prevalence}
+    spec = checked(Spec, {"outcome": outcome or saved.card.outcome, "seed": seed, **roles})
+    cohort = build_validation_cohort(
+        saved.recipe, data, tables, outcome=outcome, **{name: getattr(spec, name) for name in roles}
+    )
+    within = list(dict.fromkeys(filter(None, [spec.site, *spec.subgroups])))
+    with threadpool_limits(1):  # so that sums keep one order
+        results, updated = validate_model(saved, cohort, subgroups=within, comparator=comparator, seed=spec.seed)
+    validation = Validation(results, {name: Model(each) for name, each in updated.items()})
+    if out is not None:
+        validation.save(out, inputs=inputs)
+    return validation
+
+
+def _check_destination(folder: Path, inputs: Collection[Path]) -> None:
+    if (folder / MODEL_FILE).exists() or all((folder / name).exists() for name in ("study.toml", "report.html")):
+        raise InputError(f"{folder} holds a study, which the validation would replace. Choose another folder.")
+    check_folder(folder, _OUTPUT_NAMES, inputs=inputs)

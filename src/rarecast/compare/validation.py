@@ -1,0 +1,226 @@
+"""External validation: a saved model judged on a new cohort, and each update of it judged within that cohort."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Literal
+
+import numpy as np
+
+from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.description import Description, describe_cohort
+from rarecast.cohort.summary import CohortSummary
+from rarecast.compare.assessment import Assessment, assessment_of, calibration_curve
+from rarecast.compare.comparator import Comparator, compare_with_score
+from rarecast.compare.contest import rows_of
+from rarecast.compare.scorecard import Scorecard, tally
+from rarecast.compare.splits import Split, cross_validation, default_folds
+from rarecast.compare.subgroups import Subgroups, subgroups_of
+from rarecast.compare.updating import UPDATES, Updater
+from rarecast.errors import InputError
+from rarecast.methods.seeds import seed_for
+from rarecast.model.arrays import Flags, Floats, Integers
+from rarecast.model.drift import Shift, Tally, shifts_of
+from rarecast.model.links import by_target
+from rarecast.model.profile import Profile, profile_of
+from rarecast.model.saved import Card, SavedModel
+from rarecast.stats.bootstrap import Resamples
+from rarecast.stats.calibration_curve import CalibrationCurve
+from rarecast.stats.estimate import Estimate
+from rarecast.stats.predictions import Difference, Predictions, differences
+
+__all__ = ["PAIRED", "PredictorChange", "Unchanged", "UpdateResult", "ValidationResults", "validate_model"]
+
+PAIRED = ("log_loss", "brier", "auroc", "sensitivity", "specificity")
+
+Metrics = dict[str, Estimate]
+
+
+@dataclass(frozen=True)
+class Unchanged:
+    """The saved model on the new cohort, at its own threshold."""
+
+    id: str
+    threshold: float | None  # None with more than two classes, which have one each
+    rows: int  # that it gave a risk
+    metrics: Metrics  # of more than two classes, macro averages
+    by_class: dict[str, Metrics] | None
+
+
+@dataclass(frozen=True)
+class PredictorChange:
+    shift: Shift
+    profile: Profile  # of the new cohort. The training cohort's is on the model's card
+
+
+@dataclass(frozen=True)
+class UpdateResult:
+    name: str
+    label: str
+    status: Literal["ok", "skipped"]
+    reason: str | None = None
+    thresholds: tuple[float, ...] = ()
+    metrics: Metrics | None = None  # cross-validated within the new cohort
+    against_unchanged: tuple[Difference, ...] = ()
+    calibration: CalibrationCurve | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValidationResults:
+    """With more than two classes, all but the `metrics` take the event to be any class but the model's commonest."""
+
+    format: int = 1
+    kind: str = "validation"
+    cohort: CohortSummary
+    final: Unchanged
+    model: Card
+    assessment: Assessment
+    subgroups: list[Subgroups]
+    comparator: Comparator | None
+    predictors: list[PredictorChange]
+    is_training_cohort: bool  # it has the training cohort's size and distributions
+    updates: list[UpdateResult]
+    recommended: str | None  # an update's name, or None to keep the model as it is
+    update_validation: str | None  # how the updates were judged, as a phrase
+    description: Description
+    seed: int
+
+
+@dataclass(frozen=True)
+class _Judge:
+    """Its methods take risks and flags as repeats by rows by targets."""
+
+    saved: SavedModel
+    cohort: Cohort
+    seed: int
+
+    def as_one_event(self, risk: Floats) -> Floats:
+        return np.array([self.saved.as_one_event(each)[0] for each in risk])
+
+    def predictions(self, risk: Floats, flagged: Flags) -> Predictions:
+        cohort, no_event = self.cohort, self.saved.card.no_event
+        flags = (flagged if risk.shape[2] == 1 else np.delete(flagged, no_event, axis=2)).any(axis=2)
+        shared = {"weights": cohort.weights, "patient": cohort.patient}
+        return Predictions(cohort.y != no_event, self.as_one_event(risk), flags, **shared, seed=self.seed)
+
+    def metrics(self, judged: Predictions, risk: Floats, flagged: Flags) -> tuple[Metrics, dict[str, Metrics] | None]:
+        cohort = self.cohort
+        if risk.shape[2] == 1:
+            return judged.estimates(), None
+        card = Scorecard(by_target(cohort.y, len(cohort.classes)), risk.astype(np.float32), flagged, cohort.weights)
+        resamples = Resamples(len(cohort.y), patient=cohort.patient, count=judged.resamples.count, seed=self.seed)
+        tally([card], resamples, lambda work, items: list(map(work, items)))
+        by_class = {label: card.estimates(resamples.patient, place) for place, label in enumerate(cohort.classes)}
+        return card.estimates(resamples.patient), by_class
+
+
+def validate_model(
+    saved: SavedModel, cohort: Cohort, *, subgroups: list[str], comparator: str | None, seed: int
+) -> tuple[ValidationResults, dict[str, SavedModel]]:
+    """The findings, and each updated model by name."""
+    card, judge = saved.card, _Judge(saved, cohort, seed)
+    risk = saved.risk(cohort.x)[None]
+    flagged = risk >= np.array(card.thresholds)
+    judged = judge.predictions(risk, flagged)
+    if not 0 < judged.events < judged.rows:
+        raise InputError(
+            f"The model can score {judged.rows:,} of the {len(cohort.y):,} rows, of which {judged.events:,} have the "
+            "event. Rows with and without it are needed. `rarecast score` says why a row has no risk."
+        )
+    threshold = card.thresholds[0] if len(card.thresholds) == 1 else None
+    profiles = profile_of(cohort.predictors, cohort.x, cohort.weights)
+    shifts = shifts_of(Tally.of(card.profiles, cohort.x, cohort.weights), cohort.predictors, card.profiles, card.rows)
+    updating = _Updating(judge, judged, profiles)
+    updates = [updating.attempt(name) for name in UPDATES]
+    rival = None
+    if comparator:
+        one_event = cohort.y != card.no_event, *saved.as_one_event(risk[0])
+        shared = {"weights": cohort.weights, "patient": cohort.patient}
+        rival = compare_with_score(*one_event, cohort.frame[comparator], **shared, seed=seed)
+    results = ValidationResults(
+        cohort=cohort.summary,
+        final=Unchanged(card.model, threshold, judged.rows, *judge.metrics(judged, risk, flagged)),
+        model=card,
+        assessment=assessment_of(judged, threshold),
+        subgroups=subgroups_of(judged, cohort.frame, subgroups),
+        comparator=rival,
+        predictors=list(map(PredictorChange, shifts, profiles)),
+        is_training_cohort=len(cohort.y) == card.rows
+        and all(
+            (new.shares, new.edges) == (old.shares, old.edges) for new, old in zip(profiles, card.profiles, strict=True)
+        ),
+        updates=updates,
+        recommended=updating.recommended(),
+        update_validation=updating.design() if updating.models else None,
+        description=describe_cohort(cohort),
+        seed=seed,
+    )
+    return results, updating.models
+
+
+class _Updating:
+    """All on the rows that the saved model can score, and on the same folds and resamples."""
+
+    def __init__(self, judge: _Judge, unchanged: Predictions, profiles: tuple[Profile, ...]) -> None:
+        self._judge, self._unchanged, self._profiles = judge, unchanged, profiles
+        self._rows: Integers = np.flatnonzero(unchanged.kept)
+        self._updater = Updater(judge.saved, judge.cohort)
+        self._splits: list[Split] = []
+        self._judged: dict[str, Predictions] = {}
+        self.models: dict[str, SavedModel] = {}
+
+    def attempt(self, name: str) -> UpdateResult:
+        update, judge, cohort, rows = UPDATES[name], self._judge, self._judge.cohort, self._rows
+        if (cases := self._cases()) < update.fewest_events:
+            reason = f"It needs {update.fewest_events} patients in the rarest class, and there are {cases}."
+            return UpdateResult(name, update.label, "skipped", reason)
+        if not self._splits:
+            self._splits = cross_validation(rows_of(cohort), rows, *default_folds(cohort.y[rows]), judge.seed)
+        risk, flagged = self._updater.out_of_fold(update, self._splits)
+        judged = self._judged[name] = judge.predictions(risk, flagged)
+        judged.resamples = self._unchanged.resamples
+        metrics, thresholds = judge.metrics(judged, risk, flagged)[0], self._updater.thresholds(risk, rows)
+        function = update.fit(self._updater, rows, seed_for(judge.seed, "final"))
+        self.models[name] = replace(judge.saved, function=function, card=self._card(update.label, thresholds, metrics))
+        gaps = tuple(differences(judged, self._unchanged, PAIRED))
+        curve = calibration_curve(judged.event, judged.risk, weights=judged.weights, patient=judged.patient)
+        return UpdateResult(name, update.label, "ok", None, thresholds, metrics, gaps, curve)
+
+    def recommended(self) -> str | None:
+        """From the simplest up, an update is taken only if its log loss is clearly below that of the one in hand."""
+        best, in_hand = None, self._unchanged
+        for name, judged in self._judged.items():
+            high = differences(judged, in_hand, ["log_loss"])[0].difference.high
+            if high is not None and high < 0:
+                best, in_hand = name, judged
+        return best
+
+    def design(self) -> str:
+        repeats = self._splits[-1].repeat + 1
+        return f"{len(self._splits) // repeats}-fold cross-validation" + f", repeated {repeats} times" * (repeats > 1)
+
+    def _cases(self) -> int:
+        cohort = self._judge.cohort
+        y, patient = cohort.y[self._rows], self._rows if cohort.patient is None else cohort.patient[self._rows]
+        return min(len(np.unique(patient[y == each])) for each in range(len(cohort.classes)))
+
+    def _card(self, label: str, thresholds: tuple[float, ...], metrics: Metrics) -> Card:
+        """Its population is now the new cohort, but what counts as an unusual value is still the study's range."""
+        old, judged, today = self._judge.saved.card, self._unchanged, date.today().isoformat()
+        profiles = (
+            new if None in (first.low, new.low) else replace(new, low=first.low, high=first.high)
+            for new, first in zip(self._profiles, old.profiles, strict=True)
+        )
+        history = f"{label} on {today}, from a model of {old.rows:,} other rows made on {old.date}"
+        changes = {
+            "thresholds": thresholds,
+            "date": today,
+            "setting": None,
+            "rows": judged.rows,
+            "events": judged.events,
+            "prevalence": float(np.average(judged.event, weights=judged.weights)),
+            "validation": f"{self.design()} within the cohort that it was updated to",
+            "metrics": metrics,
+            "updates": (*old.updates, history),
+            "profiles": tuple(profiles),
+        }
+        return old.model_copy(update=changes)
