@@ -16,8 +16,8 @@ from rarecast.stats.metrics import Judged
 
 __all__ = ["Gain", "Permutation", "Ranking", "Rankings", "gains", "permutation_importance", "rankings"]
 
-_ROWS_A_CLASS = 400
-_ROWS_SHUFFLED = 800  # fewer are shuffled several times
+_ROWS_A_CLASS = 1000
+_ROWS_SHUFFLED, _MOST_SHUFFLES = 2400, 20  # fewer rows are shuffled several times
 _MOST_REBALANCERS = 3
 _PREFERRED = ("xgboost", "gbm", "logistic")
 
@@ -67,7 +67,7 @@ def permutation_importance(contest: Contest, inputs: list[int], rng: np.random.G
         [np.full(len(each[:_ROWS_A_CLASS]), max(len(each) / _ROWS_A_CLASS, 1)) for each in by_class]
     )
     weights *= 1 if cohort.weights is None else cohort.weights[rows]
-    shuffles = max(_ROWS_SHUFFLED // len(rows), 1)
+    shuffles = int(np.clip(_ROWS_SHUFFLED // len(rows), 1, _MOST_SHUFFLES))
 
     def auroc(repeated: Integers, x: Floats) -> float:
         pairs = zip(contest.corrector.event[repeated].T, function.risk(x).T, strict=True)

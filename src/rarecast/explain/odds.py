@@ -23,8 +23,7 @@ __all__ = ["OddsRatio", "OddsRatios", "odds_ratios"]
 
 Method = Literal["maximum_likelihood", "firth", "ridge"]
 
-# Events for each coefficient (Vittinghoff and McCulloch 2007, Am J Epidemiol 165:710-718).
-_EVENTS_FOR_LIKELIHOOD, _EVENTS_FOR_INTERVALS = 10, 5
+_EVENTS_FOR_INTERVALS = 5  # for each coefficient (Vittinghoff and McCulloch 2007, Am J Epidemiol 165:710-718)
 _MOST_COLUMNS = 300
 _FEWEST_PATIENTS = 30  # for a sandwich estimator
 _FEWEST_ROWS = 5  # of a level with its own ratio
@@ -70,7 +69,9 @@ class _Term:
     def of(self, x: Floats) -> Floats:
         """A blank is put at the centre, or at the reference level."""
         values = x[:, self.source]
-        return np.isin(values, self.levels) * 1.0 if self.levels else np.nan_to_num(values - self.centre) / self.spread
+        if self.levels:
+            return np.isin(values, self.levels).astype(np.float64)
+        return np.nan_to_num(values - self.centre) / self.spread
 
 
 def odds_ratios(
@@ -85,11 +86,11 @@ def odds_ratios(
 ) -> list[OddsRatios]:
     """Of several classes, each stands against the commonest. `selected` inputs were chosen with the outcome in view."""
     predictors, x = [cohort.predictors[each] for each in inputs], cohort.x[rows][:, list(inputs)]
-    complete, notes = ~np.isnan(x).any(axis=1), []
+    complete, notes = np.isnan(x).sum(axis=1) == 0, []
     if complete.all():
         tables = [x]
     elif imputations > 1:
-        outcome = by_target(cohort.y[rows], len(cohort.classes))
+        outcome = by_target(cohort.y[rows], len(cohort.classes)).astype(np.float64)
         tables = [draw_blanks(x, predictors, outcome, seed_for(seed, "inference", each)) for each in range(imputations)]
         notes.append(f"Blanks were imputed {imputations} times, with the outcome, and pooled by Rubin's rules.")
     elif (
@@ -133,7 +134,7 @@ class _Refit:
         separated = [self._separates(term) for term in self.terms]
         first = self._design(tables[0])
         each_has = self.cases / (first.shape[1] - 1)
-        method: Method = "firth" if any(separated) or each_has < _EVENTS_FOR_LIKELIHOOD else "maximum_likelihood"
+        method: Method = "firth" if any(separated) else "maximum_likelihood"
         if each_has < _EVENTS_FOR_INTERVALS or first.shape[1] > _MOST_COLUMNS:
             method = "ridge"
         fits = [self._fit(self._design(each), method) for each in tables]
@@ -142,7 +143,7 @@ class _Refit:
             method = "firth"
             fits = [self._fit(self._design(each), method) for each in tables]
         own = slice(1, 1 + len(self.terms))
-        estimate, error, quantile = pooled(*(np.array([fit[part][own] for fit in fits]) for part in (0, 1)))
+        estimate, error, quantile = pooled(*(np.array([fit[:2] for fit in fits]).swapaxes(0, 1)[:, :, own]))
 
         obstacles = {
             "the predictors were selected on these same patients": selected,
@@ -189,7 +190,7 @@ class _Refit:
         """Coefficients, their variances, and whether they converged."""
         width = design.shape[1]
         if method == "ridge":
-            likelihood = Likelihood(design[:, 1:].astype(np.float32), self.event, self.weights)
+            likelihood = Likelihood(design[:, 1:].astype(np.float32), self.event.astype(np.int64), self.weights)
             return fit_ridge(likelihood, np.ones(width - 1)), np.zeros(width), True
         # The terms for being blank are not reported, and a weak prior keeps a rare one from separating.
         precision = np.diag(0.1 * (np.arange(width) > len(self.terms)))

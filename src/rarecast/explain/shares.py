@@ -62,9 +62,8 @@ def gives_risk(form: Form) -> bool:
 def of_output(form: Form, design: Design, background: Design, *, quick: bool = False) -> Shares:
     """On the form's own scale. `quick` lets a forest's values be an estimate."""
     if isinstance(form, Regression | Gaussians):
-        effects = _linear_effects if isinstance(form, Regression) else _gaussian_effects
         return Shares(
-            effects(form, design) - effects(form, background).mean(axis=0), form.output(background).mean(axis=0)
+            _effects(form, design) - _effects(form, background).mean(axis=0), form.output(background).mean(axis=0)
         )
     if isinstance(form, Trees):
         few = max(_ROWS_A_FOREST_TREE, 300 // len(form.roots)) if quick and gives_risk(form) else None
@@ -90,16 +89,15 @@ def _side_by_side(parts: Sequence[Shares]) -> Shares:
     return Shares(np.concatenate([each.values for each in parts], axis=2), np.hstack([each.base for each in parts]))
 
 
-def _linear_effects(form: Regression, design: Design) -> Floats:
+def _effects(form: Regression | Gaussians, design: Design) -> Floats:
+    """What each column adds to each output."""
+    if isinstance(form, Gaussians):
+        effects = -0.5 * np.square(design[:, :, None] - form.means.T) / form.variances.T
+        return np.diff(effects, axis=2) if len(form.priors) == 2 else effects
     effects = design[:, :, None] * form.coefficients
     for curve in form.curves:
         effects[:, curve.column, 0] += curve.effect(design[:, curve.column])
     return effects
-
-
-def _gaussian_effects(form: Gaussians, design: Design) -> Floats:
-    effects = -0.5 * np.square(design[:, :, None] - form.means.T) / form.variances.T
-    return np.diff(effects, axis=2) if len(form.priors) == 2 else effects
 
 
 def _sampled(output: Callable[[Design], Floats], design: Design, background: Design) -> Shares:

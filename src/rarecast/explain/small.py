@@ -133,10 +133,10 @@ def make_small(contest: Contest, candidates: list[Candidate]) -> tuple[SmallMode
         learner=spec.small_learner,
         sizes=[_described(contest_with, each, fits.get(each)) for each in sized],
         margin=spec.small_margin,
-        smallest=smallest and _described_smallest(smallest),
-        points=points and _described(contest_with, points, fits.get(points)),
+        smallest=_described_smallest(smallest) if smallest else None,
+        points=_described(contest_with, points, fits.get(points)) if points else None,
         card=_card(contest, points, fits[points]) if points is not None and points in fits else None,
-        saved=saved and saved.winner.candidate.id,
+        saved=saved.winner.candidate.id if saved else None,
         notes=notes,
     )
     return found, final

@@ -1,10 +1,159 @@
 """The report's sections on what drives the final model."""
 
-from rarecast.report.blocks import Section
+from collections.abc import Callable, Iterator, Sequence
+
+from rarecast.catalogue.models import MODELS
+from rarecast.catalogue.preparing import REBALANCERS
+from rarecast.explain.contributions import SCALES
+from rarecast.explain.explanations import Explanations, Shap
+from rarecast.explain.importance import Permutation, Rankings
+from rarecast.explain.summaries import TOP, Importance
+from rarecast.figures.explanation import bars, beeswarm, dependence
+from rarecast.figures.picture import Picture
+from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table
+from rarecast.report.explanation_regression import regression_sections
+from rarecast.report.explanation_small import small_sections
+from rarecast.report.numbers import count, counted, decimal, listed, percent, significant
+from rarecast.report.sections.words import Names, has_many_classes, in_prose, label_of
 from rarecast.results import Results
 
 __all__ = ["explanation_sections"]
 
+_NOT_CAUSE = (
+    "None of this shows cause. It describes how the model uses each predictor, not what would happen to a patient if "
+    "that predictor were changed. Correlated predictors share the credit."
+)
+_MOST_CLASSES = 4  # that get figures of their own
+_EVENTS_TO_SHUFFLE = 20
+
 
 def explanation_sections(results: Results) -> list[Section]:
-    return []
+    found, sections = results.explanations, []
+    if found is not None:
+        blocks = [Note(_NOT_CAUSE), *_drivers(results, found), *regression_sections(results, found)]
+        sections.append(Section("explanation", "What drives the risk", blocks))
+    return [*sections, *small_sections(results)]
+
+
+def _drivers(results: Results, found: Explanations) -> Iterator[Block]:
+    if not any(each.by_predictor for each in found.shap.classes):
+        yield Paragraph("The final model gives every patient the same risk, so no predictor drives it.")
+        return
+    yield from _shap(found.shap, many=has_many_classes(results))
+    yield from _other_measures(results, found)
+    if found.rebalancing is not None:
+        yield from _rebalancing(found.rebalancing)
+
+
+def _merged(lists: Sequence[Sequence[Importance]]) -> tuple[list[str], list[list[float]]]:
+    """The labels of the top entries over all the lists, and each list's values for them."""
+    values = [{(each.predictor, each.level): each.value for each in own} for own in lists]
+    labels = {
+        (each.predictor, each.level): f"{each.label}: {each.level}" if each.level else each.label
+        for own in lists
+        for each in own
+    }
+    keys = sorted(labels, key=lambda key: -sum(own.get(key, 0) for own in values))[:TOP]
+    return [labels[key] for key in keys], [[own.get(key, 0.0) for key in keys] for own in values]
+
+
+def _shap(shap: Shap, *, many: bool) -> Iterator[Block]:
+    scale, classes = SCALES[shap.scale], [each for each in shap.classes if each.by_predictor][:_MOST_CLASSES]
+    leaders = _merged([each.by_predictor for each in classes])[0][:3]
+    kind = (
+        "exact" if shap.exact else "estimates, since no quick exact method covers this model, but they add up exactly"
+    )
+    yield Paragraph(
+        f"The model leans most on {listed(leaders)}. A SHAP value is how far one predictor moves a patient's {scale} "
+        f"from the average. The values are {kind}. They are of {counted(shap.rows, 'training row')} drawn at random, "
+        f"each set against {count(shap.background)} background rows.",
+        see=["shap_bars", "shap_swarm_1"],
+    )
+    for key, what, lists in (
+        ("shap_bars", "predictors", [each.by_predictor for each in classes]),
+        ("shap_levels", "numbers, levels and missing flags", [each.by_level for each in classes]),
+    ):
+        if key == "shap_bars" or any(each.level for own in lists for each in own):
+            labels, values = _merged(lists)
+            series = [(each.event, own) for each, own in zip(classes, values, strict=True)]
+            caption = f"The {what} with the largest mean absolute SHAP value, in {scale}{', by class' * many}."
+            yield Figure(key, caption, Picture(bars, labels, series, "Mean |SHAP value|"), key != "shap_bars")
+    for number, each in enumerate(classes, 1):
+        of_class = f' for class "{each.event}"' * many
+        caption = (
+            f"The spread of SHAP values{of_class}. To the right, a predictor raises the {scale}. Patients are counted "
+            "in bins, whose height is the root of the count. Of two levels, the reference is drawn as low."
+        )
+        yield Figure(
+            f"shap_swarm_{number}",
+            caption,
+            Picture(beeswarm, each, f"SHAP value ({scale})"),
+            many and number < len(classes),
+        )
+        caption = (
+            f"SHAP values{of_class} against the leading predictors: the mean, and the 10th to 90th centile, in bins of "
+            "patients. An orange dashed line is the mean where the value is blank."
+        )
+        yield Figure(f"shap_dependence_{number}", caption, Picture(dependence, each.dependences), many)
+
+
+def _other_measures(results: Results, found: Explanations) -> Iterator[Block]:
+    names, permutation, classes = Names(results), found.permutation, found.shap.classes
+    columns: list[tuple[str, list[Importance], Callable[[float], str]]] = [
+        *((f"Mean |SHAP|{f', {each.event}' * (len(classes) > 1)}", each.by_predictor, significant) for each in classes),
+        *([("Fall in AUROC when shuffled", permutation.falls, _thousandths)] if permutation else []),
+        *((f"Share of gain, {in_prose(names[each.id])}", each.shares, percent) for each in found.gains),
+    ]
+    labels = {each.predictor: each.label for _, own, _ in columns[: len(classes)] for each in own}
+    values = [({each.predictor: each.value for each in own}, show) for _, own, show in columns]
+    rows = [
+        [label, *(show(own[name]) if name in own else "" for own, show in values)] for name, label in labels.items()
+    ]
+    notes = [f"A blank cell is outside that measure's top {TOP}, or is 0."]
+    notes += ["Gain is measured on the training rows, and favours predictors with many values."] * bool(found.gains)
+    if permutation is not None:
+        yield Paragraph(_shuffled(permutation), see=["importance"])
+    yield Table(
+        "importance",
+        "The leading predictors by each measure.",
+        ["Predictor", *(each[0] for each in columns)],
+        rows,
+        notes,
+    )
+
+
+def _thousandths(value: float | None) -> str:
+    return decimal(value, 3)
+
+
+def _shuffled(found: Permutation) -> str:
+    first = found.falls[0]
+    rough = "With so few events the figures are rough. " * (found.events < _EVENTS_TO_SHUFFLE)
+    return (
+        f"Each leading predictor was also shuffled among {counted(found.rows, 'held-out row')}, with "
+        f"{counted(found.events, 'event')}. {rough}Shuffling {first.label} lowered the AUROC most, "
+        f"by {decimal(first.value, 3)} from {decimal(found.auroc, 3)}."
+    )
+
+
+def _rebalancing(found: Rankings) -> Iterator[Block]:
+    model, shown = in_prose(label_of(found.model, MODELS)), found.rankings
+    tops = [{each.predictor for each in ranking.shares[:5]} for ranking in shown]
+    if not tops[0]:
+        return
+    yield Paragraph(
+        f"Rebalancing can change what a model seems to rely on. Of the {counted(len(tops[0]), 'leading predictor')} of "
+        f"{model} without rebalancing, {count(len(set.intersection(*tops)))} stayed among the leaders under every "
+        "rebalancer shown.",
+        see=["shap_ranks"],
+    )
+    header = ["Rank", *(label_of(each.rebalance, REBALANCERS) for each in shown)]
+    cells = [[f"{each.label} ({percent(each.value, 0)})" for each in ranking.shares] for ranking in shown]
+    rows = [
+        [str(rank + 1), *(own[rank] if rank < len(own) else "" for own in cells)]
+        for rank in range(max(map(len, cells)))
+    ]
+    note = "In brackets is the share of the total mean absolute SHAP value. All learned from the same rows."
+    yield Table(
+        "shap_ranks", f"Predictors ranked by SHAP value in {model}, before and after rebalancing.", header, rows, [note]
+    )

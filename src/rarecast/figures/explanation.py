@@ -1,0 +1,176 @@
+"""What drives a model: importances, a beeswarm of binned counts, dependence, splines, odds ratios and small models."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from rarecast.explain.card import TotalRisk
+from rarecast.explain.equation import SplineShape
+from rarecast.explain.small import SmallModels
+from rarecast.explain.summaries import ClassShap, Dependence
+from rarecast.figures.rows import Forest, forest_plot
+from rarecast.figures.style import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    PAGE,
+    PALE,
+    REFERENCE,
+    Axes,
+    Canvas,
+    fitted,
+    legend_above,
+    panels,
+    percent_ticks,
+    rows_plot,
+    single,
+)
+from rarecast.stats.estimate import Estimate
+
+__all__ = ["bars", "beeswarm", "by_size", "dependence", "odds_plot", "points_to_risk", "spline_plots", "with_unit"]
+
+_SHADES = (BLUE, "#5b9bd0", "#c9bfd6", "#f0a030", "#c2410c")
+_SHADE_NAMES = ("Low value", "", "Middle", "", "High value")
+_UNORDERED = "#8d949c"
+_RATIO_TICKS = ((0.8, 0.9, 1, 1.1, 1.25, 1.5), (0.25, 0.5, 1, 2, 4, 8), (0.001, 0.01, 0.1, 1, 10, 100, 1000))
+
+
+def with_unit(label: str, unit: str | None) -> str:
+    return f"{label} ({unit})" if unit else label
+
+
+def bars(labels: Sequence[str], series: Sequence[tuple[str, Sequence[float]]], axis: str) -> Canvas:
+    """A panel for each titled series, on one scale."""
+    several = len(series) > 1
+    canvas, plots = rows_plot(labels, count=len(series), width=PAGE if several else 5.0, top=0.3 if several else 0.1)
+    every = [0.0, *(value for _, values in series for value in values)]
+    for axes, (title, values) in zip(plots, series, strict=True):
+        axes.hlines(range(len(values)), 0, values, color=BLUE, linewidth=9)
+        axes.set(xlim=(1.05 * min(every), 1.05 * max(every) or 1), title=_fitting(title, axes) * several)
+    plots[len(plots) // 2].set_xlabel(axis)
+    return canvas
+
+
+def beeswarm(shap: ClassShap, axis: str) -> Canvas:
+    """Each bin is a column as tall as the root of its count, shared among the shades."""
+    from matplotlib.collections import PolyCollection
+
+    canvas, (axes,) = rows_plot([each.label for each in shap.swarms], top=0.3)
+    counts = np.array([[*each.counts, each.unordered] for each in shap.swarms])
+    total = counts.sum(axis=1, keepdims=True)
+    height = 0.9 * np.sqrt(total / total.max(axis=2, keepdims=True))
+    parts = height * counts / np.maximum(total, 1)
+    bottoms = np.arange(len(counts))[:, None, None] + height / 2 - parts.cumsum(axis=1)
+    edges = np.array(shap.swarm_edges)
+    for shade, (colour, name) in enumerate(
+        zip((*_SHADES, _UNORDERED), (*_SHADE_NAMES, "Blank, or no order"), strict=True)
+    ):
+        rows, bins = np.nonzero(counts[:, shade])
+        low, high = bottoms[rows, shade, bins], (bottoms + parts)[rows, shade, bins]
+        corners = [(edges[bins], low), (edges[bins + 1], low), (edges[bins + 1], high), (edges[bins], high)]
+        boxes = list(np.transpose(corners, (2, 0, 1)))
+        axes.add_collection(PolyCollection(boxes, facecolors=colour, linewidths=0, label=name or None), autolim=False)
+    axes.hlines(range(len(counts)), edges[0], edges[-1], color=PALE, linewidth=0.5, zorder=0)
+    axes.axvline(0, **REFERENCE)
+    axes.set(xlim=(edges[0], edges[-1]), xlabel=axis)
+    legend_above(axes, 4)
+    return canvas
+
+
+def dependence(curves: Sequence[Dependence]) -> Canvas:
+    canvas, plots = _grid(len(curves), "SHAP value")
+    for axes, curve in zip(plots, curves, strict=True):
+        axes.set_title(_fitting(with_unit(curve.label, curve.unit), axes))
+        numbers = [(each.value, each.mean, each.low, each.high) for each in curve.bins if each.value is not None]
+        if numbers:
+            value, mean, low, high = zip(*numbers, strict=True)
+            axes.fill_between(value, low, high, color=BLUE, alpha=0.16, linewidth=0)
+            axes.plot(value, mean, "o-", color=BLUE, markersize=2.5)
+            for blank in (each for each in curve.bins if each.value is None):
+                axes.axhline(blank.mean, color=ORANGE, linewidth=1, linestyle=(0, (4, 1.5)))
+        else:
+            _by_level(axes, curve)
+    return canvas
+
+
+def _by_level(axes: Axes, curve: Dependence) -> None:
+    places, many = range(len(curve.bins)), len(curve.bins) > 3
+    axes.vlines(places, [each.low for each in curve.bins], [each.high for each in curve.bins], color=INK, linewidth=0.8)
+    axes.plot(places, [each.mean for each in curve.bins], "s", color=BLUE)
+    room = 0.62 if many else 1.65 / max(len(places), 1)
+    names = [fitted(each.level or "blank", room) for each in curve.bins]
+    lie: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if many else {}
+    axes.set_xticks(places, names, fontsize=6.5, **lie)
+    axes.set_xlim(-0.5, max(len(places), 1) - 0.5)
+
+
+def spline_plots(shapes: Sequence[SplineShape], *, name_class: bool) -> Canvas:
+    canvas, plots = _grid(len(shapes), "Log odds")
+    for axes, shape in zip(plots, shapes, strict=True):
+        axes.plot(shape.values, shape.log_odds, color=BLUE)
+        axes.set_title(_fitting(with_unit(shape.label, shape.unit) + f", {shape.event}" * name_class, axes))
+    return canvas
+
+
+def _grid(count: int, axis: str) -> tuple[Canvas, list[Axes]]:
+    canvas, plots = panels(count, width=PAGE * min(count, 3) / 3, height=1.85)
+    for place, axes in enumerate(plots):
+        axes.axhline(0, **REFERENCE)
+        axes.set_ylabel(axis * (place % 3 == 0))
+        if place:
+            axes.sharey(plots[0])
+    return canvas, plots
+
+
+def _fitting(title: str, axes: Axes) -> str:
+    return fitted(title, axes.bbox.width / axes.figure.dpi + 0.28)
+
+
+def odds_plot(labels: Sequence[str], ratios: Sequence[Estimate]) -> Canvas:
+    canvas = forest_plot(labels, [Forest("Adjusted odds ratio (log scale)", ratios, reference=1)])
+    axes = canvas.axes[0]
+    ends = [1.0, *(end for each in ratios for end in (each.estimate, each.low, each.high) if end)]
+    low, high = max(min(ends) / 1.1, 1e-4), min(max(ends) * 1.1, 1e4)
+    ticks = _RATIO_TICKS[(high / low > 3) + (high / low > 100)]
+    axes.set_xscale("log")
+    axes.set_xticks(ticks, [f"{each:g}" for each in ticks])
+    axes.minorticks_off()
+    axes.set_xlim(low, high)
+    return canvas
+
+
+def by_size(found: SmallModels) -> Canvas:
+    canvas, axes = single("Predictors", "AUROC", width=5.0, top=0.3)
+    full = found.full_metrics["auroc"].estimate or 0
+    axes.axhspan(full - found.margin, full, color=PALE, linewidth=0, label="Margin")
+    axes.axhline(full, color=INK, linewidth=0.8, label="Full model")
+    series = (("Small models", found.sizes, "o-", BLUE, 0), ("Points score", [found.points], "D", ORANGE, 0.15))
+    for name, models, marks, colour, shift in series:
+        ran = [(each.size + shift, each.metrics["auroc"]) for each in models if each and each.metrics]
+        if points := [(size, each.estimate, each.low, each.high) for size, each in ran if each.low is not None]:
+            size, auroc, low, high = zip(*points, strict=True)
+            axes.vlines(size, low, high, color=colour, linewidth=0.8)
+            axes.plot(size, auroc, marks, color=colour, label=name)
+    axes.locator_params(axis="x", integer=True, nbins=10, min_n_ticks=1)
+    axes.use_sticky_edges = False
+    axes.autoscale_view()
+    legend_above(axes, 4)
+    return canvas
+
+
+def points_to_risk(totals: Sequence[TotalRisk]) -> Canvas:
+    canvas, (risk, share) = panels(2, height=2.3, top=0.3)
+    points = [each.points for each in totals]
+    risk.plot(points, [each.risk for each in totals], "o-", color=BLUE, markersize=2.5)
+    share.bar(points, [each.share for each in totals], color=GREY)
+    for axes, name in ((risk, "Risk"), (share, "Share of patients")):
+        for below, above in pairwise(totals):
+            if above.flagged and not below.flagged:
+                axes.axvline(above.points - 0.5, label="Threshold", **REFERENCE)
+        axes.set(xlabel="Total points", ylabel=name, ylim=(0, None))
+        axes.locator_params(axis="x", integer=True)
+        percent_ticks(axes.yaxis)
+    return canvas

@@ -1,0 +1,161 @@
+"""The report's odds ratios, spline shapes and full equation."""
+
+from collections.abc import Iterator
+
+from rarecast.explain.equation import Equation, EquationTerm, Spline, SplineShape
+from rarecast.explain.explanations import Explanations
+from rarecast.explain.odds import OddsRatio, OddsRatios
+from rarecast.figures.explanation import odds_plot, spline_plots, with_unit
+from rarecast.figures.picture import Picture
+from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
+from rarecast.report.numbers import Shown, count, counted, estimate, significant
+from rarecast.report.sections.words import has_many_classes
+from rarecast.results import Results
+from rarecast.stats.estimate import Estimate
+
+__all__ = ["regression_sections"]
+
+_MOST_ROWS = 25  # in the body of the report
+_MOST_SPLINES = 6
+_METHODS = {
+    "maximum_likelihood": "by maximum likelihood",
+    "firth": "with Firth's penalty",
+    "ridge": "with a ridge penalty, which draws them toward 1",
+}
+_LINKS = {
+    "logistic": "The risk is 1 / (1 + exp(−sum)). Recalibration is already in the coefficients.",
+    "softmax": "Each class has a sum, and its probability is exp(sum) over the total of that for all classes.",
+    "each_against_rest": "Each class has a sum, and its probability is 1 / (1 + exp(−sum)) over the total of that "
+    "for all classes.",
+}
+_SPLINE_RULE = (
+    "A spline adds b1·z + b2·c1(z) + b3·c2(z) and so on, where z is the value or, if the spline has scores, the score "
+    "read off by straight lines between the listed values and flat beyond them. With knots t1 to tk, and (u)+ for u if "
+    "positive and otherwise 0, cj(z) = [(z − tj)+³ − (z − tk−1)+³·(tk − tj)/(tk − tk−1) + (z − tk)+³·(tk−1 − tj)/"
+    "(tk − tk−1)] / (tk − t1)², as in R's rms."
+)
+
+
+def regression_sections(results: Results, found: Explanations) -> Iterator[Section]:
+    many = has_many_classes(results)
+    if found.odds_ratios:
+        leaders = [each.predictor for shap in found.shap.classes for each in shap.by_predictor]
+        blocks = [
+            block for number, each in enumerate(found.odds_ratios, 1) for block in _odds(each, number, leaders, many)
+        ]
+        yield Section("odds_ratios", "Adjusted odds ratios", blocks)
+    if found.splines:
+        yield Section("splines", "The shape of each spline", list(_shapes(found.splines, many)))
+    if found.equation is not None:
+        yield Section("equation", "The full equation", list(_equation(found.equation)))
+    elif found.no_equation:
+        yield Section("equation", "The full equation", [Paragraph(found.no_equation)])
+
+
+def _contrast(ratio: OddsRatio, step: float = 1) -> str:
+    if ratio.level is not None:
+        return f"{ratio.level} vs {ratio.reference}"
+    return f"per {step:g} {ratio.unit or ''}".strip()
+
+
+def _per_step(ratio: OddsRatio) -> Estimate:
+    found = ratio.ratio
+    return Estimate(*(None if each is None else each**ratio.step for each in (found.estimate, found.low, found.high)))
+
+
+def _odds(found: OddsRatios, number: int, leaders: list[str], many: bool) -> Iterator[Block]:
+    versus = f' for "{found.event}" against "{found.against}"' * many
+    intervals = " Intervals are Wald's" + ", with a sandwich estimator for repeated patients or weights" * found.robust
+    yield Paragraph(
+        f"These odds ratios{versus} are from a separate logistic regression on the final model's predictors, without "
+        f"rebalancing, in {counted(found.rows, 'row')} with {counted(found.events, 'event')}. They were fitted "
+        f"{_METHODS[found.method]}.{(intervals + '.') * found.intervals} Each number enters as a straight line, which "
+        "hides any bend.",
+        see=[f"odds_{number}", f"odds_plot_{number}"],
+    )
+    yield from map(Note, found.notes)
+    place = {name: rank for rank, name in reversed(list(enumerate(leaders)))}
+    usable = [each for each in found.ratios if each.ratio.estimate]
+    if shown := sorted(usable, key=lambda each: place.get(each.predictor, len(leaders)))[:_MOST_ROWS]:
+        labels = [f"{each.label}, {_contrast(each, each.step)}" for each in shown]
+        which = " of the leading predictors" * (len(shown) < len(usable))
+        caption = f"Adjusted odds ratios{which}{versus}{', with 95% intervals' * found.intervals}."
+        yield Figure(f"odds_plot_{number}", caption, Picture(odds_plot, labels, [*map(_per_step, shown)]), many)
+    rows = [
+        [
+            each.label,
+            _contrast(each, each.step) + f" ({each.note})" * bool(each.note),
+            estimate(_per_step(each), significant),
+            significant(each.ratio.estimate, 4) if each.level is None else "",
+        ]
+        for each in found.ratios
+    ]
+    header = ["Predictor", "Contrast", "Odds ratio" + " (95% CI)" * found.intervals, "For one unit"]
+    yield Table(f"odds_{number}", f"Adjusted odds ratios{versus}.", header, rows, supplementary=len(rows) > _MOST_ROWS)
+
+
+def _shapes(shapes: list[SplineShape], many: bool) -> Iterator[Block]:
+    shown = shapes[:_MOST_SPLINES]
+    which = f"The {count(len(shown))} widest of {count(len(shapes))} splines" if shown != shapes else "The splines"
+    caption = (
+        f"{which}: the spline model's log odds against that at the median, from the 2nd to the 98th centile, "
+        "with the other predictors held fixed."
+    )
+    yield Figure("splines", caption, Picture(spline_plots, shown, name_class=many))
+
+
+def _exact(value: float) -> Shown:
+    """Enough digits to reproduce a risk."""
+    return Shown(f"{value:z.7g}".replace("-", "−"), {"": value})
+
+
+def _term(term: EquationTerm) -> list[str]:
+    when = {"value": "times the value", "level": f"if {term.level}", "blank": "if blank"}[term.kind]
+    return [with_unit(term.label, term.unit), when, _exact(term.coefficient)]
+
+
+def _equation(found: Equation) -> Iterator[Block]:
+    many = len(found.sums) > 1
+    splines = [(each.event, spline) for each in found.sums for spline in each.splines]
+    rescaled = (
+        " Each probability p then becomes 1 / (1 + exp(−a − b·log(p / (1 − p)))), and the results are divided by "
+        "their total."
+    )
+    blanks = " A patient with a blank gets no risk." * found.complete_only
+    yield Paragraph(
+        f"Add up the intercept and every term{' and spline' * bool(splines)} that applies. "
+        f"{_LINKS[found.link]}{rescaled * many}{blanks}",
+        see=["equation", "equation_splines", "equation_fills"],
+    )
+    rows: list[list[str]] = []
+    for place, each in enumerate(found.sums):
+        rows += [[Heading(each.event)]] * many
+        rows += [["Intercept", "always", _exact(each.intercept)], *map(_term, each.terms)]
+        for rescaling in found.rescalings[place : place + 1]:
+            rows += [
+                ["Recalibration", "a", _exact(rescaling.intercept)],
+                ["Recalibration", "b", _exact(rescaling.slope)],
+            ]
+    note = "A level that is not listed adds nothing."
+    header = ["Predictor", "Applies", "Coefficient"]
+    yield Table("equation", "The final model's equation.", header, rows, [note], len(rows) > _MOST_ROWS)
+    if splines:
+        rows = [row for event, spline in splines for row in _spline_rows(spline, f", {event}" * many)]
+        header = ["Predictor", "Part", "Numbers"]
+        yield Table("equation_splines", "The equation's splines.", header, rows, [_SPLINE_RULE], True)
+    labels = {spline.predictor: with_unit(spline.label, spline.unit) for _, spline in splines}
+    labels |= {term.predictor: with_unit(term.label, term.unit) for each in found.sums for term in each.terms}
+    if rows := [[labels[name], _exact(fill)] for name, fill in found.fills.items() if name in labels]:
+        caption = "The value that a blank number takes in the equation."
+        yield Table("equation_fills", caption, ["Predictor", "Value"], rows, supplementary=True)
+
+
+def _spline_rows(spline: Spline, of_class: str) -> list[list[str]]:
+    parts = {
+        "Values": spline.values,
+        "Scores": spline.scores,
+        "Knots": spline.knots,
+        "Coefficients": spline.coefficients,
+    }
+    name = with_unit(spline.label, spline.unit) + of_class
+    return [[name, part, ", ".join(map(_exact, values))] for part, values in parts.items() if values]

@@ -1,0 +1,143 @@
+"""The report's sections on small models and the points score."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from rarecast.catalogue.models import MODELS
+from rarecast.explain.card import Band, Card
+from rarecast.explain.small import SmallModel, SmallModels
+from rarecast.figures.explanation import by_size, points_to_risk, with_unit
+from rarecast.figures.picture import Picture
+from rarecast.report.blocks import Block, Figure, Heading, Indented, Note, Paragraph, Section, Table
+from rarecast.report.numbers import count, counted, metric, percent, with_ci
+from rarecast.report.sections.words import Names, in_prose, label_of, validation
+from rarecast.results import Results
+
+__all__ = ["small_sections"]
+
+_HEADER = ("Model", "AUROC (95% CI)", "Against the full model (95% CI)", "AUPRC", "Log loss", "Calibration slope")
+_POINT_ESTIMATES = ("auprc", "log_loss", "calibration_slope")
+_RARE_TOTAL = 0.001
+
+
+def small_sections(results: Results) -> Iterator[Section]:
+    if (found := results.small_models) is None:
+        return
+    if found.sizes:
+        yield Section("small_models", "Smaller models", list(_sizes(results, found)))
+    if found.points is not None:
+        yield Section("points_score", "A points score", list(_points(results, found, found.points)))
+
+
+def _beside_full(results: Results, found: SmallModels, key: str, caption: str, named: dict[str, SmallModel]) -> Table:
+    rows = []
+    for name, each in named.items():
+        name = Heading(f"{name} (final)") if each.id == found.saved else name
+        if each.metrics is None or each.differences is None:
+            rows.append([name, each.reason or ""])
+            continue
+        aurocs = metric("auroc", each.metrics["auroc"]), metric("auroc", each.differences["auroc"])
+        rows.append([name, *aurocs, *(metric(own, each.metrics[own].estimate) for own in _POINT_ESTIMATES)])
+    full = found.full_metrics
+    name = f"Full model, {counted(found.full_predictors, 'predictor')}"
+    rows.append(
+        [name, metric("auroc", full["auroc"]), "", *(metric(own, full[own].estimate) for own in _POINT_ESTIMATES)]
+    )
+    note = (
+        f"From {validation(results)}, with differences paired on the same patients. The full model is "
+        f"{in_prose(Names(results)[found.full_id])}. No figure here is corrected for a choice among models."
+    )
+    return Table(key, caption, _HEADER, rows, [note])
+
+
+def _sizes(results: Results, found: SmallModels) -> Iterator[Block]:
+    within = f"within {found.margin:g} AUROC of the full model"
+    verdict = f"No size that was tried came {within}."
+    if (smallest := found.smallest) is not None:
+        held_out = results.design.held_out_rows is not None
+        where, basis = (" in the training folds", "In the hold-out") if held_out else ("", "Corrected for that choice")
+        verdict = (
+            f"The smallest {within}{where} had {counted(smallest.size, 'predictor')}, as in "
+            f"{percent(smallest.share, 0)} of resamples. {basis}, "
+            f"its AUROC is {with_ci(metric('auroc', smallest.metrics['auroc']))}."
+        )
+    yield Paragraph(
+        "Within each fold's training rows, predictors were ranked by forward selection, and "
+        f"{in_prose(label_of(found.learner, MODELS))} was fitted to the first few. {verdict}",
+        see=["small_by_size", "small_sizes"],
+    )
+    ran = [each for each in found.sizes if each.metrics]
+    if ran:
+        yield Figure(
+            "small_by_size", "AUROC, with 95% intervals, against the number of predictors.", Picture(by_size, found)
+        )
+    named = {counted(each.size, "predictor"): each for each in found.sizes}
+    yield _beside_full(results, found, "small_sizes", "Small models beside the full one.", named)
+    if ran:
+        rows = []
+        for place, chosen in enumerate(ran[-1].predictors):
+            first = next(each for each in ran if len(each.predictors) > place)
+            rows.append([chosen.label, count(place + 1), count(first.size), percent(first.predictors[place].share, 0)])
+        header = ["Predictor", "Order of entry", "First in the model of size", "Folds that chose it at that size"]
+        yield Table(
+            "small_predictors", "The small models' predictors, as chosen on all the training rows.", header, rows
+        )
+
+
+def _points(results: Results, found: SmallModels, points: SmallModel) -> Iterator[Block]:
+    if found.card is None or points.metrics is None or points.differences is None:
+        yield Paragraph(f"No points score could be made. {points.reason}")
+        return
+    card = found.card
+    flagged = next((each.points for each in card.totals if each.flagged), None)
+    rule = "No total reaches the threshold." if flagged is None else f"A total of {flagged} or more is flagged."
+    yield Paragraph(
+        f"The score adds up {counted(len(card.items), 'predictor')} and runs from 0 to {card.totals[-1].points}. "
+        f"{rule} Its AUROC was {with_ci(metric('auroc', points.metrics['auroc']))}, a difference from the full model "
+        f"of {metric('auroc', points.differences['auroc'])}. The predictors, cut-points and points were chosen afresh "
+        "in each fold, so these figures are of the whole procedure.",
+        see=["points_beside_full"],
+    )
+    yield Note("Points show association, not cause: treating a patient so as to lose points need not lower the risk.")
+    yield _beside_full(
+        results, found, "points_beside_full", "The points score beside the full model.", {"Points score": points}
+    )
+    rows: list[list[str]] = []
+    for item in card.items:
+        rows += [[Heading(with_unit(item.label, item.unit))]]
+        rows += [[Indented(_band(band)), count(band.points)] for band in item.bands]
+        rows += [[Indented("Not measured"), count(item.blank_points)]]
+    note = "A blank scores as the usual value does, unless being blank itself carried risk in the training rows."
+    yield Table(
+        "points_card",
+        "The card. Take one line for each predictor, and add the points.",
+        ["Finding", "Points"],
+        rows,
+        [note],
+    )
+    yield _totals(card)
+    caption = "The risk at each total, and how common each total is. The dashed line is the threshold."
+    yield Figure("points_to_risk", caption, Picture(points_to_risk, card.totals))
+
+
+def _band(band: Band) -> str:
+    if band.levels:
+        return ", ".join(band.levels)
+    low, high = (None if each is None else f"{each:,.10g}".replace("-", "−") for each in (band.low, band.high))
+    if low is None:
+        return "Any value" if high is None else f"Under {high}"
+    return f"{low} or more" if high is None else f"{low} to under {high}"
+
+
+def _totals(card: Card) -> Table:
+    rows = []
+    for _, group in groupby(card.totals, lambda each: (percent(each.risk), each.flagged)):
+        same = list(group)
+        span = " to ".join(dict.fromkeys(str(each.points) for each in (same[0], same[-1])))
+        share = sum(each.share for each in same)
+        shown = percent(share) if share >= _RARE_TOTAL else f"under {percent(_RARE_TOTAL)}"
+        rows.append([span, percent(same[0].risk), "Yes" if same[0].flagged else "No", shown])
+    note = "Where almost no patient has a total, its risk is an extrapolation."
+    return Table(
+        "points_risks", "From points to risk.", ["Total", "Risk", "Flagged", "Share of patients"], rows, [note]
+    )
