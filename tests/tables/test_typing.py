@@ -121,6 +121,7 @@ def test_a_new_cell_is_read_by_the_size_of_the_numbers_that_the_study_saw():
     weights = read_column(cells, grams)
     assert weights.values.to_list() == [2523, None]
     assert "thousands mark" in weights.problems[1]
+    assert read_column(pl.Series(["2.523", "3.100,5"]), grams).values.to_list() == [2523, 3100.5]
 
 
 def test_keys_match_however_they_are_written_and_keep_every_digit():

@@ -7,7 +7,7 @@ from typing import Literal
 import polars as pl
 
 from rarecast.tables.dates import LOOKS_LIKE_DATE, Order, dates_from_numbers, order_shown, parse_dates
-from rarecast.tables.numbers import Mark, Size, parse_numbers, settle
+from rarecast.tables.numbers import Mark, Size, marks_shown, parse_numbers, settle
 from rarecast.tables.raw import Declared
 from rarecast.tables.words import MISSING_AMONG_NUMBERS, as_text, fold, is_missing, map_distinct, number_text
 
@@ -146,6 +146,9 @@ def _odd_numbers(cells: pl.Series, values: pl.Series, rows: pl.Series, kind: Col
     distinct = odd.unique()
     parsed = parse_numbers(distinct, kind.suffix)
     read = settle(parsed, kind.decimal, kind.size)
+    if read.has_nulls() and len(shown := marks_shown(parsed)) == 1:
+        # Other rows may make a cell readable, but never change how a readable one is read.
+        read = read.fill_null(settle(parsed, shown.pop(), kind.size))
     if read.has_nulls():
         codes = {"false": "0", "true": "1"} | {fold(label): code for code, label in kind.value_labels.items()}
         by_label = map_distinct(distinct.set(read.is_not_null(), None), lambda cell: codes.get(fold(cell)))
