@@ -11,7 +11,7 @@ import numpy as np
 from rarecast.catalogue.models import MODELS
 from rarecast.cohort.cohort import Cohort
 from rarecast.compare.candidates import Candidate
-from rarecast.compare.contest import Contest, fit_for_use
+from rarecast.compare.contest import Contest, fit_for_use, parameters_of
 from rarecast.compare.crossfit import Risks
 from rarecast.compare.entries import Entry, run_candidates
 from rarecast.compare.scorecard import Scorecard, tally
@@ -30,6 +30,9 @@ __all__ = ["Chosen", "SmallModel", "SmallModels", "Smallest", "make_small", "sma
 _SIZES = (*range(1, 11), 12, 15, 20)
 _PAIRED = ("auroc", "auprc", "log_loss", "brier")
 _POINTS = "points_score"
+# The settings that every candidate lists.
+_PREPARING = ("flags", "encoding", "scaling", "pool_below", "components", "imputations")
+_UNUSED = ("predictor_set", "ratio", "class_counts", "tuning")
 
 
 @dataclass(frozen=True)
@@ -89,11 +92,12 @@ def small_candidates(spec: Spec, cohort: Cohort) -> list[Candidate]:
         if spec.recalibration_strata:
             raise InputError("A points score has one table of risks, so it cannot have recalibration_strata.")
         plans.append((Plan(_POINTS, {}, plain), min(spec.points_predictors, width)))
+    choices = {name: getattr(plain, name) for name in _PREPARING} | dict.fromkeys(_UNUSED)
     return [
         Candidate(
             f"{plan.model}+none+median+{size}_predictor{'s' * (size > 1)}",
             replace(plan, search=Search(STRONGEST, size, folds=0, racing=False)),
-            {"flags": plain.flags, "pool_below": plain.pool_below, "selector": STRONGEST, "size": size},
+            choices | {"selector": STRONGEST, "size": size},
         )
         for plan, size in plans
     ]
@@ -191,7 +195,8 @@ def _smallest(contest: Contest, entries: list[Entry]) -> Contest | None:
 def _won(contest: Contest, contenders: list[Entry], choice: Choice) -> Contest:
     cards = [contest.cards[each] for each in contenders]
     judged = choice if contest.layout.holdout is None else Choice(choice.winner, choice.winner, choice.in_resamples[:0])
-    estimates = corrected_estimates(cards, judged, contest.resamples)
+    parameters = 0 if contest.layout.holdout else parameters_of(contenders[choice.winner], contest.cohort)
+    estimates = corrected_estimates(cards, judged, contest.resamples, parameters)
     return replace(contest, contenders=contenders, choice=choice, estimates=estimates)
 
 
@@ -242,7 +247,6 @@ def _described_smallest(won: Contest) -> Smallest:
 
 
 def _card(contest: Contest, entry: Entry, fits: list[Fit]) -> Card:
-    assert entry.correction is not None
-    cohort, threshold = contest.cohort, entry.correction.thresholds[0].value
+    cohort, threshold = contest.cohort, contest.thresholds_of(entry, entry.function(fits))[0].value
     x = cohort.x[contest.layout.training_rows]
     return card_of(entry.function(fits), fits[0].chosen[POINT], threshold, cohort.predictors, x)
