@@ -63,7 +63,7 @@ class Described:
         return {each.key: each.picture for each in self.report.figures}
 
     def __str__(self) -> str:
-        return as_text(self.report.sections, also=("set_aside", "flow_steps", "rates", "missing", "correlated"))
+        return as_text(self.report, also=("set_aside", "flow_steps", "rates", "missing", "correlated"))
 
     def __repr__(self) -> str:
         return f"<rarecast description of {self.cohort.outcome}: {studied(self.cohort)}>"

@@ -6,6 +6,7 @@ from pathlib import Path
 from rarecast.api.package import package
 from rarecast.api.study_tables import StudyTables
 from rarecast.calculator.page import calculator_html
+from rarecast.figures.picture import styled
 from rarecast.model.file import save_model
 from rarecast.report.blocks import Report
 from rarecast.report.columns import Column
@@ -54,9 +55,10 @@ def write_report(report: Report, results: Results, staging: Path) -> None:
 
 def write_figures(report: Report, staging: Path) -> None:
     (folder := staging / "figures").mkdir()
-    for figure in report.figures:
-        (folder / f"{figure.key}.svg").write_bytes(figure.picture.svg)
-        (folder / f"{figure.key}.png").write_bytes(figure.picture.png)
+    with styled():
+        for figure in report.figures:
+            (folder / f"{figure.key}.svg").write_bytes(figure.picture.svg)
+            (folder / f"{figure.key}.png").write_bytes(figure.picture.png)
 
 
 def write_spec(spec: Spec, staging: Path, destination: Path) -> None:

@@ -34,7 +34,7 @@ def plot_each(draw: Callable[..., None], found: Mapping[str, Any], **options: An
         if across > 1:
             axes.set_title(fitted(name, width / across - 0.6))
     if plots[0].get_legend_handles_labels()[0]:
-        corner = "lower right" if draw is roc else "upper right"
+        corner: Any = "lower right" if draw is roc else "upper right"
         plots[0].legend(loc=corner, handlelength=1.8, borderaxespad=0.1, fontsize=7.5 if across < 3 else 6.5)
     return canvas
 
@@ -70,7 +70,9 @@ def calibration(axes: Axes, curve: CalibrationCurve) -> None:
     x = [risk for risk, _ in bins]
     axes.vlines(x, [each.low or 0 for _, each in bins], [each.high or 0 for _, each in bins], color=INK, linewidth=0.6)
     axes.plot(x, [each.estimate or 0 for _, each in bins], "o", color=INK, markersize=2.8, clip_on=False)
-    axes.set(xlim=(0, end), ylim=(0, end), xlabel="Predicted risk", ylabel="Observed rate")
+    highest_risk = max([*risks, *x, 0.0005])
+    across = min(end, 1.5 * highest_risk)  # a wide interval must not squeeze the risks into a corner
+    axes.set(xlim=(0, across), ylim=(0, end), xlabel="Predicted risk", ylabel="Observed rate")
     percent_ticks(axes.xaxis, axes.yaxis)
 
 

@@ -2,40 +2,40 @@
 
 from collections.abc import Sequence
 from textwrap import wrap
+from typing import Any
 
 from rarecast.figures.style import BLUE, GREY, PAGE, Canvas, blank, fitted, text_width
 
 __all__ = ["flow_diagram"]
 
 _LINE, _PAD, _ARROW = 0.15, 0.08, 0.22
-_MAIN, _SIDE, _CENTRE = 3.0, 2.5, 2.3
+_MAIN, _SIDE, _END = 3.0, 2.0, 2.25  # the widths of the boxes
+_MOST_ENDS = 3
 
 
 def flow_diagram(first: str, steps: Sequence[tuple[str, str]], ends: Sequence[str]) -> Canvas:
     """Each step is who left and who remained. `ends` stand side by side at the foot."""
-    width = PAGE if steps or len(ends) > 2 else 4.6
-    across = min(len(ends), 4)
-    cell = min((width - 0.1) / across, 2.25)
-    boxes, lines, y = [(_CENTRE, 0.05, _MAIN, _lines(first, _MAIN), True)], [], 0.05
-    y += _height(boxes[0][3])
+    ends = ends if len(ends) <= _MOST_ENDS else ["\n".join(each.replace("\n", ", ") for each in ends)]
+    cell = _MAIN + 0.12 if len(ends) == 1 else min(_END, (PAGE - 0.1 - 1.2 * bool(steps)) / len(ends))
+    centre = cell * len(ends) / 2 + 0.05
+    side = centre + _MAIN / 2 + 0.2 + _SIDE / 2
+    boxes, lines = [(centre, 0.05, _MAIN, _lines(first, _MAIN), True)], []
+    y = 0.05 + _height(boxes[0][3])
     for left, remained in steps:
         aside, below = _lines(left, _SIDE), _lines(remained, _MAIN)
-        gap, x = max(_height(aside) + 0.04, 0.35), width - _SIDE / 2 - 0.05
-        boxes += [(x, y + (gap - _height(aside)) / 2, _SIDE, aside, False), (_CENTRE, y + gap, _MAIN, below, True)]
-        lines += [(_CENTRE, y, _CENTRE, y + gap, "v"), (_CENTRE, y + gap / 2, x - _SIDE / 2, y + gap / 2, ">")]
+        gap = max(_height(aside) - 0.1, 0.3)
+        boxes += [(side, y + (gap - _height(aside)) / 2, _SIDE, aside, False), (centre, y + gap, _MAIN, below, True)]
+        lines += [(centre, y, centre, y + gap, "v"), (centre, y + gap / 2, side - _SIDE / 2, y + gap / 2, ">")]
         y += gap + _height(below)
 
-    start = max(_CENTRE - cell * across / 2, 0.05)
-    places = [start + cell * (each + 0.5) for each in range(across)]
-    lines += [(_CENTRE, y, _CENTRE, y + 0.14, ""), (places[0], y + 0.14, places[-1], y + 0.14, "")]
-    y += 0.14
-    lines += [(x, y, x, y + _ARROW, "v") for x in places]
-    y += _ARROW
-    for row in range(0, len(ends), across):
-        texts = [_lines(each, cell - 0.12) for each in ends[row : row + across]]
-        boxes += [(x, y, cell - 0.12, text, True) for x, text in zip(places, texts, strict=False)]
-        y += max(map(_height, texts)) + 0.06
-    return _drawn(width, y, boxes, lines)
+    places = [0.05 + cell * (each + 0.5) for each in range(len(ends))]
+    lines += [(centre, y, centre, y + 0.14, ""), (places[0], y + 0.14, places[-1], y + 0.14, "")]
+    lines += [(x, y + 0.14, x, y + 0.14 + _ARROW, "v") for x in places]
+    y += 0.14 + _ARROW
+    texts = [_lines(each, cell - 0.12) for each in ends]
+    boxes += [(x, y, cell - 0.12, text, True) for x, text in zip(places, texts, strict=True)]
+    width = side + _SIDE / 2 + 0.05 if steps else 2 * centre
+    return _drawn(width, y + max(map(_height, texts)) + 0.05, boxes, lines)
 
 
 def _drawn(
@@ -49,10 +49,12 @@ def _drawn(
     from matplotlib.patches import Rectangle
 
     canvas = blank(width, height)
-    inches = {"transform": canvas.dpi_scale_trans}
+    inches: dict[str, Any] = {"transform": canvas.dpi_scale_trans}
     for x, y, size, text, stays in boxes:
-        colours = {"facecolor": "#eef4fa", "edgecolor": BLUE} if stays else {"facecolor": "white", "edgecolor": GREY}
-        canvas.add_artist(Rectangle((x - size / 2, height - y), size, -_height(text), lw=0.7, **colours, **inches))
+        fill, edge = ("#eef4fa", BLUE) if stays else ("white", GREY)
+        canvas.add_artist(
+            Rectangle((x - size / 2, height - y), size, -_height(text), lw=0.7, fc=fill, ec=edge, **inches)
+        )
         canvas.text(x, height - y - _height(text) / 2, "\n".join(text), ha="center", va="center", **inches)
     for x, y, to_x, to_y, head in lines:
         to_x, to_y = to_x - 0.03 * (head == ">"), to_y - 0.03 * (head == "v")

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
-from rarecast.figures.style import Canvas, rc_params
+from rarecast.figures.style import Canvas, fonts_for, rc_params
 
-__all__ = ["Picture"]
+__all__ = ["Picture", "styled"]
 
 _DPI = 300
 
@@ -23,8 +23,14 @@ class Picture:
     @cached_property
     def figure(self) -> Canvas:
         """The matplotlib figure."""
-        with _styled():
-            return self._draw()
+        from matplotlib.text import Text
+
+        with styled():
+            figure = self._draw()
+            for text in figure.findobj(Text):
+                if fonts := fonts_for(text.get_text()):
+                    text.set_fontfamily(fonts)
+        return figure
 
     @property
     def width(self) -> float:
@@ -37,16 +43,25 @@ class Picture:
 
     @cached_property
     def svg(self) -> bytes:
-        return self._saved("svg", metadata={"Date": None, "Creator": None})
+        file = io.BytesIO()
+        with styled():
+            self.figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+        return file.getvalue()
 
     @cached_property
     def png(self) -> bytes:
-        return self._saved("png", dpi=_DPI, metadata={"Software": None}, pil_kwargs={"compress_level": 1})
+        """At 300 dpi, and without the transparency that journals refuse."""
+        from matplotlib.backends.backend_agg import RendererAgg
+        from PIL import Image
 
-    def _saved(self, kind: str, **options: Any) -> bytes:
-        figure, file = self.figure, io.BytesIO()
-        with _styled():
-            figure.savefig(file, format=kind, **options)
+        size, screen_dpi = (round(self.width * _DPI), round(self.height * _DPI)), self.figure.get_dpi()
+        renderer, file = RendererAgg(*size, _DPI), io.BytesIO()
+        with styled():
+            self.figure.set_dpi(_DPI)
+            self.figure.draw(renderer)
+            self.figure.set_dpi(screen_dpi)
+        image = Image.frombytes("RGB", size, renderer.buffer_rgba(), "raw", "RGBX")
+        image.save(file, "png", dpi=(_DPI, _DPI), compress_level=1)
         return file.getvalue()
 
     def _repr_svg_(self) -> str:
@@ -54,12 +69,16 @@ class Picture:
 
 
 @contextmanager
-def _styled() -> Iterator[None]:
-    """Our style alone, whatever the user's own matplotlib settings are."""
+def styled() -> Iterator[None]:
+    """Our style alone, whatever the user's own matplotlib settings are. Around many figures, it is set up once."""
     import matplotlib
 
+    ours: Any = rc_params()
+    if matplotlib.rcParams["svg.hashsalt"] == ours["svg.hashsalt"]:
+        yield
+        return
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
-        matplotlib.rcParams.update(rc_params())  # type: ignore[arg-type]
+        matplotlib.rcParams.update(ours)
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         yield

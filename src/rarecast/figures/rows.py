@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from rarecast.figures.style import (
     BLUE,
@@ -20,7 +21,8 @@ from rarecast.stats.estimate import Estimate
 
 __all__ = ["Cell", "Forest", "forest_plot", "heat_map", "share_bars"]
 
-_LIGHT, _DARK = (0.95, 0.97, 0.99), (0.0, 0.3, 0.55)
+_LIGHT, _DARK = (0.94, 0.96, 0.98), (0.36, 0.62, 0.85)  # black text reads well on both
+_CELL_HEIGHT = 0.24
 
 
 @dataclass(frozen=True)
@@ -81,35 +83,50 @@ def heat_map(
     from matplotlib.collections import PolyCollection
     from matplotlib.patches import Rectangle
 
-    rows, columns = [fitted(each, 2.3) for each in rows], [fitted(each, 1.6) for each in columns]
-    left, longest, tall = max(map(text_width, rows)) + 0.15, max(map(text_width, columns)), 0.24
-    level = left + len(columns) * (longest + 0.05) <= PAGE
-    wide = min((PAGE - left - (0.05 if level else 0.5)) / len(columns), max(longest + 0.15, 0.7))
-    lean = 0 if level else 45
-    margin = 0.05 if level else max(0.7 * text_width(columns[-1]) - wide / 2 + 0.1, 0.5)
-    top = 0.05 + tall * len(rows)
-    wide = min(wide, (PAGE - left - margin) / len(columns))
-    canvas = blank(left + wide * len(columns) + margin, top + (0.25 if level else 0.72 * longest + 0.2))
-    inches = {"transform": canvas.dpi_scale_trans}
-    for place, name in enumerate(columns):
-        lie = {"ha": "center" if level else "left", "rotation": lean, "rotation_mode": "anchor"}
-        canvas.text(left + wide * (place + 0.5), top + 0.07, name, **lie, **inches)
-    corners, shades, points = [], [], min(8, 20 * wide)
+    rows = [fitted(each, 2.3) for each in rows]
+    left, top = max(map(text_width, rows)) + 0.15, 0.05 + _CELL_HEIGHT * len(rows)
+    canvas, wide = _under_headings([fitted(each, 1.6) for each in columns], left, top)
+    inches: dict[str, Any] = {"transform": canvas.dpi_scale_trans}
+    corners, shades, tall = [], [], _CELL_HEIGHT
     for row, (name, own) in enumerate(zip(rows, cells, strict=True)):
         y = top - tall * (row + 1)
         canvas.text(left - 0.07, y + tall / 2, name, ha="right", va="center", **inches)
         for place, cell in enumerate(own):
-            x, depth = left + wide * place, _depth(cell.value, *scale)
+            x = left + wide * place
             corners.append([(x, y), (x + wide, y), (x + wide, y + tall), (x, y + tall)])
-            shades.append([light + depth * (dark - light) for light, dark in zip(_LIGHT, _DARK, strict=True)])
-            shades[-1] = [1, 1, 1] if cell.value is None else shades[-1]
-            ink = {"color": "white" if depth > 0.62 else INK, "size": points}
-            canvas.text(x + wide / 2, y + tall / 2, cell.text, ha="center", va="center", **ink, **inches)
+            shades.append(_shade(cell.value, *scale))
+            size = min(8, 8 * (wide - 0.04) / max(text_width(cell.text), 0.35))
+            canvas.text(x + wide / 2, y + tall / 2, cell.text, ha="center", va="center", size=size, **inches)
             if cell.marked:
-                canvas.add_artist(Rectangle((x, y), wide, tall, fill=False, edgecolor="black", lw=2, **inches))
+                canvas.add_artist(Rectangle((x, y), wide, tall, fill=False, edgecolor=INK, lw=1.5, **inches))
     canvas.add_artist(PolyCollection(corners, facecolors=shades, edgecolors="white", zorder=0, **inches))
     return canvas
 
 
-def _depth(value: float | None, low: float, high: float) -> float:
-    return 0.0 if value is None else min(max((value - low) / (high - low), 0.0), 1.0)
+def _under_headings(columns: list[str], left: float, top: float) -> tuple[Canvas, float]:
+    """A figure with the columns' names, on two lines where they fit and else aslant, and the width of a column."""
+    folded = [_in_two_lines(name) for name in columns]
+    wide = max(0.6, *(text_width(line) + 0.1 for name in folded for line in name.split("\n")))
+    lie: dict[str, Any] = {"ha": "center", "va": "bottom"}
+    right, above = 0.05, 0.25 + 0.14 * any("\n" in name for name in folded)
+    if left + wide * len(columns) + right > PAGE:
+        folded, lie = columns, {"rotation": 60, "rotation_mode": "anchor"}
+        right, above = 0.5 * max(map(text_width, columns[-3:])), 0.87 * max(map(text_width, columns)) + 0.2
+        wide = min(0.6, (PAGE - left - right) / len(columns))
+    canvas = blank(left + wide * len(columns) + right, top + above)
+    for place, name in enumerate(folded):
+        canvas.text(left + wide * (place + 0.5), top + 0.05, name, transform=canvas.dpi_scale_trans, **lie)
+    return canvas, wide
+
+
+def _in_two_lines(name: str) -> str:
+    words = name.split(" ")
+    halves = [(" ".join(words[:cut]), " ".join(words[cut:])) for cut in range(1, len(words))]
+    return "\n".join(min(halves, key=lambda pair: max(map(len, pair)), default=(name,)))
+
+
+def _shade(value: float | None, low: float, high: float) -> list[float]:
+    if value is None:
+        return [1, 1, 1]
+    depth = min(max((value - low) / (high - low), 0.0), 1.0)
+    return [light + depth * (dark - light) for light, dark in zip(_LIGHT, _DARK, strict=True)]

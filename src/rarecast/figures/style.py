@@ -27,6 +27,7 @@ __all__ = [
     "add_axes",
     "blank",
     "fitted",
+    "fonts_for",
     "legend_above",
     "panels",
     "percent_ticks",
@@ -68,13 +69,9 @@ _FALLBACKS = (
 )
 
 
-@cache
 def rc_params() -> dict[str, Any]:
-    from matplotlib.font_manager import fontManager
-
-    installed = {font.name for font in fontManager.ttflist}
     return {
-        "font.family": ["DejaVu Sans", *(name for name in _FALLBACKS if name in installed), "sans-serif"],
+        "font.family": ["DejaVu Sans", "sans-serif"],  # the second is for whoever opens the SVG without the first
         "font.size": _POINTS,
         "text.parse_math": False,  # a $ in a column's name is a dollar sign
         "text.hinting": "no_hinting",
@@ -91,6 +88,16 @@ def rc_params() -> dict[str, Any]:
         "lines.linewidth": 1.5,
         "lines.markersize": 3.5,
     }
+
+
+def fonts_for(text: str) -> list[str] | None:
+    """The usual fonts and then the installed fallbacks, if the text needs any. They slow every label down."""
+    from matplotlib.font_manager import fontManager
+
+    if all(_advance(each) is not None for each in set(text) if not each.isascii()):
+        return None
+    installed = {font.name for font in fontManager.ttflist}
+    return ["DejaVu Sans", *(name for name in _FALLBACKS if name in installed), "sans-serif"]
 
 
 def blank(width: float, height: float) -> Canvas:
@@ -156,8 +163,8 @@ def percent_ticks(*axis: Any) -> None:
 
 
 def text_width(text: str) -> float:
-    """At the usual size. It errs on the wide side."""
-    return sum(map(_advance, text)) * _POINTS / 72
+    """At the usual size. What the font lacks is taken to be square, as Korean and Chinese are."""
+    return sum(1.1 if (ems := _advance(each)) is None else ems for each in text) * _POINTS / 72
 
 
 def fitted(text: str, width: float) -> str:
@@ -172,13 +179,13 @@ def fitted(text: str, width: float) -> str:
 
 
 @cache
-def _advance(character: str) -> float:
-    """In ems. What the font lacks is taken to be square, as Korean and Chinese are."""
+def _advance(character: str) -> float | None:
+    """In ems, or None if matplotlib's own font lacks it."""
     from matplotlib.font_manager import findfont, get_font
     from matplotlib.ft2font import LoadFlags
 
     font = get_font(findfont("DejaVu Sans"))
     if not font.get_char_index(ord(character)):
-        return 1.15
+        return None
     font.set_size(100, 72)
     return font.load_char(ord(character), flags=LoadFlags.NO_HINTING).linearHoriAdvance / 65536 / 100

@@ -1,6 +1,7 @@
 """How a result moves: with the number of predictors, with the amount of data, and from one refit to the next."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from rarecast.compare.enough import Instability, LearningPoint
 from rarecast.compare.selections import SizeScore
@@ -37,7 +38,7 @@ def learning_curve(points: Sequence[LearningPoint]) -> Canvas:
 def instability_plot(found: Instability) -> Canvas:
     canvas, axes = single("Risk from the final model", "Risk from a refitted model")
     bands, risks = found.bands, [each.risk for each in found.bands]
-    shade = {"color": BLUE, "linewidth": 0}
+    shade: dict[str, Any] = {"color": BLUE, "linewidth": 0}
     axes.plot([0, 1], [0, 1], **REFERENCE)
     low, high = [each.low for each in bands], [each.high for each in bands]
     axes.fill_between(risks, low, high, alpha=0.16, label="95% of refits", **shade)

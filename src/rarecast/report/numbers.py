@@ -13,6 +13,7 @@ __all__ = [
     "counted",
     "decimal",
     "estimate",
+    "exact_percent",
     "listed",
     "metric",
     "metric_format",
@@ -70,6 +71,11 @@ def percent(share: float | None, places: int = 1) -> Shown:
         return decimal(None)
     text = significant(100 * share, 2) if 1e-6 < abs(share) < 0.01 and places else decimal(100 * share, places)
     return Shown(f"{text}%", {"": share}, is_share=True)
+
+
+def exact_percent(share: float) -> str:
+    """A share that the user gave, as they gave it."""
+    return f"{100 * share:g}%"
 
 
 def p_value(p: float | None) -> Shown:

@@ -49,13 +49,14 @@ def _title(results: Results) -> str:
     settings, cohort = results.design.settings, results.cohort
     if title := settings["paper"].get("title"):
         return f"{title}: {cohort.outcome}" if len(settings["outcomes"]) > 1 else title
-    is_plain = has_many_classes(results) or cohort.outcome not in cohort.event or len(cohort.event) > 60
+    is_plain = has_many_classes(results) or len(cohort.event) > 60 or bool(settings["outcomes"])
+    is_plain |= cohort.event.lower() in (f"{cohort.outcome.lower()} = {word}" for word in ("yes", "true", "1"))
     return f"Predicting {cohort.outcome if is_plain else cohort.event}" + " in simulated patients" * results.simulated
 
 
 def study_summary(results: Results) -> str:
     """The first screen as plain text, less what a terminal has no room for."""
-    return as_text([first_screen(results, brief=True)])
+    return as_text(Report("", "", [first_screen(results, brief=True)]))
 
 
 def outcomes_report(studies: Mapping[str, Results]) -> Report:

@@ -1,6 +1,7 @@
 """Sections as plain text, for a terminal. Figures are left out."""
 
-from collections.abc import Collection, Iterable, Iterator
+import re
+from collections.abc import Collection, Iterator
 from textwrap import fill, wrap
 from unicodedata import combining, east_asian_width
 
@@ -11,6 +12,7 @@ from rarecast.report.blocks import (
     Indented,
     Note,
     Paragraph,
+    Report,
     Section,
     Table,
     Tiles,
@@ -23,13 +25,14 @@ __all__ = ["as_text"]
 _WIDTH, _WIDEST_CELL = 100, 36
 
 
-def as_text(blocks: Iterable[Block], *, also: Collection[str] = ()) -> str:
+def as_text(report: Report, *, also: Collection[str] = ()) -> str:
     """`also` has the keys of the supplementary tables to keep."""
-    kept = [each for each in walk(blocks) if not (isinstance(each, Table) and each.supplementary) or each.key in also]
-    return printable("\n\n".join(filter(None, map(_text, kept))))
+    blocks = walk(report.sections)
+    kept = [each for each in blocks if not (isinstance(each, Table) and each.supplementary) or each.key in also]
+    return printable("\n\n".join(filter(None, (_text(each, report) for each in kept))))
 
 
-def _text(block: Block) -> str:
+def _text(block: Block, report: Report) -> str:
     match block:
         case Section():
             return block.title and f"{block.title}\n{'=' * _width(block.title)}"
@@ -45,14 +48,16 @@ def _text(block: Block) -> str:
         case Tiles():
             return "\n".join(f"  {label:30}{value:>9}  {under}".rstrip() for label, value, under in block.items)
         case Table():
-            return "\n".join([block.caption, *_table(block), fill(block.footnote, _WIDTH)]).rstrip()
+            return "\n".join(
+                [f"{report.label(block)}. {block.caption}", *_table(block), fill(block.footnote, _WIDTH)]
+            ).rstrip()
     return ""
 
 
 def _table(table: Table) -> Iterator[str]:
     rows = [[_cell(cell) for cell in row] for row in table.cells]
     body = [max((_width(line) for row in rows for line in row[place]), default=0) for place in range(len(table.header))]
-    rows.insert(0, [wrap(name, max(width, 14)) or [""] for name, width in zip(table.header, body, strict=True)])
+    rows.insert(0, [_heading(name, max(width, 14)) or [""] for name, width in zip(table.header, body, strict=True)])
     widths = [max(width, *map(_width, lines)) for width, lines in zip(body, rows[0], strict=True)]
     for number, row in enumerate(rows):
         for line in range(max(map(len, row))):
@@ -64,6 +69,12 @@ def _table(table: Table) -> Iterator[str]:
             yield "  ".join(cells).rstrip()
         if number == 0:
             yield "  ".join("-" * width for width in widths)
+
+
+def _heading(name: str, width: int) -> list[str]:
+    """Its brackets start a line, if it needs more than one."""
+    parts = [name] if len(name) <= width else re.split(r" (?=\()", name)
+    return [line for part in parts for line in wrap(part, width)]
 
 
 def _cell(cell: str) -> list[str]:

@@ -9,7 +9,7 @@ __all__ = ["TEXT_WIDTH", "table_xml"]
 
 TEXT_WIDTH = 9638  # in twentieths of a point: A4, less margins of 2 cm
 _NAMESPACE = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
-_CHARACTER, _PADDING = 84, 140  # at the size of a table's text
+_CHARACTER, _PADDING = 86, 150  # at the size of a table's text
 _MOST_ROWS_ON_ONE_PAGE = 22
 _RULE = 'w:val="single" w:sz="6" w:color="1C2530"'
 
@@ -38,6 +38,8 @@ def _row(table: Table, cells: list[str], widths: list[int], *, is_header: bool, 
     for cell, width, right in zip(cells, widths, table.numeric, strict=True):
         layout = "<w:keepNext/>" * keep + '<w:ind w:left="170"/>' * isinstance(cell, Indented)
         layout += '<w:jc w:val="right"/>' * right
+        if isinstance(cell, Shown) and len(cell) * _CHARACTER + _PADDING > width + 1:
+            cell = cell.replace(" to ", "\xa0to\xa0")  # it will break, so before its brackets
         parts.append(
             f'<w:tc><w:tcPr><w:tcW w:w="{width}" w:type="dxa"/>{under}</w:tcPr>'
             f'<w:p><w:pPr><w:pStyle w:val="Cell"/>{layout}</w:pPr>'
@@ -52,7 +54,10 @@ def _widths(table: Table) -> list[int]:
     for place, name in enumerate(table.header):
         cells = [row[place] for row in table.cells]
         pieces = [piece for cell in cells for piece in (cell.split(" (") if isinstance(cell, Shown) else cell.split())]
-        longest = max([*(len(each) + 0.5 for each in pieces), *(1.1 * len(word) for word in name.split()), 3])
+        words = [len(word) + 0.7 + 0.45 * sum(map(str.isupper, word)) for word in name.split()]  # bold
+        longest = max(
+            [*(len(each) for each in pieces), *words, min(max(map(len, cells), default=0), 16) * (place == 0), 3]
+        )
         least.append(min(longest, 22) * _CHARACTER + _PADDING)
         wanted.append(max(min(max(map(len, cells), default=0), 70) * _CHARACTER + _PADDING, least[-1]))
     share = min(max((TEXT_WIDTH - sum(least)) / max(sum(wanted) - sum(least), 1), 0), 1)

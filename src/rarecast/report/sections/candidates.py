@@ -21,6 +21,7 @@ from rarecast.report.sections.words import (
     is_corrected,
     label_of,
     metric_name,
+    saved_is_small,
     settings_in_words,
 )
 from rarecast.results import Results
@@ -69,11 +70,14 @@ def _in_words(results: Results, names: Names) -> str:
         else f"The study compared {counted(len(statuses), 'candidate')}.",
         f"The final model was {final_in_words(results)}.",
     ]
-    if final.contenders > 1:
+    if final.contenders > 1 and not saved_is_small(results):
         by = in_prose(metric_name(results.design.settings["choose_by"]))
         where = " in the training rows" * (results.design.held_out_rows is not None)
+        among = (
+            "them" if final.contenders == statuses.count("ok") else f"the {count(final.contenders)} that were eligible"
+        )
         sentences.append(
-            f"It was chosen by {by}{where} among {count(final.contenders)} that could be saved, and would have been "
+            f"It was chosen by {by}{where} among {among}, and would have been "
             f"chosen in {percent(final.win_share, 0)} of the bootstrap resamples."
         )
     return " ".join([*sentences, *map(names.spelled_out, final.notes)])
@@ -90,7 +94,7 @@ def _heat_map(results: Results, names: Names, ranked: list[CandidateResult]) -> 
     rows = {
         each.id: ", ".join(filter(None, [models[each.id], names.variant(each) * rebalanced])) for each in candidates
     }
-    rows = rows if len(set(rows.values())) <= _MOST_MAP_ROWS else models
+    rows = rows if _fits_a_page(len(set(rows.values())), len(set(columns.values()))) else models
     if len(set(columns.values())) < 2:
         return
     cells = {(rows[each.id], columns[each.id]): Cell(each.status[:4]) for each in candidates}
@@ -103,7 +107,8 @@ def _heat_map(results: Results, names: Names, ranked: list[CandidateResult]) -> 
     down, across = list(dict.fromkeys(rows.values())), list(dict.fromkeys(columns.values()))
     grid = [[cells.get((row, column), Cell("")) for column in across] for row in down]
     caption = (
-        f"AUROC by model and {'rebalancer' if rebalanced else 'preparation'}. Darker is higher; the final model is framed."
+        f"AUROC by model and {'rebalancer' if rebalanced else 'preparation'}."
+        + " Darker is higher; the final model is framed."
         + " Each cell shows the leading one of its variants." * (len(cells) < len(candidates))
         + " An empty cell was not tried." * (len(cells) < len(down) * len(across))
         + " Skip and fail mark candidates that did not run." * (len(values) < len(cells))
@@ -111,6 +116,11 @@ def _heat_map(results: Results, names: Names, ranked: list[CandidateResult]) -> 
     )
     scale = (max(min([*values, top - 0.1]), 0.5), top)
     yield Figure("heat_map", caption, Picture(heat_map, down, across, grid, scale=scale))
+
+
+def _fits_a_page(rows: int, columns: int) -> bool:
+    """Rows that name each variant are long, and leave room for few columns."""
+    return rows <= _MOST_MAP_ROWS and columns <= _MOST_MAP_COLUMNS // 2
 
 
 def _name_cell(results: Results, names: Names, each: CandidateResult) -> str:
@@ -152,7 +162,8 @@ def _raw(results: Results, names: Names, ranked: list[CandidateResult]) -> Table
     cut = "taking the likeliest class" if has_many_classes(results) else "cut at 0.5"
     note = "MCC is Matthews' correlation. O/E is observed over expected events; below 1, the output overstates risk."
     caption = f"Each candidate's uncorrected output, {cut}, as most papers print it."
-    return Table("uncorrected", caption, header, rows, [note], supplementary=True)
+    blend = "A blend's output is already calibrated." * any(each.model == "blend" for each in ranked)
+    return Table("uncorrected", caption, header, rows, [note, blend], supplementary=True)
 
 
 def _not_run(results: Results, names: Names) -> Iterator[Table]:
@@ -179,7 +190,7 @@ def _fits(results: Results, names: Names) -> Table:
             " ".join(each.notes[:3]) + f" ({len(each.notes) - 3} more in results.json.)" * (len(each.notes) > 3),
         ]
         for each in results.candidates
-        if each.metrics
+        if each.counts_before
     ]
     note = (
         f"Rows of each class ({' / '.join(results.cohort.classes)}) in the average training fold. After is their total "
@@ -208,7 +219,9 @@ def selection_sections(results: Results) -> list[Section]:
 
     text = f'The leading candidate with selection, "{names[first.id]}", kept {_sizes(first)}'
     text += (
-        f" in its {first.searches} searches, one in each training fold." if first.searches > 1 else " in one search."
+        f" in its {first.searches} searches, each on its own training rows."
+        if first.searches > 1
+        else " in one search."
     )
     blocks: list[Block] = [Paragraph(text, see=["selection_size", "selection_frequency", "selections"])]
     curves = {names[each.id]: each.by_size for each in selections[: len(SERIES)] if len(each.by_size) > 1}

@@ -39,7 +39,7 @@ def cohort_section(cohort: CohortSummary, description: Description) -> Section:
         Paragraph(_opening(cohort), see=["flow"]),
         _flow(cohort),
         *_columns(cohort),
-        *_reading(cohort),
+        *_reading(cohort, hides=description.hide_below > 1),
         *_strongest(cohort),
         Paragraph("The predictors are described by outcome.", see=["table_1", "associations"]),
         table,
@@ -115,7 +115,8 @@ def _joins(cohort: CohortSummary) -> Table:
     return Table("joins", "Tables that were joined.", ["Table", *columns.values()], rows, supplementary=True)
 
 
-def _reading(cohort: CohortSummary) -> Iterator[Block]:
+def _reading(cohort: CohortSummary, *, hides: bool) -> Iterator[Block]:
+    """Where small counts are hidden, these counts are left out, since they would give some away."""
     rows = [
         *([each.column, each.value, "Read as missing", count(each.count)] for each in cohort.missing_tokens),
         *([name, "beyond a limit", "Read at the limit", count(size)] for name, size in cohort.at_limit.items()),
@@ -128,9 +129,11 @@ def _reading(cohort: CohortSummary) -> Iterator[Block]:
     if rows:
         header, caption = ["Column", "Value", "Treatment", "Cells"], "Values read as missing, changed or in doubt."
         note = "Values read as missing or at a limit are counted among all the rows read."
+        if hides:
+            header, rows, note = header[:-1], [row[:-1] for row in rows], ""
         yield Table("values_read", caption, header, rows, [note], supplementary=True)
     if suspected := cohort.suspected_missing_codes:
-        named = listed((f"{each.value} in {each.column} ({count(each.count)})" for each in suspected), 6)
+        named = listed((f"{each.value} in {each.column}" for each in suspected), 6)
         yield Note(
             f"Some values look like codes for missing, but were used as real values: {named}. "
             "If they are codes, declare them under missing_values in study.toml and run the study again.",

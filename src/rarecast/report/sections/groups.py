@@ -89,9 +89,11 @@ def _subgroups(results: Results, one_event: str) -> Iterator[Block]:
         return
     named = [(f"{each.column}: {group.label}", group) for each in found for group in each.groups]
     sentences = [f"The final model was judged within {listed(each.column for each in found)}.", one_event]
-    if known := [(auroc, name) for name, group in named if (auroc := group.metrics["auroc"].estimate) is not None]:
+    known = [(group.metrics["auroc"].estimate or 0, name) for name, group in named if not group.note]
+    if len(known) > 1:
         ends = (f"{metric('auroc', auroc)} ({name})" for auroc, name in (min(known), max(known)))
-        sentences.append(f"The AUROC ranged from {' to '.join(ends)}.")
+        where = " among those with enough events" * (len(known) < len(named))
+        sentences.append(f"The AUROC ranged from {' to '.join(ends)}{where}.")
     sentences.append("Nothing is adjusted for the number of groups, so some will differ by chance.")
     yield Paragraph(" ".join(filter(None, sentences)), see=["subgroups"])
     rows, notes = list[list[str]](), [_LEGEND, own_figures(results)]
@@ -136,7 +138,7 @@ def _transport(found: Transport, noun: str, one_event: str) -> Iterator[Block]:
         if each.prediction_low is not None
     }
     drawn = [(each.label, each.metrics) for each in groups if not each.note][:_MOST_DRAWN]
-    caption = f"Performance in each {noun} of {found.column}, with 95% intervals."
+    caption = f"Performance in each {noun} (by {found.column}), with 95% intervals."
     caption += f" Only {len(drawn)} of {len(groups)} are drawn; the table has all." * (len(drawn) < len(groups))
     caption += f" The last row is the 95% prediction interval for a new {noun}." * bool(ranges)
     place = len(drawn)

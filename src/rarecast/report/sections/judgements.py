@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rarecast.compare.comparator import Comparator
 from rarecast.compare.transport import Transport
-from rarecast.report.numbers import count, counted, decimal, estimate, listed, metric, percent, with_ci
+from rarecast.report.numbers import count, counted, decimal, estimate, exact_percent, listed, metric, percent, with_ci
 from rarecast.report.sections.cohort import unit_of
 from rarecast.report.sections.words import Names, has_many_classes, rule_in_words, winner_of
 from rarecast.results import Results
@@ -28,6 +28,7 @@ __all__ = [
 
 _FEWEST_EVENTS, FEW_EVENTS = 20, 100
 _SUSPICIOUS_AUROC = 0.98
+_WIDEST_SLOPE_INTERVAL = 0.6
 
 
 def _side(found: Estimate, level: float) -> int:
@@ -88,7 +89,9 @@ def discrimination(results: Results) -> str:
     if has_many_classes(results):
         return f"The AUROC, averaged over the classes, was {shown}."
     if not beats_chance(results):
-        return f"The AUROC was {shown}, which is not clearly above the 0.5 of chance."
+        return (
+            f"The AUROC was {shown}, which is not {'clearly ' * ((auroc.estimate or 0) > 0.5)}above the 0.5 of chance."
+        )
     return (
         f"The AUROC was {shown}: of two patients, one with the event and one without, the model gives the first the "
         f"higher risk {percent(auroc.estimate, 0)} of the time."
@@ -98,17 +101,25 @@ def discrimination(results: Results) -> str:
 def calibration(results: Results) -> str:
     metrics = results.final.metrics
     ratio, slope = metrics["observed_expected"], metrics["calibration_slope"]
-    faults = [
-        {1: "too low overall", -1: "too high overall"}.get(_side(ratio, 1)),
-        {1: "too close together", -1: "too far apart"}.get(_side(slope, 1)),
-    ]
-    figures = f"observed/expected {metric('observed_expected', ratio.estimate)}"
-    figures += f", slope {metric('calibration_slope', slope.estimate)}" * (slope.estimate is not None)
-    if any(faults):
-        return f"Its risks were {listed(filter(None, faults))} ({figures})."
-    if slope.low is None or slope.high is None or slope.high - slope.low > 1 or not beats_chance(results):
+    figures = f"{'on average, ' * has_many_classes(results)}observed/expected {decimal(ratio.estimate)}"
+    if not beats_chance(results):
+        return "Its risks say little more than the event rate does."
+    figures += f", slope {decimal(slope.estimate)}" * (slope.estimate is not None)
+    if faults := _faults(metrics):
+        return f"Its risks were {faults} ({figures})."
+    if doubtful := [f'"{label}"' for label, own in (results.final.by_class or {}).items() if _faults(own)]:
+        return f"Its risks showed signs of miscalibration for {listed(doubtful, 4)} ({figures})."
+    if slope.low is None or slope.high is None or slope.high - slope.low > _WIDEST_SLOPE_INTERVAL:
         return f"These data cannot show whether its risks are well calibrated ({figures})."
     return f"Its risks showed no clear miscalibration ({figures})."
+
+
+def _faults(metrics: dict[str, Estimate]) -> str:
+    faults = [
+        {1: "too low overall", -1: "too high overall"}.get(_side(metrics["observed_expected"], 1)),
+        {1: "too close together", -1: "too far apart"}.get(_side(metrics["calibration_slope"], 1)),
+    ]
+    return listed(filter(None, faults))
 
 
 def per_thousand(results: Results) -> tuple[str, str]:
@@ -140,7 +151,7 @@ def in_the_sample(results: Results) -> str | None:
     if not winner.sample_metrics or not winner.raw_metrics:
         return None
     sample, prevalence = winner.sample_metrics, results.cohort.population_prevalence
-    where = f"At the real prevalence of {percent(prevalence, 2)}" if prevalence else "With the sampling weights"
+    where = f"At the real prevalence of {exact_percent(prevalence)}" if prevalence else "With the sampling weights"
     if sample["ppv"] is None:
         return f"The uncorrected output flags nobody at 0.5. {where}, the PPV at the threshold is " + (
             f"{with_ci(metric('ppv', results.final.metrics['ppv']))}."
@@ -162,11 +173,11 @@ def rebalancing(results: Results) -> str:
 
 def enough_data(results: Results) -> str:
     found = results.adequacy
+    verdict = "meets" if found.enough else "falls short of"
     return (
         f"For {counted(found.parameters, 'parameter')}, Riley's criteria ask for {count(found.needed.n)} rows with "
         f"{counted(found.needed.events, 'event')}{' in the rarest class' * has_many_classes(results)}. The model "
-        f"learned from {count(found.rows)} with {count(found.events)}, which {'meets' if found.enough else 'falls short of'} "
-        "them."
+        f"learned from {count(found.rows)} with {count(found.events)}, which {verdict} them."
     )
 
 
@@ -189,7 +200,7 @@ def elsewhere(found: Transport, noun: str) -> str:
         return " ".join([f"No {noun} could be tested.", *found.notes[-1:]])
     pooled = {each.metric: each for each in found.groups.pooled}
     how = "each left out in turn" if noun == "site" else "each predicted from the earlier ones"
-    opening = f"In {counted(len(groups), noun)} of {found.column}, {how},"
+    opening = f"In {counted(len(groups), noun)} (by {found.column}), {how},"
     auroc, ratio = pooled["auroc"], pooled["observed_expected"]
     if auroc.estimate.estimate is None:
         return f"{opening} the AUROC of all the tested rows was {with_ci(metric('auroc', found.overall['auroc']))}."

@@ -15,6 +15,7 @@ from rarecast.report.sections.words import (
     label_of,
     metric_name,
     rule_in_words,
+    saved_is_small,
     settings_in_words,
     validation,
 )
@@ -41,9 +42,8 @@ def methods_sections(results: Results) -> list[Section]:
 
 
 def _models(results: Results, cite: References) -> Paragraph:
-    """A summary from the catalogue is of the defaults, so it is left out where the authors changed them."""
     settings = results.design.settings
-    names = list(dict.fromkeys(each.model for each in results.candidates))
+    names = list(dict.fromkeys(each.model for each in results.candidates if "size" not in each.settings))
     changed = {name: given for name, given in settings["settings"].items() if given and name in names}
     named = (
         in_prose(MODELS[name].label) + cite(MODELS[name].citation) if name in MODELS else f"the authors' own {name}"
@@ -55,7 +55,7 @@ def _models(results: Results, cite: References) -> Paragraph:
         *(f"{MODELS[name].label} had {settings_in_words(given)}." for name, given in changed.items()),
         f"{'Other settings' if changed else 'Settings'} were rarecast's defaults, in which penalties and the number of "
         "boosting rounds are worked out from the training rows.",
-        f"With the ways of rebalancing and preparing the data, this made {counted(len(results.candidates), 'candidate')}.",
+        f"In all, there were {counted(len(results.candidates), 'candidate')}.",
         settings["time_budget"] and f"No candidate was started after {settings['time_budget']:g} minutes.",
     )
 
@@ -115,6 +115,8 @@ def _validation(results: Results, cite: References) -> Paragraph:
     )
     if settings["primary"]:
         choice = f"{settings['primary']} was named in advance as the primary model."
+    if saved_is_small(results):
+        choice = f"{choice.replace('final model', 'full model')} A smaller one was then taken as the final model."
     if design.held_out_rows is not None:
         how = "drawn at random within classes" if isinstance(settings["holdout"], float) else f"({settings['holdout']})"
         return prose(
@@ -130,11 +132,15 @@ def _validation(results: Results, cite: References) -> Paragraph:
         "Measures were averaged over the repeats." * (design.repeats > 1),
         inside,
         choice,
-        (is_corrected(results)
-        and f"Its figures were corrected for that choice by bootstrap bias-corrected cross-validation"
-        f"{cite('bias_correction')}: the choice was made again in each resample, and judged on the patients left out.")
-        or None,
+        _correction(cite) if is_corrected(results) else None,
         f"It was then fitted to all {count(design.training_rows)} rows.",
+    )
+
+
+def _correction(cite: References) -> str:
+    return (
+        f"Its figures were corrected for that choice by bootstrap bias-corrected cross-validation"
+        f"{cite('bias_correction')}: the choice was made again in each resample, and judged on the patients left out."
     )
 
 
@@ -156,8 +162,8 @@ def _measures(results: Results, cite: References) -> Paragraph:
     return prose(
         "Discrimination was measured by the areas under the ROC and precision-recall curves (AUROC and AUPRC), and "
         "overall accuracy by the Brier score and log loss.",
-        "Calibration was assessed by a spline curve, the calibration intercept and slope, observed over expected events, "
-        f"Spiegelhalter's test{cite('spiegelhalter')} and the integrated calibration index{cite('ici')}.",
+        "Calibration was assessed by a spline curve, the calibration intercept and slope, observed over expected "
+        f"events, Spiegelhalter's test{cite('spiegelhalter')} and the integrated calibration index{cite('ici')}.",
         f"Clinical use was assessed by net benefit{cite('decision_curve')}, and by sensitivity, specificity and the "
         "positive and negative predictive values (PPV and NPV) at the threshold.",
         f"Intervals are 95%, from {count(results.design.settings['resamples'])} bootstrap resamples of patients, and "

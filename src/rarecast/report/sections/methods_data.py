@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from rarecast.catalogue.method import Method
-from rarecast.catalogue.preparing import ENCODINGS, IMPUTERS
+from rarecast.catalogue.preparing import IMPUTERS
 from rarecast.report.blocks import Paragraph, Section
-from rarecast.report.numbers import counted, listed, percent
+from rarecast.report.numbers import counted, exact_percent, listed
 from rarecast.report.sections.cohort import labels_of
 from rarecast.report.sections.sources import References, from_authors
 from rarecast.report.sections.summary import SIMULATED
@@ -14,6 +14,11 @@ from rarecast.results import Results
 
 __all__ = ["data_methods", "described", "prose"]
 
+_CODINGS = {
+    "onehot": "indicator columns",
+    "onehot_known": "indicator columns without one for the missing level",
+    "codes": "integers",
+}
 _SCALINGS = {"standard": "standardised", "minmax": "scaled from 0 to 1"}
 
 
@@ -53,10 +58,10 @@ def _participants(results: Results) -> Paragraph:
         f"{counted(cohort.rows_read, 'row')} were read{source}{joined}.",
         f"Rows had to meet these criteria, in order: {steps}." if steps else "No row was excluded.",
         cohort.grouping_statement,
-        (cohort.population_prevalence
-        and "The rows were sampled by outcome, so calibration and every measure of performance were weighted to a "
-        f"prevalence of {percent(cohort.population_prevalence, 2)}.")
-        or None,
+        "The rows were sampled by outcome, so calibration and every measure of performance were weighted to a "
+        f"prevalence of {exact_percent(cohort.population_prevalence)}."
+        if cohort.population_prevalence
+        else None,
         cohort.weights
         and f'Calibration and every measure of performance used the sampling weights "{cohort.weights}".',
     )
@@ -82,7 +87,7 @@ def _predictors(results: Results) -> Paragraph:
         f"The candidate predictors were {listed(labels_of(cohort).values(), 30)}.",
         f"Identifiers, constants and free text were set aside, {screened}.",
         f"{listed(settings['keep'])} stayed at the authors' choice." * bool(settings["keep"]),
-        None if limit is None else f"Columns with more than {percent(limit, 0)} missing were set aside.",
+        None if limit is None else f"Columns with more than {exact_percent(limit)} missing were set aside.",
         f"Implausible values of {listed(cohort.out_of_range, 6)} were made missing." * bool(cohort.out_of_range),
         f"Named sets of predictors were also tried: {listed(settings['predictor_sets'])}."
         * bool(settings["predictor_sets"]),
@@ -93,7 +98,7 @@ def _predictors(results: Results) -> Paragraph:
 
 def _coding(results: Results) -> Paragraph:
     settings, kinds = results.design.settings, set(results.cohort.predictors.values())
-    encodings = " or ".join(f'"{in_prose(ENCODINGS[name].label)}"' for name in settings["encodings"])
+    encodings = " or ".join(_CODINGS[name] for name in settings["encodings"])
     rare = " or ".join(map(str, settings["pool_below"]))
     some = "In some candidates, groups" if False in settings["components"] else "Groups"
     return prose(
@@ -118,7 +123,7 @@ def _missing(results: Results, cite: References) -> Paragraph:
         f"Chained equations made {imputations} imputations, whose risks were averaged." * (imputations > 1),
         f"{flagged} predictor that was filled in also had an indicator of being missing." * (True in settings["flags"]),
         "Imputers were compared on the rows that both scored." * bool(results.verdicts.imputation),
-        (missing.little.p is not None
-        and f"Little's test{cite('little')} assessed whether numbers were missing completely at random.")
-        or None,
+        None
+        if missing.little.p is None
+        else f"Little's test{cite('little')} assessed whether numbers were missing completely at random.",
     )

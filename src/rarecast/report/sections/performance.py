@@ -88,6 +88,7 @@ def _metrics(results: Results) -> Table:
         "Estimate (95% CI).",
         "Means over the classes." if threshold is None else f"The threshold is a risk of {percent(threshold)}.",
         "The raw output is before recalibration, as most papers print it.",
+        "That of a blend is already calibrated." * (results.final.model == "blend"),
     ]
     return Table("performance", "Performance of the final model.", ["Measure", *columns], rows, notes)
 
@@ -117,7 +118,8 @@ def _curve(
     draw: Callable[..., None],
     part: Callable[[Assessment], Any] = lambda found: found,
 ) -> Iterator[Figure]:
-    if found := {each.label: part(each.assessment) for each in results.evidence.classes if each.assessment.roc}:
+    classes = [each for each in results.evidence.classes if each.assessment.roc]
+    if found := {f"{results.cohort.outcome}: {each.label}": part(each.assessment) for each in classes}:
         each_class = " Each class is set against the rest." * has_many_classes(results)
         yield Figure(key, f"{caption}{each_class} {own_figures(results)}", Picture(curves.plot_each, draw, found))
 
@@ -145,7 +147,7 @@ def _members(results: Results) -> Table:
 
 def calibration_section(results: Results) -> Section:
     classes, method = results.evidence.classes, results.design.settings["recalibration"]
-    text = f"{judgements.calibration(results)} The final model had {in_prose_with_ci(results, *_CALIBRATION)}"
+    text = f"The final model had {in_prose_with_ci(results, *_CALIBRATION)}"
     if not has_many_classes(results):
         text += f"; in Spiegelhalter's test, {p_is(classes[0].assessment.spiegelhalter_p)}"
     if results.final.model == "blend":
@@ -153,11 +155,15 @@ def calibration_section(results: Results) -> Section:
     elif results.final.recalibrated:
         change = f"Its output was recalibrated ({in_prose(RECALIBRATIONS[method].label)})."
     else:
-        change = "The saved model's output was left as it is" + ", since it needed no change." * (method != "none")
+        change = (
+            "The saved model's output was left as it is"
+            + ", since no change was shown to be needed" * (method != "none")
+            + "."
+        )
     legend = "The line is a smooth curve with its 95% band, points are tenths of risk, and the diagonal is ideal."
     stages = {"before": [each.uncorrected for each in classes], "after": [e.assessment.calibration for e in classes]}
     if has_many_classes(results):
-        labels = [each.label for each in classes]
+        labels = [f"{results.cohort.outcome}: {each.label}" for each in classes]
         panels = {stage: dict(zip(labels, own, strict=True)) for stage, own in stages.items()}
     else:
         panels = {"before and after": {f"{stage.title()} recalibration": own[0] for stage, own in stages.items()}}
@@ -169,7 +175,9 @@ def calibration_section(results: Results) -> Section:
         )
         for stage, own in panels.items()
     ]
-    opening = Paragraph(f"{text}. {change.removesuffix('.')}.", see=["calibration", "calibration_before"])
+    opening = Paragraph(
+        f"{text}. {judgements.calibration(results)} {change}", see=["calibration", "calibration_before"]
+    )
     return Section("calibration", "Calibration", [opening, *figures, _calibration(results), _recalibrations(results)])
 
 
@@ -194,8 +202,8 @@ def _calibration(results: Results) -> Table:
     header = [first, "Intercept", "Slope", "O/E", "Z", "p", "ICI", "E50", "E90", "Emax"]
     note = (
         "Estimate (95% CI). The ideal intercept is 0, and the ideal slope and O/E (observed over expected events) are "
-        "1. Z and p are Spiegelhalter's, whose test can miss gross miscalibration. ICI, E50, E90 and Emax are the mean, "
-        "median, 90th percentile and largest gap between risk and observed rate."
+        "1. Z and p are Spiegelhalter's, whose test can miss gross miscalibration. ICI, E50, E90 and Emax are the "
+        "mean, median, 90th percentile and largest gap between risk and observed rate."
     )
     caption = f"Calibration {'after' if has_many_classes(results) else 'before and after'} recalibration."
     return Table("calibration", caption, header, rows, [note, own_figures(results)])
@@ -248,7 +256,12 @@ def _thresholds(results: Results) -> Table:
             *shares,
         ]
 
-    rows = [cells(each.label, row) for each in results.evidence.classes for row in each.assessment.thresholds]
+    rows = [
+        cells(each.label, row)
+        for each in results.evidence.classes
+        for row in each.assessment.thresholds
+        if row.chosen or row.flagged >= 0.5
+    ]
     header = ["Class" if many else "Use", "Threshold", "Flagged", "Caught", "Missed", "False alarms"]
     header += ["Sensitivity", "Specificity", "PPV", "NPV"]
     folds = "In the chosen row, each fold used the threshold learned from the others."

@@ -83,7 +83,11 @@ def _model(results: Results) -> str:
     final, words = results.final, final_in_words(results)
     text = f"{words[0].upper()}{words[1:]}, on {counted(predictors_used(results), 'predictor')}"
     text += f": the choice among {count(final.contenders)} candidates." if final.contenders > 1 else "."
-    return " ".join([text, *(Names(results).spelled_out(note) for note in final.notes if "near tie" not in note)])
+    notes = [Names(results).spelled_out(each) for each in final.notes if "near tie" not in each]
+    if results.explanations and judgements.supports_a_model(results) and not has_many_classes(results):
+        strongest = [each.label for each in results.explanations.shap.classes[0].by_predictor[:3]]
+        notes += [f"It leans most on {listed(strongest)}."] * (0 < len(strongest) < predictors_used(results))
+    return " ".join([text, *notes])
 
 
 def _rarer_classes(results: Results) -> str:

@@ -48,7 +48,7 @@ def associations(variables: Sequence[Variable]) -> Iterator[Table]:
             [
                 _name(each),
                 _mean_and_sd(each.summaries[0]),
-                *(estimate(summary.mean, significant) for summary in each.summaries[1:]),
+                *(estimate(summary.mean, _mean) for summary in each.summaries[1:]),
                 *[estimate(each.mean_difference, significant), p_value(each.welch_p)] * two,
             ]
             for each in numeric
@@ -96,9 +96,13 @@ def _measurement(value: float | None) -> str:
     return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
 
 
+def _mean(value: float | None) -> Shown:
+    return significant(value, 4)
+
+
 def _mean_and_sd(found: Summary) -> Shown:
     mean = found.mean.estimate
-    return Shown(f"{significant(mean)} ({significant(found.sd)})", {"": mean, "SD": found.sd})
+    return Shown(f"{_mean(mean)} ({significant(found.sd)})", {"": mean, "SD": found.sd})
 
 
 def _odds_rows(variable: Variable) -> Iterator[list[str]]:

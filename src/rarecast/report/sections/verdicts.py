@@ -50,7 +50,8 @@ def _fair_control(results: Results, verdict: Verdict, names: Names) -> str:
     return (
         f'The largest gain in sensitivity {cut} was for "{names[top.id]}": from '
         f"{percent(_raw(top, 'sensitivity', control=True))} to {percent(_raw(top, 'sensitivity'))}, with a specificity "
-        f"of {percent(_raw(top, 'specificity'))}. {text} Its specificity was {percent(top.matched_specificity.estimate)}."
+        f"of {percent(_raw(top, 'specificity'))}. {text} "
+        f"Its specificity was {percent(top.matched_specificity.estimate)}."
     )
 
 

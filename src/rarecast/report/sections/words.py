@@ -6,9 +6,9 @@ from typing import Any
 
 from rarecast.catalogue.method import Method
 from rarecast.catalogue.models import MODELS
-from rarecast.catalogue.preparing import IMPUTERS, REBALANCERS
+from rarecast.catalogue.preparing import ENCODINGS, IMPUTERS, REBALANCERS, SELECTORS
 from rarecast.compare.findings import CandidateResult
-from rarecast.report.numbers import count, counted, listed, percent
+from rarecast.report.numbers import count, counted, exact_percent, listed
 from rarecast.results import Results
 from rarecast.stats.metrics import METRICS
 
@@ -23,12 +23,14 @@ __all__ = [
     "metric_name",
     "own_figures",
     "rule_in_words",
+    "saved_is_small",
     "settings_in_words",
     "validation",
     "winner_of",
 ]
 
 _PROPER = ("Bayesian", "Platt", "Brier", "Matthews", "Spiegelhalter", "F1", "Top k")
+_OTHER_LABELS = {"points_score": "Points score"}
 _RULES = {
     "sensitivity": "to catch {:g}% of events",
     "specificity": "for a specificity of {:g}%",
@@ -41,13 +43,13 @@ _RULES = {
 
 def label_of(name: str, catalogue: Mapping[str, Method]) -> str:
     """A user's own method goes by its own name."""
-    return catalogue[name].label if name in catalogue else name
+    return catalogue[name].label if name in catalogue else _OTHER_LABELS.get(name, name)
 
 
 def in_prose(label: str) -> str:
     """Without the capital that it has only because it starts a label."""
     first = label.split(" ")[0]
-    return label if label.startswith(_PROPER) or not first[1:].islower() else label[0].lower() + label[1:]
+    return label if label.startswith(_PROPER) or first[1:] != first[1:].lower() else label[:1].lower() + label[1:]
 
 
 def metric_name(name: str) -> str:
@@ -85,15 +87,26 @@ class Names:
         return label_of(each.rebalance, REBALANCERS) + (f" {ratio:g}:1" if ratio and self._names_ratio else "")
 
     def variant(self, each: CandidateResult) -> str:
-        imputer = in_prose(label_of(each.impute, IMPUTERS)) * self._names_imputer
-        rest = each.id.partition(f"+{each.impute}")[2].removeprefix("+")
-        tags, _, named_set = rest.partition("set=")
-        return ", ".join(filter(None, [imputer, *tags.replace("_", " ").split("+"), named_set and f"set {named_set}"]))
+        imputer = in_prose(label_of(each.impute, IMPUTERS)) + " imputation" * (each.impute == "median")
+        tags, _, named_set = each.id.partition(f"+{each.impute}")[2].partition("+set=")
+        words = [imputer * self._names_imputer, *map(_tag_in_words, tags.split("+")), named_set and f"set {named_set}"]
+        return ", ".join(filter(None, words))
 
     def spelled_out(self, text: str) -> str:
         """With each id in it replaced by its name."""
         present = sorted((each for each in self._candidates if each in text), key=len, reverse=True)
         return re.sub("|".join(map(re.escape, present)), lambda found: f'"{self[found[0]]}"', text) if present else text
+
+
+def _tag_in_words(tag: str) -> str:
+    if tag.startswith("size="):
+        return f"size {tag.removeprefix('size=')}"
+    return in_prose(label_of(tag, {**SELECTORS, **ENCODINGS}).replace("_", " "))
+
+
+def saved_is_small(results: Results) -> bool:
+    """Then the authors' wish for a small model chose the final one, and not the comparison."""
+    return results.small_models is not None and results.small_models.saved is not None
 
 
 def final_in_words(results: Results) -> str:
@@ -138,7 +151,7 @@ def basis(results: Results) -> str:
         corrected = f", and are corrected for the choice among {count(results.final.contenders)} candidates"
         text = f"These figures are from {validation(results)}{corrected * is_corrected(results)}."
     if prevalence := results.cohort.population_prevalence:
-        return f"{text} They are weighted to the population's prevalence of {percent(prevalence, 2)}."
+        return f"{text} They are weighted to the population's prevalence of {exact_percent(prevalence)}."
     return text + f' They are weighted by "{results.cohort.weights}".' * bool(results.cohort.weights)
 
 

@@ -1,0 +1,149 @@
+"""Every sentence of the first screen follows from the results."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+import pytest
+
+from rarecast.report.blocks import Findings, Gap, Paragraph, walk
+from rarecast.report.manuscript import manuscript
+from rarecast.report.sections import judgements
+from rarecast.report.study import study_report, study_summary
+from rarecast.simulate import OUTCOME, simulate
+from rarecast.stats.estimate import Estimate
+
+
+def said(results):
+    return " ".join(study_summary(results).split())
+
+
+def with_metrics(results, **metrics):
+    given = {name: Estimate(*values) for name, values in metrics.items()}
+    return replace(results, final=replace(results.final, metrics=results.final.metrics | given))
+
+
+def prose(report, key):
+    (section,) = (each for each in walk(report.sections) if getattr(each, "key", "") == key and hasattr(each, "blocks"))
+    blocks = list(walk(section.blocks))
+    findings = [text for each in blocks if isinstance(each, Findings) for _, text in each.items]
+    return " ".join([*(each.text for each in blocks if isinstance(each, Paragraph)), *findings])
+
+
+def test_a_sound_study_has_no_warning_and_states_its_event_first(study):
+    text = said(study.results)
+    assert text.startswith(f"The event is {OUTCOME} = yes")
+    assert "Warning" not in text
+    assert "simulated" not in text
+    assert all(label in text for label in ("At other sites:", "In later periods:", "Against the comparator:"))
+    assert "These data are simulated" in said(replace(study.results, simulated=True))
+
+
+def test_pure_noise_is_called_no_better_than_chance_in_the_abstract_too(quick_study):
+    noise = quick_study(simulate(1200, prevalence=0.1, signal=0).table)
+    assert "Warning: The model is no better than chance" in said(noise.results)
+    abstract = prose(manuscript(noise.report, noise.results), "abstract")
+    assert "no better than chance" in abstract
+    assert "ranked patients better" not in abstract
+
+
+@pytest.mark.parametrize(("events", "warning"), [(6, "6 events cannot support a model"), (60, "only 60 events")])
+def test_few_events_are_warned_of(quick_study, events, warning):
+    table = simulate(1500).table
+    few = pl.concat([table.filter(pl.col(OUTCOME) == word).head(rows) for word, rows in (("yes", events), ("no", 194))])
+    text = said(quick_study(few, rebalance="smote").results)
+    assert warning in text
+    assert "Were the data enough? Yes" not in text
+
+
+def test_a_model_that_does_not_beat_treating_everyone_is_said_not_to(study):
+    doubtful = with_metrics(study.results, npv=(0.97, 1 - study.results.final.threshold - 0.001, 0.99))
+    assert "Warning: At its threshold, the model is not shown to be better than treating everyone" in said(doubtful)
+    assert "net benefit was above that of treating everyone" in said(study.results)
+
+
+def test_the_rule_for_beating_treating_everyone_agrees_with_the_decision_curve(study):
+    curve = {each["threshold"]: each for each in study.decision_curve.to_dicts()}
+    rows = [each for each in study.thresholds.to_dicts() if each["threshold"] in curve]
+    assert len(rows) > 4
+    for row in rows:
+        point = curve[row["threshold"]]
+        assert (row["npv"] > 1 - row["threshold"]) == (point["model"] > point["treat_all"])
+        assert (row["ppv"] > row["threshold"]) == (point["model"] > 0)
+
+
+@pytest.mark.parametrize(
+    ("gap", "words"), [((0.02, -0.01, 0.05), "not shown to be better"), ((-0.1, -0.2, -0.01), "worse")]
+)
+def test_a_model_that_does_not_beat_the_comparator_is_said_not_to(study, gap, words):
+    evidence = study.results.evidence
+    contrasts = (replace(evidence.comparator.contrasts[0], difference=Estimate(*gap)),)
+    evidence = replace(evidence, comparator=replace(evidence.comparator, contrasts=contrasts))
+    assert f"Warning: The model is {words} than crp" in said(replace(study.results, evidence=evidence))
+
+
+def test_miscalibration_is_named_by_its_direction(study):
+    results = with_metrics(study.results, observed_expected=(0.5, 0.4, 0.6), calibration_slope=(0.6, 0.5, 0.7))
+    assert "too high overall and too far apart" in judgements.calibration(results)
+
+
+def test_the_counts_for_a_thousand_patients_add_up_to_the_final_figures(study):
+    events, flagged, caught, missed, alarms = (
+        int(re.search(rf"{word} (\d+)", said(study.results))[1])
+        for word in ("About", "flags", "catches", "misses", "raises")
+    )
+    assert (caught + missed, caught + alarms) == (events, flagged)
+    assert events == round(1000 * study.results.cohort.events / study.results.cohort.rows)
+    assert caught / flagged == pytest.approx(study.results.final.metrics["ppv"].estimate, abs=0.005)
+
+
+def test_a_sample_drawn_by_outcome_gives_its_own_ppv_and_the_one_at_the_real_prevalence(quick_study):
+    results = quick_study(simulate(800, prevalence=0.4).table, population_prevalence=0.02).results
+    sample = results.candidates[0].sample_metrics
+    true, false = 0.02 * sample["sensitivity"], 0.98 * (1 - sample["specificity"])
+    assert f"a PPV of {sample['ppv']:.1%}" in said(results)
+    assert f"At the real prevalence of 2%, the PPV of those same flags is {true / (true + false):.1%}" in said(results)
+    assert "About 20 have the event" in said(results)
+
+
+def test_a_winner_that_holds_patients_rows_is_named_though_it_is_not_saved(quick_study):
+    table = simulate(900).table
+    ring = ((pl.col("age") - 58).abs() > 20) ^ ((pl.col("sodium") - 139) > 8)
+    text = said(quick_study(table.select("age", "sodium", ring.alias(OUTCOME)), models="logistic,knn").results)
+    assert '"Nearest neighbours" did best, but it consists of patients\' rows' in text
+
+
+def test_the_methods_name_what_was_run_and_nothing_else(study, quick_study):
+    rich = prose(study.report, "methods")
+    plain = prose(quick_study(simulate(900, prevalence=0.2).table, holdout=0.3, seed=7).report, "methods")
+    for words in ("SMOTE", "bias-corrected", "3-fold cross-validation", "Hartung-Knapp", "SHAP", "seed was 0"):
+        assert words in rich
+        assert words not in plain
+    assert "a hold-out of 270 rows" in plain
+    assert "XGBoost" not in rich
+
+
+def test_the_checklist_has_all_27_items_and_leaves_a_gap_to_the_authors_until_it_is_filled(study):
+    def status_and_gaps(results):
+        report = study_report(results)
+        rows = next(each.rows for each in report.tables if each.key == "tripod")
+        gaps = [each.prompt for each in walk(manuscript(report, results).sections) if isinstance(each, Gap)]
+        return {row[0]: row[3] for row in rows}, " ".join(gaps)
+
+    status, gaps = status_and_gaps(study.results)
+    assert {int(item.rstrip("abcdefg")) for item in status} == set(range(1, 28))
+    assert (status["17"], status["13"], "ethics" in gaps) == ("For the authors", "Reported", True)
+    design = replace(study.results.design, settings=study.results.design.settings | {"paper": {"ethics": "Waived."}})
+    status, gaps = status_and_gaps(replace(study.results, design=design))
+    assert (status["17"], "ethics" in gaps) == ("Authors' text", False)
+
+
+def test_three_classes_get_a_panel_each_and_a_confusion_matrix(quick_study):
+    simulated = simulate(900, prevalence=0.3)
+    grade = pl.when(pl.col(OUTCOME) == "no").then(pl.lit("well")).otherwise("sex")
+    study = quick_study(simulated.table.with_columns(grade.alias(OUTCOME)), drop="sex", rebalance="weights")
+    assert len(study.figures["roc"].figure.axes) == 3
+    confusion = study.tables["confusion"]
+    assert confusion.drop("True class").sum_horizontal().to_list() == list(study.results.cohort.classes.values())
+    assert "averaged over the classes" in said(study.results)
+    assert "in 3 classes" in prose(manuscript(study.report, study.results), "abstract")
