@@ -6,10 +6,10 @@ import pytest
 import tomlkit
 from numpy.testing import assert_array_equal
 
+from rarecast.api.init import study_toml
 from rarecast.cohort.build import build_cohorts, build_risk_cohort
 from rarecast.cohort.summary import FlowStep, ValueCount
 from rarecast.errors import InputError
-from rarecast.init import study_toml
 from rarecast.simulate import OUTCOME, simulate
 from rarecast.spec.data import DataSpec
 

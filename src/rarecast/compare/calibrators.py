@@ -17,8 +17,9 @@ __all__ = ["BUILDERS", "Sample", "stack", "with_steps"]
 _PRIOR_RIGHT, _PRIOR_NEAR, _PRIOR_ANY = 0.5, 0.3, 0.2
 _NEAR_SPREAD, _ANY_SPREAD = 0.2, 1.5
 _LEAST_SLOPE = 0.01
+_NEGLIGIBLE_SHIFT = 0.05  # in log odds
 _STACK_SPREAD = 0.25  # of the prior that draws a blend's weights toward equal shares
-_LEAST_SHARE = 0.07  # a member with less of a blend's weight is not worth carrying
+_LEAST_SHARE = 0.07  # a member with less of a blend's spread is not worth carrying
 _EVENTS_IN_A_STRATUM = 20
 
 
@@ -76,7 +77,7 @@ def _bayesian(sample: Sample) -> Calibrator:
     if right >= near + wide > 0:
         shifted = _with_intercept(sample, np.ones(1))
         error = 1 / math.sqrt(sample.weights.sum() * sample.rate() * (1 - sample.rate()))
-        return _unchanged(sample) if abs(shifted.intercept) < min(error, 0.1) else shifted
+        return _unchanged(sample) if abs(shifted.intercept) < min(2 * error, _NEGLIGIBLE_SHIFT) else shifted
     mean = (near * near_mean + wide * wide_mean) / (near + wide) if near + wide > 0 else wide_mean
     # An output that hardly varies is not blown up: what varies in it is mostly the fold.
     return _with_intercept(sample, np.array([min(mean / spread, 50.0)]))
@@ -111,9 +112,9 @@ def stack(sample: Sample) -> Calibrator:
             prior_mean=[float(logit(sample.rate())), *[1 / len(active)] * len(active)],
             prior_precision=np.diag([1e-4, *[_STACK_SPREAD**-2] * len(active)]),
         )
-        shares = fit.coefficients[1:]
-        if shares.min() >= _LEAST_SHARE:
-            weights[active] = shares
+        shares = fit.coefficients[1:] * columns[active].std(axis=1)
+        if shares.min() > _LEAST_SHARE * np.abs(shares).sum():
+            weights[active] = fit.coefficients[1:]
             return _with_intercept(sample, weights * scales)
         del active[shares.argmin()]
     weights[active] = 1

@@ -33,24 +33,24 @@ class Checkpoints:
         try:
             with np.load(self._path(data_key, task), allow_pickle=False) as stored:
                 record = json.loads(stored["record"].tobytes())
-                pipelines, risk = from_plain(record.pop("pipelines"), stored.__getitem__), stored["risk"]
+                pipelines = from_plain(record.pop("pipelines"), stored.__getitem__)
+                risks = stored["risk"], stored["probed"]
         except (OSError, ValueError, KeyError, EOFError, BadZipFile):
             return None  # absent or damaged: it is fitted again
         found = record.pop("found")
         if found is not None:
             found = Found(**{key: _tuples(value) for key, value in found.items()})
-        return Done(
-            "ok", None, Fit(pipelines, found=found, **{key: _tuples(value) for key, value in record.items()}), risk
-        )
+        fit = Fit(pipelines, found=found, **{key: _tuples(value) for key, value in record.items()})
+        return Done("ok", None, fit, *risks)
 
     def save(self, data_key: str, task: Task, done: Done) -> None:
         """The user's own objects cannot be fingerprinted, and patients' rows are never written."""
         own_objects = task.plan.estimator is not None or task.plan.rebalancing.sampler is not None
-        if done.fit is None or done.risk is None or own_objects:
+        if done.fit is None or done.risk is None or done.probed is None or own_objects:
             return
         if any(holds_rows(pipeline.form) for pipeline in done.fit.pipelines):
             return
-        arrays: dict[str, NDArray] = {"risk": done.risk}
+        arrays: dict[str, NDArray] = {"risk": done.risk, "probed": done.probed}
 
         def put(array: NDArray) -> str:
             arrays[name := str(len(arrays))] = array

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import median
 
 import numpy as np
@@ -10,13 +11,14 @@ import numpy as np
 from rarecast.cohort.cohort import Cohort
 from rarecast.compare.candidates import Candidate
 from rarecast.compare.crossfit import Corrector, Risks
-from rarecast.compare.entries import Entry, Layout, run_candidates
+from rarecast.compare.entries import Entry, Layout, deployed_thresholds, run_candidates
 from rarecast.compare.queue import Queue
 from rarecast.compare.scorecard import Scorecard, tally
 from rarecast.compare.splits import Split, cross_validation, default_folds, random_holdout, set_apart
 from rarecast.compare.task import Done, Task
 from rarecast.compare.winner import Choice, choose, corrected_estimates
 from rarecast.errors import InputError, nearest
+from rarecast.methods.encoders import MOST_LEVELS
 from rarecast.methods.fit import Fit
 from rarecast.methods.fold import Rows
 from rarecast.methods.learners.table import stops_early
@@ -29,8 +31,9 @@ from rarecast.spec.study import Spec
 from rarecast.stats.bootstrap import Resamples
 from rarecast.stats.estimate import Estimate
 from rarecast.stats.predictions import Predictions
+from rarecast.stats.thresholds import Threshold
 
-__all__ = ["Contest", "final_plan", "fit_for_use", "hold_contest", "rows_of"]
+__all__ = ["Contest", "final_plan", "fit_for_use", "hold_contest", "parameters_of", "rows_of"]
 
 _MORE_ROUNDS = 1.15  # the final fit has more rows than any fold had, and holds none back
 
@@ -59,6 +62,19 @@ class Contest:
     def function(self) -> RiskFunction:
         """The final model."""
         return self.winner.function(self.final_fits)
+
+    @cached_property
+    def thresholds(self) -> tuple[Threshold, ...]:
+        """The final model's, one for each target."""
+        return self.thresholds_of(self.winner, self.function)
+
+    def thresholds_of(self, entry: Entry, function: RiskFunction) -> tuple[Threshold, ...]:
+        """For `function`, which is the entry fitted for use."""
+        assert entry.correction is not None
+        if self.layout.holdout is not None:
+            return entry.correction.thresholds
+        deployed = function.risk(self.cohort.x[self.layout.splits[0].probe])
+        return deployed_thresholds(entry, entry.correction, self.layout, self.corrector, deployed)
 
     def as_one_event(self, risks: Risks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The event, and risks and flags as repeats by rows. Of several classes, the event is any but the commonest."""
@@ -112,7 +128,9 @@ def hold_contest(cohort: Cohort, spec: Spec, candidates: list[Candidate], queue:
             break
         entries[entries.index(winner)] = Entry(winner.candidate, "failed", f"On all the rows: {reasons[0]}")
     if layout.holdout is None:
-        estimates = corrected_estimates([cards[each] for each in contenders], choice, resamples)
+        estimates = corrected_estimates(
+            [cards[each] for each in contenders], choice, resamples, parameters_of(winner, cohort)
+        )
     else:
         estimates = [
             cards[winner].estimates(resamples.patient, each) for each in [*range(corrector.event.shape[1]), -1]
@@ -120,6 +138,12 @@ def hold_contest(cohort: Cohort, spec: Spec, candidates: list[Candidate], queue:
     return Contest(
         cohort, spec, queue, layout, corrector, resamples, entries, cards, contenders, choice, estimates, fits, searched
     )
+
+
+def parameters_of(entry: Entry, cohort: Cohort) -> int:
+    """One for each number that it is offered, and one fewer than its levels for each category."""
+    offered = (cohort.predictors[each] for each in entry.candidate.plan.preparing.inputs)
+    return sum(max(min(len(each.levels) - 1, MOST_LEVELS), 1) for each in offered)
 
 
 def final_plan(entry: Entry) -> Plan:
@@ -210,7 +234,7 @@ def _search_once(
     candidates: list[Candidate], holdout: Split, queue: Queue, deadline: float | None
 ) -> tuple[list[Candidate], dict[str, Found]]:
     searching = [each for each in candidates if each.plan.search and not each.skipped and not each.members]
-    training = replace(holdout, test=holdout.test[:0])
+    training = Split(holdout.train, holdout.test[:0], holdout.seed)
     tasks = [Task(training, each.plan, deadline=deadline if number else None) for number, each in enumerate(searching)]
     settled, found = {each: each for each in candidates}, {}
     for each, done in zip(searching, queue.run(tasks, "Searching"), strict=True):

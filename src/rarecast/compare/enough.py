@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rarecast.compare.contest import Contest, final_plan
+from rarecast.compare.contest import Contest, final_plan, parameters_of
 from rarecast.compare.crossfit import Risks
 from rarecast.compare.scorecard import Scorecard, tally
 from rarecast.compare.splits import Split
 from rarecast.compare.task import Done, Task
-from rarecast.methods.encoders import MOST_LEVELS
 from rarecast.methods.folds import assign_folds
 from rarecast.methods.plan import Plan
 from rarecast.methods.seeds import seed_for
@@ -67,8 +66,7 @@ class Instability:
 def adequacy(contest: Contest) -> Adequacy:
     cohort = contest.cohort
     y = cohort.y[contest.layout.training_rows]
-    offered = (cohort.predictors[each] for each in contest.winner.candidate.plan.preparing.inputs)
-    parameters = sum(max(min(len(each.levels) - 1, MOST_LEVELS), 1) for each in offered)
+    parameters = parameters_of(contest.winner, cohort)
     events = int(np.bincount(y).min())
     needed = sample_size_for_study(
         prevalence=events / len(y), parameters=parameters, auroc=contest.estimates[-1]["auroc"].estimate
@@ -115,10 +113,10 @@ def instability(contest: Contest, refits: int) -> Instability | None:
     splits = [Split(sample, followed, seed_for(seed, number)) for number, sample in enumerate(samples)]
     plans = [final_plan(each) for each in contest.winner.weighted_members()]
     risks = [each for each in _refit(contest, splits, plans, "Refitting on bootstrap samples") if each is not None]
-    if not risks or contest.winner.correction is None:
+    if not risks:
         return None
     every = np.array([contest.function.risk(data.x[followed]), *risks])
-    flags = every >= np.array([each.value for each in contest.winner.correction.thresholds])
+    flags = every >= np.array([each.value for each in contest.thresholds])
     _, risk, flagged = contest.as_one_event(Risks(every, every.astype(np.float32), flags))
     scored = ~np.isnan(risk).any(axis=0)
     original, others, changed = risk[0, scored], risk[1:, scored], (flagged[1:] != flagged[0])[:, scored]

@@ -7,15 +7,17 @@ import numpy as np
 
 from rarecast.catalogue.models import MODELS
 from rarecast.compare.candidates import Candidate
+from rarecast.compare.carry import carried
 from rarecast.compare.crossfit import Correction, Corrector, Risks
 from rarecast.compare.queue import Queue
 from rarecast.compare.splits import Split
 from rarecast.compare.task import Done, Status, Task
 from rarecast.methods.fit import Fit
 from rarecast.model.arrays import Floats
-from rarecast.model.pipeline import Member, RiskFunction, smoothed_log_odds
+from rarecast.model.pipeline import Member, RiskFunction, calibrated_risk, smoothed_log_odds
+from rarecast.stats.thresholds import Threshold
 
-__all__ = ["Entry", "Layout", "run_candidates"]
+__all__ = ["Entry", "Layout", "deployed_thresholds", "run_candidates"]
 
 _SMOOTHING = 0.05  # of the mean output, added to both sides of a vote
 
@@ -26,6 +28,10 @@ class Layout:
 
     splits: list[Split]
     holdout: Split | None = None
+
+    def __post_init__(self) -> None:
+        if self.holdout is not None:
+            object.__setattr__(self, "holdout", replace(self.holdout, probe=self.splits[0].probe))
 
     @property
     def repeats(self) -> int:
@@ -51,6 +57,7 @@ class Entry:
     parts: tuple["Entry", ...] = ()  # a blend's members
     output: Floats | None = None  # uncorrected: repeats by rows by targets, with the hold-out's rows in repeat 0
     smoothing: float = 0.0
+    probed: Floats | None = None  # uncorrected: splits by probe rows by targets
     correction: Correction | None = None  # learned from all the out-of-fold risks: the one that is deployed
     crossed: Risks | None = None
     held_out: Risks | None = None
@@ -123,6 +130,17 @@ def run_candidates(
     return list(entries.values())
 
 
+def deployed_thresholds(
+    entry: Entry, correction: Correction, layout: Layout, corrector: Corrector, deployed: Floats | None = None
+) -> tuple[Threshold, ...]:
+    """`deployed` is the final model's risks of the probe rows; by default, those of the hold-out's model."""
+    probe = layout.splits[0].probe
+    members = np.stack([smoothed_log_odds(np.asarray(each.probed), each.smoothing) for each in entry.members], axis=3)
+    risks = np.array([calibrated_risk(correction.calibrators, each, corrector.strata_of(probe)) for each in members])
+    trained = np.array([~np.isin(probe, split.test) for split in layout.splits])
+    return carried(correction.thresholds, risks[: len(trained)], trained, risks[-1] if deployed is None else deployed)
+
+
 def _gathered(candidate: Candidate, outcomes: list[Done], layout: Layout, shape: tuple[int, ...]) -> Entry:
     if problem := next((done for done in outcomes if done.status != "ok"), None):
         return Entry(candidate, problem.status, problem.reason)
@@ -135,7 +153,8 @@ def _gathered(candidate: Candidate, outcomes: list[Done], layout: Layout, shape:
         MODELS[candidate.plan.model].votes if candidate.plan.model in MODELS else candidate.plan.estimator is not None
     )
     smoothing = _SMOOTHING * float(np.nanmean(output[:, layout.training_rows])) if votes else 0.0
-    return Entry(candidate, "ok", None, tuple(done.fit for done in outcomes if done.fit), (), output, smoothing)
+    fits, probed = tuple(done.fit for done in outcomes if done.fit), np.array([done.probed for done in outcomes])
+    return Entry(candidate, "ok", None, fits, (), output, smoothing, probed)
 
 
 def _corrected(entry: Entry, layout: Layout, corrector: Corrector) -> Entry:
@@ -155,6 +174,7 @@ def _corrected(entry: Entry, layout: Layout, corrector: Corrector) -> Entry:
     held_out = None
     if layout.holdout is not None:
         test = layout.holdout.test
+        correction = replace(correction, thresholds=deployed_thresholds(entry, correction, layout, corrector))
         risk, flagged = np.full((1, *members.shape[1:3]), np.nan, np.float32), np.zeros((1, *members.shape[1:3]), bool)
         risk[0, test], flagged[0, test] = correction.apply(members[0, test], corrector.strata_of(test))
         held_out = risks(risk, flagged)

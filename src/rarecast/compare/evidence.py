@@ -33,8 +33,7 @@ class Evidence:
 
 def gather_evidence(contest: Contest) -> Evidence:
     cohort, spec, risks = contest.cohort, contest.spec, contest.winner.risks
-    assert contest.winner.correction is not None
-    thresholds = contest.winner.correction.thresholds
+    thresholds = contest.thresholds
 
     def of_class(target: int) -> ClassEvidence:
         event = contest.corrector.event[:, target]

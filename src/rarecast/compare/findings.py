@@ -137,8 +137,7 @@ def _typical(chosen: list[dict[str, Any]]) -> dict[str, Any]:
 
 def final_result(contest: Contest) -> Final:
     winner, classes, function = contest.winner, contest.cohort.classes, contest.function
-    assert winner.correction is not None
-    many, thresholds = len(classes) > 2, winner.correction.thresholds
+    many, thresholds = len(classes) > 2, contest.thresholds
     weights = np.mean([each.weights for each in function.calibrators], axis=0)
     members = [
         FinalMember(

@@ -65,6 +65,11 @@ class Scorecard:
         is_mean_of_several = target == -1 and len(self._judged) > 1
         return found if is_mean_of_several else self._judged[target][0].widened(found, patient)
 
+    def events(self, target: int, patient: NDArray | None) -> float:
+        """The effective number of patients with one target's event; 0 for a mean of several."""
+        is_mean_of_several = target == -1 and len(self._judged) > 1
+        return 0.0 if is_mean_of_several else self._judged[target][0].effective_size("sensitivity", patient)
+
     def _over_targets(self, measure: Callable[[Judged], Any]) -> dict[str, Floats]:
         by_target = [averaged([measure(judged) for judged in repeats]) for repeats in self._judged]
         by_target.append(averaged(by_target))

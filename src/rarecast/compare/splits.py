@@ -1,6 +1,6 @@
 """Which rows train and which test. All of it is settled, and checked, before any fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import blake2b
 
@@ -15,6 +15,7 @@ from rarecast.model.arrays import Flags, Integers
 __all__ = ["Split", "cross_validation", "default_folds", "random_holdout", "set_apart"]
 
 _MANY_EVENTS = 300
+_PROBE_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,11 +24,12 @@ class Split:
     test: Integers
     seed: int
     repeat: int = 0
+    probe: Integers = field(default_factory=lambda: np.empty(0, np.int64))  # more rows to score; see `carry`
 
     @cached_property
     def key(self) -> str:
-        digest = blake2b(f"{self.seed} {len(self.train)}".encode(), digest_size=12)
-        digest.update(np.concatenate([self.train, self.test]).data)
+        digest = blake2b(f"{self.seed} {len(self.train)} {len(self.test)}".encode(), digest_size=12)
+        digest.update(np.concatenate([self.train, self.test, self.probe]).data)
         return digest.hexdigest()
 
 
@@ -49,11 +51,13 @@ def cross_validation(data: Rows, rows: Integers, folds: int, repeats: int, seed:
                 "All the rows of one class of the outcome belong to one patient or group, so no fold could both learn "
                 "from them and be tested on them. Check the column that groups the rows, or add data."
             )
+    probe = np.sort(np.random.default_rng(seed_for(seed, "probe")).permutation(rows)[:_PROBE_ROWS])
     splits = []
     for repeat in range(repeats):
         fold = assign_folds(y, folds, patient=patient, seed=seed_for(seed, "folds", repeat))
         for each in np.unique(fold).tolist():
-            splits.append(Split(rows[fold != each], rows[fold == each], seed_for(seed, "fold", repeat, each), repeat))
+            own_seed = seed_for(seed, "fold", repeat, each)
+            splits.append(Split(rows[fold != each], rows[fold == each], own_seed, repeat, probe))
     if any(np.bincount(data.y[split.train], minlength=data.classes).min() == 0 for split in splits):
         raise InputError("A training fold would lack one class of the outcome. Use more folds, or merge rare classes.")
     return splits

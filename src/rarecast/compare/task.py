@@ -53,6 +53,7 @@ class Done:
     reason: str | None = None
     fit: Fit | None = None
     risk: Floats | None = None  # uncorrected, test rows by targets
+    probed: Floats | None = None  # the same of the probe rows
 
 
 def perform(data: Rows, task: Task, folds: Memo) -> Done:
@@ -67,8 +68,10 @@ def perform(data: Rows, task: Task, folds: Memo) -> Done:
     except MemoryError:
         return Done("failed", "It ran out of memory. Try fewer jobs at a time.")
     risk = np.empty((0, 0))
-    if len(task.split.test):
-        risk = mean_risk(fit.pipelines, data.x[task.split.test])
+    if len(scored := np.concatenate([task.split.test, task.split.probe])):
+        risk = mean_risk(fit.pipelines, data.x[scored])
         if task.plan.preparing.impute != "complete_case" and not np.isfinite(risk).all():
             return Done("failed", "It gave risks that are not numbers.")
-    return Done("ok", None, fit if task.keep_pipelines else replace(fit, pipelines=()), risk)
+    return Done(
+        "ok", None, fit if task.keep_pipelines else replace(fit, pipelines=()), *np.split(risk, [len(task.split.test)])
+    )

@@ -19,6 +19,8 @@ __all__ = ["Contrast", "Verdict", "Verdicts", "judge_against_controls"]
 Finding = Literal["better", "worse", "mixed", "no difference"]
 
 _ERROR_RATE = 0.05  # for any false claim, either way, among all of a verdict's comparisons
+# Resampling the risks misses what differs between fits. In simulation, differences vary this much more than it shows.
+_TRAINING_DOUBT = 1.2
 _PAIRED = ("auroc", "auprc", "log_loss", "brier", "calibration_slope")
 _RAW = ("sensitivity", "specificity", "observed_expected")
 
@@ -172,7 +174,7 @@ def _verdict(
     """Bonferroni's correction over every contrast and tested metric, on bootstrap standard errors."""
     if not rows:
         return None
-    critical = NormalDist().inv_cdf(1 - _ERROR_RATE / (2 * len(rows) * len(tested)))
+    critical = _TRAINING_DOUBT * NormalDist().inv_cdf(1 - _ERROR_RATE / (2 * len(rows) * len(tested)))
     contrasts = [
         replace(contrast, finding=_finding([gaps[name] for name in tested], critical)) for contrast, gaps in rows
     ]

@@ -12,13 +12,15 @@ import numpy as np
 from rarecast.compare.scorecard import Scorecard
 from rarecast.model.arrays import Floats, Integers
 from rarecast.stats.bootstrap import Resamples
-from rarecast.stats.estimate import Estimate, interval
+from rarecast.stats.estimate import Z_95, Estimate, interval, wilson
 from rarecast.stats.metrics import METRICS
 
 __all__ = ["Choice", "choose", "corrected_estimates"]
 
 # A near tie: within this share of the paired difference's standard error, or of the best score itself.
 _TIE_ERRORS, _TIE_SHARE = 0.25, 0.0005
+_OVERALL = ("auroc", "auprc", "log_loss", "brier", "scaled_brier")
+_OF_DISCRIMINATION = ("auroc", "auprc", "calibration_slope", "informedness", "mcc", "markedness")
 
 
 @dataclass(frozen=True)
@@ -42,33 +44,72 @@ def choose(cards: Sequence[Scorecard], metric: str) -> Choice:
     return Choice(int(winners[0]), int(best[0]), winners[1:])
 
 
-def corrected_estimates(cards: Sequence[Scorecard], choice: Choice, resamples: Resamples) -> list[dict[str, Estimate]]:
-    """For each target and then their mean.
+def corrected_estimates(
+    cards: Sequence[Scorecard], choice: Choice, resamples: Resamples, parameters: int
+) -> list[dict[str, Estimate]]:
+    """For each target and then their mean. `parameters` is how many the winner had to estimate."""
+    final, corrections = cards[choice.winner], _corrections(cards, choice, resamples)
+    estimates = []
+    for target in _targets(final):
+        stretch, found = _training_doubt(final, target, parameters), {}
+        for name in final.names:
+            own, (shift, doubt) = float(final.point[name][target]), corrections[name]
+            estimate = _within_reason(name, own + shift[target], own)
+            spread = (final.drawn(name)[target] - own) * (stretch if name in _OF_DISCRIMINATION else 1)
+            found[name] = interval(estimate, (estimate + spread + doubt[target]).clip(*METRICS[name].bounds))
+        estimates.append(
+            final.widened(_with_binomial_sensitivity(found, final, target, resamples), resamples.patient, target)
+        )
+    return estimates
+
+
+def _corrections(cards: Sequence[Scorecard], choice: Choice, resamples: Resamples) -> dict[str, tuple[Floats, Floats]]:
+    """By metric: what to add to the winner's figure for each target, and the doubt about which candidate wins.
 
     A candidate's luck is how much worse it does on left-out patients in the resamples that it won than in all of
     them. Taking that from its figure on all patients avoids the bias that some metrics have in a smaller sample.
-    The interval is the winner's own, moved with the estimate and widened by the doubt about which candidate wins.
     """
-    final = cards[choice.winner]
-    contenders = np.union1d(choice.in_resamples, [choice.winner])
+    final, contenders = cards[choice.winner], np.union1d(choice.in_resamples, [choice.winner])
     if len(contenders) == 1:
-        return [final.estimates(resamples.patient, target) for target in _targets(final)]
+        return {name: (np.zeros(len(point)), np.zeros((len(point), 1))) for name, point in final.point.items()}
     blocks = [[cards[each].on(counts == 0) for each in contenders] for counts in resamples.blocks()]
-    won = np.searchsorted(contenders, choice.in_resamples)
-    estimates: list[dict[str, Estimate]] = [{} for _ in _targets(final)]
+    won, corrections = np.searchsorted(contenders, choice.in_resamples), {}
     for name in final.names:
         left_out = np.concatenate([np.array([each[name] for each in block]) for block in blocks], axis=2)
         points = np.array([cards[each].point[name] for each in contenders])
         luck_free = (left_out - _mean(left_out)[..., None] + points[..., None])[won, :, np.arange(len(won))].T
-        for found, target in zip(estimates, _targets(final), strict=True):
-            own, doubt = float(final.point[name][target]), points[won, target] - _mean(points[won, target])
-            estimate = _no_better(name, float(_mean(luck_free[target])), own)
-            drawn = final.drawn(name)[target] - own + estimate + np.nan_to_num(np.roll(doubt, 1))
-            found[name] = interval(estimate, drawn.clip(*METRICS[name].bounds))
-    return [
-        final.widened(found, resamples.patient, target)
-        for found, target in zip(estimates, _targets(final), strict=True)
-    ]
+        doubt = np.nan_to_num(points[won].T - _mean(points[won].T)[:, None])
+        corrections[name] = _mean(luck_free) - final.point[name], np.roll(doubt, 1, axis=1)  # apart from its resample
+    return corrections
+
+
+def _training_doubt(card: Scorecard, target: int, parameters: int) -> float:
+    """How much wider an interval must be because resampling the risks holds the fitted models fixed.
+
+    Each patient is also a training row of the other folds. For a linear score this adds, to the variance, the share
+    of the score that is estimation noise: all of it with no signal, and little with much. That share is
+    parameters / (parameters + signal), where the signal solves z^2 = signal^2 / (signal + parameters), and z is taken
+    at the AUROC's lower limit.
+    """
+    error = float(np.nanstd(card.drawn("auroc")[target]))
+    if parameters == 0 or not error > 0:
+        return 1.0
+    z = max((card.point["auroc"][target] - 0.5) / error - Z_95, 0)
+    signal = (z**2 + z * np.sqrt(z**2 + 4 * parameters)) / 2
+    return float(np.sqrt(1 + parameters / (parameters + signal)))
+
+
+def _with_binomial_sensitivity(
+    found: dict[str, Estimate], card: Scorecard, target: int, resamples: Resamples
+) -> dict[str, Estimate]:
+    """The threshold rests on the events, however many repeats there are, so its interval is at least Wilson's."""
+    own, events = found.get("sensitivity"), card.events(target, resamples.patient)
+    if own is None or own.estimate is None or own.low is None or own.high is None or not events:
+        return found
+    binomial = wilson(own.estimate * events, events)
+    return found | {
+        "sensitivity": Estimate(own.estimate, min(own.low, binomial.low or 0), max(own.high, binomial.high or 0))
+    }
 
 
 def _targets(card: Scorecard) -> list[int]:
@@ -81,8 +122,8 @@ def _mean(values: Floats) -> Floats:
         return np.nansum(values, axis=-1) / (~np.isnan(values)).sum(axis=-1)
 
 
-def _no_better(name: str, corrected: float, own: float) -> float:
-    """The correction may take from the winner's figure, but it never lends it another candidate's."""
-    if np.isnan(corrected) or np.isnan(own) or METRICS[name].direction * (corrected - own) > 0:
+def _within_reason(name: str, corrected: float, own: float) -> float:
+    """The correction may take from the winner's overall figures, but it never lends it another candidate's."""
+    if np.isnan(corrected) or (name in _OVERALL and METRICS[name].direction * (corrected - own) > 0):
         return own
     return float(np.clip(corrected, *METRICS[name].bounds))

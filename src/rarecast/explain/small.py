@@ -247,6 +247,5 @@ def _described_smallest(won: Contest) -> Smallest:
 
 
 def _card(contest: Contest, entry: Entry, fits: list[Fit]) -> Card:
-    cohort, threshold = contest.cohort, contest.thresholds_of(entry, entry.function(fits))[0].value
-    x = cohort.x[contest.layout.training_rows]
-    return card_of(entry.function(fits), fits[0].chosen[POINT], threshold, cohort.predictors, x)
+    point, threshold = fits[0].chosen[POINT], entry.correction.thresholds[0].value
+    return card_of(entry.function(fits), point, threshold, contest.cohort, contest.layout.training_rows)

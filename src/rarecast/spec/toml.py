@@ -20,7 +20,9 @@ def parse_study(text: str, path: Path, overrides: Mapping[str, Any]) -> Spec:
         given = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except tomllib.TOMLDecodeError as error:
         hint = " Write a Windows path with / or in single quotes." if "\\" in text else ""
-        raise InputError(f"{path.name} is not valid TOML: {error}. Text needs straight quotes.{hint}") from error
+        raise InputError(
+            f"{path.name} is not valid TOML: {error}. Look there for curly quotes or other stray characters.{hint}"
+        ) from error
     if (version := given.pop("format", FORMAT)) != FORMAT:
         raise InputError(
             f"{path.name} has format {version!r}, and this rarecast reads format {FORMAT}. Upgrade rarecast."

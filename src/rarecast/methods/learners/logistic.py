@@ -88,7 +88,7 @@ def _unpenalised(terms: Design, training: TrainingSet, *, firth: bool) -> tuple[
     with_ones = np.column_stack([np.ones(len(terms)), terms])
     fit = fit_logistic(with_ones, training.y, weights=training.weights, firth=firth)
     note = "A predictor separates the classes, so some unpenalised coefficients have no finite estimate."
-    return fit.coefficients, (note,) * (not fit.converged)
+    return fit.coefficients, (note,) * (not fit.converged and not firth)
 
 
 def _curve(training: TrainingSet, place: int, knots: int, *, ranks: bool) -> tuple[Curve, Floats]:

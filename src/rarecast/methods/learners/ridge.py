@@ -57,6 +57,6 @@ def fit_ridge(likelihood: Likelihood, penalties: Floats | Priors) -> Floats:
             precision[1:] = penalties.updated((covariance @ target)[1:], freedom[1:])
         goal = np.linalg.solve(information + np.diag(precision), target)
         fall = likelihood.move_toward(goal, lambda coefficients: float(precision @ coefficients**2) / 2)
-        if fall < 1e-3 and not adapting:
+        if fall < (1e-3 if isinstance(penalties, Priors) else 1e-5) and not adapting:
             break
     return likelihood.uncentred()

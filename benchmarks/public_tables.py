@@ -1,0 +1,52 @@
+"""The public tables as every side of a benchmark gets them: honest predictors, blanks as blanks, and a 0/1 `event`."""
+
+import numpy as np
+import polars as pl
+from harness import DATA
+
+KNOWN_BEFORE_DELIVERY = ["mager", "fagecomb", "urf_diab", "urf_chyper", "urf_phyper", "urf_eclam", "sex", "dplural", "pay", "pwgt_r", "m_ht_in", "cig_0", "cig_1", "cig_2", "wic", "precare", "priorlive", "priordead", "priorterm"]
+AFTER_TRIAGE = ["icu", "critical", "ADMITHOS", "OBSHOS", "ADMIT", "TRANOTH", "DOA", "DIEDED", "LOS", "LOV", "HDSTAT", "WAITTIME", "CBC", "BLOODCX", "URINE", "URINECX", "XRAY", "LUMBAR", "IVFLUIDS", "DIAG1", "DIAG2", "DIAG3", "DIAG4", "DIAG5", "HOSPCODE", "PATCODE", "PATWT"]
+
+
+def _read(name, event, *, drop=(), missing=None):
+    table = pl.read_csv(DATA / name, infer_schema_length=None, null_values=missing).with_columns(
+        event=event.cast(pl.Int8)
+    )
+    return table.drop(*event.meta.root_names(), *drop).drop_nulls("event")
+
+
+def _diabetes():
+    table = _read("diabetes130/diabetic_data.csv.gz", pl.col("readmitted") == "<30", missing="?")
+    first_stays = table.sort("encounter_id").unique("patient_nbr", keep="first", maintain_order=True)
+    alive = first_stays.filter(~pl.col("discharge_disposition_id").is_in([11, 13, 14, 19, 20, 21]))
+    codes = pl.col("admission_type_id", "discharge_disposition_id", "admission_source_id")
+    return alive.drop("encounter_id", "patient_nbr").with_columns(codes.cast(pl.String).str.replace("^", "c"))
+
+
+TABLES = {
+    "bacteraemia": lambda: _read("bacteraemia/bacteraemia.csv.gz", pl.col("BloodCulture") == "yes", drop=["ID"]),
+    "gusto": lambda: _read("gusto/gusto.csv.gz", pl.col("day30") == 1),
+    "births": lambda: _read("births2014/births2014.csv.gz", pl.col("dbwt") < 2500).select(
+        *KNOWN_BEFORE_DELIVERY, "event"
+    ),
+    "physionet": lambda: _read(
+        "physionet2012/wide.csv.gz",
+        pl.col("In-hospital_death") == 1,
+        drop=["recordid", "Survival", "Length_of_stay"],
+        missing="-1",
+    ),
+    "febrile_children": lambda: _read(
+        "nhamcs/febrile_children.csv", pl.col("admitted") == 1, drop=AFTER_TRIAGE, missing=["-9", "-8", "-7"]
+    ),
+    "diabetes": _diabetes,
+}
+
+
+def write_split(name, folder):
+    """A stratified 70/30 split, as train.csv and test.csv. Returns the test rows' outcomes."""
+    table = TABLES[name]().sample(fraction=1, shuffle=True, seed=0)
+    is_test = table.select(pl.int_range(pl.len()).over("event") % 10 < 3).to_series()
+    folder.mkdir(parents=True, exist_ok=True)
+    table.filter(~is_test).write_csv(folder / "train.csv")
+    table.filter(is_test).drop("event").write_csv(folder / "test.csv")
+    return np.asarray(table.filter(is_test)["event"])

@@ -1,0 +1,40 @@
+"""Carrying a threshold from the folds' models to the one that is deployed.
+
+A threshold is found on out-of-fold risks, but the deployed model is another fit, and its risks may be spread a little
+more or less. So it gets the threshold at which it flags the same share of its own training rows as the folds' models
+did of theirs. That share uses no outcome.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rarecast.model.arrays import Flags, Floats
+from rarecast.stats.thresholds import Threshold
+
+__all__ = ["carried"]
+
+_GIVEN_AS_A_RISK = ("threshold", "cost_ratio")
+
+
+def carried(
+    thresholds: Sequence[Threshold], in_folds: Floats, trained: Flags, deployed: Floats
+) -> tuple[Threshold, ...]:
+    """For some probe rows: their calibrated risks `in_folds` (folds by rows by targets), whether each fold `trained`
+    on them, and their risks from the `deployed` model (rows by targets)."""
+    return tuple(
+        _carried(threshold, in_folds[:, :, target][trained], deployed[:, target])
+        for target, threshold in enumerate(thresholds)
+    )
+
+
+def _carried(threshold: Threshold, in_folds: Floats, deployed: Floats) -> Threshold:
+    in_folds, deployed = in_folds[~np.isnan(in_folds)], np.sort(deployed[~np.isnan(deployed)])
+    share = float(np.mean(in_folds >= threshold.value)) if len(in_folds) else 0.0
+    if threshold.rule in _GIVEN_AS_A_RISK or min(share, 1 - share) * len(deployed) < 20:  # too few to place it by
+        return threshold
+    risks, below = np.unique(deployed, return_index=True)
+    nearest = int(np.abs(1 - below / len(deployed) - share).argmin())
+    # Midway to the next risk, so that rounding decides no one's flag.
+    return replace(threshold, value=float(risks[nearest] + (risks[nearest - 1] if nearest else 0)) / 2)
