@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rarecast.api.scoring import scored_batches
+from rarecast.api.scoring import Scored, scored_batches
 from rarecast.errors import InputError
 from rarecast.model.arrays import Floats
 from rarecast.model.file import model_path, read_model
@@ -22,6 +22,8 @@ from rarecast.tables.words import find_name, quoted
 __all__ = ["Model", "ModelSource", "load", "saved_model_of"]
 
 Tables = Mapping[str, Data] | None
+
+_ROWS_TO_DOUBT_A_COLUMN = 10
 
 
 class Model:
@@ -98,15 +100,8 @@ class Model:
     def _risks(self, X: Data, tables: Tables) -> Floats:
         risks, told = [], []
         for scored in scored_batches(self.saved, self._as_table(X), tables):
-            batch = scored.prepared
             risks.append(scored.risk)
-            told += [f"A row has no risk: {reason}." for reason in batch.reasons.drop_nulls()[:1]]
-            told += [
-                f'"{level.column}" is {quoted(level.value)} in {level.count:,} of the rows. The model never saw that '
-                "level: it is treated as missing."
-                for level in batch.unseen[:5]
-            ]
-            told += [f'"{name}" has implausible values: they are treated as missing.' for name in batch.out_of_range]
+            told += _cautions(scored, self.saved.recipe)
         if told:
             warnings.warn(" ".join(list(dict.fromkeys(told))[:10]), stacklevel=3)
         return np.concatenate(risks)
@@ -139,6 +134,25 @@ def saved_model_of(model: ModelSource) -> tuple[SavedModel, Path | None]:
         raise InputError(f"The model must be a path, or come from rarecast.load, not be a {type(model).__name__}.")
     path = model_path(Path(model))
     return read_model(path), path
+
+
+def _cautions(scored: Scored, recipe: Recipe) -> Iterator[str]:
+    batch = scored.prepared
+    for reason in batch.reasons.drop_nulls()[:1]:
+        yield f"A row has no risk: {reason}."
+    for level in batch.unseen[:3]:
+        yield (
+            f'"{level.column}" is {quoted(level.value)} in {level.count:,} of the rows. '
+            "That level is new, so it is treated as missing."
+        )
+    for name in batch.out_of_range:
+        yield f'"{name}" has implausible values, which are treated as missing.'
+    for predictor, (below, above, blank) in zip(recipe.predictors, scored.tally.unusual, strict=True):
+        if below + above >= max((scored.tally.rows - blank) / 2, _ROWS_TO_DOUBT_A_COLUMN):
+            yield (
+                f'Most values of "{predictor.name}" are outside the training range. '
+                "Check its unit, and in an array, the order of the columns."
+            )
 
 
 def _as_series(cells: NDArray) -> pl.Series:

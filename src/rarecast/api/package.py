@@ -24,7 +24,7 @@ def package(finished: Finished) -> SavedModel:
     no_event = 0 if len(cohort.classes) == 2 else int(np.bincount(cohort.y).argmax())
     rows = np.ones(len(cohort.y), bool) if cohort.held_out is None else ~cohort.held_out
     weights = None if cohort.weights is None else cohort.weights[rows]
-    profiles = profile_of(recipe.predictors, cohort.x[np.ix_(rows, inputs)], weights)
+    profiles = profile_of(recipe.predictors, cohort.x[rows][:, inputs], weights)
     thresholds = list(final.thresholds.values())
     card = Card(
         model=final.id,

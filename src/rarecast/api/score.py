@@ -76,7 +76,8 @@ def score(
         with _replacing(Path(out).expanduser(), files_among(model_file, data, *(tables or {}).values())) as stream:
             _write(batches(), stream)
     else:
-        _write(batches(), out)
+        with writing(Path("the output")):
+            _write(batches(), out)
     notes = ["This model was fitted to simulated data."] * saved.card.simulated + watch.notes()
     if reasons:
         from rarecast.api.score_reasons import reasons_note

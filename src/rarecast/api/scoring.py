@@ -23,7 +23,8 @@ _ROWS_AT_A_TIME = 16_384
 _THREADS = 2  # while the caller's thread reads the next batch
 _MOST_LEVELS_NAMED = 10
 _MOST_LEVELS_COUNTED = 10_000
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -98,8 +98,8 @@ class _Judge:
 
     def predictions(self, risk: Floats, flagged: Flags) -> Predictions:
         cohort, no_event = self.cohort, self.saved.card.no_event
-        flags = (flagged if risk.shape[2] == 1 else np.delete(flagged, no_event, axis=2)).any(axis=2)
-        shared = {"weights": cohort.weights, "patient": cohort.patient}
+        flags = (flagged if risk.shape[2] == 1 else np.delete(flagged, no_event, axis=2)).sum(axis=2) > 0
+        shared: dict[str, Any] = {"weights": cohort.weights, "patient": cohort.patient}
         return Predictions(cohort.y != no_event, self.as_one_event(risk), flags, **shared, seed=self.seed)
 
     def metrics(self, judged: Predictions, risk: Floats, flagged: Flags) -> tuple[Metrics, dict[str, Metrics] | None]:
@@ -133,9 +133,9 @@ def validate_model(
     updates = [updating.attempt(name) for name in UPDATES]
     rival = None
     if comparator:
-        one_event = cohort.y != card.no_event, *saved.as_one_event(risk[0])
-        shared = {"weights": cohort.weights, "patient": cohort.patient}
-        rival = compare_with_score(*one_event, cohort.frame[comparator], **shared, seed=seed)
+        event, (own, flags) = cohort.y != card.no_event, saved.as_one_event(risk[0])
+        shared: dict[str, Any] = {"weights": cohort.weights, "patient": cohort.patient}
+        rival = compare_with_score(event, own, flags, cohort.frame[comparator], **shared, seed=seed)
     results = ValidationResults(
         cohort=cohort.summary,
         final=Unchanged(card.model, threshold, judged.rows, *judge.metrics(judged, risk, flagged)),

@@ -25,6 +25,11 @@ __all__ = [
 ]
 
 
+def _products(rows: Design | Floats, columns: Floats) -> Floats:
+    """A matrix product in which, unlike in BLAS, a row's last digit does not depend on the other rows."""
+    return np.einsum("rc,oc->ro", np.ascontiguousarray(rows, np.float64), np.ascontiguousarray(columns.T))
+
+
 @dataclass(frozen=True)
 class Curve:
     """A restricted cubic spline of one column, or of its normal scores when `nodes` maps values to `scores`."""
@@ -36,11 +41,24 @@ class Curve:
     coefficients: Floats
 
     def terms(self, values: Design) -> Floats:
-        position = np.interp(values, self.nodes, self.scores) if len(self.nodes) else values.astype(np.float64)
+        position = self._position(values)
         return basis(position, self.knots) if len(self.knots) else position[:, None]
 
     def effect(self, values: Design) -> Floats:
-        return self.terms(values) @ self.coefficients
+        """The terms times the coefficients, gathered by knot so that the terms need not be built."""
+        position = self._position(values)
+        effect = self.coefficients[0] * position
+        if len(self.knots) >= 3:
+            inner, (before_last, last) = self.knots[:-2], self.knots[-2:]
+            weights = self.coefficients[1:] / (last - self.knots[0]) ** 2
+            tail = np.array([weights @ (inner - last), weights @ (before_last - inner)]) / (last - before_last)
+            for knot, weight in zip(self.knots, [*weights, *tail], strict=True):
+                beyond = np.maximum(position - knot, 0)
+                effect += weight * beyond * beyond * beyond
+        return effect
+
+    def _position(self, values: Design) -> Floats:
+        return np.interp(values, self.nodes, self.scores) if len(self.nodes) else values.astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -50,7 +68,7 @@ class Regression:
     curves: tuple[Curve, ...] = ()  # only with one output
 
     def output(self, design: Design) -> Floats:
-        output = self.intercept + design @ self.coefficients
+        output = self.intercept + _products(design, self.coefficients)
         for curve in self.curves:
             output[:, 0] += curve.effect(design[:, curve.column])
         return output
@@ -69,7 +87,8 @@ class Gaussians:
 
     def output(self, design: Design) -> Floats:
         distances = [
-            np.square(design - mean) @ (1 / variance) for mean, variance in zip(self.means, self.variances, strict=True)
+            _products(np.square(design - mean), 1 / variance[:, None])
+            for mean, variance in zip(self.means, self.variances, strict=True)
         ]
         joint = np.log(self.priors) - 0.5 * (np.column_stack(distances) + np.log(self.variances).sum(axis=1))
         return np.diff(joint, axis=1) if len(self.priors) == 2 else joint

@@ -37,7 +37,8 @@ class Pipeline:
     def risk(self, x: Floats) -> Floats:
         """Uncorrected risks; NaN for a row that a complete-case pipeline cannot score."""
         blocks = np.array_split(x, 1 + len(x) // _ROWS_AT_A_TIME)
-        return np.concatenate([self._block_risk(block[:, self.inputs]) for block in blocks])
+        reads_all = np.array_equal(self.inputs, np.arange(x.shape[1]))
+        return np.concatenate([self._block_risk(block if reads_all else block[:, self.inputs]) for block in blocks])
 
     def _block_risk(self, x: Floats) -> Floats:
         risk = self.form.probabilities(self.preparation.design(x))
@@ -84,8 +85,8 @@ class Calibrator:
     stratum: int | None = None  # a column of the predictor matrix
 
     def log_odds(self, members: Floats) -> Floats:
-        """`members` is rows by members."""
-        return self.intercept + members @ self.weights
+        """`members` is rows by members. They are added one by one, so that a row's last digit is its own."""
+        return self.intercept + sum(each * weight for each, weight in zip(members.T, self.weights, strict=True))
 
     def risk(self, members: Floats, strata: Floats | None = None) -> Floats:
         log_odds = self.log_odds(members)

@@ -67,4 +67,4 @@ class SavedModel:
         flagged = risk >= np.array(self.card.thresholds)
         if risk.shape[1] == 1:
             return risk[:, 0], flagged[:, 0]
-        return 1 - risk[:, self.card.no_event], np.delete(flagged, self.card.no_event, axis=1).any(axis=1)
+        return 1 - risk[:, self.card.no_event], np.delete(flagged, self.card.no_event, axis=1).sum(axis=1) > 0

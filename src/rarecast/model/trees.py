@@ -14,6 +14,7 @@ from rarecast.model.links import from_log_odds
 __all__ = ["Trees"]
 
 _WALKS_WORTH_COMPILING = 500_000  # of a row down a tree; fewer take less time in numpy than importing numba does
+_ROWS_TO_SWEEP, _MOST_NODES_TO_SWEEP = 8192, 128  # nodes in the average tree
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,9 @@ class Trees:
         if walks < _WALKS_WORTH_COMPILING and "numba" not in sys.modules:
             # A running sum adds the trees in the kernel's order, so the last digit is the same.
             return np.cumsum(np.hstack([total[:, None], self.value[self._leaves(design)]]), axis=1)[:, -1]
-        walk = compiled(_add_leaves)
+        sweep = len(design) >= _ROWS_TO_SWEEP and len(self.column) <= _MOST_NODES_TO_SWEEP * len(self.roots)
         nodes = (self.column, self.threshold, self.children, self.blank_goes_second, self.value)
-        walk(np.ascontiguousarray(design), self.roots, *nodes, total)
+        compiled(_sweep_leaves if sweep else _add_leaves)(np.ascontiguousarray(design), self.roots, *nodes, total)
         return total
 
     def probabilities(self, design: Design) -> Floats:
@@ -93,3 +94,51 @@ def _add_leaves(
             for output in range(total.shape[1]):
                 for row in range(len(block)):
                     total[start + row, output] += value[at[row], output]
+
+
+def _sweep_leaves(
+    design: Design,
+    roots: NDArray[np.int32],
+    column: NDArray[np.int32],
+    threshold: NDArray[np.float32],
+    children: NDArray[np.int32],
+    blank_goes_second: Flags,
+    value: Floats,
+    total: Floats,
+) -> None:
+    """For small trees it is faster to try every split on every row of a block, since that is vectorised."""
+    block = np.zeros((design.shape[1], 256), np.float32)
+    at, waiting = np.empty(256, np.int32), np.empty(len(column) + 1, np.int32)
+    sums = np.zeros((total.shape[1], 256))
+    for start in range(0, len(design), 256):
+        rows = min(256, len(design) - start)
+        for row in range(rows):
+            for each in range(design.shape[1]):
+                block[each, row] = design[start + row, each]
+            for output in range(total.shape[1]):
+                sums[output, row] = total[start + row, output]
+        for root in roots:
+            for row in range(256):
+                at[row] = root
+            waiting[0], left = root, 1
+            while left:
+                left -= 1
+                node = waiting[left]
+                first, second = children[node, 0], children[node, 1]
+                if first == node:
+                    continue
+                waiting[left], waiting[left + 1], left = first, second, left + 2
+                values, cut = block[np.uint32(column[node])], threshold[node]
+                of_blank = second if blank_goes_second[node] else first
+                for row in range(len(at)):
+                    x = values[row]
+                    child = second if x > cut else first
+                    child = child if x == x else of_blank
+                    # A child comes after its parent. Unlike a conditional store, a maximum is cheap in vectors.
+                    at[row] = max(at[row], child if at[row] == node else np.int32(0))
+            for output in range(total.shape[1]):
+                for row in range(rows):
+                    sums[output, row] += value[np.uint32(at[row]), output]
+        for row in range(rows):
+            for output in range(total.shape[1]):
+                total[start + row, output] = sums[output, row]

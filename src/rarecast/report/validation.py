@@ -81,7 +81,7 @@ def warnings_of(results: ValidationResults) -> Iterator[str]:
         which = "with" if fewest == found.events else "without"
         yield f"There are only {counted(fewest, 'row')} {which} the event. Below {FEW_EVENTS}, figures are uncertain."
     if auroc.low is None or auroc.low <= 0.5:
-        yield "In this cohort the model is not shown to be better than chance. Check the outcome's coding and the units."
+        yield "Here the model is not shown to be better than chance. Check the outcome's coding and the units."
     if unscored := results.cohort.rows - results.final.rows:
         yield f"The model gives no risk to {counted(unscored, 'row')}. The figures are of the others."
 
@@ -268,7 +268,7 @@ def _updates(results: ValidationResults) -> Iterator[Block]:
     if not made:
         return
     text = (
-        f"Each was judged by {results.update_validation} within this cohort, with its threshold set anew by the study's "
+        f"Each was judged by {results.update_validation} within this cohort, with a new threshold by the study's "
         "rule. From the simplest up, an update is advised only if the 95% interval of its log loss, less that of the "
         "model in hand, is below zero."
     )

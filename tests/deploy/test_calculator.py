@@ -1,0 +1,156 @@
+"""The calculator in real Chromium, against `score`."""
+
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+
+import rarecast
+from rarecast.calculator.page import calculator_html
+from rarecast.model.file import save_model
+from rarecast.model.trees import Trees
+from rarecast.simulate import OUTCOME
+
+ODD = {"sodium": "Na [mmol/L]", "age": "age<65", "crp": '</script><img src=x onerror="alert(1)">', "sex": "$ cost_1"}
+ENTER = """rows => rows.map(row => {
+  for (const control of document.querySelectorAll("input, select")) control.value = row[control.name] ?? "";
+  document.querySelector("input, select").dispatchEvent(new Event("input", {bubbles: true}));
+  return {...document.getElementById("risk").dataset};
+})"""
+FEW_TREES = {"n_estimators": 15}
+FAMILIES = {
+    "lasso": {"models": "lasso"},
+    "spline": {"models": "spline_logistic", "impute": "category"},
+    "bayes": {"models": "naive_bayes"},
+    "tree": {"models": "tree", "encodings": "codes"},
+    "forest": {"models": "random_forest", "settings": {"random_forest": FEW_TREES}},
+    "adaboost": {"models": "adaboost"},
+    "native blanks": {"models": "xgboost", "impute": "native"},
+    "network": {"models": "ann"},
+    "vote": {"models": "subsample_vote"},
+    "blend": {"models": "spline_logistic,xgboost,blend", "primary": "blend"},
+    "chained": {"impute": "mice"},
+    "imputations": {"impute": "mice", "imputations": 2},
+    "components": {"components": True},
+    "complete": {"impute": "complete_case"},
+    "isotonic": {"recalibration": "isotonic", "recalibration_strata": "diabetes"},
+    "points": {"save": "points_score"},
+}
+MANY_CLASSES = ["lasso", "spline", "bayes", "forest", "native blanks", "network", "isotonic"]
+
+
+@pytest.fixture(scope="module")
+def tab():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not installed.")
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium)
+        yield browser.new_page(viewport={"width": 360, "height": 640})
+        browser.close()
+
+
+@pytest.fixture
+def opened(tab, tmp_path):
+    """Opens a model's calculator. The test fails if the page asks for anything, or logs an error."""
+    path, events = tmp_path / "calculator.html", []
+    for event in ("request", "pageerror", "console", "dialog"):
+        tab.on(event, lambda each: events.append(getattr(each, "url", each)))
+
+    def open_page(model):
+        path.write_text(calculator_html(model.saved), encoding="utf-8")
+        tab.goto(path.as_uri())
+        return tab
+
+    yield open_page
+    assert events == [path.as_uri()]
+
+
+def odd(table):
+    """With a column that is correlated with another, for components."""
+    return table.with_columns(
+        pl.col("arrival").replace({"transfer": '<5 & "far"'}), pulse=pl.col("heart_rate") + pl.col("visit_id") % 9
+    ).rename(ODD)
+
+
+def on_split_points(model, row):
+    """Copies of a patient, each with one value on a tree's threshold, or just beside it."""
+    copies, pipeline = [], model.saved.function.members[-1].pipelines[0]
+    if isinstance(trees := pipeline.form, Trees):
+        for node in np.flatnonzero(trees.children[:, 0] != np.arange(len(trees.column)))[:6]:
+            if (column := pipeline.preparation.columns[trees.column[node]]).role == "number":
+                name, cut = (
+                    model.saved.recipe.predictors[pipeline.inputs[column.sources[0]]].name,
+                    trees.threshold[node],
+                )
+                for each in (float(cut), float(cut) + 1e-10, float(np.nextafter(cut, np.float32(np.inf)))):
+                    copies.append(row.with_columns(pl.lit((each - column.offset) / column.factors[0]).alias(name)))
+        assert copies
+    return copies
+
+
+def assert_agrees(page, model, table):
+    expected = rarecast.score(model, table).table
+    shown = page.evaluate(ENTER, table.cast(pl.String).to_dicts())
+    np.testing.assert_allclose([float(each["risk"] or "nan") for each in shown], expected["risk"], rtol=0, atol=1e-9)
+    assert [int(each["flagged"]) if each["flagged"] else None for each in shown] == expected["flagged"].to_list()
+    assert expected["risk"].n_unique() > 2
+
+
+@pytest.mark.parametrize(
+    ("family", "classes"), [*((each, 2) for each in FAMILIES), *((each, 3) for each in MANY_CLASSES)]
+)
+def test_the_calculator_gives_the_risk_that_score_gives(
+    opened, fit, training, new_patients, three_classes, family, classes
+):
+    model = fit(odd(training if classes == 2 else three_classes(training)), **FAMILIES[family])
+    preparation = model.saved.function.members[0].pipelines[0].preparation
+    assert any(each.role == "component" for each in preparation.columns) == (family == "components")
+    assert (len(model.saved.function.calibrators[0].steps) > 1) == (family == "isotonic")
+    table = odd(new_patients.head(40)).cast({"pulse": pl.Float64})
+    blank = table.clear(1)
+    extreme = table[1].with_columns(lactate=900.0, temperature=-3.0)
+    assert_agrees(opened(model), model, pl.concat([table, blank, extreme, *on_split_points(model, table[0])]))
+
+
+def test_the_calculator_applies_the_studys_ranges_and_codes(opened, fit, training, new_patients):
+    columns = {
+        "heart_rate": {"min": 30, "max": 200, "unit": "/min", "label": "Pulse"},
+        "age": {"max": 110, "out_of_range": "drop"},
+        "lactate": {"missing_values": [99], "missing_as": 1},
+        "smoking": {"missing_as": "former"},
+    }
+    model = fit(training, columns=columns, missing_values=[-1])
+    table = new_patients.head(7).with_columns(
+        heart_rate=pl.Series(["999", "200", "80", "-1", "80", "fast", "80"]),
+        age=pl.Series([50, 50, 111, 50, 50, 50, 105]),
+        lactate=pl.Series(["99", None, "2", "-1", "<0.5", "2", "2.5"]),
+        smoking=pl.Series([None, "never"] * 3 + [None]),
+    )
+    assert_agrees(page := opened(model), model, table)
+    assert "Outside the training range (18 to 98)" in page.inner_text("#fields")
+    page.get_by_label("Pulse (/min)").fill("1,234")
+    assert (page.inner_text("#risk"), page.inner_text("#verdict")) == ("", "Correct the value of Pulse.")
+
+
+def test_the_page_fits_a_phone_and_says_what_it_is(opened, fit, training, new_patients):
+    model = fit(odd(training))
+    page, patient = opened(model), odd(new_patients).clear(1).with_columns(lactate=6.5)
+    assert page.inner_text("#risk") == ""
+    page.get_by_label("lactate").fill("6,5")
+    risk = model.risk(patient)[0]
+    assert page.inner_text("#risk") == f"{risk:.1%}"
+    assert page.inner_text("#frequency") == f"about {round(100 * risk)} in 100 such patients"
+    assert page.inner_text("#drivers li >> nth=0").startswith("lactate: 6.5 (typical: 1.5)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    text = page.inner_text("body")
+    assert all(each in text for each in [*ODD.values(), "not an approved medical device", model.card.date, "700 rows"])
+
+
+def test_a_model_made_of_rows_gets_no_calculator(fit, training, new_patients, tmp_path):
+    model = fit(training.drop("smoking"), models="knn", include_rows=True)
+    html = calculator_html(model.saved)
+    assert "has no calculator" in html and "<script" not in html and OUTCOME in html
+    save_model(model.saved, tmp_path / "model.rarecast")
+    np.testing.assert_array_equal(rarecast.load(tmp_path).risk(new_patients), model.risk(new_patients))
