@@ -23,9 +23,11 @@ from rarecast.stats.calibration_curve import CalibrationCurve
 
 __all__ = ["calibration", "decision_curve", "plot_each", "precision_recall", "risks_by_outcome", "roc"]
 
+_LEGEND_HEIGHT = 0.2
+
 
 def plot_each(draw: Callable[..., None], found: Mapping[str, Any], **options: Any) -> Canvas:
-    """One plot for each entry, under its name where there are several. Only the first has a legend."""
+    """One plot for each entry, under its name where there are several, and one legend above them all."""
     across = 1 if len(found) == 1 else 2 if len(found) in (2, 4) else 3 if len(found) < 10 else 4
     width, height = (COLUMN, 2.85) if across == 1 else (PAGE, {2: 2.9, 3: 2.15, 4: 1.7}[across])
     canvas, plots = panels(len(found), across=across, width=width, height=height, top=0.12 if across == 1 else 0.27)
@@ -33,10 +35,20 @@ def plot_each(draw: Callable[..., None], found: Mapping[str, Any], **options: An
         draw(axes, each, **options)
         if across > 1:
             axes.set_title(fitted(name, width / across - 0.6))
-    if plots[0].get_legend_handles_labels()[0]:
-        corner: Any = "lower right" if draw is roc else "upper right"
-        plots[0].legend(loc=corner, handlelength=1.8, borderaxespad=0.1, fontsize=7.5 if across < 3 else 6.5)
+    lines, names = plots[0].get_legend_handles_labels()
+    if lines and draw is roc:  # its lower corner is always free
+        plots[0].legend(loc="lower right", borderaxespad=0.1)
+    elif lines:
+        _make_room_above(canvas)
+        canvas.legend(lines, names, loc="upper right", ncols=3, handlelength=1.7, columnspacing=1, handletextpad=0.4)
     return canvas
+
+
+def _make_room_above(canvas: Canvas) -> None:
+    kept = 1 - _LEGEND_HEIGHT / canvas.get_figheight()
+    for axes in canvas.axes:
+        left, bottom, width, height = axes.get_position().bounds
+        axes.set_position((left, bottom * kept, width, height * kept))
 
 
 def roc(axes: Axes, curves: Mapping[str, Sequence[RocPoint]]) -> None:
@@ -82,7 +94,7 @@ def decision_curve(axes: Axes, found: Assessment) -> None:
     axes.plot(thresholds, [1000 * each.model for each in points], label="Model", zorder=3, **SERIES[0])
     axes.plot(thresholds, [1000 * each.treat_all for each in points], label="Treat everyone", **SERIES[1])
     axes.axhline(0, label="Treat nobody", **REFERENCE)
-    axes.set(xlim=(0, max(thresholds, default=1)), ylim=(-0.15 * top, 1.2 * top))
+    axes.set(xlim=(0, max(thresholds, default=1)), ylim=(-0.15 * top, 1.1 * top))
     axes.set(xlabel="Threshold", ylabel="Net benefit per 1,000")
     percent_ticks(axes.xaxis)
 
@@ -100,6 +112,6 @@ def risks_by_outcome(axes: Axes, found: Assessment) -> None:
     for row in found.thresholds:
         if row.chosen and row.threshold is not None:
             axes.axvline(row.threshold, label="Threshold", linewidth=1, **SERIES[1])
-    axes.set(xlim=(0, edges[-1]), ylim=(0, 1.25 * max(*others, *events)))
+    axes.set(xlim=(0, edges[-1]), ylim=(0, 1.05 * max(*others, *events)))
     axes.set(xlabel="Predicted risk", ylabel="Share of the group")
     percent_ticks(axes.xaxis, axes.yaxis)

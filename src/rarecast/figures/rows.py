@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 from rarecast.figures.style import (
@@ -70,10 +71,22 @@ def _forest(axes: Axes, forest: Forest, pooled: Collection[int]) -> None:
     if forest.reference is not None:
         axes.axvline(forest.reference, **REFERENCE)
     axes.set_xlabel(forest.label)
-    if axes.bbox.width / axes.figure.dpi < 1.3:
-        axes.locator_params(axis="x", nbins=2, min_n_ticks=2)
     if forest.is_share:
         percent_ticks(axes.xaxis)
+    _thin_ticks(axes, forest.reference or 0)
+
+
+def _thin_ticks(axes: Axes, reference: float) -> None:
+    """In a narrow panel, every second or third tick, counted from the one nearest the reference."""
+    low, high = axes.get_xlim()
+    ticks = [each for each in axes.get_xticks() if low <= each <= high]
+    if len(ticks) < 2:
+        return
+    widest = max(map(text_width, axes.xaxis.get_major_formatter().format_ticks(ticks)))
+    apart = (ticks[1] - ticks[0]) / (high - low) * axes.bbox.width / axes.figure.dpi
+    step, anchor = ceil((widest + 0.04) / apart), min(range(len(ticks)), key=lambda each: abs(ticks[each] - reference))
+    thinned = ticks[anchor % step :: step]
+    axes.set_xticks(thinned if len(thinned) > 1 else [ticks[0], ticks[-1]])
 
 
 def heat_map(
@@ -83,7 +96,7 @@ def heat_map(
     from matplotlib.collections import PolyCollection
     from matplotlib.patches import Rectangle
 
-    rows = [fitted(each, 2.3) for each in rows]
+    rows = [fitted(each, max(2.0, PAGE - 0.3 - 0.9 * len(columns))) for each in rows]
     left, top = max(map(text_width, rows)) + 0.15, 0.05 + _CELL_HEIGHT * len(rows)
     canvas, wide = _under_headings([fitted(each, 1.6) for each in columns], left, top)
     inches: dict[str, Any] = {"transform": canvas.dpi_scale_trans}

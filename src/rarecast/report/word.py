@@ -27,7 +27,7 @@ from rarecast.report.blocks import (
     Tiles,
     printable,
 )
-from rarecast.report.word_table import TEXT_WIDTH, table_xml
+from rarecast.report.word_table import TEXT_WIDTH, page_wide_parts, table_xml
 
 __all__ = ["report_docx"]
 
@@ -108,9 +108,11 @@ class _Writer:
         return self.paragraph(block.caption, "Caption", lead=f"{self.report.label(block)}.")
 
     def _table(self, table: Table) -> None:
-        caption = self._caption(table)
-        caption.paragraph_format.keep_with_next = True
-        caption._p.addnext(parse_xml(table_xml(table)))
+        for number, part in enumerate(page_wide_parts(table)):
+            continued = f"{self.report.label(table)}, continued."
+            caption = self.paragraph(style="Caption", lead=continued) if number else self._caption(table)
+            caption.paragraph_format.keep_with_next = True
+            caption._p.addnext(parse_xml(table_xml(part)))
         self.paragraph(table.footnote, "Footnote")
 
     def _figure(self, figure: Figure) -> None:

@@ -1,17 +1,35 @@
 """A table as Word's XML. It is written as text, since building it cell by cell takes seconds for a long one."""
 
+from dataclasses import replace
 from xml.sax.saxutils import escape
 
 from rarecast.report.blocks import Heading, Indented, Table, printable
 from rarecast.report.numbers import Shown
 
-__all__ = ["TEXT_WIDTH", "table_xml"]
+__all__ = ["TEXT_WIDTH", "page_wide_parts", "table_xml"]
 
 TEXT_WIDTH = 9638  # in twentieths of a point: A4, less margins of 2 cm
 _NAMESPACE = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 _CHARACTER, _PADDING = 86, 150  # at the size of a table's text
 _MOST_ROWS_ON_ONE_PAGE = 22
+_MOST_SQUEEZE = 1.08
 _RULE = 'w:val="single" w:sz="6" w:color="1C2530"'
+
+
+def page_wide_parts(table: Table) -> list[Table]:
+    """The table, or if no page could hold its columns, several that each repeat the first."""
+    least, _ = _needs(table)
+    if sum(least) <= _MOST_SQUEEZE * TEXT_WIDTH:
+        return [table]
+    parts = [[0]]
+    for place in range(1, len(least)):
+        if len(parts[-1]) > 1 and sum(least[each] for each in [*parts[-1], place]) > TEXT_WIDTH:
+            parts.append([0])
+        parts[-1].append(place)
+    return [
+        replace(table, header=[table.header[i] for i in part], rows=[[row[i] for i in part] for row in table.cells])
+        for part in parts
+    ]
 
 
 def table_xml(table: Table) -> str:
@@ -50,7 +68,14 @@ def _row(table: Table, cells: list[str], widths: list[int], *, is_header: bool, 
 
 def _widths(table: Table) -> list[int]:
     """Each column gets what it needs not to break a word or an interval, and then a share of the rest by its want."""
-    least, wanted = [], []
+    least, wanted = _needs(table)
+    share = min(max((TEXT_WIDTH - sum(least)) / max(sum(wanted) - sum(least), 1), 0), 1)
+    widths = [low + share * (high - low) for low, high in zip(least, wanted, strict=True)]
+    return [int(TEXT_WIDTH * each / sum(widths)) for each in widths]
+
+
+def _needs(table: Table) -> tuple[list[float], list[float]]:
+    least, wanted = list[float](), list[float]()
     for place, name in enumerate(table.header):
         cells = [row[place] for row in table.cells]
         pieces = [piece for cell in cells for piece in (cell.split(" (") if isinstance(cell, Shown) else cell.split())]
@@ -60,6 +85,4 @@ def _widths(table: Table) -> list[int]:
         )
         least.append(min(longest, 22) * _CHARACTER + _PADDING)
         wanted.append(max(min(max(map(len, cells), default=0), 70) * _CHARACTER + _PADDING, least[-1]))
-    share = min(max((TEXT_WIDTH - sum(least)) / max(sum(wanted) - sum(least), 1), 0), 1)
-    widths = [low + share * (high - low) for low, high in zip(least, wanted, strict=True)]
-    return [int(TEXT_WIDTH * each / sum(widths)) for each in widths]
+    return least, wanted

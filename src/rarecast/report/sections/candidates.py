@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from rarecast.catalogue.models import MODELS
+from rarecast.catalogue.preparing import IMPUTERS, REBALANCERS
 from rarecast.compare.findings import CandidateResult
 from rarecast.compare.selections import Selection
 from rarecast.figures.picture import Picture
@@ -88,7 +89,7 @@ def _heat_map(results: Results, names: Names, ranked: list[CandidateResult]) -> 
     rebalanced = any(each.rebalance != "none" for each in candidates)
     columns = {each.id: names.rebalancer(each) if rebalanced else names.variant(each) for each in candidates}
     if len(set(columns.values())) > _MOST_MAP_COLUMNS:
-        columns = {each.id: each.rebalance if rebalanced else each.impute for each in candidates}
+        columns = {each.id: _method(each, rebalanced=rebalanced) for each in candidates}
     columns = {key: {"No rebalancing": "None", "": "Default"}.get(name, name) for key, name in columns.items()}
     models = {each.id: label_of(each.model, MODELS) for each in candidates}
     rows = {
@@ -116,6 +117,10 @@ def _heat_map(results: Results, names: Names, ranked: list[CandidateResult]) -> 
     )
     scale = (max(min([*values, top - 0.1]), 0.5), top)
     yield Figure("heat_map", caption, Picture(heat_map, down, across, grid, scale=scale))
+
+
+def _method(each: CandidateResult, *, rebalanced: bool) -> str:
+    return label_of(each.rebalance, REBALANCERS) if rebalanced else label_of(each.impute, IMPUTERS)
 
 
 def _fits_a_page(rows: int, columns: int) -> bool:

@@ -98,20 +98,21 @@ def discrimination(results: Results) -> str:
     )
 
 
-def calibration(results: Results) -> str:
+def calibration(results: Results, *, with_figures: bool = True) -> str:
     metrics = results.final.metrics
     ratio, slope = metrics["observed_expected"], metrics["calibration_slope"]
     figures = f"{'on average, ' * has_many_classes(results)}observed/expected {decimal(ratio.estimate)}"
     if not beats_chance(results):
-        return "Its risks say little more than the event rate does."
+        return "Its risks are not shown to say more than the event rate does."
     figures += f", slope {decimal(slope.estimate)}" * (slope.estimate is not None)
+    figures = f" ({figures})" * with_figures
     if faults := _faults(metrics):
-        return f"Its risks were {faults} ({figures})."
+        return f"Its risks were {faults}{figures}."
     if doubtful := [f'"{label}"' for label, own in (results.final.by_class or {}).items() if _faults(own)]:
-        return f"Its risks showed signs of miscalibration for {listed(doubtful, 4)} ({figures})."
+        return f"Its risks showed signs of miscalibration for {listed(doubtful, 4)}{figures}."
     if slope.low is None or slope.high is None or slope.high - slope.low > _WIDEST_SLOPE_INTERVAL:
-        return f"These data cannot show whether its risks are well calibrated ({figures})."
-    return f"Its risks showed no clear miscalibration ({figures})."
+        return f"These data cannot show whether its risks are well calibrated{figures}."
+    return f"Its risks showed no clear miscalibration{figures}."
 
 
 def _faults(metrics: dict[str, Estimate]) -> str:
@@ -206,6 +207,8 @@ def elsewhere(found: Transport, noun: str) -> str:
         return f"{opening} the AUROC of all the tested rows was {with_ci(metric('auroc', found.overall['auroc']))}."
     text = f"{opening} the pooled AUROC was {with_ci(metric('auroc', auroc.estimate))}"
     text += f" and observed/expected {estimate(ratio.estimate)}." if ratio.estimate.estimate is not None else "."
+    if faults := _faults({name: each.estimate for name, each in pooled.items()}):
+        text += f" Risks there were {faults}."
     if auroc.prediction_low is not None:
         text += f" A new {noun} can expect an AUROC from {decimal(auroc.prediction_low)} to "
         text += f"{decimal(auroc.prediction_high)}{', which includes chance' * (auroc.prediction_low <= 0.5)}."

@@ -53,8 +53,8 @@ def _models(results: Results, cite: References) -> Paragraph:
         f"The models were {listed(named, 40)}.",
         "The blend is a logistic stack of the other models' out-of-fold risks." * ("blend" in names),
         *(f"{MODELS[name].label} had {settings_in_words(given)}." for name, given in changed.items()),
-        f"{'Other settings' if changed else 'Settings'} were rarecast's defaults, in which penalties and the number of "
-        "boosting rounds are worked out from the training rows.",
+        f"{'Other settings' if changed else 'Settings'} were rarecast's defaults, in which any penalty or number of "
+        "boosting rounds is worked out from the training rows.",
         f"In all, there were {counted(len(results.candidates), 'candidate')}.",
         settings["time_budget"] and f"No candidate was started after {settings['time_budget']:g} minutes.",
     )
@@ -101,7 +101,8 @@ def _imbalance(results: Results, cite: References) -> Paragraph:
         "Only training rows were rebalanced, so test rows kept their event rate.",
         "Each rebalanced candidate was compared with the same model without rebalancing, in AUROC, in AUPRC, and in "
         "specificity once the control's threshold was moved to the same sensitivity. Findings used paired bootstrap "
-        "standard errors, with Bonferroni's correction over all comparisons and the three measures.",
+        "standard errors, enlarged for the variation between fits, with Bonferroni's correction over all comparisons "
+        "and the three measures.",
     )
 
 
@@ -133,6 +134,8 @@ def _validation(results: Results, cite: References) -> Paragraph:
         inside,
         choice,
         _correction(cite) if is_corrected(results) else None,
+        "Its intervals were widened for the doubt that resampling fixed risks leaves out, since each patient also "
+        "trained the other folds' models.",
         f"It was then fitted to all {count(design.training_rows)} rows.",
     )
 
@@ -147,6 +150,7 @@ def _correction(cite: References) -> str:
 def _output(results: Results, cite: References) -> Paragraph:
     settings = results.design.settings
     method, strata = settings["recalibration"], settings["recalibration_strata"]
+    is_carried = results.design.held_out_rows is None and not (settings["threshold"] or settings["cost_ratio"])
     return prose(
         f"The model gives a risk of {'each class' if has_many_classes(results) else 'the event'}.",
         "Its output was not recalibrated."
@@ -155,6 +159,8 @@ def _output(results: Results, cite: References) -> Paragraph:
         strata and f"The curve was fitted within the levels of {strata}.",
         f"A patient is flagged when the risk reaches a threshold, which was set {rule_in_words(results)}.",
         "What was learned at this step for a fold came from the out-of-fold risks of the other folds.",
+        "Where rows sufficed, the saved model's threshold was placed to flag the same share of its training rows as "
+        "the folds' models did of theirs." * is_carried,
     )
 
 

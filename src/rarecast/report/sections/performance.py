@@ -30,6 +30,10 @@ from rarecast.results import Results
 __all__ = ["calibration_section", "final_section", "in_prose_with_ci", "threshold_section"]
 
 _CALIBRATION = ("calibration_intercept", "calibration_slope", "observed_expected")
+_BELOW_CHANCE = (
+    "An AUROC under 0.5 is no reason to reverse the model. With little or no signal, cross-validation often gives one: "
+    "a chance pattern in the training folds tends to run the other way in the rows left out."
+)
 
 
 def in_prose_with_ci(results: Results, *names: str) -> str:
@@ -55,6 +59,8 @@ def final_section(results: Results) -> Section:
                 "risks, and are not corrected."
             )
         )
+    if (results.final.metrics["auroc"].estimate or 1) < 0.5 and results.design.held_out_rows is None:
+        blocks.append(Note(_BELOW_CHANCE))
     if sample := judgements.in_the_sample(results):
         blocks.append(Paragraph(sample))
     blocks += [
@@ -176,7 +182,8 @@ def calibration_section(results: Results) -> Section:
         for stage, own in panels.items()
     ]
     opening = Paragraph(
-        f"{text}. {judgements.calibration(results)} {change}", see=["calibration", "calibration_before"]
+        f"{text}. {judgements.calibration(results, with_figures=False)} {change}",
+        see=["calibration", "calibration_before"],
     )
     return Section("calibration", "Calibration", [opening, *figures, _calibration(results), _recalibrations(results)])
 
@@ -186,7 +193,7 @@ def _calibration(results: Results) -> Table:
     for each in results.evidence.classes:
         many, found = has_many_classes(results), each.assessment
         after = (winner.by_class or {})[each.label] if many else winner.metrics
-        stages = [("Before", winner.raw_metrics, each.uncorrected, "")] * (not many)
+        stages = [("Before", winner.raw_metrics, each.uncorrected, p_value(None))] * (not many)
         stages.append((each.label if many else "After", after, found.calibration, p_value(found.spiegelhalter_p)))
         rows += [
             [
@@ -205,8 +212,9 @@ def _calibration(results: Results) -> Table:
         "1. Z and p are Spiegelhalter's, whose test can miss gross miscalibration. ICI, E50, E90 and Emax are the "
         "mean, median, 90th percentile and largest gap between risk and observed rate."
     )
+    grouped = "p allows for rows that share a patient; Z does not." * bool(results.cohort.grouping_statement)
     caption = f"Calibration {'after' if has_many_classes(results) else 'before and after'} recalibration."
-    return Table("calibration", caption, header, rows, [note, own_figures(results)])
+    return Table("calibration", caption, header, rows, [note, grouped, own_figures(results)])
 
 
 def _recalibrations(results: Results) -> Table:

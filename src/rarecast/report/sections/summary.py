@@ -81,7 +81,7 @@ def _who(results: Results) -> str:
 
 def _model(results: Results) -> str:
     final, words = results.final, final_in_words(results)
-    text = f"{words[0].upper()}{words[1:]}, on {counted(predictors_used(results), 'predictor')}"
+    text = f"{words[0].upper()}{words[1:]}, fitted to {counted(predictors_used(results), 'predictor')}"
     text += f": the choice among {count(final.contenders)} candidates." if final.contenders > 1 else "."
     notes = [Names(results).spelled_out(each) for each in final.notes if "near tie" not in each]
     if results.explanations and judgements.supports_a_model(results) and not has_many_classes(results):
@@ -102,4 +102,10 @@ def _rarer_classes(results: Results) -> str:
 
 def _enough(results: Results) -> str:
     found = results.adequacy
-    return "No. " if not found.enough else "Yes. " if found.events >= judgements.FEW_EVENTS else "In doubt. "
+    return (
+        "No. "
+        if not found.enough
+        else "Yes. "
+        if found.events >= judgements.FEW_EVENTS
+        else "In doubt, with so few events. "
+    )

@@ -94,7 +94,7 @@ def _forest(verdict: Verdict, names: Names) -> Figure:
 
 def _differences(key: str, caption: str, verdict: Verdict, names: Names) -> Table:
     rebalancing = key == "rebalancing"
-    shown = ("auroc", "auprc", "specificity", "log_loss", "calibration_slope")
+    shown = ("auroc", "auprc", "specificity" if rebalancing else "log_loss", "calibration_slope")
     rows = [
         [
             names[each.id],

@@ -99,8 +99,9 @@ class Names:
 
 
 def _tag_in_words(tag: str) -> str:
-    if tag.startswith("size="):
-        return f"size {tag.removeprefix('size=')}"
+    """A default that has no name of its own goes unsaid."""
+    if tag in ("flags", "no_components"):
+        return ""
     return in_prose(label_of(tag, {**SELECTORS, **ENCODINGS}).replace("_", " "))
 
 
@@ -118,7 +119,8 @@ def final_in_words(results: Results) -> str:
     rebalancer = "without rebalancing" if final.rebalance == "none" else f"with {in_prose(names.rebalancer(winner))}"
     if final.model in MODELS and MODELS[final.model].balances_itself and final.rebalance == "none":
         rebalancer = "with no further rebalancing"
-    return f"{model}, {rebalancer}" + (f" ({variant})" if (variant := names.variant(winner)) else "")
+    variant = "" if saved_is_small(results) else names.variant(winner)
+    return f"{model}, {rebalancer}" + f" ({variant})" * bool(variant)
 
 
 def settings_in_words(settings: Mapping[str, Any]) -> str:
