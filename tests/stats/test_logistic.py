@@ -55,6 +55,20 @@ def test_firth_adds_a_half_to_each_cell_of_a_two_by_two_table():
     assert fit.coefficients[1] == approx(np.log(8.5 * 28.5 / (0.5 * 4.5)), abs=1e-5)
 
 
+def test_firth_is_not_moved_by_a_collinear_column(rows):
+    design, event = rows
+    wider = np.column_stack([design, design[:, 1] + 3 * design[:, 2]])[:40]
+    fit, plain = fit_logistic(wider, event[:40], firth=True), fit_logistic(design[:40], event[:40], firth=True)
+    assert fit.converged
+    assert wider @ fit.coefficients == approx(design[:40] @ plain.coefficients, abs=1e-5)
+
+
+def test_firth_converges_for_a_level_with_one_row():
+    fit = fit_logistic(np.column_stack([np.ones(40), np.arange(40) < 1]), ONLY_IN_EVENTS, firth=True)
+    assert fit.converged
+    assert fit.coefficients[1] == approx(np.log(1.5 * 28.5 / (0.5 * 11.5)), abs=1e-5)
+
+
 def test_logit_and_expit_are_finite_at_the_extremes():
     assert np.isfinite(logit([0, 1])).all()
     assert expit([-1e9, logit(0.3), 1e9]) == approx([0, 0.3, 1])

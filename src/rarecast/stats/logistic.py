@@ -65,7 +65,7 @@ def fit_logistic(
     here = problem.at(np.array(problem.prior_mean if start is None else start, dtype=np.float64))
     for _ in range(_MAX_STEPS):
         covariance = _inverse(here.curvature)
-        step = covariance @ problem.gradient(here, covariance)
+        step = problem.step(here, covariance)
         move = np.abs(step @ columns).max(initial=0.0)
         if move < _SETTLED:
             return LogisticFit(here.coefficients + step, covariance, here.log_likelihood, problem.is_pinned(here))
@@ -111,7 +111,8 @@ class _Problem:
         gap = coefficients - self.prior_mean
         objective = log_likelihood - float(gap @ self.prior_precision @ gap) / 2
         if self.firth:
-            objective += _log_determinant(curvature) / 2
+            squares = np.einsum("ji,ji,i->j", self.columns, self.columns, self.weights)
+            objective += _log_determinant(curvature, np.sqrt(np.maximum(squares, 1e-200))) / 2
         return _Position(coefficients, risk, variance, curvature, log_likelihood, objective)
 
     def products(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -120,13 +121,15 @@ class _Problem:
         scaled = self.columns * np.sqrt(weights)
         return scaled @ scaled.T  # only a study fits so wide a design, and it holds BLAS to one thread
 
-    def gradient(self, here: _Position, covariance: NDArray[np.float64]) -> NDArray[np.float64]:
+    def step(self, here: _Position, covariance: NDArray[np.float64]) -> NDArray[np.float64]:
         residual = self.weights * (self.event - here.risk)
         if self.firth:
             leverage = here.variance * np.einsum("ji,ji->i", covariance @ self.columns, self.columns)
             residual += leverage * (0.5 - here.risk)
+            # The penalty bends the objective too: left out, the steps swing for ever about a level with one row.
+            covariance = _inverse(here.curvature + self.products(leverage * here.risk * (1 - here.risk)))
         pull = self.prior_precision @ (here.coefficients - self.prior_mean)
-        return np.einsum("ji,i->j", self.columns, residual) - pull
+        return covariance @ (np.einsum("ji,i->j", self.columns, residual) - pull)
 
     def is_pinned(self, here: _Position) -> bool:
         """False where the steps stopped only because separation has left a direction without curvature."""
@@ -161,6 +164,7 @@ def _inverse(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
     return (vectors / values) @ vectors.T
 
 
-def _log_determinant(matrix: NDArray[np.float64]) -> float:
-    scale, values, _ = _spectrum(matrix)
-    return float(np.log(values).sum() + 2 * np.log(scale).sum())
+def _log_determinant(matrix: NDArray[np.float64], scale: NDArray[np.float64]) -> float:
+    """Up to a constant. With collinear columns it is a constant only if `scale` is the same at every step."""
+    values = np.linalg.eigvalsh(matrix / scale / scale[:, None])
+    return float(np.log(values[values > 1e-13]).sum())
