@@ -172,6 +172,24 @@ def test_estimates_are_close_to_the_shap_librarys_values_of_the_log_odds(model):
     assert np.corrcoef(contributions(function, x[:4], x[100:132]).values.ravel(), theirs.ravel())[0, 1] > 0.98
 
 
+@pytest.mark.parametrize("model", ["logistic", "spline_logistic", "random_forest"])
+def test_estimates_for_three_classes_are_close_to_the_shap_librarys_values(model):
+    shap = pytest.importorskip("shap")
+    function = function_of(member("lasso", 3), member(model, 3, settings={"n_estimators": 60}), classes=3)
+    x = rows(3).x[~np.isnan(rows(3).x).any(axis=1)]
+
+    def log_odds(x):
+        members = function.member_log_odds(x)
+        return np.column_stack([each.log_odds(members[:, k]) for k, each in enumerate(function.calibrators)])
+
+    theirs = shap.KernelExplainer(log_odds, x[100:116]).shap_values(x[:4], nsamples=600, l1_reg=0, silent=True)
+    assert np.corrcoef(contributions(function, x[:4], x[100:116]).values.ravel(), theirs.ravel())[0, 1] > 0.95
+
+
+def test_several_imputations_of_three_classes_add_up():
+    assert_adds_up(function_of(member("logistic", 3, impute="mice", imputations=2), classes=3), rows(3).x)
+
+
 @cache
 def deep_tree():
     return member("tree", impute="native", settings={"max_depth": "none", "min_samples_leaf": 1}).pipelines[0]

@@ -219,6 +219,23 @@ def test_the_equation_reproduces_the_models_risks(many, settings):
     assert risk_from(equation, finished.cohort) == approx(finished.model.risk(finished.cohort.x), abs=1e-5)
 
 
+def test_a_saved_score_asks_only_for_the_predictors_on_its_card():
+    finished = study(save="points_score", points_predictors=11)
+    card, cohort = finished.results.small_models.card, finished.cohort
+    assert len(finished.model.inputs()) == len(card.items) < 11
+    risks = np.array([each.risk for each in card.totals])
+    assert risks[total_from(card, cohort, cohort.x)] == approx(finished.model.risk(cohort.x)[:, 0], abs=1e-9)
+
+
+def test_sampling_weights_reach_the_card_and_the_odds_ratios():
+    table = simulate(1500, prevalence=0.2).table.with_columns(weight=1.5 + pl.col("visit_id") % 7)
+    finished = study(table, weights="weight", points_score=True)
+    card, cohort = finished.results.small_models.card, finished.cohort
+    mean = sum(each.points * each.share for each in card.totals)
+    assert mean == approx(np.average(total_from(card, cohort, cohort.x), weights=cohort.weights))
+    assert finished.results.explanations.odds_ratios[0].robust
+
+
 def test_several_imputations_pool_the_odds_ratios():
     found = study(impute="mice", imputations=3).results.explanations
     assert found.odds_ratios[0].imputations == 3 and found.odds_ratios[0].intervals
@@ -232,7 +249,7 @@ def test_results_are_read_back_and_reported_with_a_caution_on_cause(tmp_path):
     blocks = list(walk(explanation_sections(results)))
     assert "None of this shows cause" in blocks[1].text
     card = next(each for each in blocks if isinstance(each, Table) and each.key == "points_card")
-    assert sum(row[0] == "Not measured" for row in card.rows) == len(results.small_models.card.items)
+    assert [row[-1] for row in card.rows] == [f"+{each.blank_points}" for each in results.small_models.card.items]
     assert all(b"</svg>" in each.picture.svg for each in blocks if isinstance(each, Figure))
 
 

@@ -1,20 +1,20 @@
 """A fitted points score as the card that a clinician holds. Every entry is read off the saved model itself."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import cast
 
 import numpy as np
 
+from rarecast.cohort.cohort import Cohort
 from rarecast.methods.learners.points import cut_point
-from rarecast.model.arrays import Floats
+from rarecast.model.arrays import Floats, Integers
 from rarecast.model.links import from_log_odds
 from rarecast.model.pipeline import Pipeline, RiskFunction, smoothed_log_odds
 from rarecast.model.trees import Trees
 from rarecast.recipe.predictor import Predictor
 
-__all__ = ["Band", "Card", "CardItem", "TotalRisk", "card_of"]
+__all__ = ["Band", "Card", "CardItem", "TotalRisk", "card_of", "pruned"]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ class TotalRisk:
     points: int
     risk: float
     flagged: bool
-    share: float  # of the training rows with this total
+    share: float  # of the training rows, those with this total
+    events_share: float  # and of their events
 
 
 @dataclass(frozen=True)
@@ -50,22 +51,22 @@ class Card:
     totals: list[TotalRisk]  # from 0 to the highest possible
 
 
-def card_of(function: RiskFunction, point: float, threshold: float, predictors: Sequence[Predictor], x: Floats) -> Card:
+def card_of(function: RiskFunction, point: float, threshold: float, cohort: Cohort, rows: Integers) -> Card:
     """`point` is the uncorrected log odds of one point. Each predictor's lowest entry is made 0."""
-    pipeline = function.members[0].pipelines[0]
+    pipeline, predictors = function.members[0].pipelines[0], cohort.predictors
     trees, fill = cast(Trees, pipeline.form), pipeline.preparation.fill
 
-    def points(rows: Floats) -> np.ndarray:
-        return np.round((trees.output(pipeline.preparation.design(rows)) - trees.base)[:, 0] / point).astype(int)
+    def points(x: Floats) -> np.ndarray:
+        return np.round((trees.output(pipeline.preparation.design(x)) - trees.base)[:, 0] / point).astype(int)
 
     usual = int(points(fill[None])[0])
     items, lowest = [], usual
     for source, predictor in enumerate(predictors[each] for each in pipeline.inputs):
         cuts = _cuts(pipeline, source)
         values = range(len(predictor.levels)) if predictor.kind == "category" else [-np.inf, *cuts]
-        rows = np.tile(fill, (len(values) + 1, 1))
-        rows[:, source] = [*values, np.nan]
-        own = points(rows)
+        x = np.tile(fill, (len(values) + 1, 1))
+        x[:, source] = [*values, np.nan]
+        own = points(x)
         lowest += int(own.min()) - usual
         if np.ptp(own):
             *earned, blank = (own - own.min()).tolist()
@@ -76,12 +77,30 @@ def card_of(function: RiskFunction, point: float, threshold: float, predictors: 
     highest = sum(max(item.blank_points, *(band.points for band in item.bands)) for item in items)
     output = trees.base + point * (lowest + np.arange(highest + 1)[:, None])
     risks = function.calibrators[0].risk(smoothed_log_odds(from_log_odds(output), function.members[0].smoothing))
-    shares = np.bincount(points(x[:, pipeline.inputs]) - lowest, minlength=highest + 1) / len(x)
+    scored = points(cohort.x[rows][:, pipeline.inputs]) - lowest
+    weights = np.ones(len(rows)) if cohort.weights is None else cohort.weights[rows]
+    shares = (
+        np.bincount(scored, each / each.sum(), highest + 1).tolist() for each in (weights, weights * cohort.y[rows])
+    )
     totals = [
-        TotalRisk(total, float(risk), bool(risk >= threshold), float(share))
-        for total, (risk, share) in enumerate(zip(risks, shares, strict=True))
+        TotalRisk(total, risk, risk >= threshold, *own)
+        for total, (risk, *own) in enumerate(zip(risks.tolist(), *shares, strict=True))
     ]
     return Card(sorted(items, key=lambda item: -max(band.points for band in item.bands)), totals)
+
+
+def pruned(pipeline: Pipeline) -> Pipeline:
+    """Without the predictors that earned no points, so that nobody is asked for them."""
+    trees, preparation = cast(Trees, pipeline.form), pipeline.preparation
+    used = np.unique(trees.column[trees.roots])
+    columns = [preparation.columns[each] for each in used]
+    sources = sorted({each.sources[0] for each in columns})
+    moved = tuple(replace(each, sources=(sources.index(each.sources[0]),)) for each in columns)
+    return Pipeline(
+        pipeline.inputs[sources],
+        replace(preparation, fill=preparation.fill[sources], columns=moved),
+        replace(trees, column=np.searchsorted(used, trees.column).astype(np.int32)),
+    )
 
 
 def _cuts(pipeline: Pipeline, source: int) -> list[float]:

@@ -11,12 +11,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rarecast.explain.shares import Shares, gives_risk, is_exact, mean_of, of_output, of_risk
+from rarecast.explain.shares import Shares, gives_risk, is_exact, mean_of, of_output, of_risk, side_by_side
 from rarecast.model.arrays import Design, Floats
 from rarecast.model.forms import Form, Regression
 from rarecast.model.pipeline import Member, Pipeline, RiskFunction, smoothed_log_odds
 from rarecast.model.preparation import Column
-from rarecast.stats.logistic import logit
+from rarecast.stats.logistic import expit, logit
 
 __all__ = ["SCALES", "Contributions", "Scale", "Term", "by_predictor", "contributions", "contributions_by_level"]
 
@@ -96,8 +96,15 @@ def _log_odds(member: Member, by_term: Callable[..., Shares], *, many: bool) -> 
     if _is_on_log_odds(member) and not many:
         # A risk is held off 0 and 1, which only an extreme row, as of naive Bayes, comes up against.
         return by_term(member.pipelines[0], of_output).through(lambda output: output.clip(*logit([0, 1])))
-    risk = mean_of([by_term(pipeline, of_risk) for pipeline in member.pipelines])
-    return risk.through(partial(smoothed_log_odds, smoothing=member.smoothing))
+    log_odds = partial(smoothed_log_odds, smoothing=member.smoothing)
+    if len(member.pipelines) == 1:
+        return by_term(member.pipelines[0], partial(of_risk, then=log_odds))
+    if many and not gives_risk(member.pipelines[0].form):
+        each_alone = [by_term(pipeline, partial(of_risk, then=log_odds)) for pipeline in member.pipelines]
+        together = side_by_side(each_alone)
+        shape = (-1, len(each_alone), len(each_alone[0].base))
+        return together.through(lambda each: log_odds(expit(each).reshape(shape).mean(axis=1)))
+    return mean_of([by_term(pipeline, of_risk) for pipeline in member.pipelines]).through(log_odds)
 
 
 def _terms_of(pipeline: Pipeline, column: Column) -> list[Term]:

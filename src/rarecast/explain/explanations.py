@@ -8,7 +8,15 @@ from rarecast.compare.contest import Contest
 from rarecast.compare.verdict import Verdict
 from rarecast.explain.contributions import Scale, by_predictor, contributions_by_level
 from rarecast.explain.equation import Equation, SplineShape, equation_of, spline_shapes
-from rarecast.explain.importance import Gain, Permutation, Rankings, gains, permutation_importance, rankings
+from rarecast.explain.importance import (
+    Gain,
+    Permutation,
+    Rankings,
+    gains,
+    permutation_importance,
+    rankings,
+    rows_to_explain,
+)
 from rarecast.explain.odds import OddsRatios, odds_ratios
 from rarecast.explain.summaries import TOP, ClassShap, summarise_shap
 from rarecast.methods.seeds import seed_for
@@ -16,8 +24,6 @@ from rarecast.model.arrays import Floats
 
 __all__ = ["Explanations", "Shap", "explain"]
 
-_ROWS_EXPLAINED = 500
-_ROWS_EXPLAINED_SLOWLY = 100  # by a model that consists of rows
 _ROWS_RANKED = 200
 _BACKGROUND = 60
 
@@ -47,7 +53,7 @@ def explain(contest: Contest, rebalancing: Verdict | None) -> Explanations:
     cohort, spec, function, winner = contest.cohort, contest.spec, contest.function, contest.winner
     predictors, classes, plan = cohort.predictors, cohort.classes, winner.candidate.plan
     rng = np.random.default_rng(seed_for(spec.seed, "explain"))
-    x = _sample(contest, _ROWS_EXPLAINED_SLOWLY if winner.candidate.holds_rows else _ROWS_EXPLAINED, rng)
+    x = _sample(contest, rows_to_explain(function), rng)
     background = _sample(contest, _BACKGROUND, rng)
 
     terms, found = contributions_by_level(function, x, background)

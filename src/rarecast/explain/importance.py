@@ -7,18 +7,30 @@ import numpy as np
 from rarecast.compare.contest import Contest
 from rarecast.compare.entries import Entry
 from rarecast.explain.contributions import contributions
+from rarecast.explain.shares import is_sampled
 from rarecast.explain.summaries import Importance, ranked
 from rarecast.model.arrays import Floats, Integers
-from rarecast.model.forms import Average, Form, OneAgainstRest
+from rarecast.model.forms import Average, Form, OneAgainstRest, holds_rows
 from rarecast.model.pipeline import RiskFunction
 from rarecast.model.trees import Trees
 from rarecast.stats.metrics import Judged
 
-__all__ = ["Gain", "Permutation", "Ranking", "Rankings", "gains", "permutation_importance", "rankings"]
+__all__ = [
+    "Gain",
+    "Permutation",
+    "Ranking",
+    "Rankings",
+    "gains",
+    "permutation_importance",
+    "rankings",
+    "rows_to_explain",
+]
 
 _ROWS_A_CLASS = 1000
 _ROWS_SHUFFLED, _MOST_SHUFFLES = 2400, 20  # fewer rows are shuffled several times
 _MOST_REBALANCERS = 3
+_MOST_ROWS, _MOST_ROWS_OF_NEIGHBOURS, _FEWEST_ROWS = 500, 100, 50
+_SAMPLED_CELLS = 1_500_000  # rows times columns squared, which a sampled estimate's time follows
 _PREFERRED = ("xgboost", "gbm", "logistic")
 
 
@@ -64,7 +76,7 @@ def permutation_importance(contest: Contest, inputs: list[int], rng: np.random.G
         return None
     rows = np.concatenate([each[:_ROWS_A_CLASS] for each in by_class])
     weights = np.concatenate(
-        [np.full(len(each[:_ROWS_A_CLASS]), max(len(each) / _ROWS_A_CLASS, 1)) for each in by_class]
+        [np.full(len(each[:_ROWS_A_CLASS]), max(len(each) / _ROWS_A_CLASS, 1.0)) for each in by_class]
     )
     weights *= 1 if cohort.weights is None else cohort.weights[rows]
     shuffles = int(np.clip(_ROWS_SHUFFLED // len(rows), 1, _MOST_SHUFFLES))
@@ -116,13 +128,23 @@ def rankings(contest: Contest, pairs: list[tuple[str, str]], x: Floats, backgrou
     rebalanced = sorted((own for own, other in usable if other is control), key=lambda own: own is not contest.winner)
 
     def ranking(entry: Entry) -> Ranking:
-        values = np.abs(np.nan_to_num(contributions(_as_tested(contest, entry), x, background).values)).sum(axis=(0, 2))
+        function = _as_tested(contest, entry)
+        found = contributions(function, x[: rows_to_explain(function)], background)
+        values = np.abs(np.nan_to_num(found.values)).sum(axis=(0, 2))
         shares = ranked(values / max(values.sum(), 1e-12), contest.cohort.predictors)
         return Ranking(entry.candidate.id, entry.candidate.plan.rebalancing.name, shares)
 
     return Rankings(
         control.candidate.plan.model, contest.queue.map(ranking, [control, *rebalanced[:_MOST_REBALANCERS]])
     )
+
+
+def rows_to_explain(function: RiskFunction) -> int:
+    """Fewer where a row is slow to explain."""
+    pipelines = [pipeline for member in function.members for pipeline in member.pipelines]
+    cells = sum(len(each.preparation.columns) ** 2 for each in pipelines if is_sampled(each.form))
+    most = _MOST_ROWS_OF_NEIGHBOURS if any(holds_rows(each.form) for each in pipelines) else _MOST_ROWS
+    return int(np.clip(_SAMPLED_CELLS // max(cells, 1), _FEWEST_ROWS, most))
 
 
 def _is_quick_to_explain(entry: Entry) -> bool:

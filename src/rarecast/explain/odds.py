@@ -65,6 +65,7 @@ class _Term:
     reference: int = 0
     centre: float = 0.0
     spread: float = 1.0
+    step: float = 1.0
 
     def of(self, x: Floats) -> Floats:
         """A blank is put at the centre, or at the reference level."""
@@ -149,7 +150,8 @@ class _Refit:
             "the predictors were selected on these same patients": selected,
             f"there are {each_has:.1f} events for each coefficient": each_has < _EVENTS_FOR_INTERVALS,
             f"there are over {_MOST_COLUMNS} coefficients": first.shape[1] > _MOST_COLUMNS,
-            "some predictors together separate the classes": together or not all(converged for *_, converged in fits),
+            "some predictors together separate the classes": together,
+            "the fit did not converge": not all(converged for *_, converged in fits),
             f"there are under {_FEWEST_PATIENTS} patients or groups": self.robust
             and self.patient.max() + 1 < _FEWEST_PATIENTS,
         }
@@ -211,7 +213,9 @@ def _terms(source: int, predictor: Predictor, values: Floats) -> list[_Term]:
     if len(known) == 0 or known.min() == known.max():
         return []
     if predictor.kind == "numeric":
-        return [_Term(source, centre=float(known.mean()), spread=float(known.std()))]
+        spread = float(known.std())
+        step = max(10.0 ** math.floor(math.log10(spread) + 0.2), float((known % 1 == 0).all()))
+        return [_Term(source, centre=float(known.mean()), spread=spread, step=step)]
     counts = np.bincount(known.astype(np.int64))
     reference = 0 if counts[0] >= _FEWEST_ROWS else int(counts.argmax())
     others = [int(level) for level in np.argsort(-counts, kind="stable") if counts[level] and level != reference]
@@ -231,6 +235,6 @@ def _aliased(design: Floats) -> Flags:
 def _named(term: _Term, predictor: Predictor, ratio: Estimate, note: str | None) -> OddsRatio:
     names = predictor.name, predictor.label, predictor.unit
     if not term.levels:
-        return OddsRatio(*names, None, None, 10.0 ** math.floor(math.log10(term.spread) + 0.2), ratio, note)
+        return OddsRatio(*names, None, None, term.step, ratio, note)
     level = predictor.levels[term.levels[0]] if len(term.levels) == 1 else f"{len(term.levels)} rarer levels"
     return OddsRatio(*names, level, predictor.levels[term.reference], 1.0, ratio, note)

@@ -10,8 +10,9 @@ from rarecast.model.arrays import Design, Floats
 from rarecast.model.forms import Average, Form, Gaussians, Neighbours, OneAgainstRest, Regression
 from rarecast.model.links import from_log_odds, normalised
 from rarecast.model.trees import Trees
+from rarecast.stats.logistic import expit
 
-__all__ = ["Shares", "gives_risk", "is_exact", "mean_of", "of_output", "of_risk"]
+__all__ = ["Shares", "gives_risk", "is_exact", "is_sampled", "mean_of", "of_output", "of_risk", "side_by_side"]
 
 _ORDERS = 32
 _CELLS_AT_A_TIME = 4_000_000
@@ -54,6 +55,11 @@ def is_exact(form: Form) -> bool:
     return isinstance(form, Regression | Gaussians | Trees)
 
 
+def is_sampled(form: Form) -> bool:
+    """Whether any of it is explained by sampling, which is slow."""
+    return any(map(is_sampled, form.parts)) if isinstance(form, Average | OneAgainstRest) else not is_exact(form)
+
+
 def gives_risk(form: Form) -> bool:
     """Whether its own output is a risk, and not log odds."""
     return isinstance(form, Neighbours | Average) or (isinstance(form, Trees) and form.scale == "risk")
@@ -72,20 +78,24 @@ def of_output(form: Form, design: Design, background: Design, *, quick: bool = F
     if isinstance(form, Average):
         return mean_of([of_risk(part, design, background) for part in form.parts])
     if isinstance(form, OneAgainstRest):
-        return _side_by_side([of_output(part, design, background) for part in form.parts])
+        return side_by_side([of_output(part, design, background) for part in form.parts])
     return _sampled(form.probabilities if isinstance(form, Neighbours) else form.output, design, background)
 
 
-def of_risk(form: Form, design: Design, background: Design) -> Shares:
-    """Of its probabilities: an estimate."""
-    if isinstance(form, OneAgainstRest):
-        parts = _side_by_side([of_risk(part, design, background) for part in form.parts])
-        return parts.through(lambda risk: normalised(np.maximum(risk, 1e-300)))
+def of_risk(
+    form: Form, design: Design, background: Design, then: Callable[[Floats], Floats] = lambda risk: risk
+) -> Shares:
+    """Of its probabilities, or of a function of them: an estimate.
+
+    Scores go to that function in one step. By way of probabilities, slopes can be huge where classes offset each other.
+    """
     shares = of_output(form, design, background, quick=True)
-    return shares if gives_risk(form) else shares.through(from_log_odds)
+    if isinstance(form, OneAgainstRest):
+        return shares.through(lambda output: then(normalised(expit(output))))
+    return shares.through(lambda output: then(output if gives_risk(form) else from_log_odds(output)))
 
 
-def _side_by_side(parts: Sequence[Shares]) -> Shares:
+def side_by_side(parts: Sequence[Shares]) -> Shares:
     return Shares(np.concatenate([each.values for each in parts], axis=2), np.hstack([each.base for each in parts]))
 
 

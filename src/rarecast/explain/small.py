@@ -17,7 +17,7 @@ from rarecast.compare.entries import Entry, run_candidates
 from rarecast.compare.scorecard import Scorecard, tally
 from rarecast.compare.winner import Choice, corrected_estimates
 from rarecast.errors import InputError
-from rarecast.explain.card import Card, card_of
+from rarecast.explain.card import Card, card_of, pruned
 from rarecast.methods.fit import Fit
 from rarecast.methods.learners.points import POINT
 from rarecast.methods.plan import Plan, Preparing, Search
@@ -95,7 +95,7 @@ def small_candidates(spec: Spec, cohort: Cohort) -> list[Candidate]:
     choices = {name: getattr(plain, name) for name in _PREPARING} | dict.fromkeys(_UNUSED)
     return [
         Candidate(
-            f"{plan.model}+none+median+{size}_predictor{'s' * (size > 1)}",
+            f"{plan.model}+none+median" + f"+{size}_predictor{'s' * (size > 1)}" * (plan.model != _POINTS),
             replace(plan, search=Search(STRONGEST, size, folds=0, racing=False)),
             choices | {"selector": STRONGEST, "size": size},
         )
@@ -113,7 +113,8 @@ def make_small(contest: Contest, candidates: list[Candidate]) -> tuple[SmallMode
         if done.fit is None:
             entries[entries.index(entry)] = Entry(entry.candidate, "failed", f"On all the rows: {done.reason}")
         else:
-            fits[entry] = [done.fit]
+            is_points = entry.candidate.plan.model == _POINTS
+            fits[entry] = [replace(done.fit, pipelines=(pruned(done.fit.pipelines[0]),)) if is_points else done.fit]
     cards = {
         each: Scorecard(contest.corrector.event, each.risks.risk, each.risks.flagged, contest.cohort.weights)
         for each in fits
@@ -247,5 +248,6 @@ def _described_smallest(won: Contest) -> Smallest:
 
 
 def _card(contest: Contest, entry: Entry, fits: list[Fit]) -> Card:
+    assert entry.correction is not None
     point, threshold = fits[0].chosen[POINT], entry.correction.thresholds[0].value
     return card_of(entry.function(fits), point, threshold, contest.cohort, contest.layout.training_rows)

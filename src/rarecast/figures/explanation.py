@@ -100,7 +100,7 @@ def _by_level(axes: Axes, curve: Dependence) -> None:
     places, many = range(len(curve.bins)), len(curve.bins) > 3
     axes.vlines(places, [each.low for each in curve.bins], [each.high for each in curve.bins], color=INK, linewidth=0.8)
     axes.plot(places, [each.mean for each in curve.bins], "s", color=BLUE)
-    room = 0.62 if many else 1.65 / max(len(places), 1)
+    room = 0.62 if many else 2 / max(len(places), 1)
     names = [fitted(each.level or "blank", room) for each in curve.bins]
     lie: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if many else {}
     axes.set_xticks(places, names, fontsize=6.5, **lie)
@@ -111,7 +111,7 @@ def spline_plots(shapes: Sequence[SplineShape], *, name_class: bool) -> Canvas:
     canvas, plots = _grid(len(shapes), "Log odds")
     for axes, shape in zip(plots, shapes, strict=True):
         axes.plot(shape.values, shape.log_odds, color=BLUE)
-        axes.set_title(_fitting(with_unit(shape.label, shape.unit) + f", {shape.event}" * name_class, axes))
+        axes.set_title(_fitting(with_unit(shape.label, shape.unit) + f", class {shape.event}" * name_class, axes))
     return canvas
 
 

@@ -59,30 +59,34 @@ def _merged(lists: Sequence[Sequence[Importance]]) -> tuple[list[str], list[list
 
 def _shap(shap: Shap, *, many: bool) -> Iterator[Block]:
     scale, classes = SCALES[shap.scale], [each for each in shap.classes if each.by_predictor][:_MOST_CLASSES]
-    leaders = _merged([each.by_predictor for each in classes])[0][:3]
+    labels, values = _merged([each.by_predictor for each in classes])
     kind = (
         "exact" if shap.exact else "estimates, since no quick exact method covers this model, but they add up exactly"
     )
     yield Paragraph(
-        f"The model leans most on {listed(leaders)}. A SHAP value is how far one predictor moves a patient's {scale} "
-        f"from the average. The values are {kind}. They are of {counted(shap.rows, 'training row')} drawn at random, "
-        f"each set against {count(shap.background)} background rows.",
+        f"The model leans most on {listed(labels[:3])}. A SHAP value is how far one predictor moves a patient's "
+        f"{scale} from the average. The values are {kind}. They are of {counted(shap.rows, 'training row')} drawn at "
+        f"random, each set against {count(shap.background)} background rows.",
         see=["shap_bars", "shap_swarm_1"],
     )
-    for key, what, lists in (
-        ("shap_bars", "predictors", [each.by_predictor for each in classes]),
-        ("shap_levels", "numbers, levels and missing flags", [each.by_level for each in classes]),
-    ):
-        if key == "shap_bars" or any(each.level for own in lists for each in own):
-            labels, values = _merged(lists)
-            series = [(each.event, own) for each, own in zip(classes, values, strict=True)]
-            caption = f"The {what} with the largest mean absolute SHAP value, in {scale}{', by class' * many}."
-            yield Figure(key, caption, Picture(bars, labels, series, "Mean |SHAP value|"), key != "shap_bars")
+    titles = [f"Class {each.event}" for each in classes]
+    caption = f"The predictors with the largest mean absolute SHAP value, in {scale}."
+    yield Figure("shap_bars", caption, Picture(bars, labels, [*zip(titles, values, strict=True)], "Mean |SHAP value|"))
+    if any(level.level for each in classes for level in each.by_level):
+        labels, values = _merged([each.by_level for each in classes])
+        rows = [
+            [label, *(significant(each) if each else "" for each in own)]
+            for label, *own in zip(labels, *values, strict=True)
+        ]
+        caption = f"Mean absolute SHAP values by level and missing flag, in {scale}."
+        yield Table(
+            "shap_levels", caption, ["Predictor", *(titles if many else ["Mean |SHAP|"])], rows, supplementary=True
+        )
     for number, each in enumerate(classes, 1):
         of_class = f' for class "{each.event}"' * many
         caption = (
             f"The spread of SHAP values{of_class}. To the right, a predictor raises the {scale}. Patients are counted "
-            "in bins, whose height is the root of the count. Of two levels, the reference is drawn as low."
+            "in bins, whose height follows the root of the count. Of two levels, the reference is drawn as low."
         )
         yield Figure(
             f"shap_swarm_{number}",
@@ -100,7 +104,10 @@ def _shap(shap: Shap, *, many: bool) -> Iterator[Block]:
 def _other_measures(results: Results, found: Explanations) -> Iterator[Block]:
     names, permutation, classes = Names(results), found.permutation, found.shap.classes
     columns: list[tuple[str, list[Importance], Callable[[float], str]]] = [
-        *((f"Mean |SHAP|{f', {each.event}' * (len(classes) > 1)}", each.by_predictor, significant) for each in classes),
+        *(
+            (f"Mean |SHAP|{f', class {each.event}' * (len(classes) > 1)}", each.by_predictor, significant)
+            for each in classes
+        ),
         *([("Fall in AUROC when shuffled", permutation.falls, _thousandths)] if permutation else []),
         *((f"Share of gain, {in_prose(names[each.id])}", each.shares, percent) for each in found.gains),
     ]

@@ -1,14 +1,13 @@
 """The report's sections on small models and the points score."""
 
 from collections.abc import Iterator
-from itertools import groupby
 
 from rarecast.catalogue.models import MODELS
 from rarecast.explain.card import Band, Card
 from rarecast.explain.small import SmallModel, SmallModels
 from rarecast.figures.explanation import by_size, points_to_risk, with_unit
 from rarecast.figures.picture import Picture
-from rarecast.report.blocks import Block, Figure, Heading, Indented, Note, Paragraph, Section, Table
+from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
 from rarecast.report.numbers import count, counted, metric, percent, with_ci
 from rarecast.report.sections.words import Names, in_prose, label_of, validation
 from rarecast.results import Results
@@ -17,7 +16,6 @@ __all__ = ["small_sections"]
 
 _HEADER = ("Model", "AUROC (95% CI)", "Against the full model (95% CI)", "AUPRC", "Log loss", "Calibration slope")
 _POINT_ESTIMATES = ("auprc", "log_loss", "calibration_slope")
-_RARE_TOTAL = 0.001
 
 
 def small_sections(results: Results) -> Iterator[Section]:
@@ -45,7 +43,8 @@ def _beside_full(results: Results, found: SmallModels, key: str, caption: str, n
     )
     note = (
         f"From {validation(results)}, with differences paired on the same patients. The full model is "
-        f"{in_prose(Names(results)[found.full_id])}. No figure here is corrected for a choice among models."
+        f'"{Names(results)[found.full_id]}". '
+        "No figure here is corrected for a choice among models."
     )
     return Table(key, caption, _HEADER, rows, [note])
 
@@ -89,8 +88,13 @@ def _points(results: Results, found: SmallModels, points: SmallModel) -> Iterato
         yield Paragraph(f"No points score could be made. {points.reason}")
         return
     card = found.card
-    flagged = next((each.points for each in card.totals if each.flagged), None)
-    rule = "No total reaches the threshold." if flagged is None else f"A total of {flagged} or more is flagged."
+    rule = "No total reaches the threshold."
+    if (flagged := _first_flagged(card)) is not None:
+        caught = percent(sum(each.events_share for each in card.totals[flagged:]), 0)
+        rule = (
+            f"A total of {flagged} or more reaches the threshold, and catches {caught} of the training rows' events. "
+            "Totals move in steps, so no cut meets a target exactly."
+        )
     yield Paragraph(
         f"The score adds up {counted(len(card.items), 'predictor')} and runs from 0 to {card.totals[-1].points}. "
         f"{rule} Its AUROC was {with_ci(metric('auroc', points.metrics['auroc']))}, a difference from the full model "
@@ -102,22 +106,21 @@ def _points(results: Results, found: SmallModels, points: SmallModel) -> Iterato
     yield _beside_full(
         results, found, "points_beside_full", "The points score beside the full model.", {"Points score": points}
     )
-    rows: list[list[str]] = []
-    for item in card.items:
-        rows += [[Heading(with_unit(item.label, item.unit))]]
-        rows += [[Indented(_band(band)), count(band.points)] for band in item.bands]
-        rows += [[Indented("Not measured"), count(item.blank_points)]]
-    note = "A blank scores as the usual value does, unless being blank itself carried risk in the training rows."
-    yield Table(
-        "points_card",
-        "The card. Take one line for each predictor, and add the points.",
-        ["Finding", "Points"],
-        rows,
-        [note],
-    )
+    yield _card(card)
     yield _totals(card)
     caption = "The risk at each total, and how common each total is. The dashed line is the threshold."
     yield Figure("points_to_risk", caption, Picture(points_to_risk, card.totals))
+
+
+def _card(card: Card) -> Table:
+    most = max(len(item.bands) for item in card.items)
+    rows = []
+    for item in card.items:
+        bands = [f"{_band(band)}: +{band.points}" for band in item.bands]
+        rows.append([with_unit(item.label, item.unit), *bands, *[""] * (most - len(bands)), f"+{item.blank_points}"])
+    header = ["Predictor", *(f"Band {each + 1}" for each in range(most)), "Not measured"]
+    note = "A blank scores as the usual value does, unless being blank itself carried risk in the training rows."
+    return Table("points_card", "The card. Find each predictor's band, and add the points.", header, rows, [note])
 
 
 def _band(band: Band) -> str:
@@ -125,19 +128,24 @@ def _band(band: Band) -> str:
         return ", ".join(band.levels)
     low, high = (None if each is None else f"{each:,.10g}".replace("-", "−") for each in (band.low, band.high))
     if low is None:
-        return "Any value" if high is None else f"Under {high}"
-    return f"{low} or more" if high is None else f"{low} to under {high}"
+        return "Any value" if high is None else f"<{high}"
+    return f"≥{low}" if high is None else f"{low} to <{high}"
 
 
 def _totals(card: Card) -> Table:
     rows = []
-    for _, group in groupby(card.totals, lambda each: (percent(each.risk), each.flagged)):
-        same = list(group)
-        span = " to ".join(dict.fromkeys(str(each.points) for each in (same[0], same[-1])))
-        share = sum(each.share for each in same)
-        shown = percent(share) if share >= _RARE_TOTAL else f"under {percent(_RARE_TOTAL)}"
-        rows.append([span, percent(same[0].risk), "Yes" if same[0].flagged else "No", shown])
-    note = "Where almost no patient has a total, its risk is an extrapolation."
-    return Table(
-        "points_risks", "From points to risk.", ["Total", "Risk", "Flagged", "Share of patients"], rows, [note]
+    for each in card.totals:
+        above = card.totals[each.points :]
+        shares = sum(own.share for own in above), sum(own.events_share for own in above)
+        name = Heading(each.points) if each.points == _first_flagged(card) else str(each.points)
+        rows.append([name, percent(each.risk, 2 if each.risk < 0.1 else 1), *map(percent, shares)])
+    note = (
+        "The lowest flagged total stands out. Shares are of the training rows, so they flatter the score a little. "
+        "Where almost no patient has a total, its risk is an extrapolation."
     )
+    header = ["Total", "Risk", "Patients with this total or more", "Events among them, of all events"]
+    return Table("points_risks", "From points to risk.", header, rows, [note])
+
+
+def _first_flagged(card: Card) -> int | None:
+    return next((each.points for each in card.totals if each.flagged), None)
