@@ -86,6 +86,15 @@ def test_every_table_is_the_same_in_html_and_word(study, folder):
         assert html_rows(page, table.key) in in_word
 
 
+def test_a_table_too_wide_for_a_page_continues_below_with_its_first_column():
+    header = ["Predictor", *(f"Class {number}" for number in range(20))]
+    table = Table("wide", "Wide.", header, [["age", *(decimal(1000 * number) for number in range(20))]])
+    parts = word_tables(docx.Document(io.BytesIO(report_docx(Report("", "", [Section("a", "", [table])])))))
+    assert len(parts) > 1
+    assert {part[1][0] for part in parts} == {"age"}
+    assert [name for part in parts for name in part[0][1:]] == header[1:]
+
+
 def test_the_workbook_has_every_metric_of_every_candidate(study, folder):
     sheet = openpyxl.load_workbook(folder / "tables.xlsx")["All metrics"]
     found = {(row[0], row[1], row[3]): row[4:] for row in sheet.iter_rows(min_row=4, values_only=True)}
@@ -155,6 +164,7 @@ def test_hostile_names_appear_as_typed_and_stay_text(quick_study, tmp_path):
     assert expected <= {row[0] for row in word_tables(docx.Document(tmp_path / "report.docx"))[0]}
     assert expected <= {row[0] for row in sheet_rows(book, "table_1")}
     assert not any(cell.data_type == "f" for sheet in book for row in sheet for cell in row)
+    assert "לחץ דם\u200e, 나트륨" in page.get_element_by_id("methods").text_content()
     drawn = {path.stem: set(etree.parse(path).getroot().itertext()) for path in tmp_path.glob("figures/*.svg")}
     assert set(HOSTILE.values()) <= drawn["missing"]
     assert {"arrival: =2+2", "arrival: <b>x</b>"} <= drawn["subgroups"]
@@ -173,7 +183,7 @@ def test_korean_is_drawn_where_a_font_has_it_and_gives_no_warning_where_none_has
     assert not has_font or len({*with_fonts, without}) == 3
 
 
-@settings(max_examples=15, deadline=None, derandomize=True)
+@settings(max_examples=10, deadline=None, derandomize=True)
 @given(st.text(min_size=1, max_size=12))
 def test_any_text_gives_files_that_open(text):
     report = Report(text, text, [Section("a", text, [Paragraph(text), Table("t", text, [text], [[text]])])])

@@ -2,17 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from rarecast.api.request import request_of
-from rarecast.api.tidy import frame_of, tables_of
+from rarecast.api.tidy import Reported, frame_of
 from rarecast.cohort.build import build_cohorts
 from rarecast.cohort.description import Description, describe_cohort
 from rarecast.cohort.summary import CohortSummary
-from rarecast.figures.picture import Picture
 from rarecast.report.blocks import Report
 from rarecast.report.sections.cohort import cohort_section, studied
 from rarecast.report.sections.missing import missing_section
@@ -23,7 +21,7 @@ __all__ = ["Described", "describe"]
 
 
 @dataclass(frozen=True, repr=False)
-class Described:
+class Described(Reported):
     """It prints as text, and displays in a notebook."""
 
     cohort: CohortSummary
@@ -32,8 +30,7 @@ class Described:
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
 
-    @cached_property
-    def report(self) -> Report:
+    def _make_report(self) -> Report:
         sections = [cohort_section(self.cohort, self.description), missing_section(self.description)]
         return Report(f"The cohort for {self.cohort.outcome}", studied(self.cohort), sections)
 
@@ -53,25 +50,11 @@ class Described:
             for row in level.counts
         )
 
-    @property
-    def tables(self) -> dict[str, pl.DataFrame]:
-        """Each table of the description, such as "table_1" and "missing"."""
-        return tables_of(self.report)
-
-    @property
-    def figures(self) -> dict[str, Picture]:
-        return {each.key: each.picture for each in self.report.figures}
-
     def __str__(self) -> str:
         return as_text(self.report, also=("set_aside", "flow_steps", "rates", "missing", "correlated"))
 
     def __repr__(self) -> str:
         return f"<rarecast description of {self.cohort.outcome}: {studied(self.cohort)}>"
-
-    def _repr_html_(self) -> str:
-        from rarecast.report.html import notebook_html
-
-        return notebook_html(self.report)
 
 
 def describe(

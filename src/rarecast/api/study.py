@@ -17,11 +17,10 @@ from rarecast.api.load import Model, load
 from rarecast.api.outputs import OUTPUT_NAMES, write_findings, write_report, write_spec
 from rarecast.api.package import package
 from rarecast.api.study_tables import StudyTables
-from rarecast.api.tidy import tables_of
+from rarecast.api.tidy import Reported
 from rarecast.errors import InputError
-from rarecast.figures.picture import Picture
 from rarecast.report.blocks import Report
-from rarecast.report.html import notebook_html, report_html
+from rarecast.report.html import report_html
 from rarecast.report.numbers import metric
 from rarecast.report.study import outcomes_report, study_report, study_summary
 from rarecast.results import FORMAT, Results
@@ -34,7 +33,7 @@ __all__ = ["Studies", "Study", "folder_names"]
 _FINDINGS = ("results.json", "predictions.csv", "model.rarecast", "calculator.html")
 
 
-class Study(StudyTables):
+class Study(StudyTables, Reported):
     """Its tables are polars frames, and it and its figures display in a notebook."""
 
     def __init__(self, results: Results, source: Finished | Path, extra_files: Mapping[str, str] | None = None) -> None:
@@ -66,19 +65,8 @@ class Study(StudyTables):
             raise InputError(f"{path} is not there. Run the study again to get its predictions.")
         return pl.read_csv(path, infer_schema_length=None)
 
-    @cached_property
-    def report(self) -> Report:
+    def _make_report(self) -> Report:
         return study_report(self.results)
-
-    @property
-    def tables(self) -> dict[str, pl.DataFrame]:
-        """Every table of the report by name, unrounded."""
-        return tables_of(self.report)
-
-    @property
-    def figures(self) -> dict[str, Picture]:
-        """Every figure by name. Each has `svg`, `png` and its matplotlib `figure`."""
-        return {each.key: each.picture for each in self.report.figures}
 
     def summary(self) -> str:
         return study_summary(self.results)
@@ -109,11 +97,8 @@ class Study(StudyTables):
         auroc = metric("auroc", final.metrics["auroc"])
         return f"<rarecast study of {self.results.cohort.outcome}: {final.id}, AUROC {auroc}>"
 
-    def _repr_html_(self) -> str:
-        return notebook_html(self.report)
 
-
-class Studies(Mapping[str, Study]):
+class Studies(Mapping[str, Study], Reported):
     """One study for each outcome."""
 
     def __init__(self, studies: dict[str, Study], source: Spec | Path) -> None:
@@ -134,8 +119,7 @@ class Studies(Mapping[str, Study]):
         frames = (study.metrics.select(pl.lit(name).alias("outcome"), pl.all()) for name, study in self.items())
         return pl.concat(frames, how="vertical_relaxed")
 
-    @property
-    def report(self) -> Report:
+    def _make_report(self) -> Report:
         return outcomes_report({folder: study.results for folder, study in self._by_folder.items()})
 
     def summary(self) -> str:
@@ -174,9 +158,6 @@ class Studies(Mapping[str, Study]):
 
     def __repr__(self) -> str:
         return f"<rarecast studies of {', '.join(self)}>"
-
-    def _repr_html_(self) -> str:
-        return notebook_html(self.report)
 
 
 def folder_names(outcomes: Collection[str]) -> list[str]:

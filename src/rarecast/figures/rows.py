@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from math import ceil
+from statistics import median
 from typing import Any
 
 from rarecast.figures.style import (
@@ -34,6 +35,7 @@ class Forest:
     estimates: Sequence[Estimate]
     reference: float | None = None
     is_share: bool = False
+    trimmed: bool = False  # the widest intervals may run off the axis, so that the others can be read
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,19 @@ def _forest(axes: Axes, forest: Forest, pooled: Collection[int]) -> None:
             axes.plot(*zip(*points, strict=True), marker, color=colour, markersize=size)
     if forest.reference is not None:
         axes.axvline(forest.reference, **REFERENCE)
+    if forest.trimmed and ranges:
+        _trim(axes, forest, reach=2 * median(high - low for _, low, high in ranges))
     axes.set_xlabel(forest.label)
     if forest.is_share:
         percent_ticks(axes.xaxis)
     _thin_ticks(axes, forest.reference or 0)
+
+
+def _trim(axes: Axes, forest: Forest, reach: float) -> None:
+    points = [each for each in (forest.reference, *(row.estimate for row in forest.estimates)) if each is not None]
+    low, high = axes.get_xlim()
+    if points and reach > 0:
+        axes.set_xlim(max(low, min(points) - reach), min(high, max(points) + reach))
 
 
 def _thin_ticks(axes: Axes, reference: float) -> None:

@@ -25,11 +25,14 @@ __all__ = [
     "Section",
     "Table",
     "Tiles",
+    "in_reading_order",
     "printable",
     "walk",
 ]
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]")
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
+_END_OF_A_NAME = re.compile(rf"(?<={_RIGHT_TO_LEFT.pattern})(?=[,:;.\"] | [(=<>])")
 
 
 @dataclass(frozen=True)
@@ -175,6 +178,16 @@ def walk(blocks: Iterable[Block]) -> Iterator[Block]:
         yield block
         if isinstance(block, Section):
             yield from walk(block.blocks)
+
+
+def in_reading_order(prose: str) -> str:
+    """A Hebrew or Arabic name in an English sentence would pull in the numbers and names after it, and reverse them.
+
+    An invisible left-to-right mark ends it. Prose that is mostly in such a script is left alone.
+    """
+    if 2 * len(_RIGHT_TO_LEFT.findall(prose)) > sum(map(str.isalpha, prose)):
+        return prose
+    return _END_OF_A_NAME.sub("\u200e", prose)
 
 
 def printable(text: str) -> str:

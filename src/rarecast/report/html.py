@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from rarecast.report.blocks import Figure, Report, printable
+from rarecast.report.blocks import Figure, Report, in_reading_order, printable
 
 __all__ = ["notebook_html", "report_html"]
 
@@ -35,7 +35,13 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"kind": _kind, "image": _image, "quoted": quote, "halves": _halves}
+    environment.filters |= {
+        "kind": _kind,
+        "image": _image,
+        "quoted": quote,
+        "halves": _halves,
+        "prose": in_reading_order,
+    }
     return environment.get_template("report.html")
 
 

@@ -25,6 +25,7 @@ from rarecast.report.blocks import (
     Section,
     Table,
     Tiles,
+    in_reading_order,
     printable,
 )
 from rarecast.report.word_table import TEXT_WIDTH, page_wide_parts, table_xml
@@ -69,7 +70,7 @@ class _Writer:
             paragraph._p.style = self._style_ids[style]  # by name, each would search all the styles
         if lead:
             paragraph.add_run(f"{printable(lead)} ").bold = True
-        paragraph.add_run(printable(text))
+        paragraph.add_run(in_reading_order(printable(text)))
         return paragraph
 
     def write(self, block: Block, depth: int) -> None:

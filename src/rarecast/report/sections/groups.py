@@ -23,6 +23,7 @@ _HEADER = ("Rows", "Events", "AUROC", "Slope", "O/E", "Sensitivity", "PPV")
 _DRAWN = {"auroc": ("AUROC", 0.5), "calibration_slope": ("Calibration slope", 1.0), "observed_expected": ("O/E", 1.0)}
 _LEGEND = "Estimate (95% CI). Slope is the calibration slope, and O/E observed over expected events."
 _MOST_DRAWN, _MOST_MISSED_VARIABLES = 40, 10
+_EVENTS_TO_QUOTE = 10
 
 
 def group_sections(results: Results) -> Iterator[Section]:
@@ -70,6 +71,10 @@ def _comparator(results: Results, rival: Comparator, one_event: str) -> Iterator
     yield Figure("comparator", caption, Picture(curves.plot_each, curves.roc, {"": both}))
 
 
+def _is_sure(group: GroupPerformance) -> bool:
+    return min(group.events, group.rows - group.events) >= _EVENTS_TO_QUOTE
+
+
 def _cells(group: GroupPerformance) -> list[str]:
     return [count(group.rows), count(group.events), *(metric(name, group.metrics[name]) for name in _SHOWN)]
 
@@ -80,7 +85,19 @@ def _notes(groups: Sequence[GroupPerformance]) -> list[str]:
 
 
 def _forests(rows: Sequence[dict[str, Estimate]]) -> list[Forest]:
-    return [Forest(label, [row.get(name, UNDEFINED) for row in rows], line) for name, (label, line) in _DRAWN.items()]
+    return [
+        Forest(label, [row.get(name, UNDEFINED) for row in rows], line, trimmed=True)
+        for name, (label, line) in _DRAWN.items()
+    ]
+
+
+def _drawn(named: Sequence[tuple[str, GroupPerformance]]) -> tuple[list[tuple[str, dict[str, Estimate]]], str]:
+    """The groups that a forest plot has room for, in their order, and what its caption must then add."""
+    usable = [place for place, (_, group) in enumerate(named) if group.metrics["auroc"].estimate is not None]
+    kept = sorted(sorted(usable, key=lambda place: -named[place][1].events)[:_MOST_DRAWN])
+    some = f" Of {len(named)}, the {len(kept)} with most events are drawn." * (len(kept) < len(named))
+    caption = f", with 95% intervals. A very wide one may run off its axis.{some}"
+    return [(named[place][0], named[place][1].metrics) for place in kept], caption
 
 
 def _subgroups(results: Results, one_event: str) -> Iterator[Block]:
@@ -89,7 +106,7 @@ def _subgroups(results: Results, one_event: str) -> Iterator[Block]:
         return
     named = [(f"{each.column}: {group.label}", group) for each in found for group in each.groups]
     sentences = [f"The final model was judged within {listed(each.column for each in found)}.", one_event]
-    known = [(group.metrics["auroc"].estimate or 0, name) for name, group in named if not group.note]
+    known = [(group.metrics["auroc"].estimate or 0, name) for name, group in named if _is_sure(group)]
     if len(known) > 1:
         ends = (f"{metric('auroc', auroc)} ({name})" for auroc, name in (min(known), max(known)))
         where = " among those with enough events" * (len(known) < len(named))
@@ -101,10 +118,10 @@ def _subgroups(results: Results, one_event: str) -> Iterator[Block]:
         rows += [[Heading(each.column)], *([Indented(group.label), *_cells(group)] for group in each.groups)]
         notes += [f"{each.column}: {note}" for note in [each.note, *_notes(each.groups)] if note]
     yield Table("subgroups", "Performance within subgroups.", ["Subgroup", *_HEADER], rows, notes)
-    if drawn := [(name, group.metrics) for name, group in named if not group.note][:_MOST_DRAWN]:
+    drawn, caption = _drawn(named)
+    if drawn:
         picture = Picture(forest_plot, [name for name, _ in drawn], _forests([metrics for _, metrics in drawn]))
-        which = "subgroups" if len(drawn) == len(named) else f"{counted(len(drawn), 'subgroup')} with enough events"
-        yield Figure("subgroups", f"Performance within {which}, with 95% intervals.", picture)
+        yield Figure("subgroups", f"Performance within subgroups{caption}", picture)
 
 
 def _missed(results: Results) -> Iterator[Block]:
@@ -137,9 +154,8 @@ def _transport(found: Transport, noun: str, one_event: str) -> Iterator[Block]:
         for each in pooled
         if each.prediction_low is not None
     }
-    drawn = [(each.label, each.metrics) for each in groups if not each.note][:_MOST_DRAWN]
-    caption = f"Performance in each {noun} (by {found.column}), with 95% intervals."
-    caption += f" Only {len(drawn)} of {len(groups)} are drawn; the table has all." * (len(drawn) < len(groups))
+    drawn, caption = _drawn([(each.label, each) for each in groups])
+    caption = f"Performance in each {noun} (by {found.column}){caption}"
     caption += f" The last row is the 95% prediction interval for a new {noun}." * bool(ranges)
     place = len(drawn)
     if drawn := drawn + [row for row in [("Pooled", means), (f"A new {noun}", ranges)] if row[1]]:
@@ -170,6 +186,6 @@ def _pooled(found: Transport, noun: str) -> Table:
     header = ["Measure", f"{noun.title()}s", "Pooled (95% CI)", f"New {noun}: from", f"New {noun}: to", "I², %", "p"]
     notes = [
         f"Random effects. The range for a new {noun} is the 95% prediction interval. p tests for heterogeneity.",
-        *dict.fromkeys(each.note for each in found.groups.pooled if each.note),
+        *(f"{metric_name(each.metric)}: {each.note}" for each in found.groups.pooled if each.note),
     ]
     return Table(f"{noun}s_pooled", f"Performance pooled over {noun}s.", header, rows, notes)

@@ -116,9 +116,10 @@ def calibration(results: Results, *, with_figures: bool = True) -> str:
 
 
 def _faults(metrics: dict[str, Estimate]) -> str:
+    spread = "too far apart" if (metrics["calibration_slope"].estimate or 0) > 0 else "no guide to the outcome"
     faults = [
         {1: "too low overall", -1: "too high overall"}.get(_side(metrics["observed_expected"], 1)),
-        {1: "too close together", -1: "too far apart"}.get(_side(metrics["calibration_slope"], 1)),
+        {1: "too close together", -1: spread}.get(_side(metrics["calibration_slope"], 1)),
     ]
     return listed(filter(None, faults))
 
@@ -200,7 +201,7 @@ def elsewhere(found: Transport, noun: str) -> str:
     if not groups:
         return " ".join([f"No {noun} could be tested.", *found.notes[-1:]])
     pooled = {each.metric: each for each in found.groups.pooled}
-    how = "each left out in turn" if noun == "site" else "each predicted from the earlier ones"
+    how = "each left out of training" if noun == "site" else "each predicted from the earlier ones"
     opening = f"In {counted(len(groups), noun)} (by {found.column}), {how},"
     auroc, ratio = pooled["auroc"], pooled["observed_expected"]
     if auroc.estimate.estimate is None:
@@ -211,5 +212,5 @@ def elsewhere(found: Transport, noun: str) -> str:
         text += f" Risks there were {faults}."
     if auroc.prediction_low is not None:
         text += f" A new {noun} can expect an AUROC from {decimal(auroc.prediction_low)} to "
-        text += f"{decimal(auroc.prediction_high)}{', which includes chance' * (auroc.prediction_low <= 0.5)}."
+        text += f"{decimal(auroc.prediction_high)}{', which reaches down to chance' * (auroc.prediction_low <= 0.5)}."
     return text

@@ -50,7 +50,7 @@ def _models(results: Results, cite: References) -> Paragraph:
         for name in names
     )
     return prose(
-        f"The models were {listed(named, 40)}.",
+        f"The {'models were' if len(names) > 1 else 'model was'} {listed(named, 40)}.",
         "The blend is a logistic stack of the other models' out-of-fold risks." * ("blend" in names),
         *(f"{MODELS[name].label} had {settings_in_words(given)}." for name, given in changed.items()),
         f"{'Other settings' if changed else 'Settings'} were rarecast's defaults, in which any penalty or number of "
@@ -183,7 +183,7 @@ def _further(results: Results, cite: References) -> Iterator[str]:
         test = f"DeLong's test{cite('delong')}" if rival.contrasts[0].method == "DeLong" else "a paired bootstrap"
         yield f"The final model was compared with {rival.column} on the rows that had both, in AUROC by {test}."
     if evidence.subgroups:
-        yield f"To examine fairness, it was judged within {listed(each.column for each in evidence.subgroups)}."
+        yield f"To examine fairness, the model was judged within {listed(each.column for each in evidence.subgroups)}."
     if results.sites:
         yield f"Each site ({results.sites.column}) was predicted by the final candidate, refitted without it."
     if results.periods:

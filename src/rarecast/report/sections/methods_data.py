@@ -116,12 +116,14 @@ def _missing(results: Results, cite: References) -> Paragraph:
     if not missing.columns:
         return prose("No predictor had missing values.")
     flagged = "In some candidates, a" if False in settings["flags"] else "A"
+    fills = not set(settings["impute"]) <= {"complete_case", "native"}
     imputations = settings["imputations"] if "mice" in settings["impute"] else 1
     return prose(
         "Missing values were handled within each training fold, without the outcome, and in the same way in use.",
         described(settings["impute"], IMPUTERS, cite),
         f"Chained equations made {imputations} imputations, whose risks were averaged." * (imputations > 1),
-        f"{flagged} predictor that was filled in also had an indicator of being missing." * (True in settings["flags"]),
+        f"{flagged} predictor that was filled in also had an indicator of being missing."
+        * (True in settings["flags"] and fills),
         "Imputers were compared on the rows that both scored." * bool(results.verdicts.imputation),
         None
         if missing.little.p is None

@@ -20,7 +20,7 @@ def missing_section(description: Description) -> Section:
     blocks: list[Block] = [Paragraph(_in_words(description), see=["missing", "missing_patterns"])]
     drawn = [(each.label, each.counts[0].share) for each in missing.columns if each.counts[0].share][:_MOST_BARS]
     if len(drawn) > 1:
-        which = "each predictor that has any" if len(drawn) == len(missing.columns) else f"the {len(drawn)} emptiest"
+        which = f"the {len(drawn)} emptiest predictors" if len(drawn) == _MOST_BARS else f"{len(drawn)} predictors"
         picture = Picture(share_bars, *zip(*drawn, strict=True), "Rows in which it is missing")
         blocks.append(Figure("missing", f"Missing values in {which}.", picture))
     return Section("missing", "Missing values", [*blocks, _by_column(description), *_patterns(missing)])

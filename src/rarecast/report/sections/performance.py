@@ -30,6 +30,7 @@ from rarecast.results import Results
 __all__ = ["calibration_section", "final_section", "in_prose_with_ci", "threshold_section"]
 
 _CALIBRATION = ("calibration_intercept", "calibration_slope", "observed_expected")
+_FEW_IN_A_THOUSAND = 20  # events; with fewer, whole numbers would hide the differences between thresholds
 _BELOW_CHANCE = (
     "An AUROC under 0.5 is no reason to reverse the model. With little or no signal, cross-validation often gives one: "
     "a chance pattern in the training folds tends to run the other way in the rows left out."
@@ -254,7 +255,8 @@ def _thresholds(results: Results) -> Table:
     many = has_many_classes(results)
 
     def cells(label: str, row: ThresholdRow) -> list[str]:
-        counts = map(count, (row.flagged, row.caught, row.missed, row.false_alarms))
+        places = int(row.caught + row.missed < _FEW_IN_A_THOUSAND)
+        counts = [decimal(each, places) for each in (row.flagged, row.caught, row.missed, row.false_alarms)]
         shares = map(percent, (row.sensitivity, row.specificity, row.ppv, row.npv))
         first = f"{label}, " * many + ("chosen" if row.chosen else "other")
         return [
