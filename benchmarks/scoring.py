@@ -6,6 +6,7 @@ The data are simulated. Each peer has the parts, and the number and depth of tre
 """
 
 import argparse
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -84,13 +85,19 @@ def write_tables(folder, rows):
     return 1, rows // 4, rows
 
 
+def measured(command):
+    """Seconds on the clock, seconds of CPU, and peak memory."""
+    before, run, after = os.times(), timed(*command), os.times()
+    return run.seconds, sum(after[2:4]) - sum(before[2:4]), run.peak_gb
+
+
 def race(folder, rows, turns):
     """Each side's fastest run, taking turns."""
     data, out = folder / f"{rows}.csv", folder / "risks.csv"
     ours = [*RARECAST, "score", folder / "model.rarecast", data, "--out", out]
     theirs = [sys.executable, "-c", PEER_SCORING, folder / "peer.joblib", data, out]
-    runs = [(timed(*ours), timed(*theirs)) for _ in range(turns)]
-    return [min(side, key=lambda run: run.seconds) for side in zip(*runs, strict=True)]
+    runs = [(measured(ours), measured(theirs)) for _ in range(turns)]
+    return [min(side) for side in zip(*runs, strict=True)]
 
 
 def main():
@@ -106,9 +113,9 @@ def main():
             parts = fit_both(model, folder)
             for rows in sizes:
                 ours, theirs = race(folder, rows, arguments.turns)
-                seconds = f"{ours.seconds:.2f}", f"{theirs.seconds:.2f}", f"{theirs.seconds / ours.seconds:.1f}x"
-                lines.append([parts, f"{rows:,}", *seconds, f"{ours.peak_gb:.2f}", f"{theirs.peak_gb:.2f}"])
-    print_table(["model", "rows", "rarecast, s", "pandas, s", "ratio", "rarecast, GB", "pandas, GB"], lines)
+                pairs = (f"{own:.2f} / {other:.2f}" for own, other in zip(ours, theirs, strict=True))
+                lines.append([parts, f"{rows:,}", f"{theirs[0] / ours[0]:.1f}x", *pairs])
+    print_table(["model", "rows", "faster by", "seconds, rarecast / pandas", "CPU seconds", "peak GB"], lines)
 
 
 if __name__ == "__main__":

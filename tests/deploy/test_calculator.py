@@ -28,7 +28,7 @@ FAMILIES = {
     "adaboost": {"models": "adaboost"},
     "native blanks": {"models": "xgboost", "impute": "native"},
     "network": {"models": "ann"},
-    "vote": {"models": "subsample_vote"},
+    "vote": {"models": "subsample_vote", "settings": {"subsample_vote": {"trees": 3, "networks": 1}}},
     "blend": {"models": "spline_logistic,xgboost,blend", "primary": "blend"},
     "chained": {"impute": "mice"},
     "imputations": {"impute": "mice", "imputations": 2},

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rarecast
+from rarecast.api.package import package
 from rarecast.errors import InputError
 from rarecast.model.compiled import compiled
 from rarecast.model.file import read_model, save_model
@@ -63,6 +64,12 @@ def test_the_card_holds_the_studys_figures(blend_study, model_file):
     card, results = rarecast.load(model_file.parent).card, blend_study.results
     assert (card.rows, card.events, card.metrics) == (700, results.cohort.events, results.final.metrics)
     assert card.thresholds == (results.final.threshold,)
+
+
+def test_the_card_leaves_out_the_rows_that_were_held_out(study_of, training):
+    study = study_of(training, holdout=0.3)
+    card, design = package(study.finished).card, study.results.design
+    assert (card.rows, card.events) == (design.training_rows, study.results.cohort.events - design.held_out_events)
 
 
 def test_the_file_holds_no_patients_row_and_no_path(fit, training, tmp_path):

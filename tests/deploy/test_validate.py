@@ -112,4 +112,5 @@ def test_every_kind_of_model_is_updated_to_the_new_frequency(fit, training, thre
     for updated in validation.updated.values():
         mean = rarecast.score(updated, table).table["risk"].mean()
         assert mean == pytest.approx(validation.results.assessment.prevalence, rel=0.08)
+    assert "they were too low overall" in validation.summary()
     assert len(validation.updated) == 3 and validation.report.figures

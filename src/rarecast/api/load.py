@@ -98,7 +98,7 @@ class Model:
         return f"<rarecast model of {card.event}: {card.model}, {len(card.profiles)} predictors, {card.date}>"
 
     def _risks(self, X: Data, tables: Tables) -> Floats:
-        risks, told = [], []
+        risks, told = [], list[str]()
         for scored in scored_batches(self.saved, self._as_table(X), tables):
             risks.append(scored.risk)
             told += _cautions(scored, self.saved.recipe)

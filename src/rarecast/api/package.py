@@ -22,7 +22,7 @@ def package(finished: Finished) -> SavedModel:
     inputs = function.inputs()
     recipe = cohort.recipe.only(cohort.predictors[each].name for each in inputs)
     no_event = 0 if len(cohort.classes) == 2 else int(np.bincount(cohort.y).argmax())
-    rows = np.ones(len(cohort.y), bool) if cohort.held_out is None else ~cohort.held_out
+    rows = _training_rows(finished)
     weights = None if cohort.weights is None else cohort.weights[rows]
     profiles = profile_of(recipe.predictors, cohort.x[rows][:, inputs], weights)
     thresholds = list(final.thresholds.values())
@@ -52,6 +52,15 @@ def package(finished: Finished) -> SavedModel:
     if saved.holds_rows and not finished.spec.include_rows:
         raise AssertionError("A model that holds patients' rows became the final one without include_rows.")
     return saved
+
+
+def _training_rows(finished: Finished) -> Flags:
+    cohort = finished.cohort
+    if cohort.held_out is not None:
+        return ~cohort.held_out
+    if finished.results.design.held_out_rows is None:
+        return np.ones(len(cohort.y), bool)
+    return ~np.isin(cohort.row, finished.predictions["row"].to_numpy())  # with a hold-out, only its rows are listed
 
 
 def _population(cohort: Cohort, no_event: int, rows: Flags, weights: Floats | None) -> dict[str, Any]:

@@ -21,7 +21,7 @@ __all__ = ["Scored", "Watch", "scored_batches"]
 
 _ROWS_AT_A_TIME = 16_384
 _THREADS = 2  # while the caller's thread reads the next batch
-_MOST_LEVELS_NAMED = 10
+_MOST_NAMED = 10
 _MOST_LEVELS_COUNTED = 10_000
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -124,12 +124,10 @@ class Watch:
             (self._unmatched, 'The table "{}" has nothing for the patient in {}.'),
         ]:
             notes += [sentence.format(name, _rows(count)) for name, count in counts.items()]
-        for shift, profile in zip(self.shifts(), self._saved.card.profiles, strict=True):
-            notes += _shift_notes(shift, profile)
-        return notes
+        return notes + _shift_notes(self.shifts(), self._saved.card.profiles)
 
     def _unseen_notes(self) -> list[str]:
-        named = [(key, count) for key, count in self._unseen.most_common() if key[1]][:_MOST_LEVELS_NAMED]
+        named = [(key, count) for key, count in self._unseen.most_common() if key[1]][:_MOST_NAMED]
         others: Counter[str] = Counter()
         for (column, _), count in (self._unseen - Counter(dict(named))).items():
             others[column] += count
@@ -142,18 +140,39 @@ class Watch:
         ]
 
 
-def _shift_notes(shift: Shift, profile: Profile) -> list[str]:
-    notes, name = [], f'"{shift.predictor}"'
-    if outside := shift.below_range + shift.above_range:
-        notes.append(f"{name} is outside the training range ({profile.low:g} to {profile.high:g}) in {_rows(outside)}.")
-    if shift.blanks and not profile.blank_share:
-        notes.append(f"{name} is missing in {_rows(shift.blanks)}, but never was in training.")
-    if shift.drifted:
-        blanks = f", and it is missing in {shift.blank_share:.0%} of rows against {profile.blank_share:.0%}"
-        notes.append(
-            f"Drift: {name} is distributed differently from the training cohort. Its stability index is "
-            f"{shift.stability_index:.2f}{blanks * (abs(shift.blank_share - profile.blank_share) > 0.05)}."
-        )
+def _shift_notes(shifts: list[Shift], profiles: Sequence[Profile]) -> list[str]:
+    outside, blank, drifted = dict[str, float](), dict[str, float](), dict[str, float]()
+    for shift, profile in zip(shifts, profiles, strict=True):
+        name = f'"{shift.predictor}"'
+        if rows := shift.below_range + shift.above_range:
+            outside[f"{name} is outside the training range ({profile.low:g} to {profile.high:g}) in {_rows(rows)}."] = (
+                rows
+            )
+        if shift.blanks and not profile.blank_share:
+            blank[f"{name} is missing in {_rows(shift.blanks)}, but never was in training."] = shift.blanks
+        if shift.drifted:
+            drifted[_drift_note(shift)] = shift.stability_index or 0
+    return [
+        *_worst(outside, "with values outside the training range"),
+        *_worst(blank, "with missing values where training had none"),
+        *_worst(drifted, "that have drifted"),
+    ]
+
+
+def _drift_note(shift: Shift) -> str:
+    now, before = shift.blank_share, shift.training_blank_share
+    blanks = f", and it is missing in {now:.0%} of rows against {before:.0%}" * (abs(now - before) > 0.05)
+    return (
+        f'Drift: "{shift.predictor}" is distributed differently from the training cohort. '
+        f"Its stability index is {shift.stability_index:.2f}{blanks}."
+    )
+
+
+def _worst(sizes: dict[str, float], kind: str) -> list[str]:
+    """The notes of one kind, the largest first. A wide table's would otherwise bury the other kinds."""
+    notes = sorted(sizes, key=lambda note: -sizes[note])
+    if len(notes) > _MOST_NAMED + 1:
+        notes[_MOST_NAMED:] = [f"There are {len(notes) - _MOST_NAMED} more predictors {kind}."]
     return notes
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import date
+from importlib.metadata import version
 from typing import Any, Literal
 
 import numpy as np
@@ -214,6 +215,7 @@ class _Updating:
         changes = {
             "thresholds": thresholds,
             "date": today,
+            "versions": old.versions | {"rarecast": version("rarecast")},
             "setting": None,
             "rows": judged.rows,
             "events": judged.events,

@@ -86,7 +86,8 @@ class Calibrator:
 
     def log_odds(self, members: Floats) -> Floats:
         """`members` is rows by members. They are added one by one, so that a row's last digit is its own."""
-        return self.intercept + sum(each * weight for each, weight in zip(members.T, self.weights, strict=True))
+        first, *rest = (each * weight for each, weight in zip(members.T, self.weights, strict=True))
+        return self.intercept + sum(rest, first)
 
     def risk(self, members: Floats, strata: Floats | None = None) -> Floats:
         log_odds = self.log_odds(members)

@@ -93,7 +93,7 @@ def findings(results: ValidationResults) -> list[tuple[str, str]]:
     mean = ", averaged over the classes," * (results.final.threshold is None)
     answers = [
         ("How well it ranks", f"The AUROC{mean} was {auroc}, against {earlier} where the model was made."),
-        ("Are its risks right?", _calibration(now["observed_expected"], now["calibration_slope"])),
+        ("Are its risks right?", _calibration(results)),
         ("At its threshold", _at_threshold(results)),
         ("How this cohort differs", _in_what(results)),
         ("Should it be updated?", _advice(results)),
@@ -124,14 +124,19 @@ def _interval(name: str, found: Estimate) -> str:
     return "" if found.low is None else f"95% CI {metric(name, found.low)} to {metric(name, found.high)}"
 
 
-def _calibration(ratio: Estimate, slope: Estimate) -> str:
-    faults = [
-        _fault(ratio, "too high overall", "too low overall"),
-        _fault(slope, "too far apart", "too close together"),
-    ]
-    figures = f"Observed/expected was {with_ci(metric('observed_expected', ratio))}"
-    figures += f" and the calibration slope {with_ci(metric('calibration_slope', slope))}; 1 is ideal for both."
-    return f"No: they were {listed(filter(None, faults))}. {figures}" if any(faults) else f"No clear fault. {figures}"
+def _calibration(results: ValidationResults) -> str:
+    if by_class := results.final.by_class:  # in a mean over the classes, opposite faults would cancel
+        faults = [f'for "{label}" they were {_faults(own)}' for label, own in by_class.items() if _faults(own)]
+        return f"No: {'; '.join(faults)}." if faults else "No clear fault in any class."
+    metrics = results.final.metrics
+    ratio, slope = (with_ci(metric(name, metrics[name])) for name in ("observed_expected", "calibration_slope"))
+    answer = f"No: they were {_faults(metrics)}." if _faults(metrics) else "No clear fault."
+    return f"{answer} Observed/expected was {ratio} and the calibration slope {slope}; 1 is ideal for both."
+
+
+def _faults(metrics: dict[str, Estimate]) -> str:
+    level = _fault(metrics["observed_expected"], "too high overall", "too low overall")
+    return listed(filter(None, [level, _fault(metrics["calibration_slope"], "too far apart", "too close together")]))
 
 
 def _fault(found: Estimate, below_one: str, above_one: str) -> str:
