@@ -29,6 +29,7 @@ __all__ = [
 _FEWEST_EVENTS, FEW_EVENTS = 20, 100
 _SUSPICIOUS_AUROC = 0.98
 _WIDEST_SLOPE_INTERVAL = 0.6
+_NOTABLE_AUROC_GAP = 0.02
 
 
 def _side(found: Estimate, level: float) -> int:
@@ -208,6 +209,9 @@ def elsewhere(found: Transport, noun: str) -> str:
         return f"{opening} the AUROC of all the tested rows was {with_ci(metric('auroc', found.overall['auroc']))}."
     text = f"{opening} the pooled AUROC was {with_ci(metric('auroc', auroc.estimate))}"
     text += f" and observed/expected {estimate(ratio.estimate)}." if ratio.estimate.estimate is not None else "."
+    together = found.overall["auroc"].estimate
+    if together is not None and abs(together - auroc.estimate.estimate) > _NOTABLE_AUROC_GAP:
+        text += f" Over all those rows together, the AUROC was {metric('auroc', together)}."
     if faults := _faults({name: each.estimate for name, each in pooled.items()}):
         text += f" Risks there were {faults}."
     if auroc.prediction_low is not None:

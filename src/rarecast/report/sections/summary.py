@@ -61,9 +61,7 @@ def _findings(results: Results) -> Iterator[tuple[str, str]]:
         yield "At other sites", judgements.elsewhere(results.sites, "site")
     if results.periods:
         yield "In later periods", judgements.elsewhere(results.periods, "period")
-    verdict = results.verdicts.rebalancing
-    answer = "" if verdict is None else "Yes. " if verdict.helped else "Not shown. "
-    yield "Did rebalancing help?", answer + judgements.rebalancing(results)
+    yield "Did rebalancing help?", _helped(results) + judgements.rebalancing(results)
     yield "Were the data enough?", _enough(results) + judgements.enough_data(results)
 
 
@@ -98,6 +96,13 @@ def _rarer_classes(results: Results) -> str:
         f"{percent(by_class[label]['sensitivity'].estimate)} and PPV {percent(by_class[label]['ppv'].estimate)}."
         for label in rarer
     )
+
+
+def _helped(results: Results) -> str:
+    if (verdict := results.verdicts.rebalancing) is None:
+        return ""
+    helped = [each.id for each in verdict.contrasts if each.finding == "better"]
+    return "Yes. " if results.final.id in helped else "For some candidates. " if helped else "Not shown. "
 
 
 def _enough(results: Results) -> str:
