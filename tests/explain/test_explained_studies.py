@@ -102,6 +102,9 @@ def test_the_card_gives_the_saved_models_risk_also_on_cut_points_and_blanks():
     x = np.where(np.random.default_rng(0).random(cohort.x.shape) < 0.1, np.nan, cohort.x)
     risks = np.array([each.risk for each in card.totals])
     assert risks[total_from(card, cohort, x)] == approx(finished.model.risk(x)[:, 0], abs=1e-9)
+    flags = np.array([each.flagged for each in card.totals])[total_from(card, cohort, x)]
+    assert (flags == (finished.model.risk(x)[:, 0] >= finished.results.final.threshold)).all()
+    assert len(np.unique(finished.model.risk(x))) == len(np.unique(total_from(card, cohort, x)))
     cuts = [band.low for item in card.items for band in item.bands if band.low is not None]
     assert all(cut == float(f"{cut:.3g}") for cut in cuts)
     assert np.isin(cuts, x).any()

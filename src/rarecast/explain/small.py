@@ -248,6 +248,6 @@ def _described_smallest(won: Contest) -> Smallest:
 
 
 def _card(contest: Contest, entry: Entry, fits: list[Fit]) -> Card:
-    assert entry.correction is not None
-    point, threshold = fits[0].chosen[POINT], entry.correction.thresholds[0].value
-    return card_of(entry.function(fits), point, threshold, contest.cohort, contest.layout.training_rows)
+    function = entry.function(fits)
+    threshold = contest.thresholds_of(entry, function)[0].value
+    return card_of(function, fits[0].chosen[POINT], threshold, contest.cohort, contest.layout.training_rows)

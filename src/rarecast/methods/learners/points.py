@@ -42,6 +42,7 @@ _FEWEST_ROWS = 10  # on either side of a cut
 _LEAST_GAIN = 3.0  # in AIC, so that a cut needs a chi-square of about 5
 _HIGHEST_POINTS = np.arange(2, 10.1, 0.5)  # tried for the predictor with the widest range
 _PRIOR_PRECISION = 2.0
+_GRAIN = 2.0**-30
 _DEVIANCE_GIVEN_UP = 0.01  # of what the score explains, for the sake of smaller numbers
 
 
@@ -59,7 +60,9 @@ def points_score(training: TrainingSet, settings: dict[str, Any], seed: int) -> 
     effects = fit_ridge(Likelihood(above, training.y, training.weights), np.full(len(cuts), _PRIOR_PRECISION))[1:]
     owners = np.array([training.columns[cut.column].sources[0] for cut in cuts])
     points, fit = _whole_points(above, effects, owners, training)
-    intercept, point = fit.coefficients
+    # Multiples of a power of two add up without rounding, so patients with one total have the very same risk.
+    intercept, point = np.round(fit.coefficients / _GRAIN) * _GRAIN
+    point = max(point, _GRAIN)
     kept = np.flatnonzero(points)
     stumps = _stumps([cuts[each] for each in kept], point * points[kept], gains[kept], above[:, kept], intercept)
     return Learned(stumps, {POINT: float(point)})
