@@ -18,7 +18,7 @@ _PRIOR_RIGHT, _PRIOR_NEAR, _PRIOR_ANY = 0.5, 0.3, 0.2
 _NEAR_SPREAD, _ANY_SPREAD = 0.2, 1.5
 _LEAST_SLOPE = 0.01
 _NEGLIGIBLE_SHIFT = 0.05  # in log odds
-_STACK_SPREAD = 0.25  # of the prior that draws a blend's weights toward equal shares
+_STACK_SPREAD = 0.25  # of the prior on each of a blend's weights
 _LEAST_SHARE = 0.07  # a member with less of a blend's spread is not worth carrying
 _EVENTS_IN_A_STRATUM = 20
 
@@ -100,7 +100,9 @@ def _positive_posterior(
 
 def stack(sample: Sample) -> Calibrator:
     """Logistic regression on the members, each on its own calibrated scale, dropping those of little or no weight."""
-    scales = np.array([_bayesian(replace(sample, log_odds=each[:, None])).weights[0] for each in sample.log_odds.T])
+    alone = [_bayesian(replace(sample, log_odds=each[:, None])) for each in sample.log_odds.T]
+    scales = np.array([each.weights[0] for each in alone])
+    merit = _merit(sample, sample.log_odds * scales + [each.intercept for each in alone])
     columns = (sample.log_odds - sample.log_odds.mean(axis=0)).T * scales[:, None]
     active = list(range(len(scales)))
     weights = np.zeros(len(scales))
@@ -109,7 +111,7 @@ def stack(sample: Sample) -> Calibrator:
             np.vstack([np.ones(len(sample.event)), columns[active]]).T,
             sample.event,
             weights=sample.weights,
-            prior_mean=[float(logit(sample.rate())), *[1 / len(active)] * len(active)],
+            prior_mean=[float(logit(sample.rate())), *(merit[active] / merit[active].sum())],
             prior_precision=np.diag([1e-4, *[_STACK_SPREAD**-2] * len(active)]),
         )
         shares = fit.coefficients[1:] * columns[active].std(axis=1)
@@ -119,6 +121,13 @@ def stack(sample: Sample) -> Calibrator:
         del active[shares.argmin()]
     weights[active] = 1
     return _with_intercept(sample, weights * scales)
+
+
+def _merit(sample: Sample, log_odds: Floats) -> Floats:
+    """Each member's likelihood, tempered by about the noise in a difference of two. The prior's weights follow it."""
+    log_likelihood = -(sample.weights @ np.logaddexp(0, np.where(sample.event[:, None], -log_odds, log_odds)))
+    noise = 0.5 * math.sqrt(1 + sample.weights @ sample.event)
+    return np.exp((log_likelihood - log_likelihood.max()) / noise) + 1e-9
 
 
 def with_steps(

@@ -34,7 +34,7 @@ def _carried(threshold: Threshold, in_folds: Floats, deployed: Floats) -> Thresh
     share = float(np.mean(in_folds >= threshold.value)) if len(in_folds) else 0.0
     if threshold.rule in _GIVEN_AS_A_RISK or min(share, 1 - share) * len(deployed) < 20:  # too few to place it by
         return threshold
-    risks, below = np.unique(deployed, return_index=True)
+    risks, below = np.unique(deployed.round(12), return_index=True)
     nearest = int(np.abs(1 - below / len(deployed) - share).argmin())
     # Midway to the next risk, so that rounding decides no one's flag.
     return replace(threshold, value=float(risks[nearest] + (risks[nearest - 1] if nearest else 0)) / 2)

@@ -155,7 +155,10 @@ def final_plan(entry: Entry) -> Plan:
     if plan.search is not None or not stopped:
         return plan
     rounds = round(_MORE_ROUNDS * median(fit.chosen["n_estimators"] for fit in entry.fits))
-    return replace(plan, settings=plan.settings | entry.fits[0].chosen | {"n_estimators": rounds})
+    settings = plan.settings | entry.fits[0].chosen | {"n_estimators": rounds}
+    if plan.settings["learning_rate"] == "auto":  # one fit can afford the same path in smaller steps
+        settings |= {"learning_rate": settings["learning_rate"] / 2, "n_estimators": 2 * rounds}
+    return replace(plan, settings=settings)
 
 
 def _layout(cohort: Cohort, spec: Spec, data: Rows) -> Layout:

@@ -1,7 +1,7 @@
 """Calibrators, blend weights and thresholds for each fold, learned from the other folds' out-of-fold risks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,10 +69,16 @@ class Corrector:
                 with_steps(calibrator, sample, strata, self.stratum) if self.method == "isotonic" else calibrator
             )
         risk = calibrated_risk(calibrators, values, strata)
-        pairs = zip(event.T, risk.T, strict=True)
-        return Correction(
-            tuple(calibrators), tuple(choose_threshold(*pair, *self.rule, weights=weights) for pair in pairs)
-        )
+        thresholds = (self._threshold(*pair, weights, repeats) for pair in zip(event.T, risk.T, strict=True))
+        return Correction(tuple(calibrators), tuple(thresholds))
+
+    def _threshold(self, event: Flags, risk: Floats, weights: Floats | None, repeats: int) -> Threshold:
+        """A cut that catches k of m events catches k of m + 1 new ones on average, so a sensitivity is aimed higher."""
+        rule, target = self.rule
+        aim = target
+        if rule == "sensitivity" and target is not None and event.any():
+            aim = min(target * (1 + repeats / event.sum()), 1.0)
+        return replace(choose_threshold(event, risk, rule, aim, weights=weights), target=target)
 
     def cross_fit(self, members: Floats, splits: Sequence[Split]) -> tuple[NDArray[np.float32], Flags]:
         risk, flagged = np.full(members.shape[:3], np.nan, np.float32), np.zeros(members.shape[:3], bool)

@@ -57,9 +57,8 @@ def corrected_estimates(
             estimate = _within_reason(name, own + shift[target], own)
             spread = (final.drawn(name)[target] - own) * (stretch if name in _OF_DISCRIMINATION else 1)
             found[name] = interval(estimate, (estimate + spread + doubt[target]).clip(*METRICS[name].bounds))
-        estimates.append(
-            final.widened(_with_binomial_sensitivity(found, final, target, resamples), resamples.patient, target)
-        )
+        found = _with_binomial_sensitivity(found, final.events(target, resamples.patient) / stretch**2)
+        estimates.append(final.widened(found, resamples.patient, target))
     return estimates
 
 
@@ -99,11 +98,9 @@ def _training_doubt(card: Scorecard, target: int, parameters: int) -> float:
     return float(np.sqrt(1 + parameters / (parameters + signal)))
 
 
-def _with_binomial_sensitivity(
-    found: dict[str, Estimate], card: Scorecard, target: int, resamples: Resamples
-) -> dict[str, Estimate]:
+def _with_binomial_sensitivity(found: dict[str, Estimate], events: float) -> dict[str, Estimate]:
     """The threshold rests on the events, however many repeats there are, so its interval is at least Wilson's."""
-    own, events = found.get("sensitivity"), card.events(target, resamples.patient)
+    own = found.get("sensitivity")
     if own is None or own.estimate is None or own.low is None or own.high is None or not events:
         return found
     binomial = wilson(own.estimate * events, events)
