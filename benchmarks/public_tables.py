@@ -4,8 +4,17 @@ import numpy as np
 import polars as pl
 from harness import DATA
 
-KNOWN_BEFORE_DELIVERY = ["mager", "fagecomb", "urf_diab", "urf_chyper", "urf_phyper", "urf_eclam", "sex", "dplural", "pay", "pwgt_r", "m_ht_in", "cig_0", "cig_1", "cig_2", "wic", "precare", "priorlive", "priordead", "priorterm"]
-AFTER_TRIAGE = ["icu", "critical", "ADMITHOS", "OBSHOS", "ADMIT", "TRANOTH", "DOA", "DIEDED", "LOS", "LOV", "HDSTAT", "WAITTIME", "CBC", "BLOODCX", "URINE", "URINECX", "XRAY", "LUMBAR", "IVFLUIDS", "DIAG1", "DIAG2", "DIAG3", "DIAG4", "DIAG5", "HOSPCODE", "PATCODE", "PATWT"]
+from rarecast.simulate import OUTCOME, simulate
+
+KNOWN_BEFORE_DELIVERY = [
+    *("mager", "fagecomb", "urf_diab", "urf_chyper", "urf_phyper", "urf_eclam", "sex", "dplural", "pay", "pwgt_r"),
+    *("m_ht_in", "cig_0", "cig_1", "cig_2", "wic", "precare", "priorlive", "priordead", "priorterm"),
+]
+AFTER_TRIAGE = [
+    *("icu", "critical", "ADMITHOS", "OBSHOS", "ADMIT", "TRANOTH", "DOA", "DIEDED", "LOS", "LOV", "HDSTAT"),
+    *("WAITTIME", "CBC", "BLOODCX", "URINE", "URINECX", "XRAY", "LUMBAR", "IVFLUIDS", "^DIAG.$"),
+    *("HOSPCODE", "PATCODE", "PATWT"),
+]
 
 
 def _read(name, event, *, drop=(), missing=None):
@@ -16,11 +25,16 @@ def _read(name, event, *, drop=(), missing=None):
 
 
 def _diabetes():
+    """15,000 of the first stays that ended with the patient alive."""
     table = _read("diabetes130/diabetic_data.csv.gz", pl.col("readmitted") == "<30", missing="?")
     first_stays = table.sort("encounter_id").unique("patient_nbr", keep="first", maintain_order=True)
     alive = first_stays.filter(~pl.col("discharge_disposition_id").is_in([11, 13, 14, 19, 20, 21]))
     codes = pl.col("admission_type_id", "discharge_disposition_id", "admission_source_id")
-    return alive.drop("encounter_id", "patient_nbr").with_columns(codes.cast(pl.String).str.replace("^", "c"))
+    return (
+        alive.sample(15_000, seed=0)
+        .drop("encounter_id", "patient_nbr")
+        .with_columns(codes.cast(pl.String).str.replace("^", "c"))
+    )
 
 
 TABLES = {
@@ -40,6 +54,13 @@ TABLES = {
     ),
     "diabetes": _diabetes,
 }
+
+
+def simulated_registry(rows):
+    """54 predictors and 9% events. Like a birth registry, it is mostly flags: 11 real columns, 8 numbers, 35 flags."""
+    table = simulate(rows, prevalence=0.09, noise_columns=43).table
+    flags = [(pl.col(f"noise_{number}") > number / 20).cast(pl.Int8) for number in range(9, 44)]
+    return table.with_columns(*flags, event=(pl.col(OUTCOME) == "yes").cast(pl.Int8)).drop(OUTCOME, "visit_id")
 
 
 def write_split(name, folder):

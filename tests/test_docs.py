@@ -1,0 +1,63 @@
+"""The manual is current, and its `sh` and `python` blocks run as printed."""
+
+import re
+import runpy
+import shlex
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from rarecast.cli import main
+from rarecast.spec.study import Spec
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    return [(language, text) for language, text in found if language in languages]
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("docs") / "rarecast-demo"
+    main(["demo", "--out", str(folder)])
+    return folder
+
+
+@pytest.mark.xdist_group("docs")
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh", "python")], ids=lambda page: page.name)
+def test_the_commands_run(page, demo, tmp_path, monkeypatch):
+    shutil.copytree(demo, tmp_path / demo.name)
+    monkeypatch.chdir(tmp_path)
+    ran, names = 0, {}
+    for language, text in blocks(page, "sh", "python"):
+        if language == "python":
+            exec(text, names)
+            ran += 1
+        for command in re.findall(r"(?:^|&& )rarecast (.*)", text, re.MULTILINE) if language == "sh" else []:
+            main(shlex.split(command, comments=True))
+            ran += 1
+    assert ran
+
+
+def test_the_generated_pages_are_current():
+    for name, text in runpy.run_path(str(ROOT / "docs" / "generate.py"))["pages"]().items():
+        assert (ROOT / "docs" / name).read_text(encoding="utf-8") == text, "run python docs/generate.py"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_toml_is_valid(page):
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists()
+    for _, text in blocks(page, "toml"):
+        given = tomllib.loads(text)
+        Spec(**given if "outcomes" in given else {"outcome": "died"} | given)
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.toml")), ids=lambda path: path.stem)
+def test_each_example_is_a_valid_study(path):
+    assert Spec(**tomllib.loads(path.read_text(encoding="utf-8"))).data
