@@ -107,7 +107,7 @@ def heat_map(
     from matplotlib.collections import PolyCollection
     from matplotlib.patches import Rectangle
 
-    rows = [fitted(each, max(2.0, PAGE - 0.3 - 0.9 * len(columns))) for each in rows]
+    rows = [fitted(each, max(2.0, PAGE - 0.8 - 0.42 * len(columns))) for each in rows]
     left, top = max(map(text_width, rows)) + 0.15, 0.05 + _CELL_HEIGHT * len(rows)
     canvas, wide = _under_headings([fitted(each, 1.6) for each in columns], left, top)
     inches: dict[str, Any] = {"transform": canvas.dpi_scale_trans}

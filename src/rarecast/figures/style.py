@@ -153,7 +153,9 @@ def rows_plot(
 
 
 def legend_above(axes: Axes, columns: int = 3) -> None:
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderaxespad=0.2, borderpad=0, columnspacing=1)
+    axes.legend(
+        loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, borderaxespad=0.2, borderpad=0, columnspacing=1
+    )
 
 
 def percent_ticks(*axis: Any) -> None:

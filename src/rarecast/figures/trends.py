@@ -5,20 +5,20 @@ from typing import Any
 
 from rarecast.compare.enough import Instability, LearningPoint
 from rarecast.compare.selections import SizeScore
-from rarecast.figures.style import BLUE, PAGE, REFERENCE, SERIES, Canvas, fitted, percent_ticks, single
+from rarecast.figures.style import BLUE, REFERENCE, SERIES, Canvas, fitted, legend_above, percent_ticks, single
 
 __all__ = ["instability_plot", "learning_curve", "score_by_size"]
 
 
 def score_by_size(searches: Mapping[str, Sequence[SizeScore]], metric: str) -> Canvas:
-    canvas, axes = single("Number selected", metric, width=PAGE, height=2.6)
-    axes.set_position((0.11, 0.17, 0.45, 0.78))
-    axes.yaxis.set_label_coords(-0.19, 0.5)
+    above = 0.1 + 0.15 * len(searches)  # for the legend
+    canvas, axes = single("Number selected", metric, width=5.0, height=2.4 + above, top=above)
+    axes.yaxis.set_label_coords(-0.115, 0.5)
     for (name, points), style, marker in zip(searches.items(), SERIES, "os^Dv+", strict=False):
         x, y = [each.size for each in points], [each.score for each in points]
-        axes.plot(x, y, marker=marker, markevery=max(len(x) // 15, 1), label=f" {fitted(name, 2.45)}", **style)
+        axes.plot(x, y, marker=marker, markevery=max(len(x) // 15, 1), label=f" {fitted(name, 4.2)}", **style)
     axes.locator_params(axis="x", integer=True)
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    legend_above(axes, columns=1)
     return canvas
 
 

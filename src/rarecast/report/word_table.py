@@ -11,7 +11,7 @@ __all__ = ["TEXT_WIDTH", "page_wide_parts", "table_xml"]
 TEXT_WIDTH = 9638  # in twentieths of a point: A4, less margins of 2 cm
 _NAMESPACE = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 _CHARACTER, _PADDING = 86, 150  # at the size of a table's text
-_MOST_ROWS_ON_ONE_PAGE = 22
+_MOST_LINES_KEPT_TOGETHER = 28
 _MOST_SQUEEZE = 1.08
 _RULE = 'w:val="single" w:sz="6" w:color="1C2530"'
 
@@ -33,7 +33,11 @@ def page_wide_parts(table: Table) -> list[Table]:
 
 
 def table_xml(table: Table) -> str:
-    widths, together = _widths(table), len(table.rows) <= _MOST_ROWS_ON_ONE_PAGE
+    widths = _widths(table)
+    lines = sum(
+        max(len(cell) * _CHARACTER // width + 1 for cell, width in zip(row, widths, strict=True)) for row in table.cells
+    )
+    together = lines <= _MOST_LINES_KEPT_TOGETHER
     rows = [_row(table, list(table.header), widths, is_header=True, keep=True)]
     for number, cells in enumerate(table.cells, 1):
         keep = bool(table.footnote) if number == len(table.rows) else together or isinstance(cells[0], Heading)

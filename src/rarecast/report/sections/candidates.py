@@ -22,6 +22,7 @@ from rarecast.report.sections.words import (
     is_corrected,
     label_of,
     metric_name,
+    notes_on_final,
     saved_is_small,
     settings_in_words,
 )
@@ -39,7 +40,7 @@ def candidates_section(results: Results) -> Section:
     leaders = [each for place, each in enumerate(ranked) if place < _LEADERS or each.id == results.final.id]
     some = len(leaders) < len(ranked)
     blocks: list[Block] = [
-        Paragraph(_in_words(results, names), see=["heat_map", "candidates"]),
+        Paragraph(_in_words(results), see=["heat_map", "candidates"]),
         *map(Note, results.notes),
         *_heat_map(results, names, ranked),
         _calibrated(results, names, leaders, "candidates", "The leading candidates" if some else "The candidates"),
@@ -62,7 +63,7 @@ def _ranked(results: Results) -> list[CandidateResult]:
     return sorted((each for each in results.candidates if each.metrics), key=order)
 
 
-def _in_words(results: Results, names: Names) -> str:
+def _in_words(results: Results) -> str:
     final, statuses = results.final, [each.status for each in results.candidates]
     others = [f"{statuses.count(each):,} {each}" for each in ("skipped", "failed") if each in statuses]
     sentences = [
@@ -81,22 +82,14 @@ def _in_words(results: Results, names: Names) -> str:
             f"It was chosen by {by}{where} among {among}, and would have been "
             f"chosen in {percent(final.win_share, 0)} of the bootstrap resamples."
         )
-    return " ".join([*sentences, *map(names.spelled_out, final.notes)])
+    return " ".join([*sentences, *notes_on_final(results)])
 
 
 def _heat_map(results: Results, names: Names, ranked: list[CandidateResult]) -> Iterator[Figure]:
     candidates = results.candidates
     rebalanced = any(each.rebalance != "none" for each in candidates)
-    columns = {each.id: names.rebalancer(each) if rebalanced else names.variant(each) for each in candidates}
-    if len(set(columns.values())) > _MOST_MAP_COLUMNS:
-        columns = {each.id: _method(each, rebalanced=rebalanced) for each in candidates}
-    columns = {key: {"No rebalancing": "None", "": "Default"}.get(name, name) for key, name in columns.items()}
-    models = {each.id: label_of(each.model, MODELS) for each in candidates}
-    rows = {
-        each.id: ", ".join(filter(None, [models[each.id], names.variant(each) * rebalanced])) for each in candidates
-    }
-    rows = rows if _fits_a_page(len(set(rows.values())), len(set(columns.values()))) else models
-    if len(set(columns.values())) < 2:
+    rows, columns = _by_rebalancer(candidates, names) if rebalanced else _by_preparation(candidates, names)
+    if _distinct(columns if rebalanced else rows) < 2:
         return
     cells = {(rows[each.id], columns[each.id]): Cell(each.status[:4]) for each in candidates}
     for each in sorted(ranked, key=lambda each: each.id != results.final.id)[::-1]:  # the best is written last
@@ -119,13 +112,27 @@ def _heat_map(results: Results, names: Names, ranked: list[CandidateResult]) -> 
     yield Figure("heat_map", caption, Picture(heat_map, down, across, grid, scale=scale))
 
 
-def _method(each: CandidateResult, *, rebalanced: bool) -> str:
-    return label_of(each.rebalance, REBALANCERS) if rebalanced else label_of(each.impute, IMPUTERS)
+def _by_rebalancer(candidates: list[CandidateResult], names: Names) -> tuple[dict[str, str], dict[str, str]]:
+    """Each candidate's row and column. Where a page has no room for all, ratios and then variants share a cell."""
+    columns = {each.id: names.rebalancer(each) for each in candidates}
+    if _distinct(columns) > _MOST_MAP_COLUMNS:
+        columns = {each.id: label_of(each.rebalance, REBALANCERS) for each in candidates}
+    columns |= {each.id: "None" for each in candidates if each.rebalance == "none"}
+    models = {each.id: label_of(each.model, MODELS) for each in candidates}
+    rows = {each.id: ", ".join(filter(None, [models[each.id], names.variant(each)])) for each in candidates}
+    fits = _distinct(rows) <= _MOST_MAP_ROWS and _distinct(columns) <= _MOST_MAP_COLUMNS // 2
+    return rows if fits else models, columns
 
 
-def _fits_a_page(rows: int, columns: int) -> bool:
-    """Rows that name each variant are long, and leave room for few columns."""
-    return rows <= _MOST_MAP_ROWS and columns <= _MOST_MAP_COLUMNS // 2
+def _by_preparation(candidates: list[CandidateResult], names: Names) -> tuple[dict[str, str], dict[str, str]]:
+    rows = {each.id: names.variant(each) or "default" for each in candidates}
+    if _distinct(rows) > _MOST_MAP_ROWS:
+        rows = {each.id: label_of(each.impute, IMPUTERS) for each in candidates}
+    return rows, {each.id: label_of(each.model, MODELS) for each in candidates}
+
+
+def _distinct(labels: dict[str, str]) -> int:
+    return len(set(labels.values()))
 
 
 def _name_cell(results: Results, names: Names, each: CandidateResult) -> str:

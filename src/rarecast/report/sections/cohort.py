@@ -45,7 +45,7 @@ def cohort_section(cohort: CohortSummary, description: Description) -> Section:
         table,
         *(Note(note) for note in description.notes),
         *associations(description.variables),
-        *_rates(description),
+        *_rates(description, labels_of(cohort)),
         *_correlated(description, labels_of(cohort)),
     ]
     return Section("cohort", "The cohort", blocks)
@@ -152,23 +152,24 @@ def _strongest(cohort: CohortSummary) -> Iterator[Block]:
         )
 
 
-def _rates(description: Description) -> Iterator[Block]:
+def _rates(description: Description, columns: dict[str, str]) -> Iterator[Block]:
     if not description.rates:
         return
-    many, by = len(description.classes) > 2, listed(description.rates_by)
+    factors = [columns.get(name, name) for name in description.rates_by]
+    many, by = len(description.classes) > 2, listed(factors)
     rows = []
     for each in description.rates:
         shown = [HIDDEN] * 3 if each.rows is None else [count(each.rows), count(each.events)]
         shown += [estimate(each.rate, percent)] * (each.rows is not None)
         rows.append([*each.levels, *[each.outcome] * many, *shown])
-    header = [*description.rates_by, *["Class"] * many, "Rows", "Events", "Rate (95% CI)"]
+    header = [*factors, *["Class"] * many, "Rows", "Events", "Rate (95% CI)"]
     drawn = [each for each in description.rates if each.rate.estimate is not None]
     is_drawn = 0 < len(drawn) <= _MOST_RATES_DRAWN
     yield Table("rates", f"The outcome's rate by {by}.", header, rows, supplementary=is_drawn)
     if is_drawn:
         labels = [", ".join([*each.levels, *[each.outcome] * many]) for each in drawn]
-        forest = Forest("Rate", [each.rate for each in drawn], is_share=True)
-        caption = f"The outcome's rate by {by}, with 95% intervals."
+        forest = Forest("Rate", [each.rate for each in drawn], is_share=True, trimmed=True)
+        caption = f"The outcome's rate by {by}, with 95% intervals. A very wide one may run off the axis."
         yield Figure("rates", caption, Picture(forest_plot, labels, [forest]))
 
 

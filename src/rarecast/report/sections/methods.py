@@ -9,6 +9,7 @@ from rarecast.report.numbers import count, counted, listed
 from rarecast.report.sections.methods_data import data_methods, described, prose
 from rarecast.report.sections.sources import References
 from rarecast.report.sections.words import (
+    Names,
     has_many_classes,
     in_prose,
     is_corrected,
@@ -115,7 +116,7 @@ def _validation(results: Results, cite: References) -> Paragraph:
         "out-of-fold risks, and the simpler candidate won a near tie."
     )
     if settings["primary"]:
-        choice = f"{settings['primary']} was named in advance as the primary model."
+        choice = f"The primary model was named in advance: {Names(results).spelled_out(settings['primary'])}."
     if saved_is_small(results):
         choice = f"{choice.replace('final model', 'full model')} A smaller one was then taken as the final model."
     if design.held_out_rows is not None:

@@ -84,7 +84,8 @@ def _predictors(results: Results) -> Paragraph:
     )
     limit = settings["max_missing"]
     return prose(
-        f"The candidate predictors were {listed(labels_of(cohort).values(), 30)}.",
+        f"The candidate predictors{', named by the authors,' * bool(settings['predictors'])} were "
+        f"{listed(labels_of(cohort).values(), 30)}.",
         f"Identifiers, constants and free text were set aside, {screened}.",
         f"{listed(settings['keep'])} stayed at the authors' choice." * bool(settings["keep"]),
         None if limit is None else f"Columns with more than {exact_percent(limit)} missing were set aside.",

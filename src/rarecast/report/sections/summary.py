@@ -6,7 +6,7 @@ from rarecast.report.blocks import Block, Findings, Note, Paragraph, Section, Ti
 from rarecast.report.numbers import UNDEFINED_MARK, count, counted, listed, metric, percent
 from rarecast.report.sections import judgements
 from rarecast.report.sections.cohort import studied
-from rarecast.report.sections.words import Names, basis, final_in_words, has_many_classes
+from rarecast.report.sections.words import basis, final_in_words, has_many_classes, notes_on_final
 from rarecast.results import Results
 
 __all__ = ["SIMULATED", "first_screen", "predictors_used"]
@@ -81,7 +81,7 @@ def _model(results: Results) -> str:
     final, words = results.final, final_in_words(results)
     text = f"{words[0].upper()}{words[1:]}, fitted to {counted(predictors_used(results), 'predictor')}"
     text += f": the choice among {count(final.contenders)} candidates." if final.contenders > 1 else "."
-    notes = [Names(results).spelled_out(each) for each in final.notes if "near tie" not in each]
+    notes = [each for each in notes_on_final(results) if "near tie" not in each]
     if results.explanations and judgements.supports_a_model(results) and not has_many_classes(results):
         strongest = [each.label for each in results.explanations.shap.classes[0].by_predictor[:3]]
         notes += [f"It leans most on {listed(strongest)}."] * (0 < len(strongest) < predictors_used(results))

@@ -21,6 +21,7 @@ __all__ = [
     "is_corrected",
     "label_of",
     "metric_name",
+    "notes_on_final",
     "own_figures",
     "rule_in_words",
     "saved_is_small",
@@ -121,6 +122,12 @@ def final_in_words(results: Results) -> str:
         rebalancer = "with no further rebalancing"
     variant = "" if saved_is_small(results) else names.variant(winner)
     return f"{model}, {rebalancer}" + f" ({variant})" * bool(variant)
+
+
+def notes_on_final(results: Results) -> list[str]:
+    """They follow a sentence that has just named it."""
+    primary, names = results.design.settings["primary"], Names(results)
+    return [names.spelled_out(each.replace(f"{primary} was named", "It was named")) for each in results.final.notes]
 
 
 def settings_in_words(settings: Mapping[str, Any]) -> str:
