@@ -28,7 +28,6 @@ def demo(tmp_path_factory):
     return folder
 
 
-@pytest.mark.xdist_group("docs")
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh", "python")], ids=lambda page: page.name)
 def test_the_commands_run(page, demo, tmp_path, monkeypatch):
     shutil.copytree(demo, tmp_path / demo.name)

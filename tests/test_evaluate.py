@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 from pytest import approx
 
-from rarecast.errors import InputError
 from rarecast.api.evaluate import evaluate
+from rarecast.errors import InputError
 from rarecast.simulate import OUTCOME, simulate
 from rarecast.stats.metrics import METRICS
 

@@ -9,7 +9,7 @@ from pycaret.classification import ClassificationExperiment
 from sklearn.metrics import log_loss
 
 folder, out = sys.argv[1:]
-os.chdir(folder)  # it leaves a log in the working folder
+os.chdir(folder)
 train = pd.read_csv("train.csv", low_memory=False)
 start = time.perf_counter()
 experiment = ClassificationExperiment()

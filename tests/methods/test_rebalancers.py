@@ -150,3 +150,9 @@ def test_nearest_rows_match_plain_numpy_with_ties_to_the_earlier_row(seed, count
     found, distance = nearest_rows(queries, rows, k, power=power)
     np.testing.assert_array_equal(found, np.argsort(plain, axis=1, kind="stable")[:, :k])
     np.testing.assert_allclose(distance, np.sort(plain, axis=1)[:, :k])
+
+
+@given(st.integers(0, 1000), st.integers(6, 900))
+def test_a_search_among_the_rows_themselves_finds_the_same(seed, count):
+    rows = np.random.default_rng(seed).integers(0, 9, (count, 3)).astype(np.float32)
+    np.testing.assert_array_equal(nearest_rows(rows, rows, 6)[0], nearest_rows(rows.copy(), rows, 6)[0])

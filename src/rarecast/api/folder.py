@@ -11,7 +11,7 @@ from tempfile import mkdtemp
 
 from rarecast.errors import InputError
 
-__all__ = ["check_folder", "staged", "writing"]
+__all__ = ["check_folder", "digest_of", "staged", "writing", "written_earlier"]
 
 _RECORD = ".rarecast-files.json"  # the digest of each file that was written here
 _STAGING = ".rarecast-staging-"
@@ -62,13 +62,13 @@ def staged(folder: Path) -> Iterator[Path]:
 
 
 def _publish(new: Path, folder: Path, old: Path) -> None:
-    written = {path.relative_to(new).as_posix(): _digest(path) for path in sorted(new.rglob("*")) if path.is_file()}
+    written = {path.relative_to(new).as_posix(): digest_of(path) for path in sorted(new.rglob("*")) if path.is_file()}
     (new / _RECORD).write_text(json.dumps(written, indent=1))
-    earlier = _earlier(folder)
+    earlier = written_earlier(folder)
     moves: list[tuple[Path, Path]] = []
     for name in {*written, *earlier}:
         if (path := folder / name).is_file():
-            if _digest(path) in (earlier.get(name), written.get(name)):
+            if digest_of(path) in (earlier.get(name), written.get(name)):
                 moves.append((path, old / name))
             elif name in written:
                 spare = (path.with_name(f"{path.stem}.kept-{number}{path.suffix}") for number in count(1))
@@ -89,7 +89,7 @@ def _move_all_or_none(moves: list[tuple[Path, Path]]) -> None:
         raise
 
 
-def _earlier(folder: Path) -> dict[str, str]:
+def written_earlier(folder: Path) -> dict[str, str]:
     try:
         record = dict(json.loads((folder / _RECORD).read_text()))
     except (OSError, ValueError, TypeError):
@@ -97,6 +97,6 @@ def _earlier(folder: Path) -> dict[str, str]:
     return {name: digest for name, digest in record.items() if folder.resolve() in (folder / name).resolve().parents}
 
 
-def _digest(path: Path) -> str:
+def digest_of(path: Path) -> str:
     with path.open("rb") as file:
         return file_digest(file, "sha256").hexdigest()

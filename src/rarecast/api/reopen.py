@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rarecast.api.folder import _digest, _earlier, staged
+from rarecast.api.folder import digest_of, staged, written_earlier
 from rarecast.api.request import request_of
 from rarecast.api.study import Studies, Study, folder_names
 from rarecast.results import read_results
@@ -32,9 +32,9 @@ def redraw(folder: str | os.PathLike[str]) -> Path:
     with staged(home) as staging:
         study.write_report(staging)
         # What the last study wrote and this one does not would be removed as stale.
-        for name, digest in _earlier(home).items():
+        for name, digest in written_earlier(home).items():
             kept, is_figure = staging / name, Path(name).parent.name == "figures"
-            if not (is_figure or kept.exists()) and (home / name).is_file() and _digest(home / name) == digest:
+            if not (is_figure or kept.exists()) and (home / name).is_file() and digest_of(home / name) == digest:
                 kept.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(home / name, kept)
     return home / "report.html"

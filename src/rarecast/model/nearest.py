@@ -7,36 +7,52 @@ from rarecast.model.compiled import kernel_for
 
 __all__ = ["nearest_rows"]
 
-_QUERY_BLOCK, _ROW_BLOCK = 256, 512  # their product stays in the processor's cache
+_BLOCK = 320  # rows a side; a block of gaps stays in the processor's cache
 _SPARE = 3  # kept beyond k by the single-precision pass, so that its rounding cannot lose a true neighbour
 
 
 def nearest_rows(queries: Design, rows: Design, k: int, *, power: int = 2) -> tuple[Integers, Floats]:
-    """For each query, its `k` nearest rows in order and their Minkowski distances (`power` is 1 or 2)."""
+    """For each query, its `k` nearest rows in order and their Minkowski distances (`power` is 1 or 2).
+
+    When `queries` is `rows`, each pair is measured once.
+    """
     kept = min(k + _SPARE, len(rows))
+    best, index = np.full((len(queries), kept), np.inf, np.float32), np.zeros((len(queries), kept), np.int64)
     keep_smallest = kernel_for(_keep_smallest, steps=len(queries) * len(rows))
-    # |row|^2 - 2 query.row orders rows as the distance does, and with a column of ones it is one matrix product.
-    extended = np.column_stack([-2 * rows, np.square(rows).sum(axis=1)]) if power == 2 else rows
-    blocks = [np.ascontiguousarray(extended[start : start + _ROW_BLOCK].T) for start in range(0, len(rows), _ROW_BLOCK)]
-    gaps_to = _squared_gaps if power == 2 else kernel_for(_city_block_gaps, steps=len(queries) * rows.size)
-    found, distance = np.empty((len(queries), k), np.int64), np.empty((len(queries), k))
-    for start in range(0, len(queries), _QUERY_BLOCK):
-        these = queries[start : start + _QUERY_BLOCK]
-        with_ones = np.column_stack([these, np.ones(len(these), np.float32)])
-        best = np.full((len(these), kept), np.inf, np.float32)
-        index = np.zeros((len(these), kept), np.int64)
-        for number, block in enumerate(blocks):
-            keep_smallest(gaps_to(with_ones, block), number * _ROW_BLOCK, best, index)
-        index.sort(axis=1)
-        exact = np.linalg.norm(rows[index] - these[:, None].astype(np.float64), ord=power, axis=2)
-        order = np.argsort(exact, axis=1, kind="stable")[:, :k]
-        found[start : start + len(these)] = np.take_along_axis(index, order, axis=1)
-        distance[start : start + len(these)] = np.take_along_axis(exact, order, axis=1)
-    return found, distance
+    if power == 2:  # |row|^2 - 2 row.query + |query|^2 is one matrix product, given two more columns
+        left = np.column_stack([queries, np.ones(len(queries), np.float32), np.square(queries).sum(axis=1)])
+        right = np.column_stack([-2 * rows, np.square(rows).sum(axis=1), np.ones(len(rows), np.float32)])
+        gaps_between = np.matmul
+    else:
+        left, right = np.ascontiguousarray(queries), rows
+        gaps_between = kernel_for(_city_block_gaps, steps=len(queries) * rows.size)  # type: ignore[assignment]
+    blocks = {start: np.ascontiguousarray(right[start : start + _BLOCK].T) for start in range(0, len(rows), _BLOCK)}
+    for first in range(0, len(queries), _BLOCK):
+        for start, block in blocks.items():
+            if queries is not rows or start >= first:
+                gaps = gaps_between(left[first : first + _BLOCK], block)
+                keep_smallest(gaps, first, start, queries is rows and start > first, best, index)
+    return _in_exact_order(queries, rows, index, k, power)
 
 
-def _squared_gaps(queries: Design, columns: Design) -> Design:
-    return queries @ columns
+def _in_exact_order(queries: Design, rows: Design, index: Integers, k: int, power: int) -> tuple[Integers, Floats]:
+    index.sort(axis=1)
+    exact = np.empty(index.shape)
+    kernel_for(_exact_gaps, steps=index.size * rows.shape[1])(
+        *map(np.ascontiguousarray, (queries, rows)), index, power, exact
+    )
+    order = np.argsort(exact, axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(index, order, axis=1), np.take_along_axis(exact, order, axis=1) ** (1 / power)
+
+
+def _exact_gaps(queries: Design, rows: Design, index: Integers, power: int, exact: Floats) -> None:
+    for query in range(len(index)):
+        for place in range(index.shape[1]):
+            total = 0.0
+            for column in range(rows.shape[1]):
+                gap = abs(np.float64(queries[query, column]) - np.float64(rows[index[query, place], column]))
+                total += gap * gap if power == 2 else gap
+            exact[query, place] = total
 
 
 def _city_block_gaps(queries: Design, columns: Design) -> Design:
@@ -49,25 +65,29 @@ def _city_block_gaps(queries: Design, columns: Design) -> Design:
     return gaps
 
 
-def _keep_smallest(gaps: Design, first_row: int, best: Design, index: Integers) -> None:
-    """Merge a block of gaps into each query's sorted list."""
-    last = best.shape[1] - 1
+def _keep_smallest(gaps: Design, first_query: int, first_row: int, mirror: bool, best: Design, index: Integers) -> None:
+    """Merge a block of gaps into each query's sorted list and, with `mirror`, into each row's."""
+    last, width = best.shape[1] - 1, gaps.shape[1]
+    worst_of_row = np.full(width, -np.inf, np.float32)
+    for row in range(width if mirror else 0):
+        worst_of_row[row] = best[first_row + row, last]
+
+    def insert(owner: int, other: int, gap: float) -> float:
+        place = last
+        while place > 0 and best[owner, place - 1] > gap:
+            best[owner, place], index[owner, place] = best[owner, place - 1], index[owner, place - 1]
+            place -= 1
+        best[owner, place], index[owner, place] = gap, other
+        return best[owner, last]
+
     for query in range(len(gaps)):
-        worst = best[query, last]
-        # Most blocks hold nothing nearer, and this test of a whole block is vectorised.
+        own, worst = gaps[query], best[first_query + query, last]
+        # Most stretches hold nothing nearer, and this test of a whole one is vectorised.
         nearer = False
-        for row in range(gaps.shape[1]):
-            nearer |= gaps[query, row] < worst
-        if not nearer:
-            continue
-        for row in range(gaps.shape[1]):
-            gap = gaps[query, row]
-            if gap < worst:
-                place = last
-                while place > 0 and best[query, place - 1] > gap:
-                    best[query, place] = best[query, place - 1]
-                    index[query, place] = index[query, place - 1]
-                    place -= 1
-                best[query, place] = gap
-                index[query, place] = first_row + row
-                worst = best[query, last]
+        for row in range(width):
+            nearer |= (own[row] < worst) | (own[row] < worst_of_row[row])
+        for row in range(width if nearer else 0):
+            if own[row] < worst:
+                worst = insert(first_query + query, first_row + row, own[row])
+            if own[row] < worst_of_row[row]:
+                worst_of_row[row] = insert(first_row + row, first_query + query, own[row])
