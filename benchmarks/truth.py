@@ -8,7 +8,6 @@ a file, so an interrupted run goes on from there.
 
 import json
 import sys
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -23,13 +22,8 @@ from rarecast.simulate import OUTCOME, simulate
 EVENTS = (100, 500, 25)
 SIGNALS = {"none": 0.0, "weak": 0.4, "strong": 1.0}
 PREVALENCE = 0.08
-FRESH_ROWS = 40_000
+FRESH_ROWS = 25_000  # drawn anew for each cohort, so that its own luck averages out
 REPLAY_ONE_IN = 10  # resampling first is so far off that a few cohorts show it
-
-
-@cache
-def fresh(signal):
-    return simulate(FRESH_ROWS, prevalence=PREVALENCE, signal=SIGNALS[signal], seed=2**31).table
 
 
 def one_cohort(events, number):
@@ -37,8 +31,9 @@ def one_cohort(events, number):
     table = simulate(round(events / PREVALENCE), prevalence=PREVALENCE, signal=SIGNALS[signal], seed=seed).table
     replay = number % REPLAY_ONE_IN == 0
     study = rarecast.run(table, outcome=OUTCOME, seed=number, explain=False, leak_replay=replay, jobs=1, quiet=True)
-    results, risk = study.results, study.model.predict_proba(fresh(signal))[:, 1]
-    event = (fresh(signal)[OUTCOME] == "yes").to_numpy()
+    fresh = simulate(FRESH_ROWS, prevalence=PREVALENCE, signal=SIGNALS[signal], seed=10**9 + seed).table
+    results, risk = study.results, study.model.predict_proba(fresh)[:, 1]
+    event = (fresh[OUTCOME] == "yes").to_numpy()
     true = {"auroc": roc_auc_score(event, risk), "sensitivity": float(np.mean(risk[event] >= results.final.threshold))}
     row = {"events": events, "number": number, "signal": signal, "o_e": float(event.sum() / risk.sum())}
     for name, value in true.items():

@@ -128,9 +128,13 @@ def hold_contest(cohort: Cohort, spec: Spec, candidates: list[Candidate], queue:
             break
         entries[entries.index(winner)] = Entry(winner.candidate, "failed", f"On all the rows: {reasons[0]}")
     if layout.holdout is None:
-        estimates = corrected_estimates(
-            [cards[each] for each in contenders], choice, resamples, parameters_of(winner, cohort)
-        )
+        rankings = [
+            Scorecard(corrector.event, each.risks.raw, each.risks.flagged, cohort.weights, ["auroc", "auprc"])
+            for each in contenders
+            if len(cohort.classes) == 2 and spec.recalibration != "isotonic"
+        ]
+        parameters = parameters_of(winner, cohort)
+        estimates = corrected_estimates([cards[each] for each in contenders], choice, resamples, parameters, rankings)
     else:
         estimates = [
             cards[winner].estimates(resamples.patient, each) for each in [*range(corrector.event.shape[1]), -1]

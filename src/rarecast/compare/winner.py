@@ -45,10 +45,18 @@ def choose(cards: Sequence[Scorecard], metric: str) -> Choice:
 
 
 def corrected_estimates(
-    cards: Sequence[Scorecard], choice: Choice, resamples: Resamples, parameters: int
+    cards: Sequence[Scorecard],
+    choice: Choice,
+    resamples: Resamples,
+    parameters: int,
+    rankings: Sequence[Scorecard] = (),
 ) -> list[dict[str, Estimate]]:
-    """For each target and then their mean. `parameters` is how many the winner had to estimate."""
-    final, corrections = cards[choice.winner], _corrections(cards, choice, resamples)
+    """For each target and then their mean. `parameters` is how many the winner had to estimate.
+
+    `rankings` are the same candidates before a calibration that keeps their order. Each fold's calibrator leans against
+    that fold's own luck, which lowers a pooled AUROC but not a deployed model's, so their figures take precedence.
+    """
+    final, corrections = cards[choice.winner], _corrections(cards, choice, resamples, rankings)
     estimates = []
     for target in _targets(final):
         stretch, found = _training_doubt(final, target, parameters), {}
@@ -62,7 +70,9 @@ def corrected_estimates(
     return estimates
 
 
-def _corrections(cards: Sequence[Scorecard], choice: Choice, resamples: Resamples) -> dict[str, tuple[Floats, Floats]]:
+def _corrections(
+    cards: Sequence[Scorecard], choice: Choice, resamples: Resamples, rankings: Sequence[Scorecard]
+) -> dict[str, tuple[Floats, Floats]]:
     """By metric: what to add to the winner's figure for each target, and the doubt about which candidate wins.
 
     A candidate's luck is how much worse it does on left-out patients in the resamples that it won than in all of
@@ -75,7 +85,8 @@ def _corrections(cards: Sequence[Scorecard], choice: Choice, resamples: Resample
     won, corrections = np.searchsorted(contenders, choice.in_resamples), {}
     for name in final.names:
         left_out = np.concatenate([np.array([each[name] for each in block]) for block in blocks], axis=2)
-        points = np.array([cards[each].point[name] for each in contenders])
+        source = rankings if rankings and name in rankings[0].names else cards
+        points = np.array([source[each].point[name] for each in contenders])
         luck_free = (left_out - _mean(left_out)[..., None] + points[..., None])[won, :, np.arange(len(won))].T
         doubt = np.nan_to_num(points[won].T - _mean(points[won].T)[:, None])
         corrections[name] = _mean(luck_free) - final.point[name], np.roll(doubt, 1, axis=1)  # apart from its resample
