@@ -16,7 +16,8 @@ with tempfile.TemporaryDirectory() as work:
     ours = timed(*RARECAST, "run", path, "--outcome", "event", "--out", Path(work) / "study")
     theirs = timed(*peer("sklearn", "default_grid.py"), path)
     print(
-        f"{name}, {CORES} core(s): rarecast {ours.seconds:.0f} s, the peer {theirs.seconds:.0f} s: {theirs.seconds / ours.seconds:.1f}x"
+        f"{name}, {CORES} core(s): rarecast {ours.seconds:.0f} s, "
+        f"the peer {theirs.seconds:.0f} s: {theirs.seconds / ours.seconds:.1f}x"
     )
     TABLES["births"]().write_csv(path)
     births = timed(*RARECAST, "run", path, "--outcome", "event", "--out", Path(work) / "births")

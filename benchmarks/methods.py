@@ -169,7 +169,8 @@ def mice():
         start = time.process_time()
         error = ((impute() - data.x) / np.nanstd(data.x, axis=0))[masked]
         print(
-            f"{name}: {time.process_time() - start:.1f} s, RMSE {np.sqrt(np.mean(error**2)):.3f}, MAE {np.abs(error).mean():.3f}"
+            f"{name}: {time.process_time() - start:.1f} s, "
+            f"RMSE {np.sqrt(np.mean(error**2)):.3f}, MAE {np.abs(error).mean():.3f}"
         )
 
 

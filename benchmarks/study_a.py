@@ -57,13 +57,15 @@ def with_peer(work, share):
 
 def report(name, ours, seconds, cells):
     print(
-        f"{name}, {CORES} core(s): rarecast {ours.seconds:.0f} s and {ours.peak_gb:.1f} GB, the peer {seconds:.0f} s: {seconds / ours.seconds:.1f}x"
+        f"{name}, {CORES} core(s): rarecast {ours.seconds:.0f} s and {ours.peak_gb:.1f} GB, "
+        f"the peer {seconds:.0f} s: {seconds / ours.seconds:.1f}x"
     )
     cells = cells.drop_nulls().with_columns(gap=pl.col("ours") - pl.col("theirs")).sort("gap")
     if cells.height:
         behind = cells.filter(pl.col("gap") < -0.005 - pl.col("noise"))
         print(
-            f"AUROC less the peer's: {cells['gap'].min():+.3f} to {cells['gap'].max():+.3f}. Beyond 0.005 and fold noise: {behind.rows()}",
+            f"AUROC less the peer's: {cells['gap'].min():+.3f} to {cells['gap'].max():+.3f}. "
+            f"Beyond 0.005 and fold noise: {behind.rows()}",
             flush=True,
         )
 

@@ -125,7 +125,8 @@ def shortcuts(slices=6, width=10):
         gaps.append(racing - full)
     for name, gap in zip(("AUROC", "accuracy"), np.transpose(gaps), strict=True):
         print(
-            f"Held-out {name}, racing less exhaustive: {gap.mean():+.4f} (SE {gap.std() / len(gap) ** 0.5:.4f}, {len(gap)} searches)"
+            f"Held-out {name}, racing less exhaustive: {gap.mean():+.4f} "
+            f"(SE {gap.std() / len(gap) ** 0.5:.4f}, {len(gap)} searches)"
         )
 
 
@@ -170,7 +171,8 @@ def full():
             ours += timed(*RARECAST, "run", work / "study.toml", "--out", work / name).seconds
             theirs += peer_estimate(study) / CORES
             print(
-                f"To the end of {name}, {CORES} core(s): rarecast {ours / 60:.1f} min, the peer about {theirs / 3600:.0f} h: {theirs / ours:.0f}x",
+                f"To the end of {name}, {CORES} core(s): rarecast {ours / 60:.1f} min, "
+                f"the peer about {theirs / 3600:.0f} h: {theirs / ours:.0f}x",
                 flush=True,
             )
 

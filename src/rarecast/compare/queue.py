@@ -20,7 +20,7 @@ U = TypeVar("U")
 
 _WORK_FOR_PROCESSES = 120  # long enough to repay starting them, and to be worth surviving one's death
 _SEARCH_WORK_FOR_PROCESSES = 8  # a search is many small fits, which threads cannot share out
-_WORK_WORTH_A_FORECAST = 60
+_SECONDS_WORTH_A_FORECAST = 60
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,9 @@ class Queue:
         work, jobs = sum(task.work for task in waiting), self._jobs()
         if outcomes and len(tasks) > 10:
             self.progress.say(f"{len(outcomes):,} of {len(tasks):,} fits are reused from an earlier run.")
-        if work > _WORK_WORTH_A_FORECAST * jobs and self.client is None:
-            self.progress.say(f"{stage} should take roughly {work / jobs / 60:,.0f} min, {jobs} at a time.")
+        searches = {(task.split, task.plan.preparing, task.plan.rebalancing): task.neighbour_work for task in waiting}
+        if (seconds := (work + sum(searches.values())) / jobs) > _SECONDS_WORTH_A_FORECAST and self.client is None:
+            self.progress.say(f"{stage} should take roughly {seconds / 60:,.0f} min, {jobs} at a time.")
         self.progress.begin(stage, work)
         for place, done in self._start(waiting, work, jobs) if waiting else ():
             outcomes[places[place]] = done

@@ -21,6 +21,7 @@ __all__ = ["Done", "Status", "Task", "perform"]
 
 Status = Literal["ok", "skipped", "failed"]
 
+_SECONDS_A_PAIR_AND_COLUMN = 2.7e-11
 _OVERHEAD_CELLS = 25_000  # what any fit costs, in the cells of a design that would cost the same
 
 
@@ -46,6 +47,13 @@ class Task:
         cells = _OVERHEAD_CELLS + 1.5 * len(self.split.train) * width * growth
         return fits * cells / 1e6 * (MODELS[plan.model].cost if plan.model in MODELS else 1)
 
+    @property
+    def neighbour_work(self) -> float:
+        """Rough seconds of the rebalancer's search for neighbours, which a fold's tasks share."""
+        method = REBALANCERS.get(self.plan.rebalancing.name)
+        pairs = len(self.split.train) ** 2 * (method.pairs if method else 0)
+        return pairs * (20 + len(self.plan.preparing.inputs)) * _SECONDS_A_PAIR_AND_COLUMN
+
 
 @dataclass(frozen=True)
 class Done:
@@ -61,17 +69,18 @@ def perform(data: Rows, task: Task, folds: Memo) -> Done:
     if task.deadline is not None and time.time() > task.deadline:
         return Done("skipped", OUT_OF_TIME)
     fold = folds.get(task.split.key, lambda: Fold(data, task.split.train, task.split.seed))
+    scored = np.concatenate([task.split.test, task.split.probe])
     try:
         fit = fit_plan(fold, task.plan, deadline=task.deadline)
+        risk = mean_risk(fit.pipelines, data.x[scored]) if len(scored) else np.empty((0, 0))
     except CannotFitError as error:
         return Done("skipped" if isinstance(error, NotApplicableError) else "failed", str(error))
     except MemoryError:
         return Done("failed", "It ran out of memory. Try fewer jobs at a time.")
-    risk = np.empty((0, 0))
-    if len(scored := np.concatenate([task.split.test, task.split.probe])):
-        risk = mean_risk(fit.pipelines, data.x[scored])
-        if task.plan.preparing.impute != "complete_case" and not np.isfinite(risk).all():
-            return Done("failed", "It gave risks that are not numbers.")
+    except (ArithmeticError, np.linalg.LinAlgError) as error:
+        return Done("failed", f"Its arithmetic broke down on these rows: {error}.")
+    if task.plan.preparing.impute != "complete_case" and not np.isfinite(risk).all():
+        return Done("failed", "It gave risks that are not numbers.")
     return Done(
         "ok", None, fit if task.keep_pipelines else replace(fit, pipelines=()), *np.split(risk, [len(task.split.test)])
     )

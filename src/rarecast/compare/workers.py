@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from functools import cache
+from threading import Lock
 from typing import Any
 
 from joblib import Parallel, cpu_count, delayed
@@ -12,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from rarecast.compare.task import Done, Task, perform
 from rarecast.errors import InputError
 from rarecast.methods.fold import Rows
+from rarecast.methods.libraries import import_libraries
 from rarecast.methods.memo import Memo
 
 __all__ = ["affordable_jobs", "connected", "in_processes", "in_threads", "on_cluster"]
@@ -19,6 +21,7 @@ __all__ = ["affordable_jobs", "connected", "in_processes", "in_threads", "on_clu
 Finished = Iterator[tuple[int, Done]]
 
 _DIED = "Its worker process died, most likely for lack of memory."
+_IMPORTING = Lock()
 _FOLDS_KEPT = 2  # tasks come fold by fold, so only the last ones are wanted again
 _COPIES_A_JOB = 5  # a fit's peak memory, in copies of the predictor matrix
 
@@ -32,6 +35,7 @@ def affordable_jobs(data: Rows) -> int:
 
 def in_threads(data: Rows, tasks: Sequence[Task], jobs: int) -> Finished:
     """Threads start at once and share each prepared fold. The fits' arithmetic runs outside the interpreter's lock."""
+    import_libraries((task.plan for task in tasks), data.classes)
     folds = Memo(keep=_FOLDS_KEPT + jobs // 4)
     run = Parallel(jobs, backend="threading", return_as="generator_unordered")
     return run(delayed(lambda place: (place, perform(data, tasks[place], folds)))(place) for place in range(len(tasks)))
@@ -95,6 +99,8 @@ def _same(data: Rows) -> Rows:
 
 
 def _in_worker(data: Rows, place: int, task: Task) -> tuple[int, Done]:
+    with _IMPORTING:  # a cluster's worker may have several threads
+        import_libraries([task.plan], data.classes)
     return place, perform(data, task, _worker_memory().get(data.key, lambda: Memo(keep=_FOLDS_KEPT)))
 
 

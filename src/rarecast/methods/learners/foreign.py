@@ -1,5 +1,7 @@
 """The user's own scikit-learn classifier. It is compared with the rest, but has no form that could be saved."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -16,14 +18,23 @@ from rarecast.model.links import from_log_odds
 __all__ = ["fit_foreign"]
 
 
+@contextmanager
+def _blamed_on(estimator: Any) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # not our code, so not our bug
+        raise CannotFitError(f"{type(estimator).__name__} says: {error}") from error
+
+
 @dataclass(frozen=True)
 class _Foreign:
     fitted: Any
 
     def probabilities(self, design: Design) -> Floats:
-        if not hasattr(self.fitted, "predict_proba"):
-            return from_log_odds(self.fitted.decision_function(design).reshape(len(design), -1).astype(np.float64))
-        shares = self.fitted.predict_proba(design).astype(np.float64)
+        with _blamed_on(self.fitted):
+            if not hasattr(self.fitted, "predict_proba"):
+                return from_log_odds(self.fitted.decision_function(design).reshape(len(design), -1).astype(np.float64))
+            shares = self.fitted.predict_proba(design).astype(np.float64)
         return shares[:, 1:] if shares.shape[1] == 2 else shares
 
 
@@ -39,8 +50,6 @@ def fit_foreign(estimator: Any, training: TrainingSet, seed: int) -> Learned:
             share = training.weights / training.weights.sum()
             training = training.take_rows(np.random.default_rng(seed).choice(len(share), len(share), p=share))
             notes.append("It takes no weights, so its rows were drawn in proportion to them.")
-    try:
+    with _blamed_on(fitted):
         fitted.fit(training.design, training.y, **extra)
-    except Exception as error:  # not our code, so not our bug
-        raise CannotFitError(f"{type(fitted).__name__} says: {error}") from error
     return Learned(cast(Form, _Foreign(fitted)), notes=tuple(notes))

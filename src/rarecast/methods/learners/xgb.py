@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from rarecast.errors import NotApplicableError
+from rarecast.errors import CannotFitError, NotApplicableError
 from rarecast.methods.learners.stopping import MOST_ROUNDS, Stopper, rounds_for_few_cases
 from rarecast.methods.training import Learned, TrainingSet
 from rarecast.model.arrays import Floats, Integers
@@ -34,7 +34,10 @@ def boost(
     if settings["focal_gamma"] and training.classes > 2:
         raise NotApplicableError("The focal loss is for two classes.")
     with xgboost.config_context(nthread=1):  # else even copying the labels starts a team of threads
-        return _boost(training, settings, seed, start, watch_start)
+        try:
+            return _boost(training, settings, seed, start, watch_start)
+        except xgboost.core.XGBoostError as error:
+            raise CannotFitError(f"XGBoost says: {str(error).splitlines()[0]}") from error
 
 
 def _boost(

@@ -1,0 +1,33 @@
+"""Importing what some plans need before threads start on them.
+
+scikit-learn and SciPy import themselves in circles, so two threads that import them at once can each be handed a
+module that is only half made.
+"""
+
+from collections.abc import Iterable
+from importlib import import_module
+
+from rarecast.methods.learners.table import BUILDERS
+from rarecast.methods.plan import Plan
+
+__all__ = ["import_libraries"]
+
+_LEARNERS = "rarecast.methods.learners"
+_ALSO_NEEDED_BY = {
+    "tree": "sklearn.tree",
+    "svm": "sklearn.svm",
+    "svm_smote": "imblearn.over_sampling",
+    "kmeans_smote": "imblearn.over_sampling",
+    "lasso": f"{_LEARNERS}.lasso",
+    "top_k": f"{_LEARNERS}.xgb",
+}
+
+
+def import_libraries(plans: Iterable[Plan], classes: int) -> None:
+    needed = {"numba", "sklearn.linear_model"} if classes > 2 else {"numba"}
+    for plan in plans:
+        needed.add(f"{_LEARNERS}.{'foreign' if plan.estimator is not None else BUILDERS[plan.model].module}")
+        methods = (plan.model, plan.rebalancing.name, plan.search.selector if plan.search else "")
+        needed.update(_ALSO_NEEDED_BY[name] for name in methods if name in _ALSO_NEEDED_BY)
+    for module in sorted(needed):
+        import_module(module)
