@@ -263,3 +263,13 @@ def test_a_points_score_of_seven_is_within_two_hundredths_of_the_full_model_on_g
     ).results.small_models
     assert len(found.card.items) <= 7
     assert found.points.differences["auroc"].estimate > -0.02
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_flag_gets_its_true_share_whatever_the_seed(seed):
+    rng = np.random.default_rng(0)
+    twin, age = rng.random(8000) < 0.035, rng.normal(size=8000)
+    table = pl.DataFrame({"twin": twin, "age": age, "low": 3 * twin + 0.2 * age + rng.logistic(size=8000) > 3})
+    study = rarecast.run(table, outcome="low", models="logistic", rebalance="none", folds=2, seed=seed, quiet=True)
+    sizes = {each.predictor: each.value for each in study.results.explanations.shap.classes[0].by_predictor}
+    assert sizes["twin"] == pytest.approx(2 * 0.035 * 0.965 * 3, rel=0.15)

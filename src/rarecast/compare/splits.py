@@ -15,7 +15,7 @@ from rarecast.model.arrays import Flags, Integers
 __all__ = ["Split", "cross_validation", "default_folds", "random_holdout", "set_apart"]
 
 _MANY_EVENTS = 300
-_PROBE_ROWS = 1000
+_PROBE_ROWS = 1000  # at least
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,9 @@ def cross_validation(data: Rows, rows: Integers, folds: int, repeats: int, seed:
                 "All the rows of one class of the outcome belong to one patient or group, so no fold could both learn "
                 "from them and be tested on them. Check the column that groups the rows, or add data."
             )
-    probe = np.sort(np.random.default_rng(seed_for(seed, "probe")).permutation(rows)[:_PROBE_ROWS])
+    probe = np.sort(
+        np.random.default_rng(seed_for(seed, "probe")).permutation(rows)[: max(_PROBE_ROWS, len(rows) // 20)]
+    )
     splits = []
     for repeat in range(repeats):
         fold = assign_folds(y, folds, patient=patient, seed=seed_for(seed, "folds", repeat))

@@ -32,7 +32,7 @@ _BACKGROUND = 60
 class Shap:
     exact: bool
     scale: Scale
-    rows: int  # a random sample of the training rows
+    rows: int  # a sample of the training rows, spread over their risks
     background: int  # another, that they are set against
     classes: list[ClassShap]  # with two classes, the event alone
 
@@ -74,7 +74,7 @@ def explain(contest: Contest, rebalancing: Verdict | None) -> Explanations:
     )
     return Explanations(
         Shap(found.exact, found.scale, len(x), len(background), summaries),
-        rankings(contest, pairs, x[:_ROWS_RANKED], background),
+        rankings(contest, pairs, _sample(contest, min(len(x), _ROWS_RANKED), rng), background),
         permutation_importance(contest, strongest, rng),
         gains(contest),
         spline_shapes(function, predictors, classes, cohort.x[rows]),
@@ -84,10 +84,16 @@ def explain(contest: Contest, rebalancing: Verdict | None) -> Explanations:
 
 
 def _sample(contest: Contest, count: int, rng: np.random.Generator) -> Floats:
-    """Training rows that the model scores, drawn so as to stand for the population when rows have weights."""
+    """Training rows that the model scores, at even steps of their weight along their risks.
+
+    A random 60 would often hold no twin, say, and then misstate what every singleton owes to being one.
+    """
     rows, weights, crossed = contest.layout.training_rows, contest.cohort.weights, contest.winner.crossed
     assert crossed is not None
     rows = rows[~np.isnan(crossed.risk[0, rows, 0])]
-    if weights is not None:
-        return contest.cohort.x[rng.choice(rows, count, p=weights[rows] / weights[rows].sum())]
-    return contest.cohort.x[rng.permutation(rows)[:count]]
+    if weights is None and count >= len(rows):
+        return contest.cohort.x[rng.permutation(rows)]
+    rows = rng.permutation(rows)
+    rows = rows[np.argsort(contest.as_one_event(crossed)[1][0, rows], kind="stable")]
+    reach = np.cumsum(np.ones(len(rows)) if weights is None else weights[rows])
+    return contest.cohort.x[rng.permutation(rows[np.searchsorted(reach, (np.arange(count) + 0.5) / count * reach[-1])])]

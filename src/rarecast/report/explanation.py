@@ -65,8 +65,8 @@ def _shap(shap: Shap, *, many: bool) -> Iterator[Block]:
     )
     yield Paragraph(
         f"The model leans most on {listed(labels[:3])}. A SHAP value is how far one predictor moves a patient's "
-        f"{scale} from the average. The values are {kind}. They are of {counted(shap.rows, 'training row')} drawn at "
-        f"random, each set against {count(shap.background)} background rows.",
+        f"{scale} from the average. The values are {kind}. They are of {counted(shap.rows, 'training row')} of all "
+        f"risks, each set against {count(shap.background)} background rows.",
         see=["shap_bars", "shap_swarm_1"],
     )
     titles = [f"Class {each.event}" for each in classes]

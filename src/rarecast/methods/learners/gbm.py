@@ -26,7 +26,7 @@ def gbm(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
     growth = Growth(settings["max_depth"], leaf, max(int(settings["max_features"] * width), 1))
     base = np.atleast_1d(logit(np.average(training.y, weights=training.weights)))
     everyone, event, log_odds = np.arange(rows), training.y.astype(np.float64), np.full(rows, base[0])
-    stopper = Stopper(training, watch, patience=round(1.5 / rate) + 3) if watch else None
+    stopper = Stopper(training, watch, patience=round(1.5 / rate) + 3, stalls=True) if watch else None
     watched = np.full((len(watch.y) if watch else 0, 1), base[0])
 
     trees = []
@@ -42,7 +42,7 @@ def gbm(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
             watched += join([tree], np.zeros(1), "log_odds").output(watch.design)
             if stopper.should_stop(done, watched):
                 break
-    trees = trees[: stopper.best_round] if stopper else trees
+    trees = trees[: stopper.best_round or None] if stopper else trees
     return Learned(join(trees, base, "log_odds"), {"n_estimators": len(trees), "min_samples_leaf": leaf})
 
 

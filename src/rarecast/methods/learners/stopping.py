@@ -24,9 +24,10 @@ class Stopper:
     A rebalanced learner's risks are meant to be off, and will be recalibrated, so its loss is taken after that.
     """
 
-    def __init__(self, training: TrainingSet, watch: TrainingSet, *, patience: int) -> None:
-        # Among synthetic cases a learner first stalls, while it learns to tell them from real ones.
-        self._patience = patience * (2 if training.counts().min() > training.real_cases else 1)
+    def __init__(self, training: TrainingSet, watch: TrainingSet, *, patience: int, stalls: bool = False) -> None:
+        """A learner that `stalls` among synthetic cases, while it learns to tell them apart, is let past that first."""
+        self._patience = patience
+        self._first_round = 4 * patience if stalls and training.counts().min() > training.real_cases else 0
         self._event = by_target(watch.y, watch.classes)
         shares = training.class_weights() / training.weights.sum()
         as_they_are = np.allclose(shares, watch.counts() / len(watch.y), rtol=0.15)
@@ -35,6 +36,8 @@ class Stopper:
         self._last_worthwhile_round = self.best_round = 0
 
     def should_stop(self, rounds_done: int, output: Floats) -> bool:
+        if rounds_done < self._first_round:
+            return False
         risk = from_log_odds(output.astype(np.float64))
         loss = -sum(self._score(*pair) for pair in zip(self._event.T, risk.T, strict=True))
         if loss < self._best_loss:

@@ -61,7 +61,7 @@ def _boost(
     if (watch := training.watch) is not None:
         margins = np.broadcast_to(watch_start, (len(watch.y), start.shape[1])).copy()
         watched = [xgboost.DMatrix(watch.design, base_margin=margins, nthread=1)]
-        stopper = Stopper(training, watch, patience=max(round(2.4 / chosen["learning_rate"]), 20))
+        stopper = Stopper(training, watch, patience=max(round(2.4 / chosen["learning_rate"]), 20), stalls=True)
     booster = xgboost.Booster(parameters, [rows, *watched])
     objective = partial(_focal_objective, training, settings["focal_gamma"]) if settings["focal_gamma"] else None
     for done in range(1, chosen["n_estimators"] + 1):
