@@ -196,6 +196,56 @@ def test_copies_stay_together_only_when_chance_cannot_explain_them():
     assert few_columns.summary.duplicate_rows > 500
 
 
+def test_rows_that_are_blank_together_are_not_taken_for_copies():
+    measured = pl.exclude("sex", OUTCOME)
+    summary = build(TABLE.drop("visit_id").with_columns(pl.when(pl.Series(NOISE < 1.3)).then(measured))).summary
+    assert summary.duplicate_rows > 30
+    assert summary.grouping_statement is None
+
+
+@pytest.mark.parametrize("name", ["patientunitstayid", "uniquepid", "Patientennummer", "eid"])
+def test_identifiers_of_other_systems_are_recognised(name):
+    assert build(with_column(1000 + np.arange(600) * 7 % 300, name)).summary.group == name
+
+
+def test_cases_and_controls_numbered_apart_are_row_numbers_but_days_of_a_stay_are_not():
+    table = TABLE.drop("visit_id").sort(OUTCOME).with_columns(day=pl.int_range(600) % 40)
+    summary = build(table.with_columns(line=pl.int_range(pl.len()).over(OUTCOME))).summary
+    assert summary.set_aside == {"line": "it is a row number"}
+
+
+def test_noise_is_never_a_strong_single_predictor_for_want_of_events():
+    random, event = np.random.default_rng(0), np.arange(200) % 34 == 0
+    table = pl.DataFrame(random.normal(size=(200, 5))).with_columns(
+        pl.Series(OUTCOME, event), seldom=pl.when(~pl.Series(event)).then(pl.int_range(200) % 50 / 7)
+    )
+    table[0, "seldom"] = 99.0  # the one event in which it was recorded
+    summary = build(table, leak_screen=False).summary
+    assert max(each.auroc for each in summary.strongest) < 0.8
+    assert not summary.notes[1:]
+
+
+def test_a_flag_in_a_hundred_events_and_no_one_else_is_a_leak_however_many_events_there_are():
+    table = simulate(6000, prevalence=0.25).table
+    table = table.with_columns(new=(pl.col(OUTCOME) == "yes") & ((pl.col(OUTCOME) == "yes").cum_sum() <= 100))
+    assert "100 events have a value" in build(table).summary.set_aside["new"]
+
+
+@pytest.mark.parametrize("positive", [None, "Yes"])
+def test_an_unknown_outcome_is_counted_out(positive):
+    cohort = build(recoded("Yes", np.where(NOISE > 2, "Unknown", "No")), positive=positive)
+    assert_array_equal(cohort.y, EVENT[EVENT | (NOISE <= 2)])
+    assert cohort.classes == ("No", "Yes")
+
+
+@pytest.mark.parametrize("positive", [None, "1"])
+def test_a_missing_code_in_the_outcome_must_be_declared(positive):
+    table = recoded(1, np.where(NOISE > 2, 999, 0))
+    with pytest.raises(InputError, match="999, which looks like a code"):
+        build(table, positive=positive)
+    assert build(table, positive=positive, missing_values=[999]).summary.rows == (EVENT | (NOISE <= 2)).sum()
+
+
 def test_criteria_are_counted_in_order():
     complaint = ["High FEVER", "afebrile", "febrile, cough", None] * 150
     include = [

@@ -67,7 +67,7 @@ def _patients(
             return codes, patients, statement + found
     if copies is None:
         return None, count, None
-    return copies, count, "Far more rows are identical than chance would give, so the copies of a row stay in one fold."
+    return copies, count, "More rows are identical than the columns' variety explains, so copies stay in one fold."
 
 
 def assemble(
@@ -112,7 +112,7 @@ def assemble(
             if each.outside is not None and (count := int(each.outside.filter(rows).sum()))
         },
         suspected_missing_codes=chosen.suspected,
-        strongest=sorted(chosen.strength, key=lambda found: -found.auroc)[:_STRONGEST],
+        strongest=[each for each in sorted(chosen.strength, key=lambda x: -x.auroc)[:_STRONGEST] if each.auroc > 0.5],
         duplicate_rows=duplicates,
         population_prevalence=prevalence,
         weights=study.roles.named.get("weights"),

@@ -16,12 +16,13 @@ _ID = "(id|ids|identifier|key|nbr|nr|no|num|number|code|ref|#)"
 _PERSON = "(patient|subject|subj|person|participant|individual|mother|child|member|paciente|study|nhs|medical ?record)"
 _PATIENT = re.compile(
     rf"(unique |anon\w* )?({_PERSON} ?{_ID}|(id|nr|no) ?{_PERSON}|(pat|pt) ?(id|no|nr|nbr|num)|(pat )?mrn|pid|u?subjid)"
+    r"|unique ?pid|eid|ssn|patienten ?(nummer|nr|id)|ipp|prontu[aá]rio|nhc"
     r"|patient|subject|participant|person|paciente|(patient|full|last|sur) ?name|hospital (no|number)"
 )
 _ROW = "(record|case|visit|encounter|admission|stay|episode|chart|sample|accession|row|serial|file|obs|seq)"
 _ANY = re.compile(
     rf"(.* )?(id|uid|uuid|guid|identifier|nbr|key)|id .*|(.* )?{_ROW} ?{_ID}"
-    r"|nr|no|num|number|ref|#|name|row|index|obs|seqn"
+    r"|\w+(stay|visit|admission|encounter)id|fall ?(nummer|nr)|nr|no|num|number|ref|#|name|row|index|obs|seqn"
 )
 _NOT_A_PERSON = re.compile(
     r"(.* )?(site|hospital|cent(er|re)|clinic|ward|unit|region|type|source|disposition|diagnosis) id"
@@ -62,7 +63,8 @@ def _identifier(columns: Columns, name: str, first_rows: int) -> Identifier | No
     is_declared = name in columns.plan.rules and columns.plan.rules[name].kind and not is_patient
     if is_declared or column.is_dates or len(values) < 5 or (column.is_numbers and (top % 1 != 0).any()):
         return None
-    if not is_named and not _is_serial(top) and top.n_unique() < len(top):
+    may_count = column.is_numbers and _counts_on(top.to_numpy())
+    if not is_named and not may_count and not _is_serial(top) and top.n_unique() < len(top):
         return None
     values = columns.key(name).drop_nulls() if is_named else values
     rows, distinct = len(values), values.n_unique()
@@ -73,6 +75,8 @@ def _identifier(columns: Columns, name: str, first_rows: int) -> Identifier | No
         is_generic = not is_patient or distinct == rows  # two files may each count their rows from 1
         if is_generic:
             return Identifier(name, distinct, False, is_patient, counts_rows=not is_named)
+    if numbers is not None and not is_named and _counts_on(numbers):
+        return Identifier(name, distinct, False, False, counts_rows=True)
     if is_patient:
         is_id = distinct >= min(10, rows)
     elif is_named:
@@ -84,6 +88,11 @@ def _identifier(columns: Columns, name: str, first_rows: int) -> Identifier | No
     else:
         is_id = distinct == rows == len(numbers) and rows >= 30 and _is_numbering(numbers, words)
     return Identifier(name, distinct, distinct < rows, is_patient) if is_id else None
+
+
+def _counts_on(numbers: NDArray[np.float64]) -> bool:
+    """A row number that starts again for cases and controls. The day of a stay starts again far more often."""
+    return len(numbers) >= 50 and np.count_nonzero(np.diff(numbers) != 1) <= 3
 
 
 def _is_serial(values: pl.Series) -> bool:
@@ -123,9 +132,19 @@ def copies_of_rows(values: list[NDArray[np.float64]], y: NDArray[np.int64]) -> t
     if count < 3 or (repeats.mean() < 0.005 and repeats[rare].mean() < 0.02):
         return count, None
     # Shuffling each column on its own shows how many copies the columns' variety gives by itself.
-    shuffled = pl.DataFrame([column.shuffle(seed=place) for place, column in enumerate(table)]).hash_rows()
+    times = min(1 + 20_000 // len(y), 20)  # one shuffle of a small table is too noisy
+    shuffled = [_shuffled(values, seed).hash_rows() for seed in range(times)]
     for rows in (np.ones_like(rare), rare):
-        seen, by_chance = (int(rows.sum()) - each.filter(rows).n_unique() for each in (hashes, shuffled))
-        if seen > 5 * by_chance + 2:
+        seen, *by_chance = (int(rows.sum()) - each.filter(rows).n_unique() for each in (hashes, *shuffled))
+        if seen > 5 * np.mean(by_chance) + 2:
             return count, patient_codes(hashes)
     return count, None
+
+
+def _shuffled(values: list[NDArray[np.float64]], seed: int) -> pl.DataFrame:
+    """Blanks stay where they are: they come in blocks, and mostly blank rows are alike without being copies."""
+    random, columns = np.random.default_rng(seed), {}
+    for place, column in enumerate(values):
+        columns[str(place)], known = column.copy(), ~np.isnan(column)
+        columns[str(place)][known] = random.permutation(column[known])
+    return pl.DataFrame(columns)

@@ -10,9 +10,11 @@ __all__ = ["Screen", "Verdict"]
 
 _FEW_VALUES = 32  # up to this many different numbers may be codes, in any order
 _BINS = 20
+_FEWEST_TO_RANK = 5  # recorded events; with fewer, a high AUROC is mostly luck
 
 _ERRORS_PER_EVENT = 0.1
 _PURITY = 0.99
+_TOO_MANY_TO_BE_ALONE = 100  # events with a value that no other row has, however small their share
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def _judge_category(values: NDArray[np.float64], cells: NDArray[np.int64]) -> Ve
     levels = counts[1:]
     pure = np.flatnonzero((levels[:, 0] == 0) & (levels[:, 1] >= 3))
     only_in_events = (int(pure[0]), int(levels[pure[0], 1])) if len(pure) and len(levels) <= _FEW_VALUES else None
-    auroc = _auroc(counts, _rates(counts)) if len(levels) <= 2 and not counts[0].any() else _crossed_auroc(table)
+    auroc = _auroc(counts, _rates(counts)) if len(levels) <= 2 and not counts[0].any() else _crossed_auroc(table, table)
     return Verdict(
         _by_being_filled(counts) or _by_value(table, auroc, by_level=len(levels) <= _FEW_VALUES), auroc, only_in_events
     )
@@ -66,9 +68,7 @@ def _judge_number(values: NDArray[np.float64], rows: list[NDArray[np.intp]]) -> 
     filled = [part[: np.searchsorted(part, np.nan)] for part in parts]
     others, events = (np.sort(np.concatenate(filled[event::2])) for event in (0, 1))
     blanks = [len(part) - len(known) for part, known in zip(parts, filled, strict=True)]
-    edges = _edges(others, events)
-    binned = np.array([np.diff(np.searchsorted(known, edges), append=len(known)) for known in filled])
-    table = np.vstack([blanks, binned.T]).reshape(-1, 2, 2)
+    table = _binned(filled, blanks, _edges(others, events))
     counts = table.sum(axis=1)
     if not len(events) or not len(others):
         return Verdict(_by_being_filled(counts), 0.5)
@@ -83,9 +83,19 @@ def _judge_number(values: NDArray[np.float64], rows: list[NDArray[np.intp]]) -> 
     is_separated = errors <= max(0, _ERRORS_PER_EVENT * rarer - 1) and orders > math.log(1e6)  # not by luck
     is_separated |= _is_near_perfect(auroc, rarer)
     by_cut = "one cut of its values separates the events from the rest" if is_separated else None
-    in_bins = _crossed_auroc(table)  # sees a risk that rises and falls, or that lies in being blank
+    # Bins see a risk that rises and falls, or that lies in being blank. Each half's are cut without the other's events.
+    in_bins = _crossed_auroc(*(_binned(filled, blanks, _edges(*half)) for half in (filled[:2], filled[2:])))
     leak = _by_being_filled(counts) or by_cut or _by_value(table, in_bins, by_level=False)
-    return Verdict(leak, in_bins if in_bins > auroc + 0.1 else auroc)
+    auroc = auroc if rarer >= _FEWEST_TO_RANK else 0.5
+    has_enough = counts.sum(axis=0).min() >= 2 * _FEWEST_TO_RANK
+    return Verdict(leak, in_bins if has_enough and in_bins > auroc + 0.1 else auroc)
+
+
+def _binned(filled: list[NDArray[np.float64]], blanks: list[int], edges: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Counts by bin, half and event. The blanks come first."""
+    starts = np.append(-np.inf, edges[1:])
+    binned = np.array([np.diff(np.searchsorted(known, starts), append=len(known)) for known in filled])
+    return np.vstack([blanks, binned.T]).reshape(-1, 2, 2)
 
 
 def _is_near_perfect(auroc: float, events: int) -> bool:
@@ -97,7 +107,7 @@ def _edges(others: NDArray[np.float64], events: NDArray[np.float64]) -> NDArray[
     """Where each bin starts. A value that is very common, such as a code for "none", has a bin to itself."""
     if all(np.count_nonzero(each[1:] != each[:-1]) < _FEW_VALUES for each in (events, others)):
         return np.union1d(others, events)
-    marks = [each[np.arange(_BINS) * len(each) // _BINS] for each in (others, events) if len(each)]
+    marks = [each[np.unique(np.arange(_BINS) * len(each) // _BINS)] for each in (others, events) if len(each)]
     common = np.concatenate([each[1:][np.diff(each) == 0] for each in marks])
     return np.unique(np.concatenate([*marks, np.nextafter(common, np.inf)]))
 
@@ -130,6 +140,7 @@ def _by_value(table: NDArray[np.int64], auroc: float, *, by_level: bool) -> str 
     unusual = counts[1:].sum(axis=0) - counts[1 + counts[1:, 0].argmax()] if len(counts) > 1 else counts[0]
     for level in [*(counts if by_level else counts[:1]), unusual]:
         is_many = level[1] >= max(30, events / 10) or level[1] >= max(10, 0.6 * events)
+        is_many |= level[1] >= _TOO_MANY_TO_BE_ALONE and not level[0]
         if events < others and is_many and level[1] >= _PURITY * level.sum():
             return f"{level[1]:,} events have a value that practically no other row has"
     return None
@@ -146,6 +157,6 @@ def _auroc(counts: NDArray[np.int64], score: NDArray[np.float64]) -> float:
     return float((events * (np.cumsum(others) - others / 2)).sum() / pairs) if pairs else 0.5
 
 
-def _crossed_auroc(table: NDArray[np.int64]) -> float:
-    """Each half of the rows, scored by the other half's event rate at each level."""
-    return max(0.5, (_auroc(table[:, 0], _rates(table[:, 1])) + _auroc(table[:, 1], _rates(table[:, 0]))) / 2)
+def _crossed_auroc(first: NDArray[np.int64], second: NDArray[np.int64]) -> float:
+    """Each half of the rows, scored by the other half's event rate at each of that half's levels."""
+    return max(0.5, (_auroc(first[:, 1], _rates(first[:, 0])) + _auroc(second[:, 0], _rates(second[:, 1]))) / 2)

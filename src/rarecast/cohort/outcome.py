@@ -13,7 +13,7 @@ from rarecast.recipe.levels import NO, YES, Level, find_level, level_index, leve
 from rarecast.recipe.recipe import OutcomeRule
 from rarecast.spec.outcomes import OutcomeSpec
 from rarecast.tables.column import Column
-from rarecast.tables.words import find_name, number_text, quoted
+from rarecast.tables.words import find_name, fold, fold_all, number_text, quoted
 
 __all__ = ["Outcome", "apply_outcome", "check_classes", "learn_outcome"]
 
@@ -21,6 +21,8 @@ MAX_CLASSES = 20
 MIN_EVENTS = 5
 _MAX_UNASKED_SHARE = 0.45
 _NO_YES = ["no", "yes"]
+_UNKNOWN = frozenset(["unknown", "not known", "missing", "not recorded", "not available", "lost to follow-up"])
+_MISSING_CODES = frozenset(["9", "88", "98", "99", "888", "999", "9999", "-7", "-8", "-9", "-99", "-999"])
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,7 @@ def _classes_of(column: Column, name: str, spec: OutcomeSpec, flow: Flow) -> tup
     if column.is_dates and distinct:
         raise InputError(f'The outcome "{name}" holds dates. Write a condition, such as "{name} is not null".')
     levels = levels_of(replace(column, values=values), name) if distinct <= 10_000 else []
+    levels = _without_unknown(levels, column, name, spec)
     if spec.positive is not None and levels:
         if not (event := find_level(levels, spec.positive)):
             known = nearest(spec.positive, (level.label for level in levels))
@@ -164,10 +167,24 @@ def _classes_of(column: Column, name: str, spec: OutcomeSpec, flow: Flow) -> tup
     for yes, no in [(YES, NO), ({"1"}, {"0"})]:  # a label outranks its code: 0 may be labelled "yes"
         for event, other in [levels, levels[::-1]]:
             if yes & set(event.keys) and no & set(other.keys):
-                why = f", since the other value is {other.label}"
+                is_labelled_one = "1" in yes and event.label != "1"
+                why = ", which is coded 1" if is_labelled_one else f", since the other value is {other.label}"
                 return _two_classes(spec, column, name, event, [other]), why, True
     event, other = sorted(levels, key=lambda level: level.rows)
     return _two_classes(spec, column, name, event, [other]), ", the rarer value", True
+
+
+def _without_unknown(levels: list[Level], column: Column, name: str, spec: OutcomeSpec) -> list[Level]:
+    """Beside yes and no, "unknown" is no third class, and it is not the absence of the event."""
+    event = None if spec.positive is None else find_level(levels, spec.positive)
+    known = [level for level in levels if level is event or fold(level.label) not in _UNKNOWN]
+    labels = {level.label for level in known if level is not event or level.label not in _MISSING_CODES}
+    if len(labels) == 3 and len(codes := labels - {"0", "1", "2"}) == 1 and codes <= _MISSING_CODES and not column.kind:
+        raise InputError(
+            f'The outcome "{name}" has the value {min(codes)}, which looks like a code for unknown. In study.toml, add '
+            'it to `missing_values`, or give the column `kind = "category"` if it is a real value.'
+        )
+    return known if len(known) == 2 or (event and len(known) > 2) else levels
 
 
 def _refuse_unusable(name: str, column: Column, values: pl.Series, levels: list[Level]) -> None:
@@ -211,6 +228,8 @@ def _from_values(columns: Columns, rule: OutcomeRule, flow: Flow) -> pl.Series:
     column = columns.get(name)
     y = level_index(column.values, rule.keys)
     other = y.is_null() & column.values.is_not_null()
+    if other.any():
+        other &= ~fold_all(column.as_words()).is_in(list(_UNKNOWN)).fill_null(False)
     if rule.rest_is_no_event:
         return y.set(other, 0)
     if len(rows := (other & flow.kept).arg_true()):

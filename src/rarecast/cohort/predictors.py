@@ -104,8 +104,9 @@ def _consider(
         chosen.notes.append(f'"{name}" is a predictor as asked, although it may leak the outcome: {verdict.leak}.')
     elif verdict.only_in_events:
         level, count = verdict.only_in_events
+        events = f"{count:,} events" if count >= getattr(spec, "hide_below", 0) else "a few events"
         chosen.notes.append(
-            f'"{name}" is {levels[level].label} in {count:,} events and in no other row. With such separation, an '
+            f'"{name}" is {levels[level].label} in {events} and in no other row. With such separation, an '
             "unpenalised odds ratio is infinite; check that the value was known before the outcome."
         )
     chosen.codings.append(coding)

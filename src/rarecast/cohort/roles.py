@@ -12,10 +12,10 @@ from rarecast.cohort.outcome import Outcome
 from rarecast.cohort.predictors import Exclusions, named_columns
 from rarecast.errors import InputError
 from rarecast.recipe.columns import Columns
-from rarecast.recipe.levels import YES, level_index, levels_of
+from rarecast.recipe.levels import YES, are_numbered, level_index, levels_of
 from rarecast.spec.data import DataSpec
 from rarecast.spec.outcomes import OutcomeSpec
-from rarecast.tables.words import find_name
+from rarecast.tables.words import find_name, quoted
 
 __all__ = ["Roles", "exclusions", "find_roles", "held_out_rows", "sampling_weights", "typed_frame", "with_weights"]
 
@@ -41,13 +41,27 @@ def find_roles(columns: Columns, spec: DataSpec) -> Roles:
     named = {setting: columns.name(name, setting) for setting in _PARTS if (name := getattr(spec, setting))}
     subgroups = [columns.name(name, "subgroups") for name in spec.subgroups]
     if "comparator" in named:
-        columns.numbers(named["comparator"], "comparator")
+        _check_comparator(columns, named["comparator"])
     if "time" in named and not columns.get(named["time"]).is_numbers:
         columns.dates(named["time"], "time")
     for name in [*subgroups, *(name for setting, name in named.items() if setting == "site")]:
         columns.get(name)
     spelled = {getattr(spec, setting): name for setting, name in named.items()}
     return Roles(named, subgroups, spelled | dict(zip(spec.subgroups, subgroups, strict=True)))
+
+
+def _check_comparator(columns: Columns, name: str) -> None:
+    column = columns.get(name)
+    if column.is_numbers or column.is_dates:
+        columns.numbers(name, "comparator")
+        return
+    levels = levels_of(column, name)
+    if len(levels) > 2 and not column.levels and not are_numbered(levels):
+        shown = ", ".join(quoted(level.label) for level in levels[:5])
+        raise InputError(
+            f'The comparator "{name}" holds words with no known order ({shown}). In study.toml, list them in order '
+            "as its `levels`, and any that means unknown under `missing_values`."
+        )
 
 
 def held_out_rows(columns: Columns, spec: DataSpec, first_rows: int) -> pl.Series | None:
@@ -167,7 +181,8 @@ def sampling_weights(
 def typed_frame(columns: Columns, roles: Roles, rows: pl.Series) -> pl.DataFrame:
     """Every column that was read. Sites and subgroups are as the reader sees them, and one spelling each."""
     frame = {name: columns.made[name].values.filter(rows) for name in columns.names if name in columns.made}
-    for name in [*roles.subgroups, *(name for setting, name in roles.named.items() if setting == "site")]:
+    shown = [name for setting, name in roles.named.items() if setting in ("site", "comparator")]
+    for name in dict.fromkeys([*roles.subgroups, *shown]):
         column = columns.made[name]
         is_measure = name in (roles.named.get(setting) for setting in ("time", "comparator", "weights"))
         if column.is_numbers and (is_measure or not column.value_labels):
@@ -175,5 +190,7 @@ def typed_frame(columns: Columns, roles: Roles, rows: pl.Series) -> pl.DataFrame
         elif not column.is_dates:
             levels = levels_of(column, name)
             labels = pl.Series([level.label for level in levels], dtype=pl.String)
+            if name == roles.named.get("comparator") and len(levels) > 2:  # a score in words carries its order
+                labels = pl.Series([f"{place} ({label})" for place, label in enumerate(labels, 1)])
             frame[name] = labels.gather(level_index(frame[name], [level.keys for level in levels]))
     return pl.DataFrame(frame | {written: frame[name] for written, name in roles.spelled.items() if name in frame})

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from rarecast.recipe.link import JoinCount
 from rarecast.recipe.predictor import Predictor
 
-__all__ = ["CohortSummary", "FlowStep", "SinglePredictor", "ValueCount"]
+__all__ = ["FEWEST_EVENTS", "CohortSummary", "FlowStep", "SinglePredictor", "ValueCount"]
+
+FEWEST_EVENTS = 20  # that can support a model
 
 
 @dataclass(frozen=True)

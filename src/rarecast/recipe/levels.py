@@ -10,7 +10,7 @@ from rarecast.errors import InputError, nearest
 from rarecast.tables.column import Column
 from rarecast.tables.words import fold, number_text, quoted, tidy
 
-__all__ = ["NO", "YES", "Level", "find_level", "level_index", "levels_of"]
+__all__ = ["NO", "YES", "Level", "are_numbered", "find_level", "level_index", "levels_of"]
 
 YES = frozenset({"yes", "y", "true"})
 NO = frozenset({"no", "n", "false"})
@@ -52,6 +52,11 @@ def levels_of(column: Column, name: str) -> list[Level]:
     return levels if column.is_numbers or len(levels) < 2 else _in_usual_order(levels)
 
 
+def are_numbered(levels: list[Level]) -> bool:
+    """Such as "<5" and "5-10", or "2 urgent"."""
+    return all(re.match(r"[<>=≤≥\[( ]*\d", level.label) for level in levels)
+
+
 def find_level(levels: list[Level], text: str) -> Level | None:
     key = fold(text)
     return next((level for level in levels if key in level.keys), None)
@@ -88,7 +93,7 @@ def _in_usual_order(levels: list[Level]) -> list[Level]:
         return not key.startswith(("<", "≤")), key[:1] in ">≥", [float(p) if i % 2 else p for i, p in enumerate(parts)]
 
     ordered = sorted(levels, key=as_people_sort)
-    if all(re.match(r"[<>=≤≥\[( ]*\d", level.label) for level in levels):
+    if are_numbered(levels):
         return ordered
     unexposed = [level for level in ordered if level.keys[0] in NO | {"negative", "absent"}]
     if len(levels) == 2 and not unexposed:
