@@ -139,3 +139,19 @@ def test_joined_tables_are_named_on_the_command_line(study_of, training, new_pat
     main(["score", str(tmp_path), new, "--table", f"vitals={new_vitals}", "--out", str(tmp_path / "risks.csv")])
     expected = joined.finished.model.risk(new_patients.select("age", "heart_rate").to_numpy())[:, 0]
     np.testing.assert_allclose(pl.read_csv(tmp_path / "risks.csv")["risk"], expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "ages"),
+    [
+        ("age\n\n30\n\n80\n\n", [None, 30, None, 80, None]),
+        ('age\r\n30\r\n""\r\n80\r\n', [30, None, 80]),
+        ("age,note\n30,a\n,\n\n80,b\n,\n,\n", [30, None, 80]),
+        ("visit_id,age\n1,30\n,\n2,80\n", [30, 80]),
+    ],
+)
+def test_a_row_of_blanks_keeps_its_place_where_no_identifier_names_the_rows(fit, training, tmp_path, text, ages):
+    model = fit(training.select("visit_id", "age", OUTCOME))
+    (tmp_path / "new.csv").write_bytes(text.encode())
+    risks = rarecast.score(model, tmp_path / "new.csv").table["risk"]
+    assert risks.to_list() == model.risk(pl.DataFrame({"age": ages})).tolist()

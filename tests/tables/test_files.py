@@ -233,3 +233,14 @@ def test_a_stray_cell_in_a_far_corner_is_refused_but_stray_formatting_is_not(tmp
     assert values(tmp_path / "formatted.xlsx") == {"age": [70]}
     with pytest.raises(InputError, match="reaches row 1,048,576 and column 16,384"):
         values(tmp_path / "stray.xlsx")
+
+
+@pytest.mark.parametrize("writer", ["sav", "dta", "xport"])
+def test_a_statistical_file_that_is_cut_short_is_refused(tmp_path, writer):
+    pyreadstat = pytest.importorskip("pyreadstat")
+    path = tmp_path / f"table.{writer.replace('xport', 'xpt')}"
+    getattr(pyreadstat, f"write_{writer}")(pl.DataFrame({"age": [float(age) for age in range(2000)]}), path)
+    assert read_table(path, Reading()).height == 2000
+    path.write_bytes(path.read_bytes()[:-3001])
+    with pytest.raises(InputError, match="export it again"):
+        read_table(path, Reading())

@@ -125,10 +125,10 @@ class Recipe(Stored):
             for name, kind in self.plan.types.items()
             if kind.holds == "numbers" and not kind.doubts_points and not find_name(name, as_typed)
         ]
-        batches = read_batches(data, _own_layout(reading), inputs, numbers)
+        batches = read_batches(data, _own_layout(reading), inputs, numbers, carry)
         first = next(batches)
         if _needs_stored_layout(first, reading, inputs):
-            return read_batches(data, reading, inputs, numbers)
+            return read_batches(data, reading, inputs, numbers, carry)
         return chain([first], batches)
 
     def _prepare(self, columns: Columns, carry: Sequence[str]) -> Prepared:

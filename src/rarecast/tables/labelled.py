@@ -16,10 +16,14 @@ from rarecast.tables.words import number_text, tidy
 
 __all__ = ["read_labelled"]
 
+_XPORT_RECORD = 80  # bytes
+
 
 def read_labelled(path: Path, reading: Reading) -> RawTable:
     check_bytes(path.name, path.stat().st_size)
     suffix = path.suffix.lower()
+    if suffix == ".xpt" and path.stat().st_size % _XPORT_RECORD:  # it states no number of rows to check against
+        raise InputError(f"{path.name} is cut short, or is not a SAS transport file. Copy or export it again.")
     read: Any = getattr(pyreadstat, "read_" + {".zsav": "sav", ".xpt": "xport"}.get(suffix, suffix[1:]))
     options: dict[str, Any] = {"output_format": "dict"}
     if reading.encoding and suffix != ".por":
@@ -32,7 +36,9 @@ def read_labelled(path: Path, reading: Reading) -> RawTable:
         columns, about = read(path, **options)
         formats = pyreadstat.read_sas7bcat(reading.catalogue, output_format="dict")[1] if reading.catalogue else about
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
-        raise InputError(f"{path.name} cannot be read ({error}). Save it again, or set `encoding`.") from error
+        raise InputError(
+            f"{path.name} cannot be read ({error}). If it is damaged, export it again; or else set `encoding`."
+        ) from error
     cells, declared = {}, {}
     for name, values in columns.items():
         kept, missing_counts, ranges = _without_declared_missing(list(values), name, about)

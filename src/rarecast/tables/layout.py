@@ -14,6 +14,7 @@ __all__ = ["TOP_ROWS", "GridFacts", "find_header", "tables_in"]
 
 TOP_ROWS = 60
 _LINE = "line"
+_KEPT_EMPTY = "a row of blank cells was read as a patient with nothing measured, so that the others keep their places."
 _NUMBER = re.compile(r"[<>≤≥=(+−$€£ -]*[\d.,]*\d[\d.,/:' \xa0-]*([eE][+-]?\d+)?[)%]?")
 _TOTAL = re.compile(r"(grand )?(totals?|sum)\W*", re.IGNORECASE)
 
@@ -26,6 +27,8 @@ class GridFacts:
     top_widths: list[int] = field(default_factory=list)  # the cells in each of the first rows
     short_rows: list[int] = field(default_factory=list)  # rows with fewer cells than most
     numbers: set[str] = field(default_factory=set)  # the grid's columns whose text the caller does not need
+    # When each row is owed an answer: the columns that would name it. Without one, rows are known by their place.
+    identifiers: Sequence[str] | None = None
 
 
 def find_header(top: list[list[str]]) -> int:
@@ -61,13 +64,17 @@ def tables_in(
     declared |= {name: Declared(unnamed=True) for name, cell in zip(names, top[header], strict=False) if not cell}
     skip, first_line = header + 1 + (units is not None), 1
     rows_seen, last_line, short = 0, skip, []
+    by_place = facts.identifiers is not None and not any(find_name(name, names) for name in facts.identifiers)
     grid: pl.DataFrame | None = first
     del first
     while grid is not None:
         following = next(grids, None)
-        rows = _data_rows(grid.with_row_index(_LINE, first_line).slice(skip), top[header])
+        numbered = grid.with_row_index(_LINE, first_line).slice(skip)
+        rows = _data_rows(numbered, top[header])
         if following is None:
             rows = _without_footer(rows, facts.notes)
+        if by_place and rows.height < numbered.height:
+            rows = _with_empty_rows(numbered, rows, facts, is_cut=following is None and len(names) > 1)
         short += rows[_LINE].filter(rows[_LINE].is_in(facts.short_rows)).to_list()
         rows_seen, last_line = rows_seen + rows.height, rows[_LINE][-1] if rows.height else last_line
         if following is None:
@@ -117,6 +124,17 @@ def _data_rows(grid: pl.DataFrame, header: list[str]) -> pl.DataFrame:
     """Without empty rows, and without the header where files that were pasted together repeat it."""
     dropped = pl.concat([_rows_like(grid, [""] * len(header)), _rows_like(grid, header)])
     return grid.filter(~pl.col(_LINE).is_in(dropped.implode())) if len(dropped) else grid
+
+
+def _with_empty_rows(grid: pl.DataFrame, rows: pl.DataFrame, facts: GridFacts, *, is_cut: bool) -> pl.DataFrame:
+    """A row of blank cells is a patient with nothing measured. With `is_cut`, the table ends at its last value."""
+    empty = _rows_like(grid, [""] * (grid.width - 1))
+    empty = empty.filter(~empty.is_in(facts.short_rows))  # a bare line break has no cells
+    if is_cut:
+        empty = empty.filter(empty < (rows[_LINE][-1] if rows.height else 0))
+    if len(empty) and _KEPT_EMPTY not in facts.notes:
+        facts.notes.append(_KEPT_EMPTY)
+    return grid.filter(pl.col(_LINE).is_in(pl.concat([rows[_LINE], empty]).implode()))
 
 
 def _rows_like(grid: pl.DataFrame, texts: list[str]) -> pl.Series:

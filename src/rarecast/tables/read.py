@@ -30,7 +30,7 @@ _BATCHES_BEFORE_SIZE_CHECK = 3  # a small file is not worth a second pass
 
 def read_table(data: Data, reading: Reading, wanted: Sequence[str] = (), *, any_sheet: bool = False) -> RawTable:
     """The whole table. `wanted` are column names or conditions, which tell a workbook's sheets apart."""
-    batches = list(_read(data, reading, wanted, any_sheet=any_sheet, whole=True))
+    batches = list(_read(data, reading, wanted, GridFacts(), any_sheet=any_sheet, whole=True))
     table = batches[-1]
     if len(batches) > 1:
         columns = {name: pl.concat([batch.columns[name] for batch in batches]) for name in table.columns}
@@ -42,17 +42,31 @@ def read_table(data: Data, reading: Reading, wanted: Sequence[str] = (), *, any_
 
 
 def read_batches(
-    data: Data, reading: Reading, wanted: Sequence[str] = (), numbers: Sequence[str] = ()
+    data: Data,
+    reading: Reading,
+    wanted: Sequence[str] = (),
+    numbers: Sequence[str] = (),
+    identifiers: Sequence[str] | None = None,
 ) -> Iterator[RawTable]:
     """At least one batch. Text and Parquet files of any length take bounded memory.
 
-    The columns in `numbers` may come as numbers instead of as text, which is faster.
+    The columns in `numbers` may come as numbers instead of as text, which is faster. Given `identifiers`, a table
+    that has none of them keeps its rows of blank cells.
     """
-    return _read(data, reading, wanted, any_sheet=True, whole=False, numbers=numbers)
+    return _read(
+        data, reading, wanted, GridFacts(identifiers=identifiers), any_sheet=True, whole=False, numbers=numbers
+    )
 
 
 def _read(
-    data: Data, reading: Reading, wanted: Sequence[str], *, any_sheet: bool, whole: bool, numbers: Sequence[str] = ()
+    data: Data,
+    reading: Reading,
+    wanted: Sequence[str],
+    facts: GridFacts,
+    *,
+    any_sheet: bool,
+    whole: bool,
+    numbers: Sequence[str] = (),
 ) -> Iterator[RawTable]:
     if not isinstance(data, str | os.PathLike):
         yield from_frame(data, "The table")
@@ -66,13 +80,13 @@ def _read(
         elif magic == b"\xd0\xcf\x11\xe0" or (magic == b"PK\x03\x04" and suffix in _WORKBOOKS):
             from rarecast.tables.workbook import read_workbook
 
-            yield read_workbook(path, reading, wanted, any_sheet=any_sheet)
+            yield read_workbook(path, reading, wanted, facts, any_sheet=any_sheet)
         elif suffix in _LABELLED:
             from rarecast.tables.labelled import read_labelled
 
             yield read_labelled(path, reading)
         else:  # also the text that some systems export under the name .xls
-            yield from _text(path, reading, whole, numbers)
+            yield from _text(path, reading, facts, whole, numbers)
     except UnicodeError as error:
         raise InputError(f"{path.name} mixes encodings. Save it as CSV UTF-8, or set `encoding`.") from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
@@ -102,8 +116,7 @@ def _parquet(path: Path, whole: bool) -> Iterator[RawTable]:
         yield from_frame(scan.slice(start, step).collect(), path.name, start + 1)
 
 
-def _text(path: Path, reading: Reading, whole: bool, numbers: Sequence[str]) -> Iterator[RawTable]:
-    facts = GridFacts()
+def _text(path: Path, reading: Reading, facts: GridFacts, whole: bool, numbers: Sequence[str]) -> Iterator[RawTable]:
     for count, batch in enumerate(
         tables_in(text_grids(path, reading, facts), path.name, reading.header_row, facts, numbers)
     ):

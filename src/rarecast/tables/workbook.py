@@ -20,7 +20,9 @@ __all__ = ["read_workbook"]
 _MAX_SHEET_CELLS = 60_000_000
 
 
-def read_workbook(path: Path, reading: Reading, wanted: Sequence[str], *, any_sheet: bool) -> RawTable:
+def read_workbook(
+    path: Path, reading: Reading, wanted: Sequence[str], facts: GridFacts, *, any_sheet: bool
+) -> RawTable:
     """`wanted` are column names or conditions. With `any_sheet`, the named sheet need not be there."""
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
@@ -39,7 +41,7 @@ def read_workbook(path: Path, reading: Reading, wanted: Sequence[str], *, any_sh
         raise InputError(
             f"{path.name} cannot be opened as a workbook. If it has a password, remove it; or else save it again."
         ) from error
-    table = next(tables_in(iter([grid]), path.name, reading.header_row, GridFacts()))
+    table = next(tables_in(iter([grid]), path.name, reading.header_row, facts))
     if not sheet and len(book.sheet_names) > 1:
         note = f'{path.name} has {len(book.sheet_names)} sheets; "{chosen}" was read. Set `sheet` to read another.'
         return replace(table, notes=(note, *table.notes))
