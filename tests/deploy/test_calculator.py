@@ -154,3 +154,10 @@ def test_a_model_made_of_rows_gets_no_calculator(fit, training, new_patients, tm
     assert "has no calculator" in html and "<script" not in html and OUTCOME in html
     save_model(model.saved, tmp_path / "model.rarecast")
     np.testing.assert_array_equal(rarecast.load(tmp_path).risk(new_patients), model.risk(new_patients))
+
+
+def test_the_page_warns_of_a_model_that_cannot_guide_care(fit, training):
+    assert "must not guide care" not in calculator_html(fit(training).saved)
+    assert "events, which cannot support a model" in calculator_html(fit(training.head(90)).saved)
+    noise = training.with_columns(training[OUTCOME].shuffle(seed=0))
+    assert "no better than chance" in calculator_html(fit(noise).saved)

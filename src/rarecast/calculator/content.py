@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from rarecast.catalogue.models import MODELS
+from rarecast.cohort.summary import FEWEST_EVENTS
 from rarecast.model.plain import to_plain
 from rarecast.model.profile import Profile
 from rarecast.model.saved import ON_THRESHOLD, Card, SavedModel
@@ -20,7 +22,7 @@ from rarecast.spec.columns import ColumnSpec
 from rarecast.stats.estimate import Estimate
 from rarecast.stats.metrics import METRICS
 
-__all__ = ["Field", "facts_of", "fields_of", "model_json"]
+__all__ = ["Field", "caution_of", "facts_of", "fields_of", "model_json"]
 
 _SHOWN = ("auroc", "calibration_slope", "observed_expected", "sensitivity", "specificity", "ppv")
 _SHARES = {"sensitivity", "specificity", "ppv"}
@@ -137,6 +139,16 @@ def _without_extras(plain: Any) -> Any:
     return [_without_extras(each) for each in plain] if isinstance(plain, list) else plain
 
 
+def caution_of(card: Card) -> str | None:
+    """The page travels without the report, so it repeats the report's gravest warnings."""
+    if card.events < FEWEST_EVENTS:
+        return f"It learned from {card.events} events, which cannot support a model."
+    auroc = card.metrics.get("auroc")
+    if auroc is not None and auroc.low is not None and auroc.low <= 0.5:
+        return "It is no better than chance, as far as its data show."
+    return None
+
+
 def facts_of(card: Card) -> dict[str, list[tuple[str, str]]]:
     """Under each heading, pairs of a label and its text."""
     population = f"{card.rows:,} rows with {card.events:,} events; the event's frequency was {card.prevalence:.1%}"
@@ -144,13 +156,14 @@ def facts_of(card: Card) -> dict[str, list[tuple[str, str]]]:
     thresholds = "; ".join(
         f"{label} {100 * value:.3g}%".strip() for label, value in zip(targets, card.thresholds, strict=True)
     )
+    model, parts = card.model.partition("+")[0], card.model.replace("+", " + ")
     about = [
         ("Predicts", card.event),
         ("Setting", card.setting),
         ("Population", population),
         ("Included", "; ".join(card.criteria)),
         ("Threshold", f"{thresholds}, {_RULES.get(card.threshold_rule, 'fixed').format(card.threshold_target)}"),
-        ("Model", card.model.replace("+", " + ")),
+        ("Model", f"{MODELS[model].label} ({parts})" if model in MODELS else parts),
         ("Updated", "; ".join(card.updates)),
         ("Made", f"{card.date}, with rarecast {card.versions.get('rarecast', '')}"),
     ]
@@ -168,6 +181,6 @@ def facts_of(card: Card) -> dict[str, list[tuple[str, str]]]:
 def _in_words(value: Estimate | None, is_share: bool) -> str | None:
     if value is None or value.estimate is None:
         return None
-    form = ".0%" if is_share else ".2f"
+    form = ".2f" if not is_share else ".1%" if value.estimate < 0.1 else ".0%"
     known = value.low is not None and value.high is not None
     return f"{value.estimate:{form}}" + (f" ({value.low:{form}} to {value.high:{form}})" if known else "")

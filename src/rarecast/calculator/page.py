@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
-from rarecast.calculator.content import facts_of, fields_of, model_json
+from rarecast.calculator.content import caution_of, facts_of, fields_of, model_json
 from rarecast.model.saved import SavedModel
 
 __all__ = ["calculator_html"]
@@ -23,6 +23,7 @@ def calculator_html(saved: SavedModel) -> str:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     return environment.from_string(_source("page.html")).render(
         card=saved.card,
+        caution=caution_of(saved.card),
         usable=usable,
         fields=fields,
         facts=facts_of(saved.card),
