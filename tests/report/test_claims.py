@@ -6,7 +6,8 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from rarecast.report.blocks import Findings, Gap, Paragraph, walk
+from rarecast.errors import InputError
+from rarecast.report.blocks import Findings, Gap, Paragraph, Table, walk
 from rarecast.report.manuscript import manuscript
 from rarecast.report.sections import judgements
 from rarecast.report.study import study_report, study_summary
@@ -147,3 +148,41 @@ def test_three_classes_get_a_panel_each_and_a_confusion_matrix(quick_study):
     assert confusion.drop("True class").sum_horizontal().to_list() == list(study.results.cohort.classes.values())
     assert "averaged over the classes" in said(study.results)
     assert "in 3 classes" in prose(manuscript(study.report, study.results), "abstract")
+
+
+def test_a_comparator_in_ordered_words_is_judged_as_its_ranks_are(quick_study):
+    table = simulate(400, prevalence=0.2).table.with_columns(rank=pl.col("age").rank("ordinal") * 3 // 401)
+    words = ["routine", "urgent", "immediate"]
+    worded = table.with_columns(pl.col("rank").replace_strict(range(3), words))
+    with pytest.raises(InputError, match="no known order"):
+        quick_study(worded, comparator="rank")
+    ranks = quick_study(table, comparator="rank").results.evidence.comparator
+    found = quick_study(worded, comparator="rank", columns={"rank": {"levels": words}}).results.evidence.comparator
+    assert found.contrasts == ranks.contrasts
+    assert words[int(ranks.cut)] in found.cut
+
+
+def test_a_subgroup_with_a_small_count_is_hidden_with_one_that_covers_it(quick_study):
+    table = simulate(400, prevalence=0.2).table
+    ward = pl.when(pl.col("visit_id") <= 3).then(pl.lit("tiny")).otherwise("W" + (pl.col("visit_id") % 2).cast(str))
+    study = quick_study(table.with_columns(ward=ward), subgroups="ward", hide_below=5)
+    shown = next(each for each in walk(study.report.sections) if isinstance(each, Table) and each.key == "subgroups")
+    hidden = [row[0] for row in shown.rows if "hidden" in row]
+    assert len(hidden) == 2
+    assert "tiny" in hidden
+
+
+def test_probast_is_told_that_a_saved_points_score_cuts_numbers(quick_study):
+    evidence = quick_study(simulate(400, prevalence=0.2).table, save="points_score").tables["probast"]["Evidence"]
+    assert "cuts numbers into bands" in evidence[1]
+
+
+def test_the_methods_name_both_files_and_how_the_threshold_was_aimed(quick_study, tmp_path):
+    table = simulate(500, prevalence=0.2).table
+    table[:350].write_csv(tmp_path / "early.csv")
+    table[350:].write_csv(tmp_path / "late.csv")
+    study = quick_study(tmp_path / "early.csv", holdout=tmp_path / "late.csv")
+    text = " ".join(each.text for each in walk(study.report.sections) if isinstance(each, Paragraph))
+    assert "500 rows were read from early.csv and late.csv." in text
+    assert "(m + 1)/m" in text
+    assert "near tie" not in text  # there was nothing to choose between

@@ -218,3 +218,10 @@ def test_hidden_counts_are_not_given_away_by_the_table_of_values_read(quick_stud
     assert "age" in tables["values_read"]["Column"]
     assert tables["values_read"].select(pl.selectors.numeric()).is_empty()
     assert OUTCOME not in tables["table_1"]["Predictor"]
+
+
+def test_a_long_label_takes_two_lines_before_it_loses_a_word():
+    label = "Weight of Mother at Last Menstrual Period (pounds)"
+    drawn = share_bars([label, "Age"], [0.2, 0.1], "Share").texts[0].get_text()
+    assert drawn.count("\n") == 1
+    assert drawn.replace("\n", " ") == label

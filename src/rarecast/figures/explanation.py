@@ -27,6 +27,7 @@ from rarecast.figures.style import (
     percent_ticks,
     rows_plot,
     single,
+    wrapped,
 )
 from rarecast.stats.estimate import Estimate
 
@@ -45,7 +46,7 @@ def with_unit(label: str, unit: str | None) -> str:
 def bars(labels: Sequence[str], series: Sequence[tuple[str, Sequence[float]]], axis: str) -> Canvas:
     """A panel for each titled series, on one scale."""
     several = len(series) > 1
-    canvas, plots = rows_plot(labels, count=len(series), width=PAGE if several else 5.0, top=0.3 if several else 0.1)
+    canvas, plots = rows_plot(labels, count=len(series), width=PAGE if several else 5.0, top=0.37 if several else 0.1)
     every = [0.0, *(value for _, values in series for value in values)]
     for axes, (title, values) in zip(plots, series, strict=True):
         axes.hlines(range(len(values)), 0, values, color=BLUE, linewidth=9)
@@ -116,7 +117,7 @@ def spline_plots(shapes: Sequence[SplineShape], *, name_class: bool) -> Canvas:
 
 
 def _grid(count: int, axis: str) -> tuple[Canvas, list[Axes]]:
-    canvas, plots = panels(count, width=PAGE * min(count, 3) / 3, height=1.85)
+    canvas, plots = panels(count, width=PAGE * min(count, 3) / 3, height=1.97, top=0.37)
     for place, axes in enumerate(plots):
         axes.axhline(0, **REFERENCE)
         axes.set_ylabel(axis * (place % 3 == 0))
@@ -126,7 +127,7 @@ def _grid(count: int, axis: str) -> tuple[Canvas, list[Axes]]:
 
 
 def _fitting(title: str, axes: Axes) -> str:
-    return fitted(title, axes.bbox.width / axes.figure.dpi + 0.28)
+    return wrapped(title, axes.bbox.width / axes.figure.dpi + 0.28)
 
 
 def odds_plot(labels: Sequence[str], ratios: Sequence[Estimate]) -> Canvas:

@@ -35,6 +35,7 @@ __all__ = [
     "rows_plot",
     "single",
     "text_width",
+    "wrapped",
 ]
 
 Axes: TypeAlias = "matplotlib.axes.Axes"
@@ -53,7 +54,7 @@ SERIES: tuple[dict[str, Any], ...] = tuple(
 REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.7, "linestyle": (0, (2, 2)), "zorder": 1}
 
 _POINTS = 8
-_ROW = 0.19
+_ROW, _TWO_LINE_ROW = 0.19, 0.27
 # For scripts that matplotlib's own font lacks, on Linux, Windows and macOS.
 _FALLBACKS = (
     *(
@@ -139,16 +140,18 @@ def rows_plot(
     labels: Sequence[str], *, count: int = 1, width: float = PAGE, top: float = 0.1, right: float = 0.2
 ) -> tuple[Canvas, list[Axes]]:
     """`count` plots side by side, for bars or a forest. The first label is at y = 0, on top."""
-    labels = [fitted(label, 0.42 * width) for label in labels]
-    left, height = max(map(text_width, labels), default=0) + 0.15, _ROW * max(len(labels), 1)
+    labels = [wrapped(label, 0.42 * width) for label in labels]
+    lines = [line for label in labels for line in label.split("\n")]
+    tall = _ROW if len(lines) == len(labels) else _TWO_LINE_ROW
+    left, height = max(map(text_width, lines), default=0) + 0.15, tall * max(len(labels), 1)
     canvas, cell = blank(width, height + 0.44 + top), (width - left - right + 0.3) / count
     plots = [add_axes(canvas, left + each * cell, 0.44, cell - 0.3, height) for each in range(count)]
     for axes in plots:
         axes.set(ylim=(max(len(labels), 1) - 0.5, -0.5), yticks=[])
         axes.spines["left"].set_visible(False)
     for row, label in enumerate(labels):  # far quicker than a tick each
-        at = (left - 0.07, 0.44 + height - _ROW * (row + 0.5))
-        canvas.text(*at, label, ha="right", va="center", transform=canvas.dpi_scale_trans)
+        at = (left - 0.07, 0.44 + height - tall * (row + 0.5))
+        canvas.text(*at, label, ha="right", va="center", linespacing=1, transform=canvas.dpi_scale_trans)
     return canvas, plots
 
 
@@ -178,6 +181,15 @@ def fitted(text: str, width: float) -> str:
         keep -= 1
         shown = f"{text[: keep - keep // 3]}…{text[len(text) - keep // 3 :]}"
     return shown
+
+
+def wrapped(text: str, width: float) -> str:
+    """On two lines if one is too short, broken where they come out most even."""
+    words = text.split()
+    if len(words) < 2 or text_width(text) <= width:
+        return fitted(text, width)
+    halves = [(" ".join(words[:cut]), " ".join(words[cut:])) for cut in range(1, min(len(words), 30))]
+    return "\n".join(fitted(line, width) for line in min(halves, key=lambda pair: max(map(text_width, pair))))
 
 
 @cache

@@ -138,7 +138,7 @@ def _shuffled(found: Permutation) -> str:
     rough = "With so few events the figures are rough. " * (found.events < _EVENTS_TO_SHUFFLE)
     return (
         f"Each leading predictor was also shuffled among {counted(found.rows, 'held-out row')}, with "
-        f"{counted(found.events, 'event')}. {rough}Shuffling {first.label} lowered the AUROC most, "
+        f"{count(found.events)} in the rarest class. {rough}Shuffling {first.label} lowered the AUROC most, "
         f"by {decimal(first.value, 3)} from {decimal(found.auroc, 3)}."
     )
 

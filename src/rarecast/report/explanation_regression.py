@@ -55,7 +55,9 @@ def regression_sections(results: Results, found: Explanations) -> Iterator[Secti
 def _contrast(ratio: OddsRatio, step: float = 1) -> str:
     if ratio.level is not None:
         return f"{ratio.level} vs {ratio.reference}"
-    return f"per {step:g} {ratio.unit or ''}".strip()
+    unit = ratio.unit or ""
+    is_one_span = step == 1 and unit in ("years", "months", "weeks", "days", "hours", "minutes")
+    return f"per {unit[:-1]}" if is_one_span else f"per {step:g} {unit}".strip()
 
 
 def _per_step(ratio: OddsRatio) -> Estimate:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from rarecast.catalogue.preparing import REBALANCERS
 from rarecast.report.blocks import Paragraph, Section, Table, walk
-from rarecast.report.numbers import count, counted, listed, percent
+from rarecast.report.numbers import count, counted, percent
 from rarecast.report.sections import judgements
-from rarecast.report.sections.words import basis, validation, winner_of
+from rarecast.report.sections.methods_data import CODINGS
+from rarecast.report.sections.words import basis, in_prose, label_of, validation, winner_of
 from rarecast.results import Results
 
 __all__ = ["checklists_section"]
@@ -111,14 +113,14 @@ def _probast(results: Results) -> Iterator[list[str]]:
     if missing.columns:
         blanks = f'The final model used the imputer "{final.impute}", learned within each training fold.'
         blanks += f" It scored {percent(winner_of(results).coverage, 0)} of the rows."
-    rebalanced = "The final model was not rebalanced." if final.rebalance == "none" else f"It used {final.rebalance}."
-    recalibrated = "Its output was recalibrated." if final.recalibrated else "Its output was left unchanged."
-    models = listed(each.model for each in final.members)
-    yield ["Development 4.1", "Was the sample large enough?", judgements.enough_data(results)]
-    coding = (
-        f"Numbers entered {models} as they were read or derived; categories were coded as {final.settings['encoding']}."
+    rebalanced = (
+        "The final model was not rebalanced."
+        if final.rebalance == "none"
+        else f"It used {in_prose(label_of(final.rebalance, REBALANCERS))}."
     )
-    yield ["Development 4.2", "Were predictors handled well?", coding]
+    recalibrated = "Its output was recalibrated." if final.recalibrated else "Its output was left unchanged."
+    yield ["Development 4.1", "Was the sample large enough?", judgements.enough_data(results)]
+    yield ["Development 4.2", "Were predictors handled well?", _handling(results)]
     yield ["Development 4.3", "Were missing data handled well?", blanks]
     yield ["Development 4.4", "Was rebalancing followed by recalibration?", f"{rebalanced} {recalibrated}"]
     overfitting = f"Candidates were judged only on rows they had not seen. Recalibration: {settings['recalibration']}."
@@ -131,6 +133,17 @@ def _probast(results: Results) -> Iterator[list[str]]:
     leakage = "Rows were split before imputing, scaling, selecting or rebalancing. The screen of columns came before."
     yield ["Evaluation 4.5", "Was leakage avoided?", f"{leakage} {results.cohort.grouping_statement or ''}".strip()]
     steps = "Every fit was repeated in each fold. Calibrators and thresholds came from the other folds' risks."
+    if results.design.held_out_rows is not None:
+        steps = "Every fit, search, calibrator and threshold came from the training part alone."
     yield ["Evaluation 4.6", "Was every step repeated in resampling?", f"{steps} {basis(results)}"]
     measures = "Discrimination, calibration and net benefit are reported."
     yield ["Evaluation 4.7", "Was performance measured well?", measures]
+
+
+def _handling(results: Results) -> str:
+    final, kinds = results.final, set(results.cohort.predictors.values())
+    if final.model == "points_score":
+        return "The points score cuts numbers into bands. Its cut-points were chosen afresh within each training fold."
+    numbers = "Numbers were offered to the final model as read or derived, without being cut into categories."
+    categories = f"Categories were coded as {CODINGS[final.settings['encoding']]}."
+    return " ".join([numbers] * ("numeric" in kinds) + [categories] * ("category" in kinds))

@@ -69,7 +69,8 @@ def _opening(cohort: CohortSummary) -> str:
 def _flow(cohort: CohortSummary) -> Figure:
     steps = [
         (
-            f"Left out: {count(step.excluded)}" + f"\n({count(step.unknown)} for a missing value)" * bool(step.unknown),
+            f"Left out: {count(step.excluded)}"
+            + f"\n({count(step.unknown)} with some value blank)" * bool(step.unknown),
             f"{step.label}\nn = {count(step.remaining)}",
         )
         for step in cohort.flow
@@ -95,8 +96,12 @@ def _columns(cohort: CohortSummary) -> Iterator[Block]:
         yield Table("set_aside", "Columns that were set aside.", ["Column", "Reason"], rows, supplementary=True)
     if cohort.flow:
         steps = [[each.label, *map(count, (each.excluded, each.unknown, each.remaining))] for each in cohort.flow]
-        header = ["Rows that remain", "Left out", "Of these, for a missing value", "Remaining"]
-        yield Table("flow_steps", "The steps of the flow diagram.", header, steps, supplementary=True)
+        header = ["Rows that remain", "Left out", "Of these, with some value blank", "Remaining"]
+        note = (
+            "A row remains only if its recorded values meet the step. A blank among those that the step reads may be "
+            "a lost value, or there may have been nothing to record."
+        ) * any(each.unknown for each in cohort.flow)
+        yield Table("flow_steps", "The steps of the flow diagram.", header, steps, [note], supplementary=True)
     if cohort.joins:
         yield _joins(cohort)
 

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+from rarecast.cohort.description_hiding import hidden_rows, is_small
 from rarecast.compare.comparator import Comparator
 from rarecast.compare.subgroups import GroupPerformance
 from rarecast.compare.transport import Transport
@@ -11,7 +14,7 @@ from rarecast.figures.rows import Forest, forest_plot
 from rarecast.report.blocks import Block, Figure, Heading, Indented, Paragraph, Section, Table
 from rarecast.report.numbers import count, counted, decimal, listed, metric, p_value, percent
 from rarecast.report.sections import judgements
-from rarecast.report.sections.table_one import table_one
+from rarecast.report.sections.table_one import HIDDEN, table_one
 from rarecast.report.sections.words import has_many_classes, metric_name, own_figures
 from rarecast.results import Results
 from rarecast.stats.estimate import UNDEFINED, Estimate
@@ -27,7 +30,7 @@ _EVENTS_TO_QUOTE = 10
 
 
 def group_sections(results: Results) -> Iterator[Section]:
-    evidence = results.evidence
+    evidence, hide_below = results.evidence, results.description.hide_below
     one_event = "Here the event is any class but the commonest." * has_many_classes(results)
     if evidence.comparator:
         yield Section(
@@ -37,9 +40,9 @@ def group_sections(results: Results) -> Iterator[Section]:
         titles = ["subgroups"] * bool(evidence.subgroups) + ["missed cases"] * bool(evidence.missed)
         yield Section("subgroups", listed(titles).capitalize(), blocks)
     if results.sites:
-        yield Section("sites", "At other sites", list(_transport(results.sites, "site", one_event)))
+        yield Section("sites", "At other sites", list(_transport(results.sites, "site", one_event, hide_below)))
     if results.periods:
-        yield Section("periods", "In later periods", list(_transport(results.periods, "period", one_event)))
+        yield Section("periods", "In later periods", list(_transport(results.periods, "period", one_event, hide_below)))
 
 
 def _comparator(results: Results, rival: Comparator, one_event: str) -> Iterator[Block]:
@@ -75,8 +78,12 @@ def _is_sure(group: GroupPerformance) -> bool:
     return min(group.events, group.rows - group.events) >= _EVENTS_TO_QUOTE
 
 
-def _cells(group: GroupPerformance) -> list[str]:
-    return [count(group.rows), count(group.events), *(metric(name, group.metrics[name]) for name in _SHOWN)]
+def _rows(groups: Sequence[GroupPerformance], hide_below: int) -> Iterator[list[str]]:
+    """A group with a small count is hidden whole, since its sensitivity and PPV would give the count away."""
+    counts = np.array([[each.rows - each.events, each.events] for each in groups]).reshape(-1, 2)
+    for group, is_hidden in zip(groups, hidden_rows(counts, hide_below), strict=True):
+        cells = [count(group.rows), count(group.events), *(metric(name, group.metrics[name]) for name in _SHOWN)]
+        yield [group.label, *([HIDDEN] * len(cells) if is_hidden else cells)]
 
 
 def _notes(groups: Sequence[GroupPerformance]) -> list[str]:
@@ -115,7 +122,8 @@ def _subgroups(results: Results, one_event: str) -> Iterator[Block]:
     yield Paragraph(" ".join(filter(None, sentences)), see=["subgroups"])
     rows, notes = list[list[str]](), [_LEGEND, own_figures(results)]
     for each in found:
-        rows += [[Heading(each.column)], *([Indented(group.label), *_cells(group)] for group in each.groups)]
+        own = _rows(each.groups, results.description.hide_below)
+        rows += [[Heading(each.column)], *([Indented(label), *cells] for label, *cells in own)]
         notes += [f"{each.column}: {note}" for note in [each.note, *_notes(each.groups)] if note]
     yield Table("subgroups", "Performance within subgroups.", ["Subgroup", *_HEADER], rows, notes)
     drawn, caption = _drawn(named)
@@ -127,6 +135,11 @@ def _subgroups(results: Results, one_event: str) -> Iterator[Block]:
 def _missed(results: Results) -> Iterator[Block]:
     missed = results.evidence.missed
     if missed is None:
+        return
+    if is_small(np.array([missed.caught, missed.missed]), results.description.hide_below).any():
+        yield Paragraph(
+            "The events that were caught and missed are not compared, since one group is too small to show."
+        )
         return
     text = f"At its threshold, the model caught {counted(missed.caught, 'event')} and missed {count(missed.missed)}."
     if results.design.repeats > 1 and results.design.held_out_rows is None:
@@ -141,7 +154,7 @@ def _missed(results: Results) -> Iterator[Block]:
         yield table_one("missed", caption, shown, groups, supplementary=True)
 
 
-def _transport(found: Transport, noun: str, one_event: str) -> Iterator[Block]:
+def _transport(found: Transport, noun: str, one_event: str, hide_below: int) -> Iterator[Block]:
     key, groups, pooled = f"{noun}s", found.groups.groups, found.groups.pooled
     opening = judgements.elsewhere(found, noun)
     sentences = [opening, one_event, *(note for note in found.notes if note not in opening)]
@@ -161,7 +174,7 @@ def _transport(found: Transport, noun: str, one_event: str) -> Iterator[Block]:
     if drawn := drawn + [row for row in [("Pooled", means), (f"A new {noun}", ranges)] if row[1]]:
         forests = _forests([metrics for _, metrics in drawn])
         yield Figure(key, caption, Picture(forest_plot, [name for name, _ in drawn], forests, pooled=[place]))
-    rows = [[each.label, *_cells(each)] for each in groups]
+    rows = list(_rows(groups, hide_below))
     rows.append([Heading("All together"), "", "", *(metric(name, found.overall[name]) for name in _SHOWN)])
     how = "The final candidate was fitted, calibrated and given its threshold without the tested rows, but it was "
     notes = [_LEGEND, f"{how}chosen with them.", *_notes(groups)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rarecast.cohort.summary import FEWEST_EVENTS
 from rarecast.compare.comparator import Comparator
 from rarecast.compare.transport import Transport
 from rarecast.report.numbers import count, counted, decimal, estimate, exact_percent, listed, metric, percent, with_ci
@@ -26,7 +27,7 @@ __all__ = [
     "usefulness",
 ]
 
-_FEWEST_EVENTS, FEW_EVENTS = 20, 100
+FEW_EVENTS = 100
 _SUSPICIOUS_AUROC = 0.98
 _WIDEST_SLOPE_INTERVAL = 0.6
 _NOTABLE_AUROC_GAP = 0.02
@@ -44,7 +45,7 @@ def beats_chance(results: Results) -> bool:
 
 
 def supports_a_model(results: Results) -> bool:
-    return beats_chance(results) and results.adequacy.events >= _FEWEST_EVENTS
+    return beats_chance(results) and results.adequacy.events >= FEWEST_EVENTS
 
 
 def cautions(results: Results) -> Iterator[str]:
@@ -52,7 +53,7 @@ def cautions(results: Results) -> Iterator[str]:
     events, tested = results.adequacy.events, results.design.held_out_events
     few = counted(events, "event") + " in the rarest class" * has_many_classes(results)
     few += " to learn from" * (tested is not None)
-    if events < _FEWEST_EVENTS:
+    if events < FEWEST_EVENTS:
         yield f"{few} cannot support a model. The figures below may be mostly chance, and must not guide care."
     elif events < FEW_EVENTS:
         yield f"There are only {few}. With fewer than {FEW_EVENTS}, the model and its figures are uncertain."
@@ -66,7 +67,7 @@ def cautions(results: Results) -> Iterator[str]:
         )
     elif not has_many_classes(results) and (default := _unbeaten_default(results)):
         yield f"At its threshold, the model is not shown to be better than treating {default}."
-    if (auroc.estimate or 0) >= _SUSPICIOUS_AUROC and events >= _FEWEST_EVENTS:
+    if (auroc.estimate or 0) >= _SUSPICIOUS_AUROC and events >= FEWEST_EVENTS:
         yield "An AUROC this high is rare in medicine. Check that no predictor was recorded after the outcome."
     if (rival := results.evidence.comparator) and rival.contrasts:
         side = _side(rival.contrasts[0].difference, 0)

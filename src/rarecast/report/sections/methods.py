@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rarecast.catalogue.models import MODELS
 from rarecast.catalogue.preparing import REBALANCERS, RECALIBRATIONS, SELECTORS
 from rarecast.report.blocks import Bullets, Paragraph, Section
-from rarecast.report.numbers import count, counted, listed
+from rarecast.report.numbers import count, listed
 from rarecast.report.sections.methods_data import data_methods, described, prose
 from rarecast.report.sections.sources import References
 from rarecast.report.sections.words import (
@@ -52,11 +52,12 @@ def _models(results: Results, cite: References) -> Paragraph:
     )
     return prose(
         f"The {'models were' if len(names) > 1 else 'model was'} {listed(named, 40)}.",
-        "The blend is a logistic stack of the other models' out-of-fold risks." * ("blend" in names),
+        "The blend is a logistic stack of the other models' out-of-fold log odds. Its weights were shrunk toward the "
+        "members that fitted best alone, and members that added little were dropped." * ("blend" in names),
         *(f"{MODELS[name].label} had {settings_in_words(given)}." for name, given in changed.items()),
-        f"{'Other settings' if changed else 'Settings'} were rarecast's defaults, in which any penalty or number of "
-        "boosting rounds is worked out from the training rows.",
-        f"In all, there were {counted(len(results.candidates), 'candidate')}.",
+        f"{'Other settings' if changed else 'Settings'} were rarecast's defaults; those that adapt to the data, such "
+        "as a penalty, were worked out from the training rows.",
+        f"In all, there were {count(len(results.candidates))} candidates." * (len(results.candidates) > 1),
         settings["time_budget"] and f"No candidate was started after {settings['time_budget']:g} minutes.",
     )
 
@@ -102,8 +103,8 @@ def _imbalance(results: Results, cite: References) -> Paragraph:
         "Only training rows were rebalanced, so test rows kept their event rate.",
         "Each rebalanced candidate was compared with the same model without rebalancing, in AUROC, in AUPRC, and in "
         "specificity once the control's threshold was moved to the same sensitivity. Findings used paired bootstrap "
-        "standard errors, enlarged for the variation between fits, with Bonferroni's correction over all comparisons "
-        "and the three measures.",
+        "standard errors, enlarged by a fifth for the variation between fits, with Bonferroni's correction over all "
+        "comparisons and the three measures.",
     )
 
 
@@ -113,18 +114,20 @@ def _validation(results: Results, cite: References) -> Paragraph:
     grouped = " and grouped by patient" * bool(results.cohort.group)
     choice = (
         f"The final model was chosen by the {in_prose(metric_name(settings['choose_by']))} of its calibrated "
-        "out-of-fold risks, and the simpler candidate won a near tie."
-    )
+        "out-of-fold risks. The simplest candidate within a near tie won: a quarter of the paired standard error, or "
+        "0.05% of the score."
+    ) * (results.final.contenders > 1 or saved_is_small(results))
     if settings["primary"]:
         choice = f"The primary model was named in advance: {Names(results).spelled_out(settings['primary'])}."
     if saved_is_small(results):
         choice = f"{choice.replace('final model', 'full model')} A smaller one was then taken as the final model."
     if design.held_out_rows is not None:
+        choosing = ", and to choose" * (results.final.contenders > 1)
         how = "drawn at random within classes" if isinstance(settings["holdout"], float) else f"({settings['holdout']})"
         return prose(
             f"Performance was estimated in {validation(results)} {how}.",
             f"The other {count(design.training_rows)} rows were cross-validated in {design.folds} folds, stratified by "
-            f"outcome{grouped}, to calibrate, to set thresholds and to choose.",
+            f"outcome{grouped}, to calibrate and to set thresholds{choosing}.",
             inside,
             choice,
             "The saved model is the one that was fitted to those rows and tested in the hold-out.",
@@ -135,9 +138,10 @@ def _validation(results: Results, cite: References) -> Paragraph:
         inside,
         choice,
         _correction(cite) if is_corrected(results) else None,
-        "Its intervals were widened for the doubt that resampling fixed risks leaves out, since each patient also "
-        "trained the other folds' models.",
-        f"It was then fitted to all {count(design.training_rows)} rows.",
+        "Resampling fixed risks overlooks that each patient also trained the other folds' models, so the final "
+        "model's intervals for discrimination and the calibration slope were widened, and that for sensitivity was at "
+        "least Wilson's.",
+        f"The final model was then fitted to all {count(design.training_rows)} rows.",
     )
 
 
@@ -151,15 +155,22 @@ def _correction(cite: References) -> str:
 def _output(results: Results, cite: References) -> Paragraph:
     settings = results.design.settings
     method, strata = settings["recalibration"], settings["recalibration_strata"]
+    is_aimed = next(iter(results.final.thresholds.values())).rule == "sensitivity"
+    has_blend = any(each.model == "blend" for each in results.candidates)
     is_carried = results.design.held_out_rows is None and not (settings["threshold"] or settings["cost_ratio"])
     return prose(
         f"The model gives a risk of {'each class' if has_many_classes(results) else 'the event'}.",
         "Its output was not recalibrated."
         if method == "none"
         else f"Outputs were recalibrated on rows that were not rebalanced. {described([method], RECALIBRATIONS, cite)}",
+        "A blend took its intercept and scale from its own stack." * (has_blend and method != "isotonic"),
         strata and f"The curve was fitted within the levels of {strata}.",
         f"A patient is flagged when the risk reaches a threshold, which was set {rule_in_words(results)}.",
-        "What was learned at this step for a fold came from the out-of-fold risks of the other folds.",
+        "Among m events, the aim was (m + 1)/m times that sensitivity, which gives it on average in new patients."
+        * is_aimed,
+        "What was learned at this step for a fold came from the out-of-fold risks of the other folds."
+        if results.design.held_out_rows is None
+        else "What was learned at this step came from the out-of-fold risks of the training part alone.",
         "Where rows sufficed, the saved model's threshold was placed to flag the same share of its training rows as "
         "the folds' models did of theirs." * is_carried,
     )

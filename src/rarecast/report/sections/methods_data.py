@@ -11,12 +11,13 @@ from rarecast.report.sections.sources import References, from_authors
 from rarecast.report.sections.summary import SIMULATED
 from rarecast.report.sections.words import has_many_classes, in_prose
 from rarecast.results import Results
+from rarecast.spec.data import DataSpec
 
-__all__ = ["data_methods", "described", "prose"]
+__all__ = ["CODINGS", "data_methods", "described", "prose"]
 
-_CODINGS = {
+CODINGS = {
     "onehot": "indicator columns",
-    "onehot_known": "indicator columns without one for the missing level",
+    "onehot_known": "indicator columns for the known levels only",
     "codes": "integers",
 }
 _SCALINGS = {"standard": "standardised", "minmax": "scaled from 0 to 1"}
@@ -53,7 +54,10 @@ def _participants(results: Results) -> Paragraph:
     cohort = results.cohort
     steps = "; ".join(step.label for step in cohort.flow)
     joined = f", and joined to {listed(each.table for each in cohort.joins)}" * bool(cohort.joins)
-    source = f" from {cohort.source}" if results.design.settings["data"] else ""
+    settings = results.design.settings
+    source = f" from {cohort.source}" if settings["data"] else ""
+    if source and (second := DataSpec(outcome=cohort.outcome, holdout=settings["holdout"]).holdout_file):
+        source += f" and {second}"
     return prose(
         f"{counted(cohort.rows_read, 'row')} were read{source}{joined}.",
         f"Rows had to meet these criteria, in order: {steps}." if steps else "No row was excluded.",
@@ -99,7 +103,7 @@ def _predictors(results: Results) -> Paragraph:
 
 def _coding(results: Results) -> Paragraph:
     settings, kinds = results.design.settings, set(results.cohort.predictors.values())
-    encodings = " or ".join(_CODINGS[name] for name in settings["encodings"])
+    encodings = ", or as ".join(CODINGS[name] for name in settings["encodings"])
     rare = " or ".join(map(str, settings["pool_below"]))
     some = "In some candidates, groups" if False in settings["components"] else "Groups"
     return prose(

@@ -55,7 +55,8 @@ def _little(test: LittleTest) -> str:
 
 def _by_column(description: Description) -> Table:
     two = len(description.classes) == 2
-    header = ["Predictor", "All", *description.classes, *["Odds ratio if missing (95% CI)"] * two, "p"]
+    classes = ["No event", "Event"] if two else list(description.classes)
+    header = ["Predictor", "All", *classes, *["Odds ratio if missing (95% CI)"] * two, "p"]
     rows = [
         [
             each.label,
