@@ -81,3 +81,10 @@ def test_the_default_study_reports_what_its_model_does_on_fresh_patients():
     assert coverage >= 0.8
     assert sensitivity == pytest.approx(0.8, abs=0.03)
     assert observed_expected == pytest.approx(1, abs=0.08)
+
+
+def test_a_significant_but_negligible_difference_is_no_finding():
+    # Class weights only move naive Bayes's priors, so any difference is an artefact of rounding and calibration.
+    table = simulate(30_000, prevalence=0.03).table
+    verdict = rarecast.run(table, models="naive_bayes", rebalance="weights", **QUICK).results.verdicts.rebalancing
+    assert [each.finding for each in verdict.contrasts] == ["no difference"]

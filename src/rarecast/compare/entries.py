@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -37,9 +38,9 @@ class Layout:
     def repeats(self) -> int:
         return self.splits[-1].repeat + 1
 
-    @property
+    @cached_property
     def training_rows(self) -> np.ndarray:
-        return np.union1d(self.splits[0].train, self.splits[0].test)
+        return np.sort(np.concatenate([self.splits[0].train, self.splits[0].test]))
 
     @property
     def every_split(self) -> list[Split]:

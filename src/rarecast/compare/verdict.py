@@ -11,7 +11,7 @@ from rarecast.compare.contest import Contest
 from rarecast.compare.entries import Entry
 from rarecast.compare.scorecard import Scorecard, tally
 from rarecast.model.arrays import Floats
-from rarecast.stats.estimate import Estimate, interval
+from rarecast.stats.estimate import Z_95, Estimate, interval
 from rarecast.stats.matched import specificity_at
 
 __all__ = ["Contrast", "Verdict", "Verdicts", "judge_against_controls"]
@@ -21,6 +21,7 @@ Finding = Literal["better", "worse", "mixed", "no difference"]
 _ERROR_RATE = 0.05  # for any false claim, either way, among all of a verdict's comparisons
 # Resampling the risks misses what differs between fits. In simulation, differences vary this much more than it shows.
 _TRAINING_DOUBT = 1.2
+_LEAST_DIFFERENCE = 0.002  # in a large cohort, two nearly identical rankings differ significantly by nothing
 _PAIRED = ("auroc", "auprc", "log_loss", "brier", "calibration_slope")
 _RAW = ("sensitivity", "specificity", "observed_expected")
 
@@ -190,9 +191,14 @@ def _verdict(
 
 
 def _finding(gaps: list[_Gap], critical: float) -> Finding:
-    clear = set()
-    for gap in gaps:
-        drawn = gap.drawn[np.isfinite(gap.drawn)]
-        if len(drawn) > 1 and abs(gap.point) > max(critical * drawn.std(), 1e-6):
-            clear.add(gap.point > 0)
-    return "mixed" if len(clear) == 2 else "better" if True in clear else "worse" if clear else "no difference"
+    """A gain is mixed when another metric is lower even by the unadjusted test."""
+    signs = {sign for gap in gaps if (sign := _clear_sign(gap, critical))}
+    if 1 in signs:
+        return "mixed" if any(_clear_sign(gap, Z_95) == -1 for gap in gaps) else "better"
+    return "worse" if signs else "no difference"
+
+
+def _clear_sign(gap: _Gap, critical: float) -> int:
+    drawn = gap.drawn[np.isfinite(gap.drawn)]
+    is_clear = len(drawn) > 1 and abs(gap.point) > max(critical * drawn.std(), _LEAST_DIFFERENCE)
+    return int(np.sign(gap.point)) if is_clear else 0

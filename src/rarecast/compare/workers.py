@@ -101,7 +101,7 @@ def _same(data: Rows) -> Rows:
 def _in_worker(data: Rows, place: int, task: Task) -> tuple[int, Done]:
     with _IMPORTING:  # a cluster's worker may have several threads
         import_libraries([task.plan], data.classes)
-    return place, perform(data, task, _worker_memory().get(data.key, lambda: Memo(keep=_FOLDS_KEPT)))
+    return place, perform(data, task, _worker_memory().get(data.key, lambda: Memo(keep=1)))
 
 
 @cache

@@ -3,6 +3,7 @@
 A `Fold` is given the whole matrix but reads only its own rows: that is what keeps test rows out of every fit.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 
@@ -25,6 +26,7 @@ from rarecast.recipe.predictor import Predictor
 __all__ = ["Fold", "Rows"]
 
 _WATCH_ONE_IN = 8
+_ROWS_AT_A_TIME = 300_000  # medians, scales and levels need no more, and a copy of millions is dear
 _CELLS_KEPT = 100_000_000  # of rebalanced designs that wait for another candidate
 
 
@@ -95,21 +97,25 @@ class Fold:
         return self._prepared.get((how, imputation), lambda: self._fit_preparation(how, imputation))
 
     def _fit_preparation(self, how: Preparing, imputation: int) -> _Prepared:
-        rows, x = self.rows, self.data.x[self.rows]
-        if how.inputs != tuple(range(x.shape[1])):
-            x = x[:, how.inputs]
+        rows = self.rows
         if how.impute == "complete_case":
-            complete = ~np.isnan(x).any(axis=1)
-            rows, x = rows[complete], x[complete]
+            rows = rows[np.concatenate([~np.isnan(x).any(axis=1) for x in self._blocks(rows, how)])]
         y = self.data.y[rows]
         cases = int(np.bincount(y, minlength=self.data.classes).min())
         if cases == 0:
             kind = "complete rows" if how.impute == "complete_case" else "rows"
             raise CannotFitError(f"A training fold has no {kind} of one class.")
         draw = seed_for(self.seed, "imputation", imputation) if how.imputations > 1 else None
+        x = next(self._blocks(rows[:: -(-len(rows) // _ROWS_AT_A_TIME)], how))  # all the rows, or an even sample
         preparation = fit_preparation(x, [self.data.predictors[each] for each in how.inputs], how, draw=draw)
-        training = TrainingSet(preparation.design(x), y, self.data.classes, preparation.columns, np.ones(len(y)), cases)
+        design = np.concatenate([preparation.design(x) for x in self._blocks(rows, how)])
+        training = TrainingSet(design, y, self.data.classes, preparation.columns, np.ones(len(y)), cases)
         return _Prepared(preparation, training, rows)
+
+    def _blocks(self, rows: Integers, how: Preparing) -> Iterator[Floats]:
+        for start in range(0, len(rows), _ROWS_AT_A_TIME):
+            x = self.data.x[rows[start : start + _ROWS_AT_A_TIME]]
+            yield x if how.inputs == tuple(range(x.shape[1])) else x[:, how.inputs]
 
     def _rebalance(self, prepared: _Prepared, how: Rebalancing, *, watch: bool) -> TrainingSet:
         training = prepared.training
