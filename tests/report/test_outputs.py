@@ -21,7 +21,7 @@ from rarecast.figures.picture import Picture
 from rarecast.figures.rows import share_bars
 from rarecast.report.blocks import Paragraph, Report, Section, Table, printable
 from rarecast.report.html import report_html
-from rarecast.report.numbers import decimal, percent, significant
+from rarecast.report.numbers import decimal, listed, percent, significant
 from rarecast.report.word import report_docx
 from rarecast.report.workbook import workbook
 from rarecast.simulate import OUTCOME, simulate
@@ -201,6 +201,7 @@ def test_any_text_gives_files_that_open(text):
         (decimal(-0.001), "0.00"),
         (decimal(-1234.5, 1), "−1,234.5"),
         (decimal(None), "–"),
+        (listed(["Children, living", "Age", "Sex"]), "Children, living; Age; and Sex"),
         (percent(0.00042), "0.042%"),
         (percent(0.0), "0.0%"),
         (significant(9.996), "10.0"),

@@ -132,7 +132,7 @@ def _notes(cohort: Cohort, hide_below: int) -> list[str]:
             "Some rows share a patient, or are copies. These tests and intervals treat the rows as independent."
         )
     if cohort.y.size > MOST_ROWS:
-        notes.append(f"Correlations are from a random {MOST_ROWS:,} of {cohort.y.size:,} rows.")
+        notes.append(f"Correlated predictors were sought in a random {MOST_ROWS:,} of {cohort.y.size:,} rows.")
     if hide_below > 1:
         notes.append(f"Counts from 1 to {hide_below - 1} are hidden, and so are others that would give them away.")
     return notes

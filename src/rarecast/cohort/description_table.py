@@ -109,7 +109,7 @@ def _numeric(
         gap, welch_p = samples.welch(*by_class)
         found = replace(found, odds_ratio=samples.odds_ratio_per_unit(*by_class), mean_difference=gap, welch_p=welch_p)
         if samples.separates(*by_class):
-            found = replace(found, separation=True, note="Separation: a cut on it tells the classes apart.")
+            found = replace(found, separation=True, note="One group's values are all at or above the other's.")
     if is_small(sizes[1:] - observed, hide_below).any():
         # An interval beside a standard deviation gives the count away.
         bare = [replace(s, observed=None, missing=None, mean=Estimate(s.mean.estimate, None, None)) for s in summaries]

@@ -92,7 +92,7 @@ def _identifier(columns: Columns, name: str, first_rows: int) -> Identifier | No
 
 def _counts_on(numbers: NDArray[np.float64]) -> bool:
     """A row number that starts again for cases and controls. The day of a stay starts again far more often."""
-    return len(numbers) >= 50 and np.count_nonzero(np.diff(numbers) != 1) <= 3
+    return len(numbers) >= 50 and int(np.count_nonzero(np.diff(numbers) != 1)) <= 3
 
 
 def _is_serial(values: pl.Series) -> bool:

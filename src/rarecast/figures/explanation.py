@@ -101,9 +101,10 @@ def _by_level(axes: Axes, curve: Dependence) -> None:
     places, many = range(len(curve.bins)), len(curve.bins) > 3
     axes.vlines(places, [each.low for each in curve.bins], [each.high for each in curve.bins], color=INK, linewidth=0.8)
     axes.plot(places, [each.mean for each in curve.bins], "s", color=BLUE)
-    room = 0.62 if many else 2 / max(len(places), 1)
+    angle, room = (28, 0.85) if len(places) <= 7 else (40, 0.62)  # either way, the names reach as far down
+    room = room if many else 2 / max(len(places), 1)
     names = [fitted(each.level or "blank", room) for each in curve.bins]
-    lie: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if many else {}
+    lie: dict[str, Any] = {"rotation": angle, "ha": "right", "rotation_mode": "anchor"} if many else {}
     axes.set_xticks(places, names, fontsize=6.5, **lie)
     axes.set_xlim(-0.5, max(len(places), 1) - 0.5)
 

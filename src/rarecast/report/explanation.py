@@ -160,7 +160,10 @@ def _rebalancing(found: Rankings) -> Iterator[Block]:
         [str(rank + 1), *(own[rank] if rank < len(own) else "" for own in cells)]
         for rank in range(max(map(len, cells)))
     ]
-    note = "In brackets is the share of the total mean absolute SHAP value. All learned from the same rows."
+    note = (
+        "In brackets is the share of the total mean absolute SHAP value. All were fitted to the same rows during "
+        "validation, so close ranks can differ from the final model's."
+    )
     yield Table(
         "shap_ranks", f"Predictors ranked by SHAP value in {model}, before and after rebalancing.", header, rows, [note]
     )

@@ -117,8 +117,10 @@ def counted(number: float, noun: str, plural: str = "") -> str:
 
 
 def listed(items: Iterable[str], most: int = 12) -> str:
-    """As "a, b and c", or past `most`, "a, b and 9 more"."""
+    """As "a, b and c", or past `most`, "a, b and 9 more". Names with commas of their own get semicolons."""
     names = list(items)
     if len(names) > most + 1:
         names = [*names[:most], f"{len(names) - most:,} more"]
+    if len(names) > 2 and any(", " in name for name in names):
+        return f"{'; '.join(names[:-1])}; and {names[-1]}"
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -95,15 +95,28 @@ def _columns(cohort: CohortSummary) -> Iterator[Block]:
         rows = list(aside.items())
         yield Table("set_aside", "Columns that were set aside.", ["Column", "Reason"], rows, supplementary=True)
     if cohort.flow:
-        steps = [[each.label, *map(count, (each.excluded, each.unknown, each.remaining))] for each in cohort.flow]
-        header = ["Rows that remain", "Left out", "Of these, with some value blank", "Remaining"]
-        note = (
-            "A row remains only if its recorded values meet the step. A blank among those that the step reads may be "
-            "a lost value, or there may have been nothing to record."
-        ) * any(each.unknown for each in cohort.flow)
-        yield Table("flow_steps", "The steps of the flow diagram.", header, steps, [note], supplementary=True)
+        yield _flow_steps(cohort)
     if cohort.joins:
         yield _joins(cohort)
+
+
+def _flow_steps(cohort: CohortSummary) -> Table:
+    has_blanks = any(each.unknown for each in cohort.flow)
+    header = ["Rows that remain", "Left out", *["Of these, with some value blank"] * has_blanks, "Remaining"]
+    rows = [
+        [
+            each.label,
+            count(each.excluded),
+            *[count(each.unknown) if each.unknown else ""] * has_blanks,
+            count(each.remaining),
+        ]
+        for each in cohort.flow
+    ]
+    note = (
+        "A row remains only if its recorded values meet the step. A blank among those that the step reads may be a "
+        "lost value, or there may have been nothing to record."
+    )
+    return Table("flow_steps", "The steps of the flow diagram.", header, rows, [note * has_blanks], supplementary=True)
 
 
 def _joins(cohort: CohortSummary) -> Table:
@@ -180,7 +193,11 @@ def _rates(description: Description, columns: dict[str, str]) -> Iterator[Block]
 
 def _correlated(description: Description, labels: dict[str, str]) -> Iterator[Block]:
     rows = [
-        [", ".join(labels[name] for name in group.predictors), decimal(group.weakest), decimal(group.strongest)]
+        [
+            listed((labels[name] for name in group.predictors), len(labels)),
+            decimal(group.weakest),
+            decimal(group.strongest),
+        ]
         for group in description.correlated
     ]
     if rows:

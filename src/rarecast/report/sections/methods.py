@@ -132,12 +132,16 @@ def _validation(results: Results, cite: References) -> Paragraph:
             choice,
             "The saved model is the one that was fitted to those rows and tested in the hold-out.",
         )
+    is_contested = is_corrected(results) and results.final.win_share < 1
+    uses_raw_ranks = is_contested and not has_many_classes(results) and settings["recalibration"] != "isotonic"
     return prose(
         f"Performance was estimated by {validation(results)}, stratified by outcome{grouped}.",
         "Measures were averaged over the repeats." * (design.repeats > 1),
         inside,
         choice,
         _correction(cite) if is_corrected(results) else None,
+        "The corrected AUROC and AUPRC start from the output before recalibration, which ranks patients as the saved "
+        "model does." * uses_raw_ranks,
         "Resampling fixed risks overlooks that each patient also trained the other folds' models, so the final "
         "model's intervals for discrimination and the calibration slope were widened, and that for sensitivity was at "
         "least Wilson's.",
