@@ -77,9 +77,15 @@ def conduct(cohort: Cohort, spec: Spec, queue: Queue, foreign: Foreign, *, simul
         learning_curve=learning_curve(contest) if spec.learning_curve else [],
         instability=instability(contest, spec.instability) if spec.instability else None,
         leak_replay=replay_leak(contest, raw_cards) if spec.leak_replay else None,
-        notes=notes,
+        notes=[*notes, *_holdout_notes(contest)],
     )
     return Finished(results, contest.function, out_of_fold_table(contest), _as_run(contest), cohort)
+
+
+def _holdout_notes(contest: Contest) -> list[str]:
+    split = contest.layout.holdout
+    unused = 0 if split is None else len(contest.cohort.y) - len(split.train) - len(split.test)
+    return [f"{unused:,} training rows were left out because the hold-out has the same patient or row."] * (unused > 0)
 
 
 def _as_run(contest: Contest) -> Spec:

@@ -295,3 +295,26 @@ def test_more_data_raise_the_learning_curve_and_steady_the_risks():
     assert large.learning_curve[0].auroc.estimate < large.learning_curve[-1].auroc.estimate
     assert large.learning_curve[-1].rows == 4000
     assert large.instability.mean_absolute_change < 0.6 * small.instability.mean_absolute_change
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tuned_score_is_deployed_calibrated_whichever_settings_each_fit_chose(seed):
+    table, fresh = simulate(2500, prevalence=0.1, seed=seed).table, simulate(10_000, prevalence=0.1, seed=9).table
+    grid = {"adaboost": {"n_estimators": [25, 40], "learning_rate": [0.4, 1.0]}}
+    study = run(table, models="adaboost", grid=grid, folds=5)
+    assert study.model.risk(fresh).mean() == pytest.approx(event_rate(table), rel=0.08)
+
+
+def test_a_model_that_knows_its_training_rows_by_heart_keeps_its_threshold():
+    table, fresh = simulate(3000, prevalence=0.2).table, simulate(3000, prevalence=0.2, seed=1).table
+    study = run(table, models="knn", settings={"knn": {"weights": "distance"}}, include_rows=True)
+    caught = study.model.risk(fresh.filter(pl.col(OUTCOME) == "yes")) >= study.results.final.threshold
+    assert caught.mean() == pytest.approx(0.8, abs=0.06)
+
+
+def test_training_rows_with_a_copy_in_the_hold_out_are_left_out_and_counted():
+    table = simulate(850, prevalence=0.15).table.drop("visit_id")
+    results = run(
+        pl.concat([table, table.head(50)]).with_columns(late=pl.int_range(900) >= 600), holdout="late"
+    ).results
+    assert (results.design.training_rows, results.notes[0][:16]) == (550, "50 training rows")

@@ -16,6 +16,7 @@ class Model(Method):
     space: dict[str, list[Any]] = field(default_factory=dict)  # searched when `tune` is on
     takes_blanks: bool = False
     votes: bool = False  # its output is a share of votes, which can be exactly 0
+    gives_scores: bool = False  # its output is no risk, and its scale changes with its settings
     balances_itself: bool = False
     holds_rows: bool = False
     copies_are_weights: bool = False  # a row repeated three times fits the same as a row of weight 3
@@ -123,6 +124,7 @@ MODELS = {
         citation="Hand DJ, Yu K. Idiot's Bayes: not so stupid after all? Int Stat Rev 2001;69:385-398.",
         complexity=4,
         cost=0.02,
+        gives_scores=True,
         settings={"var_smoothing": _share(0.01, "The share of the largest variance that is added to every variance.")},
         space={"var_smoothing": [1e-4, 0.01, 0.1, 1.0]},
         copies_are_weights=True,
@@ -171,6 +173,7 @@ MODELS = {
         citation="Zhu J, Zou H, Rosset S, Hastie T. Multi-class AdaBoost. Stat Interface 2009;2:349-360.",
         complexity=5,
         cost=0.25,
+        gives_scores=True,
         settings=_stumps(150, 0.5),
         space=_STUMPS_SPACE,
         takes_blanks=True,
@@ -236,6 +239,7 @@ MODELS = {
         citation="Cortes C, Vapnik V. Support-vector networks. Mach Learn 1995;20:273-297.",
         complexity=8,
         cost=1.0,
+        gives_scores=True,
         settings={
             "C": Setting(1.0, "The cost of a misclassified row.", float),
             "kernel": Setting("rbf", "The similarity of two rows.", words=("rbf", "linear", "poly", "sigmoid")),
@@ -295,6 +299,7 @@ MODELS = {
         "IEEE Trans Syst Man Cybern B 2009;39:539-550.",
         complexity=7,
         cost=0.25,
+        gives_scores=True,
         settings={"subsamples": _count(10, "Balanced subsamples."), **_stumps(50, 1.0)},
         space=_STUMPS_SPACE,
         takes_blanks=True,
@@ -307,6 +312,7 @@ MODELS = {
         "class imbalance. IEEE Trans Syst Man Cybern A 2010;40:185-197.",
         complexity=7,
         cost=0.15,
+        gives_scores=True,
         settings=_stumps(150, 0.3),
         space=_STUMPS_SPACE,
         takes_blanks=True,

@@ -16,6 +16,8 @@ from rarecast.stats.thresholds import Threshold
 __all__ = ["carried"]
 
 _GIVEN_AS_A_RISK = ("threshold", "cost_ratio")
+_FEWEST_ROWS_A_SIDE = 20
+_MOST_MEMORISED = 0.2  # a model that flags so different a share of the rows it has seen cannot be placed by them
 
 
 def carried(
@@ -24,15 +26,19 @@ def carried(
     """For some probe rows: their calibrated risks `in_folds` (folds by rows by targets), whether each fold `trained`
     on them, and their risks from the `deployed` model (rows by targets)."""
     return tuple(
-        _carried(threshold, in_folds[:, :, target][trained], deployed[:, target])
+        _carried(threshold, in_folds[..., target][trained], in_folds[..., target][~trained], deployed[:, target])
         for target, threshold in enumerate(thresholds)
     )
 
 
-def _carried(threshold: Threshold, in_folds: Floats, deployed: Floats) -> Threshold:
-    in_folds, deployed = in_folds[~np.isnan(in_folds)], np.sort(deployed[~np.isnan(deployed)])
-    share = float(np.mean(in_folds >= threshold.value)) if len(in_folds) else 0.0
-    if threshold.rule in _GIVEN_AS_A_RISK or min(share, 1 - share) * len(deployed) < 20:  # too few to place it by
+def _share(risks: Floats, threshold: Threshold) -> float:
+    return np.count_nonzero(risks >= threshold.value) / max(np.count_nonzero(~np.isnan(risks)), 1)
+
+
+def _carried(threshold: Threshold, seen: Floats, unseen: Floats, deployed: Floats) -> Threshold:
+    share, deployed = _share(seen, threshold), np.sort(deployed[~np.isnan(deployed)])
+    too_few = min(share, 1 - share) * len(deployed) < _FEWEST_ROWS_A_SIDE
+    if threshold.rule in _GIVEN_AS_A_RISK or too_few or abs(share - _share(unseen, threshold)) > _MOST_MEMORISED:
         return threshold
     risks, below = np.unique(deployed.round(12), return_index=True)
     nearest = int(np.abs(1 - below / len(deployed) - share).argmin())

@@ -58,7 +58,7 @@ class Contest:
     def winner(self) -> Entry:
         return self.contenders[self.choice.winner]
 
-    @property
+    @cached_property
     def function(self) -> RiskFunction:
         """The final model."""
         return self.winner.function(self.final_fits)

@@ -9,13 +9,14 @@ import numpy as np
 from rarecast.catalogue.models import MODELS
 from rarecast.compare.candidates import Candidate
 from rarecast.compare.carry import carried
+from rarecast.compare.common_scale import CommonScale, common_scale, scale_varies
 from rarecast.compare.crossfit import Correction, Corrector, Risks
 from rarecast.compare.queue import Queue
 from rarecast.compare.splits import Split
 from rarecast.compare.task import Done, Status, Task
 from rarecast.methods.fit import Fit
-from rarecast.model.arrays import Floats
-from rarecast.model.pipeline import Member, RiskFunction, calibrated_risk, smoothed_log_odds
+from rarecast.model.arrays import Flags, Floats
+from rarecast.model.pipeline import Member, RiskFunction, calibrated_risk, mean_risk, smoothed_log_odds
 from rarecast.stats.thresholds import Threshold
 
 __all__ = ["Entry", "Layout", "deployed_thresholds", "run_candidates"]
@@ -42,6 +43,11 @@ class Layout:
     def training_rows(self) -> np.ndarray:
         return np.sort(np.concatenate([self.splits[0].train, self.splits[0].test]))
 
+    @cached_property
+    def trained_on_probe(self) -> Flags:
+        """Splits by probe rows."""
+        return np.array([~np.isin(split.probe, split.test) for split in self.every_split])
+
     @property
     def every_split(self) -> list[Split]:
         return self.splits + ([self.holdout] if self.holdout else [])
@@ -58,7 +64,9 @@ class Entry:
     parts: tuple["Entry", ...] = ()  # a blend's members
     output: Floats | None = None  # uncorrected: repeats by rows by targets, with the hold-out's rows in repeat 0
     smoothing: float = 0.0
-    probed: Floats | None = None  # uncorrected: splits by probe rows by targets
+    probed: Floats | None = None  # splits by probe rows by targets, on `scale` if there is one
+    scale: CommonScale | None = None
+    rescaled: Floats | None = None  # `output` on that scale
     correction: Correction | None = None  # learned from all the out-of-fold risks: the one that is deployed
     crossed: Risks | None = None
     held_out: Risks | None = None
@@ -76,7 +84,8 @@ class Entry:
 
     def log_odds(self) -> Floats:
         """Repeats by rows by targets by members."""
-        return np.stack([smoothed_log_odds(np.asarray(each.output), each.smoothing) for each in self.members], axis=3)
+        outputs = ((each.output if each.scale is None else each.rescaled, each.smoothing) for each in self.members)
+        return np.stack([smoothed_log_odds(np.asarray(output), smoothing) for output, smoothing in outputs], axis=3)
 
     def weighted_members(self) -> list["Entry"]:
         """A blend can give a member no weight."""
@@ -85,11 +94,20 @@ class Entry:
     def function(self, fits: Sequence[Fit]) -> RiskFunction:
         """The calibrated model, given a fit for each of `weighted_members`."""
         assert self.correction is not None
-        members = (
-            Member(fit.pipelines, each.smoothing) for each, fit in zip(self.weighted_members(), fits, strict=True)
-        )
-        calibrators = (replace(each, weights=each.weights[self._used()]) for each in self.correction.calibrators)
-        return RiskFunction(tuple(members), tuple(calibrators))
+        entries = self.weighted_members()
+        members = tuple(Member(fit.pipelines, each.smoothing) for each, fit in zip(entries, fits, strict=True))
+        shape = len(self.correction.calibrators), len(members)
+        intercepts, slopes = np.zeros(shape), np.ones(shape)
+        for place, (each, fit) in enumerate(zip(entries, fits, strict=True)):
+            if each.scale is not None:
+                intercepts[:, place], slopes[:, place] = each.scale.line(mean_risk(fit.pipelines, each.scale.x))
+        calibrators = []
+        for each, intercept, slope in zip(self.correction.calibrators, intercepts, slopes, strict=True):
+            weights = each.weights[self._used()]
+            calibrators.append(
+                replace(each, intercept=each.intercept + float(weights @ intercept), weights=weights * slope)
+            )
+        return RiskFunction(members, tuple(calibrators))
 
     def _used(self) -> np.ndarray:
         assert self.correction is not None
@@ -120,6 +138,8 @@ def run_candidates(
     for each in fitted:
         own, outcomes = outcomes[: len(splits)], outcomes[len(splits) :]
         entries[each] = _gathered(each, own, layout, corrector.event.shape)
+        if entries[each].status == "ok" and corrector.method != "none" and scale_varies(each.plan, entries[each].fits):
+            entries[each] = _on_one_scale(entries[each], layout, queue.data.x)
     for each in candidates:
         if each.members and not each.skipped:
             parts = tuple(entries[member] for member in each.members if entries[member].status == "ok")
@@ -138,7 +158,7 @@ def deployed_thresholds(
     probe = layout.splits[0].probe
     members = np.stack([smoothed_log_odds(np.asarray(each.probed), each.smoothing) for each in entry.members], axis=3)
     risks = np.array([calibrated_risk(correction.calibrators, each, corrector.strata_of(probe)) for each in members])
-    trained = np.array([~np.isin(probe, split.test) for split in layout.splits])
+    trained = layout.trained_on_probe[: len(layout.splits)]
     return carried(correction.thresholds, risks[: len(trained)], trained, risks[-1] if deployed is None else deployed)
 
 
@@ -156,6 +176,16 @@ def _gathered(candidate: Candidate, outcomes: list[Done], layout: Layout, shape:
     smoothing = _SMOOTHING * float(np.nanmean(output[:, layout.training_rows])) if votes else 0.0
     fits, probed = tuple(done.fit for done in outcomes if done.fit), np.array([done.probed for done in outcomes])
     return Entry(candidate, "ok", None, fits, (), output, smoothing, probed)
+
+
+def _on_one_scale(entry: Entry, layout: Layout, x: Floats) -> Entry:
+    output, probed = np.array(entry.output), np.array(entry.probed)
+    own = [risks[trained] for risks, trained in zip(probed, layout.trained_on_probe, strict=True)]
+    scale = common_scale(x[layout.splits[0].probe], own[: len(layout.splits)])
+    for place, split in enumerate(layout.every_split):
+        output[split.repeat, split.test] = scale.moved(output[split.repeat, split.test], own[place])
+        probed[place] = scale.moved(probed[place], own[place])
+    return replace(entry, scale=scale, rescaled=output, probed=probed)
 
 
 def _corrected(entry: Entry, layout: Layout, corrector: Corrector) -> Entry:
