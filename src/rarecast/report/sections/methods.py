@@ -160,10 +160,13 @@ def _output(results: Results, cite: References) -> Paragraph:
     settings = results.design.settings
     method, strata = settings["recalibration"], settings["recalibration_strata"]
     is_aimed = next(iter(results.final.thresholds.values())).rule == "sensitivity"
+    may_rescale = any(each.rebalance != "none" or each.settings.get("tuning") for each in results.candidates)
     has_blend = any(each.model == "blend" for each in results.candidates)
     is_carried = results.design.held_out_rows is None and not (settings["threshold"] or settings["cost_ratio"])
     return prose(
         f"The model gives a risk of {'each class' if has_many_classes(results) else 'the event'}.",
+        "Where tuning or early stopping changed the scale of a candidate's output from fit to fit, each fit was first "
+        "given the folds' average mean and spread on its own training rows." * may_rescale,
         "Its output was not recalibrated."
         if method == "none"
         else f"Outputs were recalibrated on rows that were not rebalanced. {described([method], RECALIBRATIONS, cite)}",
@@ -175,8 +178,8 @@ def _output(results: Results, cite: References) -> Paragraph:
         "What was learned at this step for a fold came from the out-of-fold risks of the other folds."
         if results.design.held_out_rows is None
         else "What was learned at this step came from the out-of-fold risks of the training part alone.",
-        "Where rows sufficed, the saved model's threshold was placed to flag the same share of its training rows as "
-        "the folds' models did of theirs." * is_carried,
+        "The saved model's threshold was placed to flag the same share of its training rows as the folds' models did "
+        "of theirs, unless those rows were too few, or were flagged very differently from unseen ones." * is_carried,
     )
 
 
