@@ -1,5 +1,6 @@
 """The command line: flags to a spec, and problems to one message and an exit status."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 
@@ -49,6 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (InputError, CycloptsError) as error:
         print(f"rarecast: {error}", file=sys.stderr)
         sys.exit(2)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt:
         print("rarecast: stopped. Earlier results are unchanged, and the same command resumes.", file=sys.stderr)
         sys.exit(130)

@@ -183,7 +183,10 @@ def _decision_curve(curves: list[Cuts]) -> list[DecisionPoint]:
 
 
 def _histogram(curves: list[Cuts]) -> list[RiskBin]:
-    edges = np.linspace(0, _axis_end(max(curve.risk[0] for curve in curves)), _HISTOGRAM_BINS + 1).round(6)
+    """A few high risks would squash the rest, so the bins span 99% of non-events and the last takes all beyond."""
+    first = curves[0]
+    top = first.risk[np.argmax((first.false >= 0.01 * first.non_events) | (first.true >= 0.5 * first.events))]
+    edges = np.linspace(0, _axis_end(top), _HISTOGRAM_BINS + 1).round(6)
     shares = [-np.diff(curve.at(edges[:-1]), append=0) / [[curve.events], [curve.non_events]] for curve in curves]
     return [RiskBin(*row) for row in np.array([edges[:-1], edges[1:], *np.mean(shares, axis=0) + 0.0]).T.tolist()]
 

@@ -245,7 +245,9 @@ def threshold_section(results: Results) -> Section:
     blocks: list[Block] = [
         Paragraph(text, see=["decision_curve", "risks", "thresholds"]),
         *_curve(results, "decision_curve", decision, curves.decision_curve),
-        *_curve(results, "risks", "Predicted risks of those with and without the event.", curves.risks_by_outcome),
+        *_curve(
+            results, "risks", "Predicted risks by outcome. The last bar holds any higher ones.", curves.risks_by_outcome
+        ),
         _thresholds(results),
     ]
     return Section("thresholds", "Thresholds and clinical use", blocks)
