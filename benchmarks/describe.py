@@ -1,50 +1,34 @@
-"""How the time and memory of a cohort's description grow, on simulated tables of 50 predictors.
+"""`rarecast describe` on simulated CSV files of 50 predictors, as a whole process.
 
-Forty are continuous, with no two values equal, and ten are categories. Half of each kind are 10% blank at random, so
-nearly every row has a pattern of its own. Reading the file is not timed. Memory is what is allocated beyond the
-cohort itself, measured in a second call.
+Forty are continuous and ten are categories. Half of each kind are 10% blank at random, so nearly every row has a
+pattern of its own.
 
     python benchmarks/describe.py
 """
 
-import time
-import tracemalloc
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import polars as pl
-
-from rarecast.cohort.cohort import Cohort
-from rarecast.cohort.description import describe_cohort
-from rarecast.recipe.predictor import Predictor
-
-NUMBERS, CATEGORIES, LEVELS = 40, 10, ("a", "b", "c", "d")
+from harness import RARECAST, print_table, timed
 
 
-def simulated_cohort(rows):
+def simulated_table(rows):
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(rows, NUMBERS + CATEGORIES))
-    x[:, NUMBERS:] = rng.integers(len(LEVELS), size=(rows, CATEGORIES))
-    y = (rng.logistic(size=rows) < x[:, 0] + x[:, 1] - 3.5).astype(np.int64)
-    for column in x.T[::2]:
-        column[rng.random(rows) < 0.1] = np.nan
-    predictors = [Predictor(f"number_{i}", "numeric", f"number {i}") for i in range(NUMBERS)]
-    predictors += [Predictor(f"category_{i}", "category", f"category {i}", levels=LEVELS) for i in range(CATEGORIES)]
-    return Cohort("event", ("no", "yes"), y, tuple(predictors), x, np.arange(1, rows + 1), pl.DataFrame({"event": y}))
+    columns = [pl.Series(f"number_{each}", rng.normal(size=rows).round(4)) for each in range(40)]
+    event = pl.Series("event", rng.logistic(size=rows) < (columns[0] + columns[1] - 3.5).to_numpy())
+    columns += [pl.Series(f"category_{each}", list("abcd")).gather(rng.integers(4, size=rows)) for each in range(10)]
+    columns[::2] = [each.set(pl.Series(rng.random(rows) < 0.1), None) for each in columns[::2]]
+    return pl.DataFrame([*columns, event])
 
 
-def main():
-    print("rows       time      cohort  extra memory")
-    for rows in (100_000, 300_000, 1_000_000):
-        cohort = simulated_cohort(rows)
-        start = time.perf_counter()
-        describe_cohort(cohort)
-        seconds = time.perf_counter() - start
-        tracemalloc.start()
-        describe_cohort(cohort)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        print(f"{rows:<10,} {seconds:4.2f} s  {cohort.x.nbytes / 1e6:5.0f} MB  {peak / 1e6:9.0f} MB")
+def measure(rows):
+    with tempfile.TemporaryDirectory() as work:
+        simulated_table(rows).write_csv(path := Path(work) / "table.csv")
+        run = timed(*RARECAST, "describe", path, "--outcome", "event", "--json")
+    return [f"{rows:,}", f"{run.seconds:.1f}", f"{run.peak_gb:.2f}"]
 
 
 if __name__ == "__main__":
-    main()
+    print_table(["rows", "seconds", "peak GB"], map(measure, (250_000, 500_000, 1_000_000)))

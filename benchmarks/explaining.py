@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 
-from harness import DATA, print_table
+from harness import DATA, RARECAST, print_table, timed
 from public_tables import TABLES
 
 import rarecast
@@ -20,17 +20,24 @@ STUDIES = {
 }
 
 
-def seconds(table, *, explain):
-    """On the clock and of the processor, for a whole study with its files."""
+def in_python(table, *, explain):
     with tempfile.TemporaryDirectory() as folder:
-        clock, processor = time.perf_counter(), time.process_time()
+        start = time.perf_counter()
         rarecast.run(table, outcome="event", explain=explain, out=folder, quiet=True)
-        return time.perf_counter() - clock, time.process_time() - processor
+        return time.perf_counter() - start
+
+
+def as_a_command(table, *, explain):
+    with tempfile.TemporaryDirectory() as folder:
+        table.write_csv(path := f"{folder}/table.csv")
+        choice = f"explain={str(explain).lower()}"
+        return timed(*RARECAST, "run", path, "--outcome", "event", "--set", choice, "--out", f"{folder}/study").seconds
 
 
 def overhead(name):
+    """Of a whole study with its files."""
     table = STUDIES[name]()
-    pairs = zip(seconds(table, explain=False), seconds(table, explain=True), strict=True)
+    pairs = [(way(table, explain=False), way(table, explain=True)) for way in (as_a_command, in_python)]
     return [name, *(f"{without:.1f} s, {explained / without - 1:+.0%}" for without, explained in pairs)]
 
 
@@ -42,8 +49,8 @@ def points_score():
 
 
 if __name__ == "__main__":
-    seconds(STUDIES["simulated_500"](), explain=True)  # imports and compiled kernels are not either side's cost
-    header = ["table", "clock: without, and added", "processor: without, and added"]
+    in_python(STUDIES["simulated_500"](), explain=True)  # imports and compiled kernels are not either side's cost
+    header = ["table", "the command: without, and added", "Python, after imports"]
     print_table(header, [overhead(name) for name in sys.argv[1:] or STUDIES])
     if not sys.argv[1:]:
         print()

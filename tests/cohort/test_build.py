@@ -345,3 +345,16 @@ def test_every_setting_survives_toml():
         include=["a > 1"],
     )
     assert DataSpec(**tomllib.loads(tomlkit.dumps(spec.model_dump(exclude_none=True)))) == spec
+
+
+def test_an_astronomical_number_is_read_as_infinity_is():
+    table = simulate(600).table
+
+    def outcome_of(value):
+        changed = table.with_columns(table["sodium"].clone().scatter(3, value))
+        try:
+            return np.isnan(build_cohorts(DataSpec(outcome=OUTCOME), changed)[0].x).sum()
+        except InputError as error:
+            return str(error).split(":")[0]
+
+    assert outcome_of(8.988e307) == outcome_of(float("inf")) != outcome_of(140.0)

@@ -1,13 +1,12 @@
 """Types a column's cells by a stored description, without guessing. Studies and scoring both read through here."""
 
-import math
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import polars as pl
 
 from rarecast.tables.dates import LOOKS_LIKE_DATE, Order, dates_from_numbers, order_shown, parse_dates
-from rarecast.tables.numbers import Mark, Size, marks_shown, parse_numbers, settle
+from rarecast.tables.numbers import LARGEST, Mark, Size, marks_shown, parse_numbers, settle
 from rarecast.tables.raw import Declared
 from rarecast.tables.words import MISSING_AMONG_NUMBERS, as_text, fold, is_missing, map_distinct, number_text
 
@@ -125,8 +124,8 @@ def _numbers(cells: pl.Series, kind: ColumnType) -> Column:
 def _needs_a_closer_look(cells: pl.Series, values: pl.Series, kind: ColumnType) -> pl.Series | None:
     """The rows that a plain conversion may have got wrong. Clean columns cost no work on their text."""
     odd = None
-    if values.null_count() > cells.null_count() or not math.isfinite(values.sum()):
-        odd = cells.is_not_null() & ~values.is_finite().fill_null(False)
+    if values.null_count() > cells.null_count() or not abs(values.sum()) < LARGEST:
+        odd = cells.is_not_null() & ~(values.abs() < LARGEST).fill_null(False)
     if cells.dtype == pl.String and kind.doubts_points:
         doubtful = cells.str.contains(".", literal=True)
         if kind.decimal != "," and kind.size and doubtful.any():

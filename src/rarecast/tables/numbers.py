@@ -10,7 +10,9 @@ from typing import Literal, cast
 
 import polars as pl
 
-__all__ = ["EITHER_WAY", "Mark", "Size", "marks_shown", "parse_numbers", "settle", "size_of"]
+__all__ = ["EITHER_WAY", "LARGEST", "Mark", "Size", "marks_shown", "parse_numbers", "settle", "size_of"]
+
+LARGEST = 1e100  # anything beyond is a program's code for a blank, and is read as infinity is
 
 Mark = Literal[".", ","]
 EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -72,7 +74,7 @@ def parse_numbers(cells: pl.Series, suffix: str | None = None) -> pl.DataFrame:
         .select(
             "doubt",
             "at_limit",
-            value=pl.when(pl.col("value").is_finite()).then("value"),
+            value=pl.when(pl.col("value").abs() < LARGEST).then("value"),
             shows=pl.when(~doubt & text.str.contains(r"[.,]") & pl.col("value").is_not_null()).then(
                 pl.when(pl.col("point").is_not_null()).then(pl.lit(".")).otherwise(pl.lit(","))
             ),
