@@ -347,14 +347,7 @@ def test_every_setting_survives_toml():
     assert DataSpec(**tomllib.loads(tomlkit.dumps(spec.model_dump(exclude_none=True)))) == spec
 
 
-def test_an_astronomical_number_is_read_as_infinity_is():
+def test_an_astronomical_number_is_refused_by_column_and_row():
     table = simulate(600).table
-
-    def outcome_of(value):
-        changed = table.with_columns(table["sodium"].clone().scatter(3, value))
-        try:
-            return np.isnan(build_cohorts(DataSpec(outcome=OUTCOME), changed)[0].x).sum()
-        except InputError as error:
-            return str(error).split(":")[0]
-
-    assert outcome_of(8.988e307) == outcome_of(float("inf")) != outcome_of(140.0)
+    with pytest.raises(InputError, match='column "sodium", row 4'):
+        build_cohorts(DataSpec(outcome=OUTCOME), table.with_columns(table["sodium"].clone().scatter(3, 8.988e307)))

@@ -188,9 +188,7 @@ def _choice_notes(contest: Contest) -> list[str]:
         return [f"{spec.primary} was named in advance as the primary model."]
     if contest.choice.best != contest.choice.winner:
         best = contest.contenders[contest.choice.best].candidate.id
-        notes.append(
-            f"{best} was ahead on {spec.choose_by.replace('_', ' ')} by a near tie, so the simpler candidate was chosen."
-        )
+        notes.append(f"{best} led on {spec.choose_by.replace('_', ' ')} by a near tie, so the simpler one was chosen.")
     scores = {each: metric.direction * card.point[spec.choose_by][-1] for each, card in contest.cards.items()}
     level = max(scores[each] for each in contest.contenders)
     for each in sorted(scores, key=lambda each: -scores[each]):

@@ -12,7 +12,7 @@ import polars as pl
 
 __all__ = ["EITHER_WAY", "LARGEST", "Mark", "Size", "marks_shown", "parse_numbers", "settle", "size_of"]
 
-LARGEST = 1e100  # anything beyond is a program's code for a blank, and is read as infinity is
+LARGEST = 1e100  # anything beyond is a program's code for a blank, not a measurement
 
 Mark = Literal[".", ","]
 EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
