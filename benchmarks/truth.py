@@ -19,10 +19,10 @@ from sklearn.metrics import roc_auc_score
 import rarecast
 from rarecast.simulate import OUTCOME, simulate
 
-EVENTS = (100, 500, 25)
+EVENTS = (500, 100, 25)
 SIGNALS = {"none": 0.0, "weak": 0.4, "strong": 1.0}
 PREVALENCE = 0.08
-FRESH_ROWS = 25_000  # drawn anew for each cohort, so that its own luck averages out
+FRESH_ROWS = 25_000
 REPLAY_ONE_IN = 10  # resampling first is so far off that a few cohorts show it
 
 
@@ -31,11 +31,16 @@ def one_cohort(events, number):
     table = simulate(round(events / PREVALENCE), prevalence=PREVALENCE, signal=SIGNALS[signal], seed=seed).table
     replay = number % REPLAY_ONE_IN == 0
     study = rarecast.run(table, outcome=OUTCOME, seed=number, explain=False, leak_replay=replay, jobs=1, quiet=True)
-    fresh = simulate(FRESH_ROWS, prevalence=PREVALENCE, signal=SIGNALS[signal], seed=10**9 + seed).table
-    results, risk = study.results, study.model.predict_proba(fresh)[:, 1]
-    event = (fresh[OUTCOME] == "yes").to_numpy()
-    true = {"auroc": roc_auc_score(event, risk), "sensitivity": float(np.mean(risk[event] >= results.final.threshold))}
-    row = {"events": events, "number": number, "signal": signal, "o_e": float(event.sum() / risk.sum())}
+    fresh = simulate(FRESH_ROWS, prevalence=PREVALENCE, signal=SIGNALS[signal], seed=10**9 + seed)
+    results, risk, chance = study.results, study.model.risk(fresh.table), fresh.true_risk
+    # Each fresh patient counts as an event by their true risk, so the yardstick has no luck of its own to speak of.
+    true = {
+        "auroc": roc_auc_score(
+            np.repeat([1, 0], FRESH_ROWS), np.tile(risk, 2), sample_weight=np.r_[chance, 1 - chance]
+        ),
+        "sensitivity": float(np.average(risk >= results.final.threshold, weights=chance)),
+    }
+    row = {"events": events, "number": number, "signal": signal, "o_e": float(chance.sum() / risk.sum())}
     for name, value in true.items():
         told = results.final.metrics[name]
         row |= {name: value, f"{name}_told": told.estimate, f"{name}_low": told.low, f"{name}_high": told.high}

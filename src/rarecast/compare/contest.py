@@ -4,12 +4,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import median
+from statistics import fmean, median
 
 import numpy as np
 
 from rarecast.cohort.cohort import Cohort
 from rarecast.compare.candidates import Candidate
+from rarecast.compare.carry import Carried, allowing_for
 from rarecast.compare.crossfit import Corrector, Risks
 from rarecast.compare.entries import Entry, Layout, deployed_thresholds, run_candidates
 from rarecast.compare.queue import Queue
@@ -68,11 +69,20 @@ class Contest:
         """The final model's, one for each target."""
         return self.thresholds_of(self.winner, self.function)
 
+    @cached_property
+    def final_estimates(self) -> list[dict[str, Estimate]]:
+        """`estimates`, allowing for the final model's flagging more or fewer patients than the folds' models did."""
+        extra = [each.extra_share for each in self._carried(self.winner, self.function)]
+        return [allowing_for(*pair) for pair in zip(self.estimates, [*extra, fmean(extra)], strict=True)]
+
     def thresholds_of(self, entry: Entry, function: RiskFunction) -> tuple[Threshold, ...]:
         """For `function`, which is the entry fitted for use."""
+        return tuple(each.threshold for each in self._carried(entry, function))
+
+    def _carried(self, entry: Entry, function: RiskFunction) -> tuple[Carried, ...]:
         assert entry.correction is not None
-        if self.layout.holdout is not None:
-            return entry.correction.thresholds
+        if self.layout.holdout is not None:  # its model is the deployed one, and was judged at these thresholds
+            return tuple(Carried(each, 0.0) for each in entry.correction.thresholds)
         deployed = function.risk(self.cohort.x[self.layout.splits[0].probe])
         return deployed_thresholds(entry, entry.correction, self.layout, self.corrector, deployed)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from rarecast.catalogue.models import MODELS
 from rarecast.compare.candidates import Candidate
-from rarecast.compare.carry import carried
+from rarecast.compare.carry import Carried, carried
 from rarecast.compare.common_scale import CommonScale, common_scale, scale_varies
 from rarecast.compare.crossfit import Correction, Corrector, Risks
 from rarecast.compare.queue import Queue
@@ -17,7 +17,6 @@ from rarecast.compare.task import Done, Status, Task
 from rarecast.methods.fit import Fit
 from rarecast.model.arrays import Flags, Floats
 from rarecast.model.pipeline import Member, RiskFunction, calibrated_risk, mean_risk, smoothed_log_odds
-from rarecast.stats.thresholds import Threshold
 
 __all__ = ["Entry", "Layout", "deployed_thresholds", "run_candidates"]
 
@@ -153,7 +152,7 @@ def run_candidates(
 
 def deployed_thresholds(
     entry: Entry, correction: Correction, layout: Layout, corrector: Corrector, deployed: Floats | None = None
-) -> tuple[Threshold, ...]:
+) -> tuple[Carried, ...]:
     """`deployed` is the final model's risks of the probe rows; by default, those of the hold-out's model."""
     probe = layout.splits[0].probe
     members = np.stack([smoothed_log_odds(np.asarray(each.probed), each.smoothing) for each in entry.members], axis=3)
@@ -205,7 +204,8 @@ def _corrected(entry: Entry, layout: Layout, corrector: Corrector) -> Entry:
     held_out = None
     if layout.holdout is not None:
         test = layout.holdout.test
-        correction = replace(correction, thresholds=deployed_thresholds(entry, correction, layout, corrector))
+        moved = deployed_thresholds(entry, correction, layout, corrector)
+        correction = replace(correction, thresholds=tuple(each.threshold for each in moved))
         risk, flagged = np.full((1, *members.shape[1:3]), np.nan, np.float32), np.zeros((1, *members.shape[1:3]), bool)
         risk[0, test], flagged[0, test] = correction.apply(members[0, test], corrector.strata_of(test))
         held_out = risks(risk, flagged)

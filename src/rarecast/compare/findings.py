@@ -152,8 +152,8 @@ def final_result(contest: Contest) -> Final:
     return Final(
         **_identity(winner),
         threshold=None if many else thresholds[0].value,
-        metrics=contest.estimates[-1],
-        by_class=dict(zip(classes, contest.estimates, strict=False)) if many else None,
+        metrics=contest.final_estimates[-1],
+        by_class=dict(zip(classes, contest.final_estimates, strict=False)) if many else None,
         thresholds=dict(zip(classes[-len(thresholds) :], thresholds, strict=True)),
         members=members,
         intercept=None if many else function.calibrators[0].intercept,
