@@ -2,6 +2,7 @@
 
 Times are the processor's, and the best of a few at the small size. Each side is called once beforehand.
 Where rarecast subsamples (knn, svm, svm_smote), the library is given a subsample of the same size.
+The library's RUSBoost gives up after a few rounds, so its time is scaled to as many as ours makes.
 
     python benchmarks/methods.py [names]
 """
@@ -86,7 +87,7 @@ LEARNERS = {
         lambda n: ensemble.BalancedBaggingClassifier(DecisionTreeClassifier(**LEAF), **TREES),
     ),
     "easy_ensemble": ({"subsamples": 3}, lambda n: ensemble.EasyEnsembleClassifier(3)),
-    "rusboost": (TREES, lambda n: ensemble.RUSBoostClassifier(learning_rate=0.3, **TREES)),
+    "rusboost": (TREES, lambda n: ensemble.RUSBoostClassifier(learning_rate=0.3, random_state=0, **TREES)),
     "subsample_vote": ({}, None),
 }
 SAMPLERS = {
@@ -153,7 +154,8 @@ def sides(name, training):
 def cell(name, training, times):
     ours, theirs = sides(name, training)
     own = seconds(ours, times)
-    return [f"{own:.3g} s", f"{seconds(theirs, times) / own:.2f}x" if theirs else "no library"]
+    share_done = len(theirs().estimators_) / TREES["n_estimators"] if name == "rusboost" else 1
+    return [f"{own:.3g} s", f"{seconds(theirs, times) / share_done / own:.2f}x" if theirs else "no library"]
 
 
 def mice():

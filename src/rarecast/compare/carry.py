@@ -5,13 +5,15 @@ more or less. So it gets the threshold at which it flags the same share of its o
 did of theirs. That share uses no outcome.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 
 from rarecast.model.arrays import Flags, Floats
-from rarecast.stats.estimate import Estimate
+from rarecast.stats.estimate import Z_95, Estimate
 from rarecast.stats.thresholds import Threshold
 
 __all__ = ["Carried", "allowing_for", "carried"]
@@ -25,6 +27,7 @@ _MOST_MEMORISED = 0.2  # a model that flags so different a share of the rows it 
 class Carried:
     threshold: Threshold
     extra_share: float  # that the deployed model flags beyond the folds' models; ties can leave it far from 0
+    error: float = 0.0  # the standard error of the share that it was aimed at
 
 
 def carried(thresholds: Sequence[Threshold], in_folds: Floats, trained: Flags, deployed: Floats) -> tuple[Carried, ...]:
@@ -33,19 +36,25 @@ def carried(thresholds: Sequence[Threshold], in_folds: Floats, trained: Flags, d
     found = []
     for target, threshold in enumerate(thresholds):
         share, unseen = (_share(in_folds[..., target][rows], threshold) for rows in (trained, ~trained))
+        by_fold = [_share(risks[rows], threshold) for risks, rows in zip(in_folds[..., target], trained, strict=True)]
+        variance = np.var(by_fold, ddof=1) / len(by_fold)
         if threshold.rule not in _GIVEN_AS_A_RISK and abs(share - unseen) <= _MOST_MEMORISED:
             threshold = _flagging(share, deployed[:, target], threshold)
-        found.append(Carried(threshold, _share(deployed[:, target], threshold) - share))
+            variance += share * (1 - share) / len(deployed)
+        found.append(Carried(threshold, _share(deployed[:, target], threshold) - share, math.sqrt(variance)))
     return tuple(found)
 
 
-def allowing_for(metrics: dict[str, Estimate], extra_share: float) -> dict[str, Estimate]:
-    """The intervals of sensitivity and specificity, stretched toward what the deployed model's flags would give."""
+def allowing_for(metrics: dict[str, Estimate], moved: Sequence[Carried]) -> dict[str, Estimate]:
+    """One target's metrics, or the mean of several, with the carrying's doubt in two of their intervals."""
+    extra, margin = fmean(each.extra_share for each in moved), Z_95 * fmean(each.error for each in moved)
     stretched = dict(metrics)
-    for name, shift in [("sensitivity", extra_share), ("specificity", -extra_share)]:
+    for name, shift in [("sensitivity", extra), ("specificity", -extra)]:
         own = metrics[name]
-        if own.low is not None and own.high is not None:
-            stretched[name] = Estimate(own.estimate, max(own.low + min(shift, 0), 0), min(own.high + max(shift, 0), 1))
+        if own.estimate is not None and own.low is not None and own.high is not None:
+            low = own.estimate - math.hypot(own.estimate - own.low, margin) + min(shift, 0)
+            high = own.estimate + math.hypot(own.high - own.estimate, margin) + max(shift, 0)
+            stretched[name] = Estimate(own.estimate, max(low, 0), min(high, 1))
     return stretched
 
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean, median
+from statistics import median
 
 import numpy as np
 
@@ -72,8 +72,8 @@ class Contest:
     @cached_property
     def final_estimates(self) -> list[dict[str, Estimate]]:
         """`estimates`, allowing for the final model's flagging more or fewer patients than the folds' models did."""
-        extra = [each.extra_share for each in self._carried(self.winner, self.function)]
-        return [allowing_for(*pair) for pair in zip(self.estimates, [*extra, fmean(extra)], strict=True)]
+        moved = self._carried(self.winner, self.function)
+        return [allowing_for(*pair) for pair in zip(self.estimates, [*([each] for each in moved), moved], strict=True)]
 
     def thresholds_of(self, entry: Entry, function: RiskFunction) -> tuple[Threshold, ...]:
         """For `function`, which is the entry fitted for use."""

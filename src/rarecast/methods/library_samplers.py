@@ -1,10 +1,11 @@
 """Samplers that imbalanced-learn runs: SVM-SMOTE, KMeans-SMOTE and the user's own."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from rarecast.errors import CannotFitError
 from rarecast.methods.subsample import draw_rows, rows_by_class
@@ -44,11 +45,16 @@ def resample_with(sampler: Any, training: TrainingSet, seed: int) -> TrainingSet
     if sampler.get_params().get("random_state", 0) is None:
         sampler.set_params(random_state=seed)
     try:
-        with threadpool_limits(1, "openmp"):  # k-means sums in another order on more threads
+        with _thread_pools().limit(limits=1, user_api="openmp"):  # k-means sums in another order on more threads
             design, y = sampler.fit_resample(training.design, training.y)
     except (RuntimeError, ValueError) as error:
         raise CannotFitError(f"{type(sampler).__name__} says: {error}") from error
     return replace(training, design=np.asarray(design, np.float32), y=np.asarray(y, np.int64), weights=np.ones(len(y)))
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def _new_rows(sampler: type, training: TrainingSet, order: Order, **settings: Any) -> Design:

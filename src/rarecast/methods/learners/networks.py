@@ -3,11 +3,13 @@
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.neural_network import MLPClassifier
 
 from rarecast.errors import CannotFitError
 from rarecast.methods.learners.stopping import Stopper
 from rarecast.methods.training import Learned, TrainingSet
+from rarecast.model.arrays import Design
 from rarecast.model.forms import Network
 from rarecast.stats.logistic import logit
 
@@ -15,6 +17,7 @@ __all__ = ["as_network", "network"]
 
 _PRIOR_PRECISION = 25  # of each weight, for a class share of one in ten
 _STEPS_WITHOUT_WATCH = 300
+_ROWS_A_CALL = 50_000  # each call into scikit-learn checks its labels afresh
 _STEPS_OF_PATIENCE = 100
 
 
@@ -41,23 +44,41 @@ def network(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learn
     fitted.intercepts_[-1][:] = logit(shares[1:]) if training.classes == 2 else np.log(shares)
 
     epochs, watch = settings["max_epochs"], training.watch
-    if settings["early_stopping"] and watch is None:
-        epochs = min(epochs, -(-_STEPS_WITHOUT_WATCH // steps_an_epoch))
-    stopper = Stopper(training, watch, patience=max(2, -(-_STEPS_OF_PATIENCE // steps_an_epoch))) if watch else None
+    if watch is None:
+        if settings["early_stopping"]:
+            epochs = min(epochs, -(-_STEPS_WITHOUT_WATCH // steps_an_epoch))
+        at_a_time = max(_ROWS_A_CALL // rows, 1)
+        for done in range(0, epochs, at_a_time):
+            _train(fitted, training, min(at_a_time, epochs - done))
+        best = as_network(fitted)
+    else:
+        stopper = Stopper(training, watch, patience=max(2, -(-_STEPS_OF_PATIENCE // steps_an_epoch)))
+        best, epochs = _train_until_stopped(fitted, training, watch.design, stopper, epochs), stopper.best_round
+    return Learned(best, {"alpha": float(alpha), "batch_size": batch, "epochs": epochs})
+
+
+def _train_until_stopped(
+    fitted: MLPClassifier, training: TrainingSet, watched: Design, stopper: Stopper, most: int
+) -> Network:
     best = as_network(fitted)
-    for done in range(1, epochs + 1):
-        try:
-            fitted.partial_fit(training.design, training.y, sample_weight=training.weights.astype(np.float32))
-        except ValueError as error:
-            raise CannotFitError("The network's weights diverged. Lower its learning_rate.") from error
-        latest = as_network(fitted)
-        stop = stopper is not None and watch is not None and stopper.should_stop(done, latest.output(watch.design))
-        if stopper is None or stopper.best_round == done:
-            best = latest
+    for done in range(1, most + 1):
+        _train(fitted, training, 1)
+        stop = stopper.should_stop(done, (latest := as_network(fitted)).output(watched))
+        best = latest if stopper.best_round == done else best
         if stop:
             break
-    chosen = {"alpha": float(alpha), "batch_size": batch, "epochs": stopper.best_round if stopper else epochs}
-    return Learned(best, chosen)
+    return best
+
+
+def _train(fitted: MLPClassifier, training: TrainingSet, epochs: int) -> None:
+    """Several epochs are one shuffled pass over that many copies of the rows."""
+    rows = slice(None) if epochs == 1 else np.tile(np.arange(len(training.y)), epochs)
+    weights = None if (training.weights == 1).all() else training.weights[rows].astype(np.float32)
+    try:
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            fitted.partial_fit(training.design[rows], training.y[rows].astype(np.int8), sample_weight=weights)
+    except ValueError as error:
+        raise CannotFitError("The network's weights diverged. Lower its learning_rate.") from error
 
 
 def as_network(fitted: MLPClassifier) -> Network:

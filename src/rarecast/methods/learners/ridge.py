@@ -16,6 +16,7 @@ __all__ = ["Priors", "fit_ridge"]
 
 _MOST_STEPS = 40
 _ADAPTING_STEPS = 6
+_SMALL_FALL = 0.01  # a step that gains less has left the curvature as it was
 _FAMILY_FREEDOM = 1.0  # how many coefficients' worth of belief holds a family's variance to its first guess
 _MEMBER_FREEDOM = 2.0  # and a member's to its family's
 
@@ -47,8 +48,10 @@ def _pooled(group: Integers, squares: Floats, freedom: Floats, guess: Floats, be
 def fit_ridge(likelihood: Likelihood, penalties: Floats | Priors) -> Floats:
     """The coefficients, the unpenalised intercept first."""
     precision = np.r_[0, penalties.start() if isinstance(penalties, Priors) else penalties]
+    information, fall = likelihood.information(), 0.0
     for step in range(_MOST_STEPS):
-        information = likelihood.information()
+        if fall > _SMALL_FALL:
+            information = likelihood.information()
         target = information @ likelihood.coefficients + likelihood.gradient()
         adapting = isinstance(penalties, Priors) and step < _ADAPTING_STEPS
         if isinstance(penalties, Priors) and adapting and step > 0:
