@@ -39,7 +39,8 @@ def network(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learn
         random_state=np.random.RandomState(seed),
     )
     # The first call makes the weights. Starting at the class shares saves the epochs spent in finding them.
-    fitted.partial_fit(training.design[:batch], training.y[:batch], classes=np.arange(training.classes))
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        fitted.partial_fit(training.design[:batch], training.y[:batch], classes=np.arange(training.classes))
     fitted.coefs_[-1] *= 0.1
     fitted.intercepts_[-1][:] = logit(shares[1:]) if training.classes == 2 else np.log(shares)
 
