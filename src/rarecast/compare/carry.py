@@ -59,7 +59,7 @@ def allowing_for(metrics: dict[str, Estimate], moved: Sequence[Carried]) -> dict
 
 
 def _share(risks: Floats, threshold: Threshold) -> float:
-    return float(np.count_nonzero(risks >= threshold.value) / max(np.count_nonzero(~np.isnan(risks)), 1))
+    return int(np.count_nonzero(risks >= threshold.value)) / max(int(np.count_nonzero(~np.isnan(risks))), 1)
 
 
 def _flagging(share: float, deployed: Floats, threshold: Threshold) -> Threshold:

@@ -101,10 +101,10 @@ class Entry:
             if each.scale is not None:
                 intercepts[:, place], slopes[:, place] = each.scale.line(mean_risk(fit.pipelines, each.scale.x))
         calibrators = []
-        for each, intercept, slope in zip(self.correction.calibrators, intercepts, slopes, strict=True):
-            weights = each.weights[self._used()]
+        for own, intercept, slope in zip(self.correction.calibrators, intercepts, slopes, strict=True):
+            weights = own.weights[self._used()]
             calibrators.append(
-                replace(each, intercept=each.intercept + float(weights @ intercept), weights=weights * slope)
+                replace(own, intercept=own.intercept + float(weights @ intercept), weights=weights * slope)
             )
         return RiskFunction(members, tuple(calibrators))
 

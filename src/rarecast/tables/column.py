@@ -124,7 +124,7 @@ def _numbers(cells: pl.Series, kind: ColumnType) -> Column:
 def _needs_a_closer_look(cells: pl.Series, values: pl.Series, kind: ColumnType) -> pl.Series | None:
     """The rows that a plain conversion may have got wrong. Clean columns cost no work on their text."""
     odd = None
-    if values.null_count() > cells.null_count() or not abs(values.sum()) < LARGEST:
+    if values.null_count() > cells.null_count() or not abs(float(values.sum())) < LARGEST:
         odd = cells.is_not_null() & ~(values.abs() < LARGEST).fill_null(False)
     if cells.dtype == pl.String and kind.doubts_points:
         doubtful = cells.str.contains(".", literal=True)
