@@ -20,8 +20,9 @@ def noise_studies():
 
 def test_on_pure_noise_the_winners_auroc_averages_a_half(noise_studies):
     best_of_grid = [max(each.metrics["auroc"].estimate for each in study.candidates) for study in noise_studies]
-    assert np.mean([study.final.metrics["auroc"].estimate for study in noise_studies]) == pytest.approx(0.5, abs=0.025)
-    assert np.mean(best_of_grid) > 0.53
+    reported = np.mean([study.final.metrics["auroc"].estimate for study in noise_studies])
+    assert reported == pytest.approx(0.5, abs=0.025)
+    assert np.mean(best_of_grid) > reported + 0.02
 
 
 def test_on_pure_noise_rebalancing_is_hardly_ever_said_to_help(noise_studies):
@@ -62,20 +63,14 @@ def test_selection_and_tuning_on_200_noise_columns_report_chance(select):
 
 
 def test_the_default_study_reports_what_its_model_does_on_fresh_patients():
-    fresh = simulate(20_000, seed=999).table
-    event, rows = (fresh[OUTCOME] == "yes").to_numpy(), []
+    fresh, rows = simulate(20_000, seed=999), []
+    chance = fresh.true_risk  # counting each patient by it takes the luck out of the fresh sample
     for seed in range(10):
         study = rarecast.run(simulate(2000, seed=seed).table, seed=seed, folds=5, repeats=1, **QUICK)
-        final, risk = study.results.final, study.model.predict_proba(fresh)[:, 1]
-        true, told = roc_auc_score(event, risk), final.metrics["auroc"]
-        rows.append(
-            [
-                told.estimate - true,
-                told.low <= true <= told.high,
-                np.mean(risk[event] >= final.threshold),
-                event.sum() / risk.sum(),
-            ]
-        )
+        final, risk = study.results.final, study.model.risk(fresh.table)
+        true = roc_auc_score(np.repeat([1, 0], 20_000), np.tile(risk, 2), sample_weight=np.r_[chance, 1 - chance])
+        told, caught = final.metrics["auroc"], np.average(risk >= final.threshold, weights=chance)
+        rows.append([told.estimate - true, told.low <= true <= told.high, caught, chance.sum() / risk.sum()])
     bias, coverage, sensitivity, observed_expected = np.mean(rows, axis=0)
     assert abs(bias) < 0.02
     assert coverage >= 0.8

@@ -249,3 +249,12 @@ def test_oversampling_as_weights_fits_the_same_as_repeated_rows(sample, fitted, 
         for each in (as_weights, as_weights.written_out())
     )
     np.testing.assert_allclose(first, second, atol=1e-4)
+
+
+@pytest.mark.parametrize("model", ["mlp", "ann"])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_network_does_not_collapse_with_few_cases(sample, fitted, model, seed):
+    new = sample(1000, 12, seed=9)
+    risk = fitted(model, sample(170, 12, seed=seed)).probabilities(new.design)[:, 0]
+    assert risk.std() > 0.03
+    assert roc_auc_score(new.y, risk) > 0.7

@@ -138,7 +138,7 @@ def make_small(contest: Contest, candidates: list[Candidate]) -> tuple[SmallMode
         learner=spec.small_learner,
         sizes=[_described(contest_with, each, fits.get(each)) for each in sized],
         margin=spec.small_margin,
-        smallest=_described_smallest(smallest) if smallest else None,
+        smallest=_described_smallest(replace(smallest, final_fits=fits[smallest.winner])) if smallest else None,
         points=_described(contest_with, points, fits.get(points)) if points else None,
         card=_card(contest, points, fits[points]) if points is not None and points in fits else None,
         saved=saved.winner.candidate.id if saved else None,
@@ -244,7 +244,9 @@ def _selected(fit: Fit) -> list[int]:
 
 
 def _described_smallest(won: Contest) -> Smallest:
-    return Smallest(_size(won.winner), won.estimates[-1], float(np.mean(won.choice.in_resamples == won.choice.winner)))
+    return Smallest(
+        _size(won.winner), won.final_estimates[-1], float(np.mean(won.choice.in_resamples == won.choice.winner))
+    )
 
 
 def _card(contest: Contest, entry: Entry, fits: list[Fit]) -> Card:

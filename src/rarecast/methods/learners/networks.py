@@ -15,7 +15,7 @@ from rarecast.stats.logistic import logit
 
 __all__ = ["as_network", "network"]
 
-_PRIOR_PRECISION = 25  # of each weight, for a class share of one in ten
+_MOST_PRECISION = 25  # of the prior on each weight
 _STEPS_WITHOUT_WATCH = 300
 _ROWS_A_CALL = 50_000  # each call into scikit-learn checks its labels afresh
 _STEPS_OF_PATIENCE = 100
@@ -30,7 +30,9 @@ def network(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learn
     alpha = settings["alpha"]
     if alpha == "auto":
         # Copies and weights overstate the evidence in the cases, so the prior is strengthened to match.
-        alpha = _PRIOR_PRECISION * batch * shares.min() / training.real_cases
+        # With few cases a strong prior would win outright, and pull every weight to zero.
+        precision = min(0.7 * np.sqrt(training.real_cases), _MOST_PRECISION)
+        alpha = precision * batch * shares.min() / training.real_cases
     fitted = MLPClassifier(
         tuple(settings["hidden_layers"]),
         alpha=alpha,
