@@ -29,7 +29,7 @@ class Scorecard:
     def __init__(
         self, event: Flags, risk: NDArray, flagged: Flags, weights: Floats | None, names: Sequence[str] = tuple(METRICS)
     ) -> None:
-        self.names = names
+        self.names, self.repeats = names, len(risk)
         self._judged = [
             [
                 Judged(event[:, target], each[:, target], flags[:, target], weights)

@@ -19,6 +19,7 @@ __all__ = ["Choice", "choose", "corrected_estimates"]
 
 # A near tie: within this share of the paired difference's standard error, or of the best score itself.
 _TIE_ERRORS, _TIE_SHARE = 0.25, 0.0005
+_ONE_SPLIT = 1.1  # without repeats the luck of the folds stays in; in simulation, intervals were a tenth too narrow
 _OVERALL = ("auroc", "auprc", "log_loss", "brier", "scaled_brier")
 _OF_DISCRIMINATION = ("auroc", "auprc", "calibration_slope", "informedness", "mcc", "markedness")
 
@@ -106,7 +107,7 @@ def _training_doubt(card: Scorecard, target: int, parameters: int) -> float:
         return 1.0
     z = max((card.point["auroc"][target] - 0.5) / error - Z_95, 0)
     signal = (z**2 + z * np.sqrt(z**2 + 4 * parameters)) / 2
-    return float(np.sqrt(1 + parameters / (parameters + signal)))
+    return float(np.sqrt(1 + parameters / (parameters + signal))) * (_ONE_SPLIT if card.repeats == 1 else 1)
 
 
 def _with_binomial_sensitivity(found: dict[str, Estimate], events: float) -> dict[str, Estimate]:
