@@ -204,7 +204,11 @@ def _performance(results: ValidationResults) -> Iterator[Block]:
         ("calibration", f"Calibration. {_CALIBRATION_LEGEND}", (curves.calibration, {"": found.calibration})),
         ("roc", "ROC curve. The diagonal is chance.", (curves.roc, {"": {"": found.roc}})),
         ("decision_curve", decision, (curves.decision_curve, {"": found})),
-        ("risks", "Predicted risks of those with and without the event.", (curves.risks_by_outcome, {"": found})),
+        (
+            "risks",
+            "Predicted risks by outcome. The last bar holds any higher ones.",
+            (curves.risks_by_outcome, {"": found}),
+        ),
     ]:
         yield Figure(key, caption, Picture(curves.plot_each, *picture))
     rows = [
