@@ -55,3 +55,13 @@ def test_any_names_survive_being_written_and_read(outcome, columns, ratio):
         grid={"mlp": {"hidden_layers": [[4, 2]]}},
     )
     assert parse_study(study_text(spec), Path("study.toml"), {}).model_dump() == spec.model_dump()
+
+
+def test_signs_in_a_unicode_study_file_are_not_taken_for_western_letters(tmp_path):
+    (path := tmp_path / "study.toml").write_text(TEXT + 'positive = "≥65"\n' + "# ≥65\n" * 80, encoding="utf-8")
+    assert request_of(path, {}).spec.positive == "≥65"
+
+
+def test_a_path_from_the_home_folder_is_spelled_out():
+    request = request_of("~/visits.csv", {"outcome": "died", "out": "~/study"})
+    assert (request.files, Path(request.spec.out)) == ([Path.home() / "visits.csv"], Path.home() / "study")

@@ -244,3 +244,9 @@ def test_a_statistical_file_that_is_cut_short_is_refused(tmp_path, writer):
     path.write_bytes(path.read_bytes()[:-3001])
     with pytest.raises(InputError, match="export it again"):
         read_table(path, Reading())
+
+
+@pytest.mark.parametrize("sign", ["±", "½"])
+def test_a_lone_sign_in_unicode_is_not_taken_for_western_letters(tmp_path, sign):
+    (path := tmp_path / "t.csv").write_text(f"a,b\n1,{sign}\n", encoding="utf-8")
+    assert values(path)["b"] == [sign]

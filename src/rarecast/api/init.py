@@ -91,7 +91,7 @@ def _is_table(value: object) -> bool:
 
 
 def _from_folder(path: str, folder: Path) -> str:
-    full, folder = Path(path).expanduser().resolve(), folder.resolve()
+    full, folder = Path(path).resolve(), folder.resolve()
     return (full.relative_to(folder) if full.is_relative_to(folder) else full).as_posix()
 
 

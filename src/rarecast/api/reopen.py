@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rarecast.api.folder import digest_of, staged, written_earlier
-from rarecast.api.request import request_of
+from rarecast.api.request import read_study
 from rarecast.api.study import Studies, Study, folder_names
 from rarecast.results import read_results
 
@@ -54,8 +54,7 @@ def _opened(home: Path, paper: dict[str, Any] | None) -> Study:
 
 
 def _paper(path: Path) -> dict[str, Any] | None:
-    # No table is read here, so a study that ran on a frame need not name one.
-    return request_of(path, {"data": path}).spec.paper.model_dump() if path.is_file() else None
+    return read_study(path, {}).paper.model_dump() if path.is_file() else None
 
 
 def _outcomes(path: Path) -> list[str]:

@@ -10,8 +10,9 @@ from rarecast.errors import InputError
 from rarecast.spec.study import Spec, checked
 from rarecast.spec.toml import parse_study
 from rarecast.tables.read import Data
+from rarecast.tables.text_file import encoding_of
 
-__all__ = ["Request", "request_of"]
+__all__ = ["Request", "read_study", "request_of"]
 
 _MOST_BYTES = 10_000_000
 
@@ -34,11 +35,12 @@ def request_of(source: Data, settings: Mapping[str, Any]) -> Request:
     given = {key: value for key, value in given.items() if value is not None}
     study_file = None
     if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".toml":
-        study_file = Path(source)
+        study_file = Path(source).expanduser()
     elif source is not None:
         given["data"] = os.fspath(source) if isinstance(source, os.PathLike) else source
     frame = None if isinstance(given.get("data", ""), str) else given.pop("data")
-    spec = checked(Spec, given) if study_file is None else parse_study(_text(study_file), study_file, given)
+    spec = checked(Spec, given) if study_file is None else read_study(study_file, given)
+    spec = spec.with_paths(os.path.expanduser)
     if frame is not None:
         spec = spec.model_copy(update={"data": None})
     elif spec.data is None:
@@ -48,15 +50,12 @@ def request_of(source: Data, settings: Mapping[str, Any]) -> Request:
     return Request(spec, frame, study_file)
 
 
-def _text(path: Path) -> str:
-    from charset_normalizer import from_bytes
-
+def read_study(path: Path, overrides: Mapping[str, Any]) -> Spec:
     try:
         with path.open("rb") as file:
             content = file.read(_MOST_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path} cannot be opened: {error.strerror}.") from error
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if text is None or len(content) > _MOST_BYTES:
+    if len(content) > _MOST_BYTES or (encoding := encoding_of(content)) is None:
         raise InputError(f"{path.name} is not a study file. Save it as UTF-8 text of under 10 MB.")
-    return str(text)
+    return parse_study(content.decode(encoding).removeprefix("\ufeff"), path, overrides)

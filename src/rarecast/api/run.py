@@ -64,7 +64,7 @@ def _run(
     simulated: dict[str, str] | None = None,
 ) -> Study | Studies:
     spec = request.spec
-    out = Path(spec.out).expanduser() if spec.out else None
+    out = Path(spec.out) if spec.out else None
     inputs = request.files
     if out is not None:
         check_folder(out, [*OUTPUT_NAMES, *(simulated or ())], inputs=inputs)

@@ -16,6 +16,7 @@ from rarecast.api.folder import check_folder, staged
 from rarecast.api.load import Model, load
 from rarecast.api.outputs import OUTPUT_NAMES, write_findings, write_report, write_spec
 from rarecast.api.package import package
+from rarecast.api.request import read_study
 from rarecast.api.study_tables import StudyTables
 from rarecast.api.tidy import Reported
 from rarecast.errors import InputError
@@ -25,7 +26,6 @@ from rarecast.report.numbers import metric
 from rarecast.report.study import outcomes_report, study_report, study_summary
 from rarecast.results import FORMAT, Results
 from rarecast.spec.study import Spec
-from rarecast.spec.toml import parse_study
 from rarecast.study import Finished
 
 __all__ = ["Studies", "Study", "folder_names"]
@@ -169,4 +169,4 @@ def folder_names(outcomes: Collection[str]) -> list[str]:
 def _copy_spec(home: Path, staging: Path, destination: Path) -> None:
     """Written afresh, since its paths start at its own folder."""
     if (path := home / "study.toml").is_file():
-        write_spec(parse_study(path.read_text(encoding="utf-8-sig"), path, {}), staging, destination)
+        write_spec(read_study(path, {}), staging, destination)

@@ -22,7 +22,7 @@ from rarecast.spec.columns import Reading
 from rarecast.tables.layout import TOP_ROWS, GridFacts
 from rarecast.tables.raw import check_bytes, check_shape
 
-__all__ = ["check_text_size", "text_grids"]
+__all__ = ["check_text_size", "encoding_of", "text_grids"]
 
 BLOCK_BYTES = 12_000_000
 _FIRST_BLOCK_BYTES = 2_000_000
@@ -107,20 +107,25 @@ def _utf8_blocks(path: Path, encoding: str | None, notes: list[str]) -> Iterator
         yield rest.rstrip(b"\r")
 
 
-def _encoding(block: bytes, given: str | None, source: str, notes: list[str]) -> str:
+def encoding_of(content: bytes, legacy: str = "cp1252") -> str | None:
+    """Unicode wherever the bytes are valid as that: the library's own ranking takes a lone "±" for two letters."""
     from charset_normalizer import from_bytes
 
+    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", legacy], threshold=10)
+    return min((each.encoding for each in matches), key=lambda name: not name.startswith("utf"), default=None)
+
+
+def _encoding(block: bytes, given: str | None, source: str, notes: list[str]) -> str:
     try:
         legacy = codecs.lookup(given or "cp1252").name
     except LookupError as error:
         raise InputError(f'`encoding`: "{given}" is not known. Examples are "cp1251" and "shift_jis".') from error
     whole_letters = block[:-1] if len(block) % 2 and block.endswith(b"\n") else block  # UTF-16 takes bytes in pairs
-    best = from_bytes(whole_letters, cp_isolation=["utf_8", "utf_16", legacy], threshold=10).best()
-    if best is None:
+    if (found := encoding_of(whole_letters, legacy)) is None:
         raise InputError(f"{source} is neither Unicode nor {legacy} text. Save it as CSV UTF-8, or set `encoding`.")
-    if not given and not best.encoding.startswith("utf"):
+    if not given and not found.startswith("utf"):
         notes.append("it is not Unicode, and was read as Western European. If letters look wrong, set `encoding`.")
-    return best.encoding
+    return found
 
 
 def _top_rows(top: list[str], separator: str) -> list[list[str]]:
