@@ -109,7 +109,7 @@ def test_a_run_that_fails_while_writing_leaves_the_earlier_study(table, tmp_path
 
 
 def write(path, **files):
-    with folder.staged(path) as staging:
+    with folder.staged(path, ["stale", "edited"]) as staging:
         for name, text in files.items():
             (staging / name).write_text(text)
 
@@ -173,3 +173,9 @@ def test_help_imports_no_heavy_library():
     )
     assert "cyclopts" in loaded
     assert not loaded & {"numpy", "polars", "pydantic", "sklearn", "matplotlib"}
+
+
+def test_the_demos_table_outlives_a_study_of_it_in_the_same_folder(tmp_path):
+    write(tmp_path, **{"simulated_cohort.csv": simulate(500).table.write_csv()})
+    run(str(tmp_path / "simulated_cohort.csv"), "--out", str(tmp_path))
+    assert pl.read_csv(tmp_path / "simulated_cohort.csv").height == 500

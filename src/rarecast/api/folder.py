@@ -11,7 +11,7 @@ from tempfile import mkdtemp
 
 from rarecast.errors import InputError
 
-__all__ = ["check_folder", "digest_of", "staged", "writing", "written_earlier"]
+__all__ = ["check_folder", "staged", "writing"]
 
 _RECORD = ".rarecast-files.json"  # the digest of each file that was written here
 _STAGING = ".rarecast-staging-"
@@ -45,10 +45,11 @@ def check_folder(folder: Path, names: Collection[str], *, inputs: Collection[Pat
 
 
 @contextmanager
-def staged(folder: Path) -> Iterator[Path]:
+def staged(folder: Path, names: Collection[str]) -> Iterator[Path]:
     """A folder to write into. Only when all is written do its files replace those of the last study here.
 
-    A file of the same name that the user has changed is kept, as `name.kept-1.suffix`. Other files are not touched.
+    Earlier figures, and earlier outputs with one of these `names`, go even if nothing replaces them. A file that the
+    user has changed is kept, as `name.kept-1.suffix` if its name is needed. Other files are not touched.
     """
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
@@ -56,19 +57,21 @@ def staged(folder: Path) -> Iterator[Path]:
         try:
             (new := staging / "new").mkdir()
             yield new
-            _publish(new, folder, staging / "old")
+            _publish(new, folder, staging / "old", names)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 
 
-def _publish(new: Path, folder: Path, old: Path) -> None:
-    written = {path.relative_to(new).as_posix(): digest_of(path) for path in sorted(new.rglob("*")) if path.is_file()}
-    (new / _RECORD).write_text(json.dumps(written, indent=1))
-    earlier = written_earlier(folder)
+def _publish(new: Path, folder: Path, old: Path, names: Collection[str]) -> None:
+    written = {path.relative_to(new).as_posix(): _digest_of(path) for path in sorted(new.rglob("*")) if path.is_file()}
+    earlier = _written_earlier(folder)
+    stale = {name for name in earlier if Path(name).name in names or Path(name).parent.name == "figures"}
+    staying = {name: digest for name, digest in earlier.items() if name not in stale}
+    (new / _RECORD).write_text(json.dumps(staying | written, indent=1, sort_keys=True))
     moves: list[tuple[Path, Path]] = []
-    for name in {*written, *earlier}:
+    for name in {*written, *stale}:
         if (path := folder / name).is_file():
-            if digest_of(path) in (earlier.get(name), written.get(name)):
+            if _digest_of(path) in (earlier.get(name), written.get(name)):
                 moves.append((path, old / name))
             elif name in written:
                 spare = (path.with_name(f"{path.stem}.kept-{number}{path.suffix}") for number in count(1))
@@ -89,7 +92,7 @@ def _move_all_or_none(moves: list[tuple[Path, Path]]) -> None:
         raise
 
 
-def written_earlier(folder: Path) -> dict[str, str]:
+def _written_earlier(folder: Path) -> dict[str, str]:
     try:
         record = dict(json.loads((folder / _RECORD).read_text()))
     except (OSError, ValueError, TypeError):
@@ -97,6 +100,6 @@ def written_earlier(folder: Path) -> dict[str, str]:
     return {name: digest for name, digest in record.items() if folder.resolve() in (folder / name).resolve().parents}
 
 
-def digest_of(path: Path) -> str:
+def _digest_of(path: Path) -> str:
     with path.open("rb") as file:
         return file_digest(file, "sha256").hexdigest()

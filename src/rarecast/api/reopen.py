@@ -2,12 +2,11 @@
 
 import json
 import os
-import shutil
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rarecast.api.folder import digest_of, staged, written_earlier
+from rarecast.api.folder import staged
 from rarecast.api.request import read_study
 from rarecast.api.study import Studies, Study, folder_names
 from rarecast.results import read_results
@@ -29,14 +28,8 @@ def redraw(folder: str | os.PathLike[str]) -> Path:
     """Writes the reports, tables and figures again, and returns the path of report.html."""
     home = _home(folder)
     study = open_study(home)
-    with staged(home) as staging:
+    with staged(home, ()) as staging:
         study.write_report(staging)
-        # What the last study wrote and this one does not would be removed as stale.
-        for name, digest in written_earlier(home).items():
-            kept, is_figure = staging / name, Path(name).parent.name == "figures"
-            if not (is_figure or kept.exists()) and (home / name).is_file() and digest_of(home / name) == digest:
-                kept.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(home / name, kept)
     return home / "report.html"
 
 

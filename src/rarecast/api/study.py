@@ -75,7 +75,7 @@ class Study(StudyTables, Reported):
         """All the study's files. Nothing of anyone else's in the folder is replaced."""
         target = Path(folder).expanduser()
         check_folder(target, OUTPUT_NAMES, inputs=inputs)
-        with staged(target) as staging:
+        with staged(target, OUTPUT_NAMES) as staging:
             self.write_findings(staging, target)
             self.write_report(staging)
 
@@ -129,7 +129,7 @@ class Studies(Mapping[str, Study], Reported):
         """A folder for each outcome, and a summary above them."""
         target = Path(folder).expanduser()
         check_folder(target, OUTPUT_NAMES, inputs=inputs)
-        with staged(target) as staging:
+        with staged(target, OUTPUT_NAMES) as staging:
             self.write_report(staging)
             for name, study in self._by_folder.items():
                 study.write_findings(staging / name, target / name)

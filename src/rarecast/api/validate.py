@@ -63,7 +63,7 @@ class Validation:
     def save(self, folder: str | os.PathLike[str], *, inputs: Collection[Path] = ()) -> None:
         destination = Path(folder).expanduser()
         _check_destination(destination, inputs)
-        with staged(destination) as staging:
+        with staged(destination, _OUTPUT_NAMES) as staging:
             (staging / "results.json").write_bytes(TypeAdapter(ValidationResults).dump_json(self.results, indent=1))
             (staging / "report.html").write_text(report_html(self.report), encoding="utf-8")
             for name, model in self.updated.items():
