@@ -65,3 +65,12 @@ def test_signs_in_a_unicode_study_file_are_not_taken_for_western_letters(tmp_pat
 def test_a_path_from_the_home_folder_is_spelled_out():
     request = request_of("~/visits.csv", {"outcome": "died", "out": "~/study"})
     assert (request.files, Path(request.spec.out)) == ([Path.home() / "visits.csv"], Path.home() / "study")
+
+
+def test_an_override_within_a_table_leaves_the_rest_of_that_table():
+    text = TEXT + "[columns]\nage = { missing_values = [999] }\ncrp = { min = 0 }\n"
+    text += "".join(f'[tables.{name}]\nfile = "{name}.csv"\nkey = "id"\n' for name in ("labs", "drugs"))
+    overrides = {"columns": {"age": {"max": 110}}, "tables": {"labs": {"file": "new.csv"}}}
+    spec = parse_study(text, Path("project/study.toml"), overrides)
+    assert (spec.columns["age"].missing_values, spec.columns["age"].max, spec.columns["crp"].min) == (["999"], 110, 0)
+    assert [Path(each.file) for each in spec.tables.values()] == [Path("new.csv"), Path("project/drugs.csv")]

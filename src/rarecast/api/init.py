@@ -10,6 +10,7 @@ from rarecast.cohort.build import build_cohorts
 from rarecast.cohort.cohort import Cohort
 from rarecast.recipe.predictor import Predictor
 from rarecast.spec.data import DataSpec
+from rarecast.spec.toml import is_table
 
 __all__ = ["study_toml"]
 
@@ -60,7 +61,7 @@ def study_toml(spec: DataSpec, *, folder: Path | None = None) -> str:
     given = (spec.with_paths(lambda path: _from_folder(path, folder)) if folder else spec).model_dump(
         exclude_defaults=True
     )
-    tables = {key: value for key, value in given.items() if _is_table(value)}
+    tables = {key: value for key, value in given.items() if is_table(value)}
     plain = {
         key: given[key] for key in dict.fromkeys(["data", "outcome", *given]) if key in given and key not in tables
     }
@@ -84,10 +85,6 @@ def study_toml(spec: DataSpec, *, folder: Path | None = None) -> str:
         if predictor.name not in spec.columns:
             lines += ["", *_comments(*_column(cohort, place, predictor))]
     return "\n".join(lines) + "\n"
-
-
-def _is_table(value: object) -> bool:
-    return isinstance(value, dict) or (isinstance(value, list) and any(isinstance(each, dict) for each in value))
 
 
 def _from_folder(path: str, folder: Path) -> str:

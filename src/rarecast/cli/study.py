@@ -84,8 +84,6 @@ def run(
     from rarecast.api.request import request_of
 
     settings = settings_of(cohort, study, threshold)
-    if isinstance(holdout := settings.get("holdout"), str) and holdout.replace(".", "", 1).isdecimal():
-        settings["holdout"] = float(holdout)
     settings["out"] = request_of(file, settings).spec.out or "study"
     _conclude(rarecast.run(file, **settings), settings["out"])
 

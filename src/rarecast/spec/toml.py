@@ -9,7 +9,7 @@ from rarecast.errors import InputError
 from rarecast.spec.study import MACHINE_KEYS, Spec, checked
 from rarecast.spec.threshold import ThresholdSpec
 
-__all__ = ["FORMAT", "parse_study", "study_text"]
+__all__ = ["FORMAT", "is_table", "parse_study", "study_text"]
 
 FORMAT = 1
 
@@ -27,7 +27,7 @@ def parse_study(text: str, path: Path, overrides: Mapping[str, Any]) -> Spec:
         raise InputError(
             f"{path.name} has format {version!r}, and this rarecast reads format {FORMAT}. Upgrade rarecast."
         )
-    replaced = set(overrides)
+    replaced = {key for key, value in overrides.items() if not isinstance(value, dict)}
     if replaced & ThresholdSpec.model_fields.keys():
         replaced |= ThresholdSpec.model_fields.keys()
     if replaced & {"models", "rebalance"}:
@@ -35,24 +35,34 @@ def parse_study(text: str, path: Path, overrides: Mapping[str, Any]) -> Spec:
     if "outcome" in replaced:
         replaced |= {"outcomes", "positive"}
     kept = {key: value for key, value in given.items() if key not in replaced}
-    spec: Spec = checked(Spec, kept | dict(overrides), source=path.name)
+    spec: Spec = checked(Spec, _merged(kept, overrides), source=path.name)
     from_file = spec.with_paths(lambda each: str(path.parent / Path(each.replace("\\", "/")).expanduser()))
-    return from_file.model_copy(update={key: getattr(spec, key) for key in overrides})
+    own_paths: Spec = checked(Spec, _merged(from_file.model_dump(exclude_unset=True), overrides))
+    return own_paths
+
+
+def _merged(given: Any, overrides: Any) -> Any:
+    """Within a table such as [columns], an override changes only the keys that it names."""
+    if not (isinstance(given, dict) and isinstance(overrides, Mapping)):
+        return overrides
+    return given | {key: _merged(given.get(key), value) for key, value in overrides.items()}
+
+
+def is_table(value: object) -> bool:
+    """Whether TOML writes it under a heading, after all the plain keys."""
+    return isinstance(value, dict) or (isinstance(value, list) and any(isinstance(each, dict) for each in value))
 
 
 def study_text(spec: Spec) -> str:
-    """Every choice, each under its description. Tables come last, as TOML needs."""
+    """Every choice, each under its description."""
     import tomlkit
 
     values = spec.model_dump(mode="json", exclude_none=True, exclude=set(MACHINE_KEYS))
     plain, tables = [f"format = {FORMAT}\n"], list[str]()
     for key, value in values.items():
-        is_table = isinstance(value, dict) or (
-            isinstance(value, list) and any(isinstance(each, dict) for each in value)
-        )
-        if value or not is_table:
+        if value or not is_table(value):
             description = " ".join((Spec.model_fields[key].description or "").split())
-            (tables if is_table else plain).append(f"# {description}\n{tomlkit.dumps({key: value})}")
+            (tables if is_table(value) else plain).append(f"# {description}\n{tomlkit.dumps({key: value})}")
     return "# Every choice of this study. `rarecast run` on this file gives the same numbers.\n\n" + "\n".join(
         plain + tables
     )
