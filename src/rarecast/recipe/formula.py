@@ -12,6 +12,7 @@ from typing import Literal
 import polars as pl
 
 from rarecast.errors import InputError, nearest
+from rarecast.recipe.levels import NO, YES
 from rarecast.tables.column import Column
 from rarecast.tables.dates import parse_dates
 from rarecast.tables.words import find_name, fold, fold_all
@@ -114,7 +115,7 @@ def _to_sql(
     inputs: dict[str, pl.Series],
 ) -> Iterator[str]:
     subject: Column | None = None  # the column that the next values are compared with
-    operator = previous = ""
+    operator = previous = latest = ""
     for place, token in enumerate(tokens):
         word = token.text.lower()
         text = token.text
@@ -126,10 +127,9 @@ def _to_sql(
         name = find_name(text, names) if token.kind in ("column", "quoted", "word") and not is_syntax else None
         if name:
             subject, operator = column(name), ""
-            inputs[f"c{len(inputs)}"] = (
-                fold_all(subject.values) if subject.values.dtype == pl.String else subject.values
-            )
-            yield f"c{len(inputs) - 1}"
+            latest = f"c{len(inputs)}"
+            inputs[latest] = fold_all(subject.values) if subject.values.dtype == pl.String else subject.values
+            yield latest
         elif is_syntax and word not in ("true", "false"):
             if word in _COMPARES:
                 operator = word
@@ -139,6 +139,8 @@ def _to_sql(
                 subject, operator = None, ""
             yield word
         elif subject and operator and (literal := _compared_with(subject, operator, token, text, formula)):
+            if operator in _EQUALS and subject.values.dtype == pl.String:
+                inputs[latest] = _spelled_as(literal.strip("'"), inputs[latest])
             yield literal
         elif token.kind == "number" or is_syntax:
             yield word
@@ -149,6 +151,14 @@ def _to_sql(
         else:
             raise InputError(f'"{formula}": {source} has no column "{text}". {nearest(text, names)}')
         previous = word
+
+
+def _spelled_as(answer: str, words: pl.Series) -> pl.Series:
+    """As among a category's levels, "y" and "true" are "yes". A condition may also call them 1."""
+    for same in (YES | {"1"}, NO | {"0"}):
+        if answer in same:
+            return words.replace(dict.fromkeys(same - {"0", "1"}, answer))
+    return words
 
 
 def _text(text: str) -> str:
