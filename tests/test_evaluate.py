@@ -127,3 +127,11 @@ def test_the_manuals_example_runs(capsys):
     page = (Path(__file__).parents[1] / "docs" / "statistics.md").read_text(encoding="utf-8")
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     assert "auroc" in capsys.readouterr().out
+
+
+def test_the_printed_result_has_the_subgroups_and_the_comparison_that_were_asked_for():
+    risk = np.tile([0.1, 0.2, 0.3, 0.4, 0.5], 20)
+    table = pl.DataFrame({"y": [0, 0, 1, 0, 1] * 20, "new": risk, "old": 1 - risk, "sex": ["f", "m"] * 50})
+    text = " ".join(str(evaluate(table, outcome="y", risk=["new", "old"], subgroups="sex")).split())
+    assert "new, AUROC by sex f 0.833" in text
+    assert "new less old AUROC 0.667" in text

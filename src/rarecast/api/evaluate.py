@@ -1,21 +1,21 @@
 """Judges the risks that any model gave."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, TypeVar
+from dataclasses import asdict, astuple, dataclass
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pydantic import ValidationError
 
 from rarecast.cohort.build import build_risk_cohort
 from rarecast.cohort.cohort import Cohort
 from rarecast.compare.assessment import Assessment, assessment_of
 from rarecast.compare.subgroups import Subgroups, subgroups_of
 from rarecast.errors import InputError
-from rarecast.spec.base import Settings
 from rarecast.spec.data import DataSpec
+from rarecast.spec.study import checked
 from rarecast.spec.threshold import ThresholdSpec
 from rarecast.stats.estimate import Estimate
 from rarecast.stats.metrics import METRICS
@@ -27,7 +27,6 @@ __all__ = ["Evaluation", "RiskEvaluation", "evaluate"]
 
 _PAIRED = [name for name, metric in METRICS.items() if metric.direction]
 _MOST_RESAMPLES = 100_000
-_Spec = TypeVar("_Spec", bound=Settings)
 
 
 @dataclass(frozen=True)
@@ -69,20 +68,9 @@ class Evaluation:
     @property
     def paired(self) -> pl.DataFrame:
         """Each pair once: `risk` less `against`."""
-        order = list(self.risks)
         rows = [
-            (
-                name,
-                other,
-                gap.metric,
-                gap.difference.estimate,
-                gap.difference.low,
-                gap.difference.high,
-                gap.p,
-                gap.method,
-            )
-            for place, name in enumerate(order)
-            for other in order[place + 1 :]
+            (name, other, gap.metric, *astuple(gap.difference), gap.p, gap.method)
+            for name, other in combinations(self.risks, 2)
             for gap in self.risks[name].paired[other]
         ]
         schema = [(name, pl.String) for name in ("risk", "against", "metric")]
@@ -125,6 +113,13 @@ class Evaluation:
         for name, each in self.risks.items():
             lines += ["", f"{name}, flagged from a risk of {each.threshold.value:.3g}", *each.notes]
             lines += [f"  {METRICS[metric].label:<26} {_in_words(value)}" for metric, value in each.metrics.items()]
+            for by in each.subgroups:
+                lines += ["", f"{name}, AUROC by {by.column}"]
+                lines += [f"  {group.label:<26} {_in_words(group.metrics['auroc'])}" for group in by.groups]
+        for name, other in combinations(self.risks, 2):
+            lines += ["", f"{name} less {other}"]
+            gaps = self.risks[name].paired[other]
+            lines += [f"  {METRICS[gap.metric].label:<26} {_in_words(gap.difference)}" for gap in gaps]
         return "\n".join(lines)
 
     def _table(self, rows_of: Callable[[RiskEvaluation], Iterable[dict[str, Any]]]) -> pl.DataFrame:
@@ -151,9 +146,9 @@ def evaluate(
     """
     names = [risk] if isinstance(risk, str) else list(dict.fromkeys(risk))
     _check_options(names, seed, resamples)
-    rule = _settings(ThresholdSpec, threshold_rule).rule
+    rule = checked(ThresholdSpec, threshold_rule).rule
     roles = {"outcome": outcome, "positive": positive, "group": group, "weights": weights, "subgroups": subgroups}
-    spec = _settings(DataSpec, roles)
+    spec = checked(DataSpec, roles)
     cohort = build_risk_cohort(spec, names, data)
     _check_cohort(cohort)
 
@@ -177,15 +172,6 @@ def evaluate(
         for name, each in judged.items()
     }
     return Evaluation(found, _cohort_notes(cohort))
-
-
-def _settings(kind: type[_Spec], given: dict[str, Any]) -> _Spec:
-    try:
-        return kind(**given)
-    except ValidationError as error:
-        first = error.errors()[0]
-        own_words = first["type"] == "value_error"
-        raise InputError(str(first["ctx"]["error"]) if own_words else f"{first['loc'][0]}: {first['msg']}.") from error
 
 
 def _check_options(names: list[str], seed: int, resamples: int) -> None:
