@@ -1,8 +1,10 @@
 import errno
+import io
 import json
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -179,3 +181,18 @@ def test_the_demos_table_outlives_a_study_of_it_in_the_same_folder(tmp_path):
     write(tmp_path, **{"simulated_cohort.csv": simulate(500).table.write_csv()})
     run(str(tmp_path / "simulated_cohort.csv"), "--out", str(tmp_path))
     assert pl.read_csv(tmp_path / "simulated_cohort.csv").height == 500
+
+
+def test_a_description_is_printed_where_the_output_cannot_hold_its_signs(table, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", output := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    main(["describe", table, "--outcome", OUTCOME, "--rates-by", "age"])
+    assert b"heart_rate" in output.buffer.getvalue()
+
+
+def test_risks_piped_to_a_reader_that_stops_early_are_no_error(table):
+    simulate(10_000).table.write_csv(table)
+    command = [sys.executable, "-m", "rarecast", "score", Path(__file__).parents[1] / "formats/1", table]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline().startswith(b"visit_id,risk")
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)

@@ -22,6 +22,8 @@ def writing(path: Path) -> Iterator[None]:
     """A full disk or a forbidden folder becomes one clear message."""
     try:
         yield
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise InputError(
             f"Cannot write to {path}: {error.strerror or error}. Earlier results are unchanged."

@@ -19,7 +19,7 @@ from rarecast.model.drift import Shift
 from rarecast.model.saved import SavedModel
 from rarecast.tables.read import Data
 
-__all__ = ["Scores", "as_plain_text", "files_among", "score"]
+__all__ = ["Scores", "files_among", "score"]
 
 _NOT_CSV = {".parquet", ".xlsx", ".xls", ".json", ".gz", ".zip", ".rarecast", ".toml", ".html", ".docx"}
 _FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
@@ -112,7 +112,7 @@ def _rows(saved: SavedModel, scored: Scored, first: int, *, reasons: bool) -> pl
     return pl.DataFrame((carried or {"row": pl.int_range(first, first + len(risk), eager=True)}) | own)
 
 
-def as_plain_text(cells: pl.Series) -> pl.Series:
+def _as_plain_text(cells: pl.Series) -> pl.Series:
     """An apostrophe goes before a cell that a spreadsheet would run as a formula."""
     runs = cells.str.contains(_FORMULA)
     if not runs.any():
@@ -122,9 +122,10 @@ def as_plain_text(cells: pl.Series) -> pl.Series:
 
 def _write(batches: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
     for number, rows in enumerate(batches):
-        names = as_plain_text(pl.Series(rows.columns))
-        cells = (as_plain_text(each) if each.dtype == pl.String else each for each in rows)
-        pl.DataFrame(dict(zip(names, cells, strict=True))).write_csv(stream, include_header=number == 0)
+        names = _as_plain_text(pl.Series(rows.columns))
+        cells = (_as_plain_text(each) if each.dtype == pl.String else each for each in rows)
+        # Through Python's own write, since polars' error for a closed pipe cannot be told from a full disk.
+        stream.write(pl.DataFrame(dict(zip(names, cells, strict=True))).write_csv(include_header=number == 0).encode())
 
 
 @contextmanager
