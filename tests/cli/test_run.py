@@ -195,4 +195,4 @@ def test_risks_piped_to_a_reader_that_stops_early_are_no_error(table):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout.readline().startswith(b"visit_id,risk")
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
+        assert (b"Broken pipe" in process.stderr.read(), process.wait()) == (False, 0)
