@@ -10,7 +10,8 @@ from rarecast.stats.bootstrap import Resamples
 from rarecast.stats.estimate import Estimate, interval
 from rarecast.stats.logistic import expit
 from rarecast.stats.matched import specificity_at
-from rarecast.stats.metrics import METRICS, Judged, measure
+from rarecast.stats.metrics import METRICS, Judged
+from rarecast.stats.predictions import Predictions
 from rarecast.stats.thresholds import choose_threshold
 
 FITTED = ("calibration_intercept", "calibration_slope")
@@ -91,7 +92,9 @@ def test_what_the_rows_cannot_give_is_undefined():
 
 def test_a_proportion_at_a_bound_gets_wilsons_interval():
     event, risk = draw(300)
-    found = measure(event, risk, np.ones(300, dtype=bool), resamples=Resamples(300, count=50, seed=0))
+    found = Predictions(
+        event, risk, np.ones(300, dtype=bool), patient=np.arange(300).clip(0, 298), resamples=50
+    ).estimates()
     events = event.sum()
     assert found["sensitivity"] == Estimate(1.0, approx(events / (events + 1.96**2), abs=1e-4), 1.0)
     assert found["specificity"].low == 0 < found["specificity"].high
@@ -101,7 +104,7 @@ def test_a_proportion_at_a_bound_gets_wilsons_interval():
 def test_repeats_average_the_metrics_not_the_risks():
     event, risk = draw(300)
     risks = np.array([risk, 1 - risk])
-    found = measure(event, risks, risks > 0.5, resamples=Resamples(300, count=50, seed=0))
+    found = Predictions(event, risks, risks > 0.5, resamples=50).estimates()
     assert found["brier"].estimate == approx(((risks - event) ** 2).mean())
 
 

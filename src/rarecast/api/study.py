@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import Self
 
 import polars as pl
 
@@ -40,10 +39,6 @@ class Study(StudyTables, Reported):
         """`source` is the run itself, or the folder that it was written to."""
         super().__init__(results)
         self._source, self._extra_files = source, extra_files or {}
-
-    @classmethod
-    def of(cls, finished: Finished, *, extra_files: dict[str, str]) -> Self:
-        return cls(finished.results, finished, extra_files)
 
     @property
     def finished(self) -> Finished:

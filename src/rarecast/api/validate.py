@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -13,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from rarecast.api.folder import check_folder, staged
 from rarecast.api.load import Model, ModelSource, saved_model_of
 from rarecast.api.score import files_among
+from rarecast.api.tidy import Reported, frame_of
 from rarecast.calculator.page import calculator_html
 from rarecast.cohort.build import build_validation_cohort
 from rarecast.compare.updating import UPDATES
@@ -20,7 +20,7 @@ from rarecast.compare.validation import ValidationResults, validate_model
 from rarecast.errors import InputError
 from rarecast.model.file import MODEL_FILE, save_model
 from rarecast.report.blocks import Report, printable
-from rarecast.report.html import notebook_html, report_html
+from rarecast.report.html import report_html
 from rarecast.report.validation import calculator_file, findings, model_file, validation_report, warnings_of
 from rarecast.spec.study import Spec, checked
 from rarecast.tables.read import Data
@@ -31,7 +31,7 @@ _OUTPUT_NAMES = ("report.html", "results.json", *map(model_file, UPDATES), *map(
 
 
 @dataclass(frozen=True, repr=False)
-class Validation:
+class Validation(Reported):
     results: ValidationResults
     updated: dict[str, Model]  # by name: "intercept", "slope" and "further_training", where the events allowed
 
@@ -39,20 +39,18 @@ class Validation:
     def metrics(self) -> pl.DataFrame:
         """Of the unchanged model, and cross-validated, of each update."""
         models = {"unchanged": self.results.final.metrics} | {each.name: each.metrics for each in self.results.updates}
-        rows = [
-            {"model": model, "metric": name, **asdict(value)}
+        return frame_of(
+            {"model": model, "metric": name, "estimate": value}
             for model, metrics in models.items()
             for name, value in (metrics or {}).items()
-        ]
-        return pl.DataFrame(rows, infer_schema_length=None)
+        )
 
     @property
     def shifts(self) -> pl.DataFrame:
         """How each predictor differs from the training cohort."""
-        return pl.DataFrame([asdict(each.shift) for each in self.results.predictors], infer_schema_length=None)
+        return frame_of(asdict(each.shift) for each in self.results.predictors)
 
-    @cached_property
-    def report(self) -> Report:
+    def _make_report(self) -> Report:
         return validation_report(self.results)
 
     def summary(self) -> str:
@@ -72,9 +70,6 @@ class Validation:
 
     def __repr__(self) -> str:
         return self.summary()
-
-    def _repr_html_(self) -> str:
-        return notebook_html(self.report)
 
 
 def validate(

@@ -11,11 +11,7 @@ from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.identifiers import Identifier, copies_of_rows, patient_codes
 from rarecast.cohort.outcome import Outcome
 from rarecast.cohort.predictors import Chosen
-from rarecast.cohort.roles import (
-    Roles,
-    sampling_weights,
-    typed_frame,
-)
+from rarecast.cohort.roles import Roles, sampling_weights, typed_frame
 from rarecast.cohort.summary import CohortSummary, ValueCount
 from rarecast.errors import InputError
 from rarecast.recipe.coding import stack

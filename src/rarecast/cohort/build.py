@@ -12,12 +12,7 @@ from rarecast.cohort.identifiers import find_identifiers
 from rarecast.cohort.leaks import Screen
 from rarecast.cohort.outcome import MIN_EVENTS, Outcome, apply_outcome, check_classes, learn_outcome
 from rarecast.cohort.predictors import Chosen, choose_predictors, predictor_sets
-from rarecast.cohort.roles import (
-    exclusions,
-    find_roles,
-    held_out_rows,
-    with_weights,
-)
+from rarecast.cohort.roles import exclusions, find_roles, held_out_rows, with_weights
 from rarecast.cohort.sources import open_columns, require_rows
 from rarecast.errors import InputError
 from rarecast.recipe.coding import Coding, code_column

@@ -9,10 +9,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rarecast.errors import InputError, nearest
+from rarecast.tables.column import BLANK
 
 __all__ = ["BLANK", "Groups", "column_of", "group_codes", "group_column", "value_label"]
 
-BLANK = "(blank)"
 MOST_LEVELS = 20
 _MOST_UNCUT = 10  # a number with more distinct values is cut at its quartiles
 

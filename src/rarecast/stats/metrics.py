@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from rarecast.stats.bootstrap import Resamples
 from rarecast.stats.calibration import Calibration, calibration, resampled_intercepts, resampled_slopes
-from rarecast.stats.estimate import Estimate, interval, wilson
+from rarecast.stats.estimate import Estimate, wilson
 from rarecast.stats.logistic import RISK_FLOOR
 from rarecast.stats.ranks import cuts
 from rarecast.stats.sums import Ranking, resampled_sums
 
-__all__ = ["METRICS", "PROPORTIONS", "Judged", "Metric", "averaged", "measure", "resampled_means"]
+__all__ = ["METRICS", "PROPORTIONS", "Judged", "Metric", "averaged", "resampled_means"]
 
 Totals = Mapping[str, NDArray[np.float64]]
 
@@ -115,10 +115,6 @@ class Judged:
             totals |= zip(terms, resampled_sums(counts, list(terms.values())), strict=True)
         return _metrics(totals, names)
 
-    def bootstrap(self, resamples: Resamples, names: Sequence[str] | None = None) -> dict[str, NDArray[np.float64]]:
-        """`resampled`, over all the blocks."""
-        return resampled_means([self], resamples, names)
-
     def widened(self, estimates: Mapping[str, Estimate], patient: NDArray | None = None) -> dict[str, Estimate]:
         """The estimates, with Wilson's interval for a proportion or AUROC at 0 or 1, which resampling cannot move."""
         result = dict(estimates)
@@ -185,23 +181,6 @@ class Judged:
                 if "calibration_slope" in names:
                     totals["calibration_slope"] = resampled_slopes(*bins, self.calibration)
         return totals
-
-
-def measure(
-    event: NDArray,
-    risk: NDArray,
-    flagged: NDArray,
-    *,
-    weights: NDArray | None = None,
-    resamples: Resamples,
-    names: Sequence[str] | None = None,
-) -> dict[str, Estimate]:
-    """Each metric with its 95% bootstrap interval. Given repeats by rows, each is averaged over the repeats."""
-    pairs = zip(np.atleast_2d(risk), np.atleast_2d(flagged), strict=True)
-    repeats = [Judged(event, risks, flags, weights) for risks, flags in pairs]
-    point = averaged([each.point(names) for each in repeats])
-    drawn = resampled_means(repeats, resamples, names)
-    return repeats[0].widened({name: interval(float(point[name]), drawn[name]) for name in point}, resamples.patient)
 
 
 def averaged(repeats: Sequence[Mapping[str, float] | Totals]) -> dict[str, NDArray[np.float64]]:
