@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 import rarecast
 from rarecast.errors import InputError
 from rarecast.report.blocks import Figure, Table, walk
-from rarecast.report.explanation import explanation_sections
+from rarecast.report.sections.explanation import explanation_sections
 from rarecast.results import read_results, results_json
 from rarecast.simulate import OUTCOME, TRUE_PREDICTORS, simulate
 from rarecast.stats.logistic import expit, logit

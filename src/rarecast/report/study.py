@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from rarecast.report.blocks import Block, Link, Note, Paragraph, Report, Section, Table
-from rarecast.report.explanation import explanation_sections
 from rarecast.report.numbers import count, metric
 from rarecast.report.sections import judgements
 from rarecast.report.sections.candidates import candidates_section, selection_sections
 from rarecast.report.sections.checklists import checklists_section
 from rarecast.report.sections.cohort import cohort_section
 from rarecast.report.sections.enough import enough_section, limits_section
+from rarecast.report.sections.explanation import explanation_sections
 from rarecast.report.sections.groups import group_sections
 from rarecast.report.sections.methods import methods_sections
 from rarecast.report.sections.missing import missing_section

@@ -6,7 +6,7 @@ import numpy as np
 
 from rarecast.cohort.description_hiding import hidden_rows, is_small
 from rarecast.compare.comparator import Comparator
-from rarecast.compare.subgroups import GroupPerformance
+from rarecast.compare.subgroups import GroupPerformance, Subgroups
 from rarecast.compare.transport import Transport
 from rarecast.figures import curves
 from rarecast.figures.picture import Picture
@@ -19,7 +19,7 @@ from rarecast.report.sections.words import has_many_classes, metric_name, own_fi
 from rarecast.results import Results
 from rarecast.stats.estimate import UNDEFINED, Estimate
 
-__all__ = ["group_sections"]
+__all__ = ["comparator_blocks", "group_sections", "subgroup_blocks"]
 
 _SHOWN = ("auroc", "calibration_slope", "observed_expected", "sensitivity", "ppv")
 _HEADER = ("Rows", "Events", "AUROC", "Slope", "O/E", "Sensitivity", "PPV")
@@ -30,13 +30,12 @@ _EVENTS_TO_QUOTE = 10
 
 
 def group_sections(results: Results) -> Iterator[Section]:
-    evidence, hide_below = results.evidence, results.description.hide_below
+    evidence, hide_below, basis = results.evidence, results.description.hide_below, own_figures(results)
     one_event = "Here the event is any class but the commonest." * has_many_classes(results)
     if evidence.comparator:
-        yield Section(
-            "comparator", "Against the comparator", list(_comparator(results, evidence.comparator, one_event))
-        )
-    if blocks := [*_subgroups(results, one_event), *_missed(results)]:
+        rival = comparator_blocks(evidence.comparator, one_event, basis)
+        yield Section("comparator", "Against the comparator", list(rival))
+    if blocks := [*subgroup_blocks(evidence.subgroups, one_event, basis, hide_below), *_missed(results)]:
         titles = ["subgroups"] * bool(evidence.subgroups) + ["missed cases"] * bool(evidence.missed)
         yield Section("subgroups", listed(titles).capitalize(), blocks)
     if results.sites:
@@ -45,7 +44,8 @@ def group_sections(results: Results) -> Iterator[Section]:
         yield Section("periods", "In later periods", list(_transport(results.periods, "period", one_event, hide_below)))
 
 
-def _comparator(results: Results, rival: Comparator, one_event: str) -> Iterator[Block]:
+def comparator_blocks(rival: Comparator, one_event: str = "", basis: str = "") -> Iterator[Block]:
+    """`one_event` says what the event is among several classes, and `basis` which risks were judged."""
     sentences = [judgements.against_comparator(rival), one_event]
     if rival.rows_without_score:
         sentences.append(f"Rows without the score, left out on both sides: {count(rival.rows_without_score)}.")
@@ -65,12 +65,12 @@ def _comparator(results: Results, rival: Comparator, one_event: str) -> Iterator
         "Estimate (95% CI).",
         rival.note or "",
         f"The score flags {rival.cut} and riskier values, for a sensitivity of {percent(rival.matched_sensitivity)}.",
-        own_figures(results),
+        basis,
     ]
     header = ["Measure", "Model", rival.column, "Difference", "p", "Test"]
-    yield Table("comparator", f"The final model and {rival.column}, on the same rows.", header, rows, notes)
-    both = {"The final model": rival.model_roc, rival.column: rival.score_roc}
-    caption = f"ROC curves of the final model and {rival.column}."
+    yield Table("comparator", f"The model and {rival.column}, on the same rows.", header, rows, notes)
+    both = {"The model": rival.model_roc, rival.column: rival.score_roc}
+    caption = f"ROC curves of the model and {rival.column}."
     yield Figure("comparator", caption, Picture(curves.plot_each, curves.roc, {"": both}))
 
 
@@ -107,12 +107,13 @@ def _drawn(named: Sequence[tuple[str, GroupPerformance]]) -> tuple[list[tuple[st
     return [(named[place][0], named[place][1].metrics) for place in kept], caption
 
 
-def _subgroups(results: Results, one_event: str) -> Iterator[Block]:
-    found = results.evidence.subgroups
+def subgroup_blocks(
+    found: Sequence[Subgroups], one_event: str = "", basis: str = "", hide_below: int = 0
+) -> Iterator[Block]:
     if not found:
         return
     named = [(f"{each.column}: {group.label}", group) for each in found for group in each.groups]
-    sentences = [f"The final model was judged within {listed(each.column for each in found)}.", one_event]
+    sentences = [f"The model was judged within {listed(each.column for each in found)}.", one_event]
     known = [(group.metrics["auroc"].estimate or 0, name) for name, group in named if _is_sure(group)]
     if len(known) > 1:
         ends = (f"{metric('auroc', auroc)} ({name})" for auroc, name in (min(known), max(known)))
@@ -120,9 +121,9 @@ def _subgroups(results: Results, one_event: str) -> Iterator[Block]:
         sentences.append(f"The AUROC ranged from {' to '.join(ends)}{where}.")
     sentences.append("Nothing is adjusted for the number of groups, so some will differ by chance.")
     yield Paragraph(" ".join(filter(None, sentences)), see=["subgroups"])
-    rows, notes = list[list[str]](), [_LEGEND, own_figures(results)]
+    rows, notes = list[list[str]](), [_LEGEND, basis]
     for each in found:
-        own = _rows(each.groups, results.description.hide_below)
+        own = _rows(each.groups, hide_below)
         rows += [[Heading(each.column)], *([Indented(label), *cells] for label, *cells in own)]
         notes += [f"{each.column}: {note}" for note in [each.note, *_notes(each.groups)] if note]
     yield Table("subgroups", "Performance within subgroups.", ["Subgroup", *_HEADER], rows, notes)

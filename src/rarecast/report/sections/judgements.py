@@ -20,7 +20,10 @@ __all__ = [
     "discrimination",
     "elsewhere",
     "enough_data",
+    "faults_in",
+    "flagging",
     "in_the_sample",
+    "is_too_wide",
     "per_thousand",
     "rebalancing",
     "supports_a_model",
@@ -29,7 +32,7 @@ __all__ = [
 
 FEW_EVENTS = 100
 _SUSPICIOUS_AUROC = 0.98
-_WIDEST_SLOPE_INTERVAL = 0.6
+_WIDEST_INTERVAL = 0.6  # of the calibration slope, and of observed over expected events
 _NOTABLE_AUROC_GAP = 0.02
 
 
@@ -108,16 +111,25 @@ def calibration(results: Results, *, with_figures: bool = True) -> str:
         return "Its risks are not shown to say more than the event rate does."
     figures += f", slope {decimal(slope.estimate)}" * (slope.estimate is not None)
     figures = f" ({figures})" * with_figures
-    if faults := _faults(metrics):
+    if faults := faults_in(metrics):
         return f"Its risks were {faults}{figures}."
-    if doubtful := [f'"{label}"' for label, own in (results.final.by_class or {}).items() if _faults(own)]:
+    if doubtful := [f'"{label}"' for label, own in (results.final.by_class or {}).items() if faults_in(own)]:
         return f"Its risks showed signs of miscalibration for {listed(doubtful, 4)}{figures}."
-    if slope.low is None or slope.high is None or slope.high - slope.low > _WIDEST_SLOPE_INTERVAL:
+    if is_too_wide(metrics):
         return f"These data cannot show whether its risks are well calibrated{figures}."
     return f"Its risks showed no clear miscalibration{figures}."
 
 
-def _faults(metrics: dict[str, Estimate]) -> str:
+def is_too_wide(metrics: dict[str, Estimate]) -> bool:
+    """Whether the intervals leave room for a grave fault of calibration, so that finding none says little."""
+    return any(
+        each.low is None or each.high is None or each.high - each.low > _WIDEST_INTERVAL
+        for each in (metrics["calibration_slope"], metrics["observed_expected"])
+    )
+
+
+def faults_in(metrics: dict[str, Estimate]) -> str:
+    """Of calibration. It follows "the risks were", and is empty if none is clear."""
     spread = "too far apart" if (metrics["calibration_slope"].estimate or 0) > 0 else "no guide to the outcome"
     faults = [
         {1: "too low overall", -1: "too high overall"}.get(_side(metrics["observed_expected"], 1)),
@@ -128,17 +140,27 @@ def _faults(metrics: dict[str, Estimate]) -> str:
 
 def per_thousand(results: Results) -> tuple[str, str]:
     """A heading, and the final sensitivity and specificity retold as counts. Two classes only."""
-    metrics, prevalence = results.final.metrics, results.evidence.classes[0].assessment.prevalence or 0
-    total = 1000 if prevalence >= 0.005 else 10_000 if prevalence >= 0.0005 else 100_000
-    events = round(total * prevalence)
-    caught = round(events * (metrics["sensitivity"].estimate or 0))
-    alarms = round((total - events) * (1 - (metrics["specificity"].estimate or 0)))
+    metrics, prevalence = results.final.metrics, results.evidence.classes[0].assessment.prevalence
+    total, events, outcome = flagging(prevalence, metrics["sensitivity"].estimate, metrics["specificity"].estimate)
     return (
         f"For {count(total)} {unit_of(results.cohort)}",
         f"About {count(events)} have the event. Flagging a risk of {percent(results.final.threshold)} or more (a "
-        f"threshold set {rule_in_words(results)}) flags {count(caught + alarms)}: it catches {count(caught)} of the "
-        f"{count(events)}, misses {count(events - caught)} and raises {counted(alarms, 'false alarm')}.",
+        f"threshold set {rule_in_words(results)}) {outcome}",
     )
+
+
+def flagging(prevalence: float | None, sensitivity: float | None, specificity: float | None) -> tuple[int, int, str]:
+    """A round number of patients that holds at least five events, those events, and what the flags do to them."""
+    prevalence = prevalence or 0
+    total = 1000 if prevalence >= 0.005 else 10_000 if prevalence >= 0.0005 else 100_000
+    events = round(total * prevalence)
+    caught = round(events * (sensitivity or 0))
+    alarms = round((total - events) * (1 - (specificity or 0)))
+    outcome = (
+        f"flags {count(caught + alarms)}: it catches {count(caught)} of the {count(events)}, misses "
+        f"{count(events - caught)} and raises {counted(alarms, 'false alarm')}."
+    )
+    return total, events, outcome
 
 
 def usefulness(results: Results) -> str:
@@ -213,7 +235,7 @@ def elsewhere(found: Transport, noun: str) -> str:
     together = found.overall["auroc"].estimate
     if together is not None and abs(together - auroc.estimate.estimate) > _NOTABLE_AUROC_GAP:
         text += f" Over all those rows together, the AUROC was {metric('auroc', together)}."
-    if faults := _faults({name: each.estimate for name, each in pooled.items()}):
+    if faults := faults_in({name: each.estimate for name, each in pooled.items()}):
         text += f" Risks there were {faults}."
     if auroc.prediction_low is not None:
         text += f" A new {noun} can expect an AUROC from {decimal(auroc.prediction_low)} to "

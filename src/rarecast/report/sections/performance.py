@@ -1,17 +1,17 @@
 """The final model: its figures, its curves, its calibration and its thresholds."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from rarecast.catalogue.models import MODELS
 from rarecast.catalogue.preparing import RECALIBRATIONS
-from rarecast.compare.assessment import Assessment, ThresholdRow
-from rarecast.figures import curves
+from rarecast.compare.assessment import Assessment
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import Cell, heat_map
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
 from rarecast.report.numbers import count, decimal, listed, metric, p_is, p_value, percent, with_ci
 from rarecast.report.sections import judgements
+from rarecast.report.sections.assessed import calibration_figure, decision_figures, ranking_figures, thresholds_table
 from rarecast.report.sections.cohort import labels_of, unit_of
 from rarecast.report.sections.words import (
     basis,
@@ -30,7 +30,6 @@ from rarecast.results import Results
 __all__ = ["calibration_section", "final_section", "in_prose_with_ci", "threshold_section"]
 
 _CALIBRATION = ("calibration_intercept", "calibration_slope", "observed_expected")
-_FEW_IN_A_THOUSAND = 20  # events; with fewer, whole numbers would hide the differences between thresholds
 _BELOW_CHANCE = (
     "An AUROC under 0.5 is no reason to reverse the model. With little or no signal, cross-validation often gives one: "
     "a chance pattern in the training folds tends to run the other way in the rows left out."
@@ -67,13 +66,7 @@ def final_section(results: Results) -> Section:
     blocks += [
         _metrics(results),
         *(_classes(results) if many else ()),
-        *_curve(results, "roc", "ROC curve. The diagonal is chance.", curves.roc, lambda found: {"": found.roc}),
-        *_curve(
-            results,
-            "precision_recall",
-            "Precision-recall curve. The dashed line is the prevalence, which chance would give.",
-            curves.precision_recall,
-        ),
+        *ranking_figures(*_panels(results)),
         _members(results),
     ]
     return Section("final", "The final model", blocks)
@@ -118,17 +111,10 @@ def _classes(results: Results) -> Iterator[Block]:
         yield Table("confusion", "The confusion matrix.", ["True class", *likeliest], counts, supplementary=True)
 
 
-def _curve(
-    results: Results,
-    key: str,
-    caption: str,
-    draw: Callable[..., None],
-    part: Callable[[Assessment], Any] = lambda found: found,
-) -> Iterator[Figure]:
-    classes = [each for each in results.evidence.classes if each.assessment.roc]
-    if found := {f"{results.cohort.outcome}: {each.label}": part(each.assessment) for each in classes}:
-        each_class = " Each class is set against the rest." * has_many_classes(results)
-        yield Figure(key, f"{caption}{each_class} {own_figures(results)}", Picture(curves.plot_each, draw, found))
+def _panels(results: Results) -> tuple[dict[str, Assessment], str]:
+    """Each class's curves under its title, and what their captions end with."""
+    panels = {f"{results.cohort.outcome}: {each.label}": each.assessment for each in results.evidence.classes}
+    return panels, "Each class is set against the rest. " * has_many_classes(results) + own_figures(results)
 
 
 def _members(results: Results) -> Table:
@@ -167,7 +153,6 @@ def calibration_section(results: Results) -> Section:
             + ", since no change was shown to be needed" * (method != "none")
             + "."
         )
-    legend = "The line is a smooth curve with its 95% band, points are tenths of risk, and the diagonal is ideal."
     stages = {"before": [each.uncorrected for each in classes], "after": [e.assessment.calibration for e in classes]}
     if has_many_classes(results):
         labels = [f"{results.cohort.outcome}: {each.label}" for each in classes]
@@ -175,10 +160,11 @@ def calibration_section(results: Results) -> Section:
     else:
         panels = {"before and after": {f"{stage.title()} recalibration": own[0] for stage, own in stages.items()}}
     figures = [
-        Figure(
+        calibration_figure(
             "calibration_before" if stage == "before" else "calibration",
-            f"Calibration {stage} recalibration. {legend} {own_figures(results)}",
-            Picture(curves.plot_each, curves.calibration, own),
+            f"Calibration {stage} recalibration",
+            own,
+            own_figures(results),
         )
         for stage, own in panels.items()
     ]
@@ -241,42 +227,16 @@ def threshold_section(results: Results) -> Section:
     else:
         heading, counts = judgements.per_thousand(results)
         text = f"{heading}, {counts[0].lower()}{counts[1:]} {judgements.usefulness(results)}"
-    decision = "Decision curve. The model helps at the thresholds where its line is above both others."
+    folds = "In the chosen row, each fold used the threshold learned from the others."
+    notes = [
+        own_figures(results),
+        "The counts in the text are corrected." * (is_corrected(results) and not has_many_classes(results)),
+        folds * (results.design.held_out_rows is None),
+    ]
+    by_class = {each.label: each.assessment for each in results.evidence.classes}
     blocks: list[Block] = [
-        Paragraph(text, see=["decision_curve", "risks", "thresholds"]),
-        *_curve(results, "decision_curve", decision, curves.decision_curve),
-        *_curve(
-            results, "risks", "Predicted risks by outcome. The last bar holds any higher ones.", curves.risks_by_outcome
-        ),
-        _thresholds(results),
+        Paragraph(text),
+        *decision_figures(*_panels(results)),
+        thresholds_table(by_class, unit_of(results.cohort), notes),
     ]
     return Section("thresholds", "Thresholds and clinical use", blocks)
-
-
-def _thresholds(results: Results) -> Table:
-    many = has_many_classes(results)
-
-    def cells(label: str, row: ThresholdRow) -> list[str]:
-        places = int(row.caught + row.missed < _FEW_IN_A_THOUSAND)
-        counts = [decimal(each, places) for each in (row.flagged, row.caught, row.missed, row.false_alarms)]
-        shares = map(percent, (row.sensitivity, row.specificity, row.ppv, row.npv))
-        first = f"{label}, " * many + ("chosen" if row.chosen else "other")
-        return [
-            Heading(first) if row.chosen else first.removesuffix(", other") * many,
-            percent(row.threshold),
-            *counts,
-            *shares,
-        ]
-
-    rows = [
-        cells(each.label, row)
-        for each in results.evidence.classes
-        for row in each.assessment.thresholds
-        if row.chosen or row.flagged >= 0.5
-    ]
-    header = ["Class" if many else "Use", "Threshold", "Flagged", "Caught", "Missed", "False alarms"]
-    header += ["Sensitivity", "Specificity", "PPV", "NPV"]
-    folds = "In the chosen row, each fold used the threshold learned from the others."
-    notes = [own_figures(results), folds * (results.design.held_out_rows is None)]
-    caption = f"What each threshold does to 1,000 {unit_of(results.cohort)}."
-    return Table("thresholds", caption, header, rows, notes, supplementary=many)

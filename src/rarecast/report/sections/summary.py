@@ -2,18 +2,32 @@
 
 from collections.abc import Iterator
 
-from rarecast.report.blocks import Block, Findings, Note, Paragraph, Section, Tiles
-from rarecast.report.numbers import UNDEFINED_MARK, count, counted, listed, metric, percent
+from rarecast.report.blocks import Block, Findings, Note, Paragraph, Section
+from rarecast.report.numbers import count, counted, listed, metric, percent
 from rarecast.report.sections import judgements
+from rarecast.report.sections.assessed import tiles
 from rarecast.report.sections.cohort import studied
-from rarecast.report.sections.words import basis, final_in_words, has_many_classes, notes_on_final
+from rarecast.report.sections.words import (
+    basis,
+    final_in_words,
+    has_many_classes,
+    in_prose,
+    metric_name,
+    notes_on_final,
+)
 from rarecast.results import Results
 
-__all__ = ["SIMULATED", "first_screen", "predictors_used"]
+__all__ = ["SIMULATED", "first_screen"]
 
 SIMULATED = "These data are simulated. They show how rarecast works, and say nothing about real patients."
 
-_TILES = {"auroc": "AUROC", "sensitivity": "Events caught (sensitivity)", "specificity": "Others cleared (specificity)"}
+_TILES = {
+    "auroc": "AUROC",
+    "sensitivity": "Events caught (sensitivity)",
+    "specificity": "Others cleared (specificity)",
+    "ppv": "Flags that are right (PPV)",
+}
+_MEAN_TILES = {name: f"Mean {in_prose(metric_name(name))}" for name in _TILES}
 _MOST_CLASSES_NAMED = 4
 
 
@@ -23,25 +37,11 @@ def first_screen(results: Results, *, brief: bool = False) -> Section:
         Paragraph(results.cohort.event_statement),
         *[Note(SIMULATED)] * results.simulated,
         *(Note(text, warning=True) for text in judgements.cautions(results)),
-        _tiles(results),
+        tiles(results.final.metrics, _MEAN_TILES if has_many_classes(results) else _TILES),
         Findings(list(_findings(results))[brief:]),
         Paragraph(basis(results)),
     ]
     return Section("summary", "", blocks)
-
-
-def predictors_used(results: Results) -> int:
-    return len({name for member in results.final.members for name in member.predictors})
-
-
-def _tiles(results: Results) -> Tiles:
-    tiles = []
-    for name, label in (_TILES | {"ppv": "Flags that are right (PPV)"}).items():
-        found = results.final.metrics[name]
-        interval = "" if found.low is None else f"95% CI {metric(name, found.low)} to {metric(name, found.high)}"
-        label = f"Mean {label.partition('(')[2].rstrip(')') or label}" if has_many_classes(results) else label
-        tiles.append((label, metric(name, found.estimate).replace(UNDEFINED_MARK, "undefined"), interval))
-    return Tiles(tiles)
 
 
 def _findings(results: Results) -> Iterator[tuple[str, str]]:
@@ -79,12 +79,13 @@ def _who(results: Results) -> str:
 
 def _model(results: Results) -> str:
     final, words = results.final, final_in_words(results)
-    text = f"{words[0].upper()}{words[1:]}, fitted to {counted(predictors_used(results), 'predictor')}"
+    used = len({name for member in final.members for name in member.predictors})
+    text = f"{words[0].upper()}{words[1:]}, fitted to {counted(used, 'predictor')}"
     text += f": the choice among {count(final.contenders)} candidates." if final.contenders > 1 else "."
     notes = [each for each in notes_on_final(results) if "near tie" not in each]
     if results.explanations and judgements.supports_a_model(results) and not has_many_classes(results):
         strongest = [each.label for each in results.explanations.shap.classes[0].by_predictor[:3]]
-        notes += [f"It leans most on {listed(strongest)}."] * (0 < len(strongest) < predictors_used(results))
+        notes += [f"It leans most on {listed(strongest)}."] * (0 < len(strongest) < used)
     return " ".join([text, *notes])
 
 

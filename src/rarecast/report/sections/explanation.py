@@ -11,9 +11,9 @@ from rarecast.explain.summaries import TOP, Importance
 from rarecast.figures.explanation import bars, beeswarm, dependence
 from rarecast.figures.picture import Picture
 from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table
-from rarecast.report.explanation_regression import regression_sections
-from rarecast.report.explanation_small import small_sections
 from rarecast.report.numbers import count, counted, decimal, listed, percent, significant
+from rarecast.report.sections.regression import regression_sections
+from rarecast.report.sections.small import small_sections
 from rarecast.report.sections.words import Names, has_many_classes, in_prose, label_of
 from rarecast.results import Results
 

@@ -1,0 +1,66 @@
+"""How the cohort of an external validation differs from the one that the model was made from."""
+
+from rarecast.compare.validation import PredictorChange, ValidationResults
+from rarecast.figures.explanation import with_unit
+from rarecast.model.drift import LEAST_DRIFT
+from rarecast.model.profile import Profile
+from rarecast.recipe.predictor import Predictor
+from rarecast.report.blocks import Heading, Paragraph, Section, Table
+from rarecast.report.numbers import count, decimal, listed, percent
+from rarecast.report.sections.cohort import labels_of
+
+__all__ = ["differences_in_words", "differences_section"]
+
+
+def differences_in_words(results: ValidationResults) -> str:
+    labels = labels_of(results.cohort)
+    drifted = [labels[each.shift.predictor] for each in _most_changed_first(results) if each.shift.drifted]
+    rates = f"{percent(results.assessment.prevalence)}, against {percent(results.model.prevalence)}"
+    which = f"The distribution of {listed(drifted, 6)} has" if drifted else "No predictor's distribution has clearly"
+    return f"The event's frequency was {rates} in training. {which} changed."
+
+
+def _most_changed_first(results: ValidationResults) -> list[PredictorChange]:
+    return sorted(results.predictors, key=lambda each: (not each.shift.drifted, -(each.shift.stability_index or 0)))
+
+
+def differences_section(results: ValidationResults) -> Section:
+    known = {each.name: (each, old) for each, old in zip(results.cohort.variables, results.model.profiles, strict=True)}
+    rows = []
+    for change in _most_changed_first(results):
+        shift, (predictor, old) = change.shift, known[change.shift.predictor]
+        name = with_unit(predictor.label, predictor.unit)
+        rows.append(
+            [
+                Heading(name) if shift.drifted else name,
+                *_typical(predictor, old, change.profile),
+                *map(percent, (old.blank_share, shift.blank_share)),
+                count(shift.below_range + shift.above_range) if old.deciles else "",
+                decimal(shift.stability_index),
+            ]
+        )
+    header = [
+        "Predictor",
+        "In training",
+        "Here",
+        "Missing in training",
+        "Missing here",
+        "Out of range",
+        "Stability index",
+    ]
+    notes = [
+        "Median (10th to 90th percentile), or the level whose share of the known values moved most.",
+        "Out of range counts the rows beyond the training cohort's lowest and highest values.",
+        f"The population stability index is 0 for equal distributions. In bold, it is {LEAST_DRIFT:g} or more above "
+        "what chance could give.",
+    ]
+    table = Table("differences", "The predictors here and in training, the most changed first.", header, rows, notes)
+    return Section("differences", "How this cohort differs", [Paragraph(differences_in_words(results)), table])
+
+
+def _typical(predictor: Predictor, *profiles: Profile) -> list[str]:
+    if predictor.kind == "numeric":
+        return ["{4:.4g} ({0:.4g} to {8:.4g})".format(*each.deciles) if each.deciles else "" for each in profiles]
+    old, new = ([share / ((1 - each.blank_share) or 1) for share in each.shares[:-1]] for each in profiles)
+    level = max(reversed(range(len(old))), key=lambda place: round(abs(new[place] - old[place]), 9))
+    return [f"{predictor.levels[level]}: {percent(shares[level])}" for shares in (old, new)]

@@ -1,0 +1,90 @@
+"""Whether an external validation's cohort calls for updating the model, and how each update did."""
+
+from collections.abc import Iterator
+
+from rarecast.compare.validation import PAIRED, UpdateResult, ValidationResults
+from rarecast.report.blocks import Block, Findings, Link, Note, Paragraph, Table
+from rarecast.report.numbers import metric, percent, with_ci
+from rarecast.report.sections.assessed import calibration_figure
+from rarecast.report.sections.words import metric_name
+
+__all__ = ["advice", "calculator_file", "model_file", "update_blocks"]
+
+_COMPARED = (
+    "log_loss",
+    "brier",
+    "auroc",
+    "observed_expected",
+    "calibration_slope",
+    "sensitivity",
+    "specificity",
+    "ppv",
+)
+_INTERVALS = "Estimate (95% CI)."
+
+
+def model_file(update: str) -> str:
+    return f"model_{update}.rarecast"
+
+
+def calculator_file(update: str) -> str:
+    return f"calculator_{update}.html"
+
+
+def advice(results: ValidationResults) -> str:
+    if results.update_validation is None:
+        return "There are too few events to update it."
+    if results.recommended is None:
+        return "Not shown. No update was clearly better than the model as it is."
+    update = next(each for each in results.updates if each.name == results.recommended)
+    gap = next(each.difference for each in update.against_unchanged if each.metric == "log_loss")
+    return (
+        f"Yes, by {update.label}, which changed the cross-validated log loss by {with_ci(metric('log_loss', gap))}. "
+        f"The updated model is {model_file(update.name)}."
+    )
+
+
+def update_blocks(results: ValidationResults) -> Iterator[Block]:
+    made = [each for each in results.updates if each.status == "ok"]
+    yield Paragraph(
+        "A new intercept moves every risk up or down. A new slope also spreads the risks or draws them together. "
+        "Further training adds boosted trees to the result, and so can change who ranks above whom."
+    )
+    yield from (Note(f"Not tried: {each.label}. {each.reason}") for each in results.updates if each.reason)
+    if not made:
+        return
+    text = (
+        f"Each was judged by {results.update_validation} within this cohort, with a new threshold by the study's "
+        "rule. From the simplest up, an update is advised only if the 95% interval of its log loss, less that of the "
+        "model in hand, is below zero."
+    )
+    yield Paragraph(text, see=["updates", "update_gaps"])
+    yield Findings([("Should it be updated?", advice(results))])
+    yield _update_table(results, made)
+    gaps = [{gap.metric: gap.difference for gap in each.against_unchanged} for each in made]
+    rows = [[metric_name(name), *(metric(name, each[name]) for each in gaps)] for name in PAIRED]
+    notes = [
+        f"{_INTERVALS} Lower is better for the log loss and the Brier score.",
+        "An intercept or a slope changes no ranking: their AUROC moves only because each fold has its own.",
+        "Sensitivity and specificity move with the new threshold.",
+    ]
+    yield Table("update_gaps", "Each update less the unchanged model.", ["Measure", *map(_title, made)], rows, notes)
+    panels = {"Unchanged": results.assessment.calibration}
+    panels |= {_title(each): each.calibration for each in made if each.calibration}
+    yield calibration_figure("update_calibration", "Calibration of each update, from out-of-fold risks", panels)
+    yield Note("An updated model has been fitted to this cohort, so it is no longer externally validated.")
+    for each in made:
+        yield Link(f"The calculator of {model_file(each.name)}, with {each.label}", calculator_file(each.name))
+
+
+def _title(update: UpdateResult) -> str:
+    return update.label.removeprefix("a ").capitalize()
+
+
+def _update_table(results: ValidationResults, made: list[UpdateResult]) -> Table:
+    columns = [results.final.metrics, *(each.metrics or {} for each in made)]
+    rows: list[list[str]] = [[metric_name(name), *(metric(name, each[name]) for each in columns)] for name in _COMPARED]
+    if results.final.threshold is not None:
+        rows.append(["Threshold", *map(percent, [results.final.threshold, *(each.thresholds[0] for each in made)])])
+    notes = [_INTERVALS, "Observed/expected is near 1 for any update, since each learns this cohort's frequency."]
+    return Table("updates", "The model and its updates.", ["Measure", "Unchanged", *map(_title, made)], rows, notes)
