@@ -11,6 +11,7 @@ from rarecast.report.blocks import Findings, Gap, Paragraph, Table, walk
 from rarecast.report.manuscript import manuscript
 from rarecast.report.sections import judgements
 from rarecast.report.study import study_report, study_summary
+from rarecast.report.text import as_text
 from rarecast.simulate import OUTCOME, simulate
 from rarecast.stats.estimate import Estimate
 
@@ -186,3 +187,101 @@ def test_the_methods_name_both_files_and_how_the_threshold_was_aimed(quick_study
     assert "500 rows were read from early.csv and late.csv." in text
     assert "(m + 1)/m" in text
     assert "near tie" not in text  # there was nothing to choose between
+
+
+def test_the_methods_tell_each_widening_of_the_intervals_where_it_applies(study, quick_study):
+    once = prose(study.report, "methods")
+    design = replace(study.results.design, repeats=2)
+    repeated = prose(study_report(replace(study.results, design=design)), "methods")
+    held_out = prose(quick_study(simulate(400, prevalence=0.2).table, holdout=0.3).report, "methods")
+    assert ["a further tenth" in each for each in (once, repeated, held_out)] == [True, False, False]
+    for words in ("flag the same share", "added to its intervals for sensitivity and specificity"):
+        assert [words in each for each in (once, repeated, held_out)] == [True, True, False]
+
+
+def test_the_first_screen_does_not_call_the_comparator_or_the_sites_corrected(study):
+    assert "Those against the comparator, at other sites and in later periods are not corrected" in said(study.results)
+
+
+def test_the_first_screen_names_the_criteria(study):
+    assert "they met the criteria: age >= 21." in prose(study.report, "summary")
+
+
+def test_shuffling_is_said_to_use_one_fold_and_a_rise_is_not_called_a_fall(study):
+    assert "shuffled in the first of the 3 folds alone" in prose(study.report, "explanation")
+    found = study.results.explanations
+    rises = replace(found.permutation, falls=[replace(each, value=-0.01) for each in found.permutation.falls])
+    report = study_report(replace(study.results, explanations=replace(found, permutation=rises)))
+    assert "No shuffle lowered it" in prose(report, "explanation")
+
+
+def test_the_explanation_of_a_model_no_better_than_chance_carries_a_warning(study):
+    def warns(results):
+        return "this section shows may be chance" in as_text(study_report(results)).replace("\n", " ")
+
+    assert warns(with_metrics(study.results, auroc=(0.52, 0.45, 0.6)))
+    assert not warns(study.results)
+
+
+def test_calibration_is_not_passed_with_a_wide_interval_or_a_failed_test(study):
+    def judged(ratio, p):
+        results = with_metrics(study.results, observed_expected=ratio, calibration_slope=(1, 0.9, 1.1))
+        (own,) = results.evidence.classes
+        classes = [replace(own, assessment=replace(own.assessment, spiegelhalter_p=p))]
+        return judgements.calibration(replace(results, evidence=replace(results.evidence, classes=classes)))
+
+    assert "no clear miscalibration" in judged((1, 0.9, 1.1), 0.5)
+    assert "cannot show" in judged((1, 0.6, 1.4), 0.5)
+    assert "failed Spiegelhalter's test" in judged((1, 0.9, 1.1), 0.01)
+
+
+def test_the_conclusion_tells_of_risks_that_were_too_low_in_later_periods(study):
+    periods = study.results.periods
+    pooled = [
+        replace(each, estimate=Estimate(1.5, 1.1, 2.0)) if each.metric == "observed_expected" else each
+        for each in periods.groups.pooled
+    ]
+    results = replace(study.results, periods=replace(periods, groups=replace(periods.groups, pooled=pooled)))
+    paper = manuscript(study_report(results), results)
+    assert "In later periods, the model's risks were too low overall" in prose(paper, "discussion")
+
+
+def test_a_small_hold_out_is_warned_of_beside_a_small_training_part(quick_study):
+    text = said(quick_study(simulate(400, prevalence=0.2).table, holdout=0.2).results)
+    assert "events to learn from" in text
+    assert "The hold-out has only" in text
+
+
+def test_where_the_event_is_the_commoner_class_the_few_are_not_called_events(quick_study):
+    results = quick_study(simulate(400, prevalence=0.2).table, positive="no").results
+    assert f"only {results.cohort.classes['yes']} non-events" in said(results)
+
+
+def test_an_ensemble_that_balances_itself_is_not_passed_off_as_plain_or_unbalanced(quick_study):
+    study = quick_study(simulate(1500, prevalence=0.2).table, models="balanced_forest")
+    assert "draws balanced subsamples of its own, and that was not tested" in said(study.results)
+    assert "Yes for a plain regression, but this model may need more" in said(study.results)
+    assert "(balanced random forest) had no unbalanced control" in prose(study.report, "methods")
+    assert "not rebalanced" not in " ".join(study.tables["probast"]["Evidence"])
+
+
+def test_labels_z_scores_and_skipped_candidates_are_told_as_they_were(quick_study):
+    derived = [{"name": "pulse_z", "z_score": "heart_rate"}]
+    more = {"derived": derived, "comparator": "crp", "columns": {"crp": {"label": "C-reactive protein"}}}
+    study = quick_study(simulate(400, prevalence=0.2).table, impute="median,native", **more)
+    paper = manuscript(study.report, study.results)
+    assert "We fitted 1 candidate model" in prose(paper, "abstract")
+    assert "C-reactive protein: AUROC" in prose(paper, "abstract")
+    assert "crp" not in said(study.results)
+    assert "The z-scores (pulse_z) took their means" in prose(paper, "methods")
+
+
+def test_missed_events_are_said_to_be_those_missed_in_both_repeats(study):
+    missed, design = study.results.evidence.missed, replace(study.results.design, repeats=2)
+    text = prose(study_report(replace(study.results, design=design)), "subgroups")
+    assert f"Of {study.results.cohort.events} events, the model missed {missed.missed} in both repeats" in text
+
+
+def test_the_ranks_under_two_ratios_of_one_rebalancer_have_two_headings(quick_study):
+    study = quick_study(simulate(400, prevalence=0.2).table, rebalance="undersample", ratios=[0.5, 1], explain=True)
+    assert study.tables["shap_ranks"].columns[2:] == ["Random undersampling 0.5:1", "Random undersampling 1:1"]

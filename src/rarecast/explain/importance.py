@@ -67,7 +67,7 @@ class Rankings:
 
 
 def permutation_importance(contest: Contest, inputs: list[int], rng: np.random.Generator) -> Permutation | None:
-    """None when the test rows lack a class."""
+    """In the hold-out, or else in the first fold alone. None when those rows lack a class."""
     cohort, function = contest.cohort, _as_tested(contest, contest.winner)
     test = rng.permutation((contest.layout.holdout or contest.layout.splits[0]).test)
     test = test[~np.isnan(contest.winner.risks.risk[0, test, 0])]

@@ -105,7 +105,7 @@ def odds_ratios(
         tables = [x]
         notes.append(
             "A predictor with blanks has a term for being blank, so its ratio is among those in whom it was recorded, "
-            "and adjustment for it is partial. With imputations above 1, ratios are pooled over multiple imputations."
+            "and adjustment for it is partial. Multiple imputation (imputations in study.toml) was not used."
         )
     y, classes = cohort.y[rows], cohort.classes
     against = 0 if len(classes) == 2 else int(np.bincount(y).argmax())

@@ -10,7 +10,14 @@ from rarecast.report.sections.cohort import studied
 from rarecast.report.sections.performance import in_prose_with_ci
 from rarecast.report.sections.sources import from_authors
 from rarecast.report.sections.summary import SIMULATED
-from rarecast.report.sections.words import final_in_words, has_many_classes, is_corrected, validation
+from rarecast.report.sections.words import (
+    final_in_words,
+    has_many_classes,
+    is_corrected,
+    predicted,
+    validation,
+    with_labels,
+)
 from rarecast.results import Results
 
 __all__ = ["manuscript"]
@@ -29,6 +36,7 @@ _DECLARATIONS = {
 
 def manuscript(report: Report, results: Results) -> Report:
     """Tables and figures keep their order, and so their numbers."""
+    results = with_labels(results)
     by_key = {section.key: section for section in report.sections}
     summary, methods, limits, references, checklists = map(
         by_key.pop, ("summary", "methods", "limits", "references", "checklists")
@@ -52,7 +60,8 @@ def manuscript(report: Report, results: Results) -> Report:
         Section("supplementary", "Supplementary tables and figures", list(filter(_is_supplementary, walk(found)))),
         checklists,
     ]
-    return replace(report, sections=sections)
+    design = ": development and validation of a risk model" * (not results.design.settings["paper"].get("title"))
+    return replace(report, title=report.title + design, sections=sections)
 
 
 def _is_supplementary(block: Block) -> bool:
@@ -70,17 +79,16 @@ def _main_text(blocks: Sequence[Block]) -> list[Block]:
 
 
 def _objective(results: Results) -> str:
-    cohort = results.cohort
     rebalancing = ", and to test whether rebalancing the classes improves it" * bool(results.verdicts.rebalancing)
-    target = cohort.outcome if has_many_classes(results) else cohort.event
-    return f"to develop and validate a model that predicts {target}{rebalancing}."
+    return f"to develop and validate a model that predicts {predicted(results)}{rebalancing}."
 
 
 def _abstract(results: Results) -> list[Block]:
     cohort, design, many = results.cohort, results.design, has_many_classes(results)
     setting = design.settings["paper"].get("setting") or SIMULATED * results.simulated
+    ran = sum(each.status == "ok" for each in results.candidates)
     methods = (
-        f"We compared {counted(len(results.candidates), 'candidate model')} built from "
+        f"We fitted {counted(ran, 'candidate model')} with up to "
         f"{counted(len(cohort.predictors), 'predictor')}. Performance was estimated with {validation(results)}"
         f"{', and corrected for the choice of model' * is_corrected(results)}."
     )
@@ -113,6 +121,7 @@ def _conclusion(results: Results) -> str:
         [
             "The model ranked patients better than chance.",
             judgements.calibration(results),
+            *judgements.faults_elsewhere(results),
             *sentences,
             *[f"A cohort of {count(found.needed.n)} would meet the criteria for sample size."] * (not found.enough),
             "It needs independent validation before clinical use.",

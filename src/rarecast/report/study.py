@@ -16,7 +16,7 @@ from rarecast.report.sections.missing import missing_section
 from rarecast.report.sections.performance import calibration_section, final_section, threshold_section
 from rarecast.report.sections.summary import first_screen
 from rarecast.report.sections.verdicts import replay_sections, verdict_sections
-from rarecast.report.sections.words import Names, has_many_classes
+from rarecast.report.sections.words import Names, predicted, with_labels
 from rarecast.report.text import as_text
 from rarecast.results import Results
 
@@ -24,6 +24,7 @@ __all__ = ["outcomes_report", "study_report", "study_summary"]
 
 
 def study_report(results: Results) -> Report:
+    results = with_labels(results)
     sections = [
         first_screen(results),
         cohort_section(results.cohort, results.description),
@@ -49,18 +50,17 @@ def _title(results: Results) -> str:
     settings, cohort = results.design.settings, results.cohort
     if title := settings["paper"].get("title"):
         return f"{title}: {cohort.outcome}" if len(settings["outcomes"]) > 1 else title
-    is_plain = has_many_classes(results) or len(cohort.event) > 60 or bool(settings["outcomes"])
-    is_plain |= cohort.event.lower() in (f"{cohort.outcome.lower()} = {word}" for word in ("yes", "true", "1"))
-    return f"Predicting {cohort.outcome if is_plain else cohort.event}" + " in simulated patients" * results.simulated
+    return f"Predicting {predicted(results)}" + " in simulated patients" * results.simulated
 
 
 def study_summary(results: Results) -> str:
     """The first screen as plain text, less what a terminal has no room for."""
-    return as_text(Report("", "", [first_screen(results, brief=True)]))
+    return as_text(Report("", "", [first_screen(with_labels(results), brief=True)]))
 
 
 def outcomes_report(studies: Mapping[str, Results]) -> Report:
     """Above several outcomes. `studies` are under the names of their folders."""
+    studies = {folder: with_labels(each) for folder, each in studies.items()}
     shown = ("auroc", "auprc", "sensitivity", "ppv")
     rows = [
         [

@@ -25,6 +25,7 @@ from rarecast.report.sections.words import (
     notes_on_final,
     saved_is_small,
     settings_in_words,
+    without_a_control,
 )
 from rarecast.results import Results
 from rarecast.stats.metrics import METRICS
@@ -69,7 +70,7 @@ def _in_words(results: Results) -> str:
     sentences = [
         f"Of {counted(len(statuses), 'candidate')}, {statuses.count('ok'):,} ran ({listed(others)})."
         if others
-        else f"The study compared {counted(len(statuses), 'candidate')}.",
+        else f"The study fitted {counted(len(statuses), 'candidate')}.",
         f"The final model was {final_in_words(results)}.",
     ]
     if final.contenders > 1 and not saved_is_small(results):
@@ -173,9 +174,10 @@ def _raw(results: Results, names: Names, ranked: list[CandidateResult]) -> Table
     header = ["Candidate", "AUROC", "Sens.", "Spec.", "PPV", "NPV", "F1", "Accuracy", "MCC", "O/E"]
     cut = "taking the likeliest class" if has_many_classes(results) else "cut at 0.5"
     note = "MCC is Matthews' correlation. O/E is observed over expected events; below 1, the output overstates risk."
-    caption = f"Each candidate's uncorrected output, {cut}, as most papers print it."
+    caption = f"Each candidate's uncorrected output, {cut}."
     blend = "A blend's output is already calibrated." * any(each.model == "blend" for each in ranked)
-    return Table("uncorrected", caption, header, rows, [note, blend], supplementary=True)
+    means = "Means over the classes, each against the rest." * has_many_classes(results)
+    return Table("uncorrected", caption, header, rows, [means, note, blend], supplementary=True)
 
 
 def _not_run(results: Results, names: Names) -> Iterator[Table]:
@@ -208,11 +210,12 @@ def _fits(results: Results, names: Names) -> Table:
         f"Rows of each class ({' / '.join(results.cohort.classes)}) in the average training fold. After is their total "
         "weight once rebalanced, less any held back to stop training. Test rows are never rebalanced."
     )
+    inside = "The subsamples that an ensemble balances itself are not shown." * bool(without_a_control(results))
     header = ["Candidate", "Rows before", "Rows after", "Settings found", "Notes"]
     if not any(row[-1] for row in rows):
         header, rows = header[:-1], [row[:-1] for row in rows]
     caption = "Class counts before and after rebalancing, and notes on each fit."
-    return Table("fits", caption, header, rows, [note], supplementary=True)
+    return Table("fits", caption, header, rows, [note, inside], supplementary=True)
 
 
 def selection_sections(results: Results) -> list[Section]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from rarecast.catalogue.preparing import REBALANCERS
+from rarecast.catalogue.preparing import IMPUTERS, REBALANCERS, RECALIBRATIONS
 from rarecast.report.blocks import Paragraph, Section, Table, walk
 from rarecast.report.numbers import count, counted, percent
 from rarecast.report.sections import judgements
 from rarecast.report.sections.methods_data import CODINGS
-from rarecast.report.sections.words import basis, in_prose, label_of, validation, winner_of
+from rarecast.report.sections.words import balances_itself, basis, in_prose, label_of, validation, winner_of
 from rarecast.results import Results
 
 __all__ = ["checklists_section"]
@@ -37,7 +37,7 @@ _TRIPOD = (
     ("12a", "How the data were used and split", "methods_validation", ""),
     ("12b", "How predictors were coded and scaled", "methods_predictors", ""),
     ("12c", "The models, their tuning and internal validation", "methods_models methods_validation", ""),
-    ("12d", "How differences between centres were handled", "sites periods", ""),
+    ("12d", "How differences between centres were handled", "sites", ""),
     ("12e", "The measures and plots of performance", "methods_measures", ""),
     ("12f", "Any updating of the model", "methods_output", ""),
     ("12g", "How predictions were calculated", "methods_output methods_software", ""),
@@ -59,7 +59,7 @@ _TRIPOD = (
     ("21", "Participants and events in each analysis", "cohort candidates enough", ""),
     ("22", "The full model", "final", "code_sharing"),
     ("23a", "Performance with intervals, also in subgroups", "final calibration fairness", ""),
-    ("23b", "Differences in performance between centres", "sites periods", ""),
+    ("23b", "Differences in performance between centres", "sites", ""),
     ("24", "The results of any updating", "calibration", ""),
     ("25", "Interpretation", "discussion", "interpretation"),
     ("26", "Limitations", "limits", ""),
@@ -100,6 +100,8 @@ def _tripod(results: Results, sections: Sequence[Section]) -> Iterator[list[str]
         status = "Reported" if where else "Not examined"
         if authors:
             status = "Authors' text" if paper.get(authors) else "For the authors"
+        elif item == "23a" and not results.evidence.subgroups:
+            status = "Overall only"
         elif item == "20c" or (item == "16" and given_holdout):
             status = "For the authors" if given_holdout else "Not applicable"
         yield [item, asks, where, status]
@@ -111,26 +113,28 @@ def _probast(results: Results) -> Iterator[list[str]]:
     events = results.design.held_out_events or results.cohort.events
     blanks = "No predictor had missing values."
     if missing.columns:
-        blanks = f'The final model used the imputer "{final.impute}", learned within each training fold.'
+        blanks = f'The final model used the imputer "{label_of(final.impute, IMPUTERS)}", within each training fold.'
         blanks += f" It scored {percent(winner_of(results).coverage, 0)} of the rows."
-    rebalanced = (
-        "The final model was not rebalanced."
-        if final.rebalance == "none"
-        else f"It used {in_prose(label_of(final.rebalance, REBALANCERS))}."
-    )
+    rebalanced = "The final model was not rebalanced."
+    if final.rebalance != "none":
+        rebalanced = f"The final model used {in_prose(label_of(final.rebalance, REBALANCERS))}."
+    elif balances_itself(results):
+        rebalanced = "The final model draws balanced subsamples of its own."
     recalibrated = "Its output was recalibrated." if final.recalibrated else "Its output was left unchanged."
     yield ["Development 4.1", "Was the sample large enough?", judgements.enough_data(results)]
     yield ["Development 4.2", "Were predictors handled well?", _handling(results)]
     yield ["Development 4.3", "Were missing data handled well?", blanks]
     yield ["Development 4.4", "Was rebalancing followed by recalibration?", f"{rebalanced} {recalibrated}"]
-    overfitting = f"Candidates were judged only on rows they had not seen. Recalibration: {settings['recalibration']}."
+    method = in_prose(label_of(settings["recalibration"], RECALIBRATIONS))
+    overfitting = f"Candidates were judged only on rows they had not seen. Recalibration: {method}."
     yield ["Development 4.5", "Was overfitting addressed?", overfitting]
     yield ["Evaluation 4.1", "Was more than apparent performance used?", f"It came from {validation(results)}."]
     size = f"{count(tested)} rows were tested, from a set with {counted(events, 'event')}."
     yield ["Evaluation 4.2", "Was the tested sample large enough?", size]
     yield ["Evaluation 4.3", "Were missing data handled well?", blanks]
     yield ["Evaluation 4.4", "Were the test rows left unbalanced?", "Only training rows were ever rebalanced."]
-    leakage = "Rows were split before imputing, scaling, selecting or rebalancing. The screen of columns came before."
+    leakage = "Rows were split before imputing, scaling, selecting or rebalancing. The screen of columns came before"
+    leakage += ", as did the z-scores." if any(each["z_score"] for each in settings["derived"]) else "."
     yield ["Evaluation 4.5", "Was leakage avoided?", f"{leakage} {results.cohort.grouping_statement or ''}".strip()]
     steps = "Every fit was repeated in each fold. Calibrators and thresholds came from the other folds' risks."
     if results.design.held_out_rows is not None:

@@ -18,7 +18,8 @@ _MUCH_MISSING = 0.2
 
 def enough_section(results: Results) -> Section:
     found, needed = results.adequacy, results.adequacy.needed
-    text = f"{judgements.enough_data(results)} There were {decimal(found.events_per_parameter, 1)} events a parameter."
+    each = decimal(found.events_per_parameter, 1)
+    text = f"{judgements.enough_data(results)} The rarest class had {each} rows for each parameter."
     rows = [
         [f"Coefficients need shrinking by at most {percent(1 - needed.shrinkage, 0)}", count(needed.n_for_shrinkage)],
         ["Nagelkerke's R² is optimistic by at most 0.05", count(needed.n_for_optimism)],
@@ -66,10 +67,11 @@ def _limits(results: Results) -> Iterator[str]:
     if results.simulated:
         yield SIMULATED
     yield from judgements.cautions(results)
+    yield from judgements.faults_elsewhere(results)
     if not results.adequacy.enough:
         yield "The cohort is smaller than Riley's criteria ask for, so the risk given to one patient may be unstable."
     if results.sites or results.periods:
-        yield "Sites or periods were left out, but of the same data set. The model still needs independent validation."
+        yield "The sites or periods that were tested came from the same data set, so validation was not independent."
     elif isinstance(settings["holdout"], str):
         yield "The model was tested on one hold-out, which shows how it does only in settings like that one."
     else:
@@ -86,6 +88,6 @@ def _limits(results: Results) -> Iterator[str]:
     if not results.evidence.subgroups:
         yield "Performance within subgroups was not examined, so nothing is known of the model's fairness."
     if has_many_classes(results):
-        yield "A mean over the classes can hide one that is predicted badly. Read the figures for each."
+        yield "A mean over the classes can hide one that is predicted badly."
     yield "The model describes associations. It does not say what causes the event, or what treatment would prevent it."
     yield "rarecast is a research tool. Neither it nor this model is an approved medical device."

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from rarecast.catalogue.models import MODELS
-from rarecast.catalogue.preparing import REBALANCERS
 from rarecast.explain.contributions import SCALES
 from rarecast.explain.explanations import Explanations, Shap
 from rarecast.explain.importance import Permutation, Rankings
-from rarecast.explain.summaries import TOP, Importance
+from rarecast.explain.summaries import TOP, Dependence, Importance
 from rarecast.figures.explanation import bars, beeswarm, dependence
 from rarecast.figures.picture import Picture
 from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table
 from rarecast.report.numbers import count, counted, decimal, listed, percent, significant
+from rarecast.report.sections import judgements
 from rarecast.report.sections.regression import regression_sections
 from rarecast.report.sections.small import small_sections
-from rarecast.report.sections.words import Names, has_many_classes, in_prose, label_of
+from rarecast.report.sections.words import Names, has_many_classes, in_prose, label_of, one_test_set, rarest
 from rarecast.results import Results
 
 __all__ = ["explanation_sections"]
@@ -23,14 +23,15 @@ _NOT_CAUSE = (
     "None of this shows cause. It describes how the model uses each predictor, not what would happen to a patient if "
     "that predictor were changed. Correlated predictors share the credit."
 )
+_MAY_BE_NOISE = "These data do not support a model, so all that this section shows may be chance."
 _MOST_CLASSES = 4  # that get figures of their own
-_EVENTS_TO_SHUFFLE = 20
 
 
 def explanation_sections(results: Results) -> list[Section]:
     found, sections = results.explanations, []
     if found is not None:
-        blocks = [Note(_NOT_CAUSE), *_drivers(results, found), *regression_sections(results, found)]
+        doubt = [Note(_MAY_BE_NOISE, warning=True)] * (not judgements.supports_a_model(results))
+        blocks = [Note(_NOT_CAUSE), *doubt, *_drivers(results, found), *regression_sections(results, found)]
         sections.append(Section("explanation", "What drives the risk", blocks))
     return [*sections, *small_sections(results)]
 
@@ -42,7 +43,7 @@ def _drivers(results: Results, found: Explanations) -> Iterator[Block]:
     yield from _shap(found.shap, many=has_many_classes(results))
     yield from _other_measures(results, found)
     if found.rebalancing is not None:
-        yield from _rebalancing(found.rebalancing)
+        yield from _rebalancing(results, found.rebalancing)
 
 
 def _merged(lists: Sequence[Sequence[Importance]]) -> tuple[list[str], list[list[float]]]:
@@ -65,12 +66,15 @@ def _shap(shap: Shap, *, many: bool) -> Iterator[Block]:
     )
     yield Paragraph(
         f"The model leans most on {listed(labels[:3])}. A SHAP value is how far one predictor moves a patient's "
-        f"{scale} from the average. The values are {kind}. They are of {counted(shap.rows, 'training row')} of all "
-        f"risks, each set against {count(shap.background)} background rows.",
+        f"{scale} from the average. The values are {kind}. They are of {counted(shap.rows, 'training row')} from low "
+        f"risk to high, each set against {count(shap.background)} background rows.",
         see=["shap_bars", "shap_swarm_1"],
     )
     titles = [f"Class {each.event}" for each in classes]
     caption = f"The predictors with the largest mean absolute SHAP value, in {scale}."
+    caption += f" Only {len(classes)} of the {len(shap.classes)} classes are drawn." * (
+        len(classes) < len(shap.classes)
+    )
     yield Figure("shap_bars", caption, Picture(bars, labels, [*zip(titles, values, strict=True)], "Mean |SHAP value|"))
     if any(level.level for each in classes for level in each.by_level):
         labels, values = _merged([each.by_level for each in classes])
@@ -96,9 +100,15 @@ def _shap(shap: Shap, *, many: bool) -> Iterator[Block]:
         )
         caption = (
             f"SHAP values{of_class} against the leading predictors: the mean, and the 10th to 90th centile, in bins of "
-            "patients. An orange dashed line is the mean where the value is blank."
+            "patients."
         )
+        if any(_has_a_line_for_blanks(curve) for curve in each.dependences):
+            caption += " An orange dashed line is the mean where the value is blank."
         yield Figure(f"shap_dependence_{number}", caption, Picture(dependence, each.dependences), many)
+
+
+def _has_a_line_for_blanks(curve: Dependence) -> bool:
+    return {each.value is None for each in curve.bins} == {True, False}
 
 
 def _other_measures(results: Results, found: Explanations) -> Iterator[Block]:
@@ -116,10 +126,11 @@ def _other_measures(results: Results, found: Explanations) -> Iterator[Block]:
     rows = [
         [label, *(show(own[name]) if name in own else "" for own, show in values)] for name, label in labels.items()
     ]
-    notes = [f"A blank cell is outside that measure's top {TOP}, or is 0."]
+    notes = [f"A blank cell is outside that measure's top {TOP}, or is 0."] * any("" in row for row in rows)
+    notes += [f"Predictors were shuffled in {one_test_set(results)}."] * bool(permutation)
     notes += ["Gain is measured on the training rows, and favours predictors with many values."] * bool(found.gains)
     if permutation is not None:
-        yield Paragraph(_shuffled(permutation), see=["importance"])
+        yield Paragraph(_shuffled(results, permutation), see=["importance"])
     yield Table(
         "importance",
         "The leading predictors by each measure.",
@@ -133,17 +144,22 @@ def _thousandths(value: float | None) -> str:
     return decimal(value, 3)
 
 
-def _shuffled(found: Permutation) -> str:
+def _shuffled(results: Results, found: Permutation) -> str:
     first = found.falls[0]
-    rough = "With so few events the figures are rough. " * (found.events < _EVENTS_TO_SHUFFLE)
+    rough = " With so few, the figures are rough." * (found.events < judgements.FEW_EVENTS)
+    outcome = (
+        f"Shuffling {first.label} lowered it most, by {_thousandths(first.value)}."
+        if round(first.value, 3) > 0
+        else "No shuffle lowered it."
+    )
     return (
-        f"Each leading predictor was also shuffled among {counted(found.rows, 'held-out row')}, with "
-        f"{count(found.events)} in the rarest class. {rough}Shuffling {first.label} lowered the AUROC most, "
-        f"by {decimal(first.value, 3)} from {decimal(found.auroc, 3)}."
+        f"Each leading predictor was also shuffled in {one_test_set(results)}: {counted(found.rows, 'row')} that the "
+        f"model tested there had not seen, with {rarest(results, found.events)}.{rough} The AUROC there was "
+        f"{_thousandths(found.auroc)}. {outcome}"
     )
 
 
-def _rebalancing(found: Rankings) -> Iterator[Block]:
+def _rebalancing(results: Results, found: Rankings) -> Iterator[Block]:
     model, shown = in_prose(label_of(found.model, MODELS)), found.rankings
     tops = [{each.predictor for each in ranking.shares[:5]} for ranking in shown]
     if not tops[0]:
@@ -154,15 +170,16 @@ def _rebalancing(found: Rankings) -> Iterator[Block]:
         "rebalancer shown.",
         see=["shap_ranks"],
     )
-    header = ["Rank", *(label_of(each.rebalance, REBALANCERS) for each in shown)]
+    names, by_id = Names(results), {each.id: each for each in results.candidates}
+    header = ["Rank", *(names.rebalancer(by_id[each.id]) for each in shown)]
     cells = [[f"{each.label} ({percent(each.value, 0)})" for each in ranking.shares] for ranking in shown]
     rows = [
         [str(rank + 1), *(own[rank] if rank < len(own) else "" for own in cells)]
         for rank in range(max(map(len, cells)))
     ]
     note = (
-        "In brackets is the share of the total mean absolute SHAP value. All were fitted to the same rows during "
-        "validation, so close ranks can differ from the final model's."
+        "In brackets is the share of the total mean absolute SHAP value. The models are those that were tested "
+        f"in {one_test_set(results)}, so ranks can differ from the final model's."
     )
     yield Table(
         "shap_ranks", f"Predictors ranked by SHAP value in {model}, before and after rebalancing.", header, rows, [note]

@@ -142,9 +142,9 @@ def _missed(results: Results) -> Iterator[Block]:
             "The events that were caught and missed are not compared, since one group is too small to show."
         )
         return
-    text = f"At its threshold, the model caught {counted(missed.caught, 'event')} and missed {count(missed.missed)}."
-    if results.design.repeats > 1 and results.design.held_out_rows is None:
-        text += " An event counts as missed if it was flagged in under half of the repeats."
+    repeats = results.design.repeats if results.design.held_out_rows is None else 1
+    when = {1: "", 2: " in both repeats"}.get(repeats, f" in most of the {repeats} repeats")
+    text = f"Of {counted(missed.caught + missed.missed, 'event')}, the model missed {count(missed.missed)}{when}."
     shown = missed.variables[:_MOST_MISSED_VARIABLES]
     if differing := [each.label for each in shown if each.p is not None and each.p < 0.05]:
         text += f" The missed differed most from the caught in {listed(differing[:3])}."

@@ -7,7 +7,7 @@ from rarecast.compare.comparator import Comparator
 from rarecast.compare.transport import Transport
 from rarecast.report.numbers import count, counted, decimal, estimate, exact_percent, listed, metric, percent, with_ci
 from rarecast.report.sections.cohort import unit_of
-from rarecast.report.sections.words import Names, has_many_classes, rule_in_words, winner_of
+from rarecast.report.sections.words import Names, balances_itself, has_many_classes, rarest, rule_in_words, winner_of
 from rarecast.results import Results
 from rarecast.stats.estimate import Estimate
 
@@ -20,6 +20,7 @@ __all__ = [
     "discrimination",
     "elsewhere",
     "enough_data",
+    "faults_elsewhere",
     "faults_in",
     "flagging",
     "in_the_sample",
@@ -54,24 +55,23 @@ def supports_a_model(results: Results) -> bool:
 def cautions(results: Results) -> Iterator[str]:
     """What must be read before any figure."""
     events, tested = results.adequacy.events, results.design.held_out_events
-    few = counted(events, "event") + " in the rarest class" * has_many_classes(results)
-    few += " to learn from" * (tested is not None)
+    few = rarest(results, events) + " to learn from" * (tested is not None)
     if events < FEWEST_EVENTS:
         yield f"{few} cannot support a model. The figures below may be mostly chance, and must not guide care."
     elif events < FEW_EVENTS:
         yield f"There are only {few}. With fewer than {FEW_EVENTS}, the model and its figures are uncertain."
-    elif tested is not None and tested < FEW_EVENTS:
+    if tested is not None and tested < FEW_EVENTS:
         yield f"The hold-out has only {counted(tested, 'event')}. With fewer than {FEW_EVENTS}, figures are uncertain."
     auroc = results.final.metrics["auroc"]
     if not beats_chance(results):
         yield (
             f"The model is no better than chance, as far as these data show: its AUROC is "
-            f"{with_ci(metric('auroc', auroc))}, and chance gives 0.5. Do not use it."
+            f"{with_ci(metric('auroc', auroc))}, and chance gives 0.5. It should not be used."
         )
     elif not has_many_classes(results) and (default := _unbeaten_default(results)):
         yield f"At its threshold, the model is not shown to be better than treating {default}."
     if (auroc.estimate or 0) >= _SUSPICIOUS_AUROC and events >= FEWEST_EVENTS:
-        yield "An AUROC this high is rare in medicine. Check that no predictor was recorded after the outcome."
+        yield "An AUROC this high is rare in medicine. A predictor may have been recorded after the outcome."
     if (rival := results.evidence.comparator) and rival.contrasts:
         side = _side(rival.contrasts[0].difference, 0)
         if side <= 0:
@@ -104,7 +104,7 @@ def discrimination(results: Results) -> str:
 
 
 def calibration(results: Results, *, with_figures: bool = True) -> str:
-    metrics = results.final.metrics
+    metrics, classes = results.final.metrics, results.evidence.classes
     ratio, slope = metrics["observed_expected"], metrics["calibration_slope"]
     figures = f"{'on average, ' * has_many_classes(results)}observed/expected {decimal(ratio.estimate)}"
     if not beats_chance(results):
@@ -115,8 +115,12 @@ def calibration(results: Results, *, with_figures: bool = True) -> str:
         return f"Its risks were {faults}{figures}."
     if doubtful := [f'"{label}"' for label, own in (results.final.by_class or {}).items() if faults_in(own)]:
         return f"Its risks showed signs of miscalibration for {listed(doubtful, 4)}{figures}."
-    if is_too_wide(metrics):
-        return f"These data cannot show whether its risks are well calibrated{figures}."
+    tests = [each.assessment.spiegelhalter_p for each in classes]
+    if any(p is not None and p < 0.05 / len(tests) for p in tests):
+        return f"Its risks had no clear fault in level or spread{figures}, but failed Spiegelhalter's test."
+    if any(map(is_too_wide, [metrics, *(results.final.by_class or {}).values()])):
+        where = " in every class" * has_many_classes(results)
+        return f"These data cannot show whether its risks are well calibrated{where}{figures}."
     return f"Its risks showed no clear miscalibration{figures}."
 
 
@@ -191,10 +195,14 @@ def in_the_sample(results: Results) -> str | None:
 
 def rebalancing(results: Results) -> str:
     if verdict := results.verdicts.rebalancing:
-        return Names(results).spelled_out(verdict.conclusion)
-    if any(each.rebalance != "none" for each in results.candidates):
-        return "No rebalanced candidate could be compared with its control."
-    return "No rebalancer was tried."
+        text = Names(results).spelled_out(verdict.conclusion)
+    elif any(each.rebalance != "none" for each in results.candidates):
+        text = "No rebalanced candidate could be compared with its control."
+    else:
+        text = "No rebalancer was tried."
+    return text + " The final model draws balanced subsamples of its own, and that was not tested." * balances_itself(
+        results
+    )
 
 
 def enough_data(results: Results) -> str:
@@ -202,9 +210,9 @@ def enough_data(results: Results) -> str:
     verdict = "meets" if found.enough else "falls short of"
     return (
         f"For {counted(found.parameters, 'parameter')}, Riley's criteria ask for {count(found.needed.n)} rows with "
-        f"{counted(found.needed.events, 'event')}{' in the rarest class' * has_many_classes(results)}. The model "
+        f"{rarest(results, found.needed.events)}. The model "
         f"learned from {count(found.rows)} with {count(found.events)}, which {verdict} them."
-    )
+    ) + " They count every record as another patient." * (results.cohort.patients < results.cohort.rows)
 
 
 def against_comparator(rival: Comparator) -> str:
@@ -217,6 +225,17 @@ def against_comparator(rival: Comparator) -> str:
         f"{metric('auroc', auroc.model.estimate)} against {metric('auroc', auroc.score.estimate)}, a difference of "
         f"{with_ci(metric('auroc', auroc.difference))}."
     )
+
+
+def faults_elsewhere(results: Results) -> Iterator[str]:
+    """Good calibration in the folds must not be the last word where other sites or later periods speak against it."""
+    for found, where in ((results.sites, "At sites left out of training"), (results.periods, "In later periods")):
+        if found and found.groups.pooled and (faults := _pooled_faults(found)):
+            yield f"{where}, the model's risks were {faults}."
+
+
+def _pooled_faults(found: Transport) -> str:
+    return faults_in({each.metric: each.estimate for each in found.groups.pooled})
 
 
 def elsewhere(found: Transport, noun: str) -> str:
@@ -235,7 +254,7 @@ def elsewhere(found: Transport, noun: str) -> str:
     together = found.overall["auroc"].estimate
     if together is not None and abs(together - auroc.estimate.estimate) > _NOTABLE_AUROC_GAP:
         text += f" Over all those rows together, the AUROC was {metric('auroc', together)}."
-    if faults := faults_in({name: each.estimate for name, each in pooled.items()}):
+    if faults := _pooled_faults(found):
         text += f" Risks there were {faults}."
     if auroc.prediction_low is not None:
         text += f" A new {noun} can expect an AUROC from {decimal(auroc.prediction_low)} to "

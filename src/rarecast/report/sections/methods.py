@@ -15,10 +15,12 @@ from rarecast.report.sections.words import (
     is_corrected,
     label_of,
     metric_name,
+    one_test_set,
     rule_in_words,
     saved_is_small,
     settings_in_words,
     validation,
+    without_a_control,
 )
 from rarecast.results import Results
 
@@ -46,14 +48,16 @@ def _models(results: Results, cite: References) -> Paragraph:
     settings = results.design.settings
     names = list(dict.fromkeys(each.model for each in results.candidates if "size" not in each.settings))
     changed = {name: given for name, given in settings["settings"].items() if given and name in names}
-    named = (
+    final = dict.fromkeys(each.model for each in results.final.members if each.model in names and each.model in MODELS)
+    named = [
         in_prose(MODELS[name].label) + cite(MODELS[name].citation) if name in MODELS else f"the authors' own {name}"
         for name in names
-    )
+    ]
     return prose(
         f"The {'models were' if len(names) > 1 else 'model was'} {listed(named, 40)}.",
         "The blend is a logistic stack of the other models' out-of-fold log odds. Its weights were shrunk toward the "
         "members that fitted best alone, and members that added little were dropped." * ("blend" in names),
+        described(final, MODELS, cite),
         *(f"{MODELS[name].label} had {settings_in_words(given)}." for name, given in changed.items()),
         f"{'Other settings' if changed else 'Settings'} were rarecast's defaults; those that adapt to the data, such "
         "as a penalty, were worked out from the training rows.",
@@ -85,7 +89,7 @@ def _imbalance(results: Results, cite: References) -> Paragraph:
     settings = results.design.settings
     rebalanced = [each for each in results.candidates if each.rebalance != "none"]
     if not rebalanced:
-        return prose("No rebalancer was applied to the training rows.")
+        return prose("No rebalancer was applied to the training rows.", without_a_control(results))
     names = list(dict.fromkeys(each.rebalance for each in rebalanced))
     named = [
         in_prose(label_of(name, REBALANCERS)) + cite(getattr(REBALANCERS.get(name), "citation", "")) for name in names
@@ -104,7 +108,8 @@ def _imbalance(results: Results, cite: References) -> Paragraph:
         "Each rebalanced candidate was compared with the same model without rebalancing, in AUROC, in AUPRC, and in "
         "specificity once the control's threshold was moved to the same sensitivity. Findings used paired bootstrap "
         "standard errors, enlarged by a fifth for the variation between fits, with Bonferroni's correction over all "
-        "comparisons and the three measures.",
+        "comparisons and the three measures." * bool(results.verdicts.rebalancing),
+        without_a_control(results),
     )
 
 
@@ -112,15 +117,7 @@ def _validation(results: Results, cite: References) -> Paragraph:
     design, settings = results.design, results.design.settings
     inside = "Imputing, scaling, rebalancing and fitting used only the training rows of each fold."
     grouped = " and grouped by patient" * bool(results.cohort.group)
-    choice = (
-        f"The final model was chosen by the {in_prose(metric_name(settings['choose_by']))} of its calibrated "
-        "out-of-fold risks. The simplest candidate within a near tie won: a quarter of the paired standard error, or "
-        "0.05% of the score."
-    ) * (results.final.contenders > 1 or saved_is_small(results))
-    if settings["primary"]:
-        choice = f"The primary model was named in advance: {Names(results).spelled_out(settings['primary'])}."
-    if saved_is_small(results):
-        choice = f"{choice.replace('final model', 'full model')} A smaller one was then taken as the final model."
+    choice = _choice(results)
     if design.held_out_rows is not None:
         choosing = ", and to choose" * (results.final.contenders > 1)
         how = "drawn at random within classes" if isinstance(settings["holdout"], float) else f"({settings['holdout']})"
@@ -132,7 +129,7 @@ def _validation(results: Results, cite: References) -> Paragraph:
             choice,
             "The saved model is the one that was fitted to those rows and tested in the hold-out.",
         )
-    is_contested = is_corrected(results) and results.final.win_share < 1
+    is_contested = is_corrected(results) and results.final.win_share < 1 and not saved_is_small(results)
     uses_raw_ranks = is_contested and not has_many_classes(results) and settings["recalibration"] != "isotonic"
     return prose(
         f"Performance was estimated by {validation(results)}, stratified by outcome{grouped}.",
@@ -143,10 +140,31 @@ def _validation(results: Results, cite: References) -> Paragraph:
         "The corrected AUROC and AUPRC start from the output before recalibration, which ranks patients as the saved "
         "model does." * uses_raw_ranks,
         "Resampling fixed risks overlooks that each patient also trained the other folds' models, so the final "
-        "model's intervals for discrimination and the calibration slope were widened, and that for sensitivity was at "
-        "least Wilson's.",
+        "model's intervals for discrimination and the calibration slope were widened, by up to √2 for a weak signal.",
+        "As the folds were not repeated, those intervals were widened by a further tenth." * (design.repeats == 1),
+        "The interval for sensitivity was at least Wilson's.",
         f"The final model was then fitted to all {count(design.training_rows)} rows.",
     )
+
+
+def _choice(results: Results) -> str:
+    settings, small = results.design.settings, saved_is_small(results)
+    ran = sum(each.status == "ok" for each in results.candidates)
+    sentences = []
+    if primary := settings["primary"]:
+        sentences.append(f"The primary model was named in advance: {Names(results).spelled_out(primary)}.")
+    elif results.final.contenders < ran and not small:
+        sentences.append(
+            "A candidate was not eligible if it scored fewer rows than another, or could not be saved without "
+            "patients' rows or the authors' code."
+        )
+    if (not primary) if small else results.final.contenders > 1:
+        sentences.append(
+            f"The {'full' if small else 'final'} model was chosen{' among its variants' * bool(primary)} by the "
+            f"{in_prose(metric_name(settings['choose_by']))} of its calibrated out-of-fold risks. The simplest "
+            "candidate within a near tie won: a quarter of the paired standard error, or 0.05% of the score."
+        )
+    return " ".join(sentences + ["A smaller one was then taken as the final model."] * small)
 
 
 def _correction(cite: References) -> str:
@@ -159,10 +177,11 @@ def _correction(cite: References) -> str:
 def _output(results: Results, cite: References) -> Paragraph:
     settings = results.design.settings
     method, strata = settings["recalibration"], settings["recalibration_strata"]
-    is_aimed = next(iter(results.final.thresholds.values())).rule == "sensitivity"
+    rule = next(iter(results.final.thresholds.values())).rule
     may_rescale = any(each.rebalance != "none" or each.settings.get("tuning") for each in results.candidates)
     has_blend = any(each.model == "blend" for each in results.candidates)
-    is_carried = results.design.held_out_rows is None and not (settings["threshold"] or settings["cost_ratio"])
+    is_refitted = results.design.held_out_rows is None
+    is_carried = is_refitted and rule not in ("threshold", "cost_ratio")
     return prose(
         f"The model gives a risk of {'each class' if has_many_classes(results) else 'the event'}.",
         "Where tuning or early stopping changed the scale of a candidate's output from fit to fit, each fit was first "
@@ -174,12 +193,14 @@ def _output(results: Results, cite: References) -> Paragraph:
         strata and f"The curve was fitted within the levels of {strata}.",
         f"A patient is flagged when the risk reaches a threshold, which was set {rule_in_words(results)}.",
         "Among m events, the aim was (m + 1)/m times that sensitivity, which gives it on average in new patients."
-        * is_aimed,
+        * (rule == "sensitivity"),
         "What was learned at this step for a fold came from the out-of-fold risks of the other folds."
-        if results.design.held_out_rows is None
+        if is_refitted
         else "What was learned at this step came from the out-of-fold risks of the training part alone.",
         "The saved model's threshold was placed to flag the same share of its training rows as the folds' models did "
         "of theirs, unless those rows were too few, or were flagged very differently from unseen ones." * is_carried,
+        "The doubt about the share that the saved model flags, and any gap from the folds' share, were added to its "
+        "intervals for sensitivity and specificity." * is_refitted,
     )
 
 
@@ -207,7 +228,7 @@ def _further(results: Results, cite: References) -> Iterator[str]:
         yield f"Each site ({results.sites.column}) was predicted by the final candidate, refitted without it."
     if results.periods:
         yield f"Each period ({results.periods.column}) was predicted by the final candidate, refitted to earlier ones."
-    if results.sites or results.periods:
+    if any(each and each.groups.pooled for each in (results.sites, results.periods)):
         yield f"These estimates were pooled by random effects, with the Hartung-Knapp interval{cite('hartung_knapp')}."
     if evidence.subgroups or results.sites or results.periods:
         yield "Within groups, intervals were DeLong's, Wilson's and Wald's where rows were independent and unweighted."
@@ -215,9 +236,13 @@ def _further(results: Results, cite: References) -> Iterator[str]:
         yield "A learning curve refitted the final candidate to growing shares of each training fold."
     if found := results.instability:
         yield f"The instability of risks{cite('instability')} was measured over {found.refits} bootstrap refits."
-    if results.explanations:
-        kind = "exact" if results.explanations.shap.exact else "approximate"
+    if explained := results.explanations:
+        kind = "exact" if explained.shap.exact else "approximate"
         yield f"The final model was explained by {kind} SHAP values{cite('shap')}."
+        if explained.permutation:
+            yield f"Permutation importance was measured in {one_test_set(results)}."
+        if explained.odds_ratios:
+            yield "Adjusted odds ratios came from a separate logistic regression."
     if results.small_models:
         yield "Smaller models were cross-validated on the same folds, with their predictors chosen within each fold."
     if results.leak_replay:

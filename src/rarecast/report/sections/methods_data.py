@@ -86,14 +86,18 @@ def _predictors(results: Results) -> Paragraph:
     screened = (
         "as were any that gave the outcome away" if settings["leak_screen"] else "but none was screened for leaks"
     )
-    limit = settings["max_missing"]
+    limit, labels = settings["max_missing"], labels_of(cohort)
+    implausible = [labels.get(name, name) for name in cohort.out_of_range]
+    z_scores = [labels.get(each["name"], each["name"]) for each in settings["derived"] if each["z_score"]]
     return prose(
         f"The candidate predictors{', named by the authors,' * bool(settings['predictors'])} were "
-        f"{listed(labels_of(cohort).values(), 30)}.",
+        f"{listed(labels.values(), 30)}.",
         f"Identifiers, constants and free text were set aside, {screened}.",
         f"{listed(settings['keep'])} stayed at the authors' choice." * bool(settings["keep"]),
         None if limit is None else f"Columns with more than {exact_percent(limit)} missing were set aside.",
-        f"Implausible values of {listed(cohort.out_of_range, 6)} were made missing." * bool(cohort.out_of_range),
+        f"Implausible values of {listed(implausible, 6)} were made missing." * bool(implausible),
+        f"The z-scores ({listed(z_scores)}) took their means and standard deviations from all the rows outside any "
+        "hold-out, without the outcome, before the folds were drawn." * bool(z_scores),
         f"Named sets of predictors were also tried: {listed(settings['predictor_sets'])}."
         * bool(settings["predictor_sets"]),
         "Numbers were compared between classes by rank tests, and categories by the chi-square test or, where an "

@@ -54,9 +54,9 @@ def final_section(results: Results) -> Section:
     if is_corrected(results):
         blocks.append(
             Note(
-                "Quote the corrected figures. A winner owes part of its lead to luck, and only they allow for that. "
-                "The curves, thresholds, subgroups and comparisons that follow are from the winner's own out-of-fold "
-                "risks, and are not corrected."
+                "A winner owes part of its lead to luck. Only the corrected figures allow for that, so they are the "
+                "ones to quote. The curves, thresholds, subgroups and comparisons that follow are from the winner's "
+                "own out-of-fold risks, and are not corrected."
             )
         )
     if (results.final.metrics["auroc"].estimate or 1) < 0.5 and results.design.held_out_rows is None:
@@ -87,7 +87,7 @@ def _metrics(results: Results) -> Table:
     notes = [
         "Estimate (95% CI).",
         "Means over the classes." if threshold is None else f"The threshold is a risk of {percent(threshold)}.",
-        "The raw output is before recalibration, as most papers print it.",
+        "The raw output is before recalibration.",
         "That of a blend is already calibrated." * (results.final.model == "blend"),
     ]
     return Table("performance", "Performance of the final model.", ["Measure", *columns], rows, notes)
@@ -105,7 +105,7 @@ def _classes(results: Results) -> Iterator[Block]:
     if final.confusion:
         cells = [[Cell(count(each), each / (sum(row) or 1)) for each in row] for row in final.confusion]
         true, likeliest = [f"Truly {label}" for label in sizes], [f"Predicted {label}" for label in sizes]
-        caption = f"Confusion matrix, by the likeliest class. Darker is more of the row. {own_figures(results)}"
+        caption = f"Confusion matrix of the calibrated risks. Darker is more of the row. {own_figures(results)}"
         yield Figure("confusion", caption, Picture(heat_map, true, likeliest, cells, scale=(0, 1)))
         counts = [[label, *map(count, row)] for label, row in zip(sizes, final.confusion, strict=True)]
         yield Table("confusion", "The confusion matrix.", ["True class", *likeliest], counts, supplementary=True)
@@ -140,13 +140,14 @@ def _members(results: Results) -> Table:
 
 def calibration_section(results: Results) -> Section:
     classes, method = results.evidence.classes, results.design.settings["recalibration"]
-    text = f"The final model had {in_prose_with_ci(results, *_CALIBRATION)}"
+    the = "Averaged over the classes, the" if has_many_classes(results) else "The"
+    text = f"{the} final model had {in_prose_with_ci(results, *_CALIBRATION)}"
     if not has_many_classes(results):
         text += f"; in Spiegelhalter's test, {p_is(classes[0].assessment.spiegelhalter_p)}"
     if results.final.model == "blend":
         change = "A blend is calibrated as its parts are stacked."
     elif results.final.recalibrated:
-        change = f"Its output was recalibrated ({in_prose(RECALIBRATIONS[method].label)})."
+        change = f'Its output was recalibrated, by the method "{RECALIBRATIONS[method].label}".'
     else:
         change = (
             "The saved model's output was left as it is"
@@ -180,7 +181,7 @@ def _calibration(results: Results) -> Table:
     for each in results.evidence.classes:
         many, found = has_many_classes(results), each.assessment
         after = (winner.by_class or {})[each.label] if many else winner.metrics
-        stages = [("Before", winner.raw_metrics, each.uncorrected, p_value(None))] * (not many)
+        stages = [("Before", winner.raw_metrics, each.uncorrected, "")] * (not many)
         stages.append((each.label if many else "After", after, found.calibration, p_value(found.spiegelhalter_p)))
         rows += [
             [
@@ -197,7 +198,7 @@ def _calibration(results: Results) -> Table:
     note = (
         "Estimate (95% CI). The ideal intercept is 0, and the ideal slope and O/E (observed over expected events) are "
         "1. Z and p are Spiegelhalter's, whose test can miss gross miscalibration. ICI, E50, E90 and Emax are the "
-        "mean, median, 90th percentile and largest gap between risk and observed rate."
+        "mean, median, 90th percentile and largest gap between a risk and the lowess curve, over all risks."
     )
     grouped = "p allows for rows that share a patient; Z does not." * bool(results.cohort.grouping_statement)
     caption = f"Calibration {'after' if has_many_classes(results) else 'before and after'} recalibration."
@@ -223,7 +224,8 @@ def _recalibrations(results: Results) -> Table:
 
 def threshold_section(results: Results) -> Section:
     if has_many_classes(results):
-        text = f"Each class has its own threshold, set {rule_in_words(results)}, so a row may be flagged for several."
+        text = f"Each class has its own threshold, set {rule_in_words(results)}."
+        text += " So a row may be flagged for several classes, or for none."
     else:
         heading, counts = judgements.per_thousand(results)
         text = f"{heading}, {counts[0].lower()}{counts[1:]} {judgements.usefulness(results)}"

@@ -12,6 +12,7 @@ from rarecast.report.sections.words import (
     final_in_words,
     has_many_classes,
     in_prose,
+    is_corrected,
     metric_name,
     notes_on_final,
 )
@@ -28,7 +29,8 @@ _TILES = {
     "ppv": "Flags that are right (PPV)",
 }
 _MEAN_TILES = {name: f"Mean {in_prose(metric_name(name))}" for name in _TILES}
-_MOST_CLASSES_NAMED = 4
+_MOST_CLASSES_NAMED, _MOST_CRITERIA, _MOST_COLUMNS = 4, 3, 5
+_PLAIN_REGRESSIONS = ("logistic", "lasso", "points_score")
 
 
 def first_screen(results: Results, *, brief: bool = False) -> Section:
@@ -39,7 +41,7 @@ def first_screen(results: Results, *, brief: bool = False) -> Section:
         *(Note(text, warning=True) for text in judgements.cautions(results)),
         tiles(results.final.metrics, _MEAN_TILES if has_many_classes(results) else _TILES),
         Findings(list(_findings(results))[brief:]),
-        Paragraph(basis(results)),
+        Paragraph(_basis(results)),
     ]
     return Section("summary", "", blocks)
 
@@ -65,13 +67,30 @@ def _findings(results: Results) -> Iterator[tuple[str, str]]:
     yield "Were the data enough?", _enough(results) + judgements.enough_data(results)
 
 
+def _basis(results: Results) -> str:
+    """The findings that rest on something else must not borrow the final figures' credit."""
+    others = ["against the comparator"] * bool(results.evidence.comparator)
+    others += ["at other sites"] * bool(results.sites) + ["in later periods"] * bool(results.periods)
+    if not others:
+        return basis(results)
+    text = basis(results).replace("These figures", "The final model's figures")
+    text += f" Those {listed(others)} are not corrected." * is_corrected(results)
+    return text + f" In those {listed(others)}, the event is any class but the commonest." * has_many_classes(results)
+
+
 def _who(results: Results) -> str:
     cohort = results.cohort
     text = f"{studied(cohort)}, with {counted(len(cohort.predictors), 'predictor')}."
     if cohort.rows < cohort.rows_read:
-        text += f" Of {count(cohort.rows_read)} rows read, {count(cohort.rows_read - cohort.rows)} did not qualify."
-    if cohort.set_aside:
-        text += f" Set aside: {listed(cohort.set_aside, 4)}."
+        steps = [each.label for each in cohort.flow if each.excluded]
+        criteria = "; ".join(steps[:_MOST_CRITERIA]) + f"; and {len(steps) - _MOST_CRITERIA} more" * (
+            len(steps) > _MOST_CRITERIA
+        )
+        text += f" Of {count(cohort.rows_read)} rows read, they met the criteria: {criteria}."
+    if len(cohort.set_aside) > _MOST_COLUMNS:
+        text += f" Set aside: {count(len(cohort.set_aside))} columns."
+    elif cohort.set_aside:
+        text += f" Set aside: {listed(cohort.set_aside)}."
     if suspected := dict.fromkeys(each.column for each in cohort.suspected_missing_codes):
         text += f" Check {listed(suspected, 3)} for missing codes that were used as real values."
     return text
@@ -107,11 +126,9 @@ def _helped(results: Results) -> str:
 
 
 def _enough(results: Results) -> str:
-    found = results.adequacy
-    return (
-        "No. "
-        if not found.enough
-        else "Yes. "
-        if found.events >= judgements.FEW_EVENTS
-        else "In doubt, with so few events. "
-    )
+    if not results.adequacy.enough:
+        return "No. "
+    if results.adequacy.events < judgements.FEW_EVENTS:
+        return "In doubt, with so few events. "
+    is_plain = all(each.model in _PLAIN_REGRESSIONS for each in results.final.members)
+    return "Yes. " if is_plain else "Yes for a plain regression, but this model may need more. "

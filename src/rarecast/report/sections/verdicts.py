@@ -7,6 +7,7 @@ from rarecast.figures.picture import Picture
 from rarecast.figures.rows import Forest, forest_plot
 from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table
 from rarecast.report.numbers import count, listed, metric, percent
+from rarecast.report.sections import judgements
 from rarecast.report.sections.words import Names, has_many_classes, in_prose, metric_name
 from rarecast.results import Results
 
@@ -19,7 +20,7 @@ def verdict_sections(results: Results) -> Iterator[Section]:
     names, verdicts = Names(results), results.verdicts
     if verdict := verdicts.rebalancing:
         blocks: list[Block] = [
-            Paragraph(names.spelled_out(verdict.conclusion), see=["rebalancing"]),
+            Paragraph(judgements.rebalancing(results), see=["rebalancing"]),
             Paragraph(_fair_control(results, verdict, names), see=["rebalancing_raw"]),
             _at_half(verdict, names),
             _forest(verdict, names),
@@ -31,6 +32,11 @@ def verdict_sections(results: Results) -> Iterator[Section]:
         opening = Paragraph(names.spelled_out(verdict.conclusion), see=["imputation"])
         table = _differences("imputation", caption, verdict, names)
         yield Section("imputation", "Did the imputer matter?", [opening, table])
+
+
+def _finding(contrast: Contrast) -> str:
+    """Finding no difference does not show that there is none."""
+    return "none clear" if contrast.finding == "no difference" else contrast.finding
 
 
 def _raw(contrast: Contrast, name: str, *, control: bool = False) -> float | None:
@@ -51,7 +57,7 @@ def _fair_control(results: Results, verdict: Verdict, names: Names) -> str:
         f'The largest gain in sensitivity {cut} was for "{names[top.id]}": from '
         f"{percent(_raw(top, 'sensitivity', control=True))} to {percent(_raw(top, 'sensitivity'))}, with a specificity "
         f"of {percent(_raw(top, 'specificity'))}. {text} "
-        f"Its specificity was {percent(top.matched_specificity.estimate)}."
+        f"That control's specificity was {percent(top.matched_specificity.estimate)}."
     )
 
 
@@ -64,16 +70,16 @@ def _at_half(verdict: Verdict, names: Names) -> Table:
             percent(_raw(each, "specificity")),
             percent(each.matched_specificity.estimate if each.matched_specificity else None),
             metric("observed_expected", _raw(each, "observed_expected")),
-            each.finding,
+            _finding(each),
         ]
         for each in verdict.contrasts
     ]
     header = ["Candidate", "Sensitivity without", "Sensitivity with", "Specificity with", "Specificity of the control"]
     note = (
-        "With and without rebalancing, of the uncorrected output. The control has the same sensitivity as with. "
+        "With and without rebalancing, of the uncorrected output. The control is set to the sensitivity with it. "
         "O/E is observed over expected events; below 1, the output overstates risk."
     )
-    caption = "The gain that papers print, beside the fair control."
+    caption = "The apparent gain from rebalancing, beside the fair control."
     return Table("rebalancing_raw", caption, [*header, "O/E with", "Finding"], rows, [note], len(rows) > _MOST_SHOWN)
 
 
@@ -100,7 +106,7 @@ def _differences(key: str, caption: str, verdict: Verdict, names: Names) -> Tabl
             names[each.id],
             *[count(each.rows)] * (not rebalancing),
             *(metric(name, each.differences[name]) for name in shown),
-            each.finding,
+            _finding(each),
         ]
         for each in verdict.contrasts
     ]
@@ -109,7 +115,7 @@ def _differences(key: str, caption: str, verdict: Verdict, names: Names) -> Tabl
         "Paired difference (95% CI, unadjusted), of calibrated risks"
         + "; specificity is at the matched sensitivity" * rebalancing
         + f". The finding rests on {listed(in_prose(metric_name(name)) for name in verdict.tested)}, and allows for "
-        'the number of comparisons. "No difference" means that none was shown.'
+        "the number of comparisons."
     )
     return Table(key, caption, header, rows, [note], supplementary=rebalancing or len(rows) > _MOST_SHOWN)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from rarecast.catalogue.method import Method
@@ -14,6 +15,7 @@ from rarecast.stats.metrics import METRICS
 
 __all__ = [
     "Names",
+    "balances_itself",
     "basis",
     "final_in_words",
     "has_many_classes",
@@ -22,12 +24,17 @@ __all__ = [
     "label_of",
     "metric_name",
     "notes_on_final",
+    "one_test_set",
     "own_figures",
+    "predicted",
+    "rarest",
     "rule_in_words",
     "saved_is_small",
     "settings_in_words",
     "validation",
     "winner_of",
+    "with_labels",
+    "without_a_control",
 ]
 
 _PROPER = ("Bayesian", "Platt", "Brier", "Matthews", "Spiegelhalter", "F1", "Top k")
@@ -59,6 +66,36 @@ def metric_name(name: str) -> str:
 
 def has_many_classes(results: Results) -> bool:
     return len(results.cohort.classes) > 2
+
+
+def with_labels(results: Results) -> Results:
+    """With the comparator, subgroups, sites and periods under the labels that the authors gave their columns."""
+
+    def labelled(found: Any) -> Any:
+        return found and replace(found, column=_column_label(results, found.column))
+
+    subgroups, comparator = list(map(labelled, results.evidence.subgroups)), labelled(results.evidence.comparator)
+    evidence = replace(results.evidence, subgroups=subgroups, comparator=comparator)
+    return replace(results, evidence=evidence, sites=labelled(results.sites), periods=labelled(results.periods))
+
+
+def _column_label(results: Results, name: str) -> str:
+    return results.design.settings["columns"].get(name, {}).get("label") or name
+
+
+def predicted(results: Results) -> str:
+    """The outcome's name, or the event where the name would not say which value is predicted."""
+    cohort = results.cohort
+    is_plain = has_many_classes(results) or len(cohort.event) > 60 or bool(results.design.settings["outcomes"])
+    is_plain |= cohort.event.lower() in (f"{cohort.outcome.lower()} = {word}" for word in ("yes", "true", "1"))
+    return _column_label(results, cohort.outcome) if is_plain else cohort.event
+
+
+def rarest(results: Results, number: float) -> str:
+    """A count of the rarest class, which limits what can be learned and need not be the event."""
+    if has_many_classes(results):
+        return f"{counted(number, 'event')} in the rarest class"
+    return counted(number, "event" if 2 * results.cohort.events <= results.cohort.rows else "non-event")
 
 
 def winner_of(results: Results) -> CandidateResult:
@@ -111,6 +148,18 @@ def saved_is_small(results: Results) -> bool:
     return results.small_models is not None and results.small_models.saved is not None
 
 
+def balances_itself(results: Results) -> bool:
+    """Whether the final model, or a part of it, draws balanced subsamples of its own."""
+    return any(each.model in MODELS and MODELS[each.model].balances_itself for each in results.final.members)
+
+
+def without_a_control(results: Results) -> str:
+    """The ensembles that rebalance inside, which the verdict on rebalancing says nothing about."""
+    ran = dict.fromkeys(each.model for each in results.candidates if each.status == "ok" and each.model in MODELS)
+    labels = [in_prose(MODELS[name].label) for name in ran if MODELS[name].balances_itself]
+    return f"Ensembles that balance their own subsamples ({listed(labels)}) had no unbalanced control." * bool(labels)
+
+
 def final_in_words(results: Results) -> str:
     final, winner, names = results.final, winner_of(results), Names(results)
     model = in_prose(label_of(final.model, MODELS))
@@ -118,9 +167,10 @@ def final_in_words(results: Results) -> str:
         members = listed(in_prose(label_of(each.model, MODELS)) for each in final.members)
         model = f"a blend of {members}" if len(final.members) > 1 else f"a blend that kept only {members}"
     rebalancer = "without rebalancing" if final.rebalance == "none" else f"with {in_prose(names.rebalancer(winner))}"
-    if final.model in MODELS and MODELS[final.model].balances_itself and final.rebalance == "none":
+    if balances_itself(results) and final.rebalance == "none":
         rebalancer = "with no further rebalancing"
     variant = "" if saved_is_small(results) else names.variant(winner)
+    variant = variant.replace("chained equations", "imputation by chained equations", 1)
     return f"{model}, {rebalancer}" + f" ({variant})" * bool(variant)
 
 
@@ -150,6 +200,12 @@ def validation(results: Results) -> str:
         return f"a hold-out of {count(design.held_out_rows)} rows with {counted(design.held_out_events or 0, 'event')}"
     repeated = {1: "", 2: ", repeated twice"}.get(design.repeats, f", repeated {design.repeats} times")
     return f"{design.folds}-fold cross-validation{repeated}"
+
+
+def one_test_set(results: Results) -> str:
+    """For what is too slow to work out in every fold."""
+    design = results.design
+    return "the hold-out" if design.held_out_rows is not None else f"the first of the {design.folds} folds alone"
 
 
 def basis(results: Results) -> str:
