@@ -16,9 +16,10 @@ from rarecast.model.plain import to_plain
 from rarecast.model.profile import Profile
 from rarecast.model.saved import ON_THRESHOLD, Card, SavedModel
 from rarecast.recipe.coding import Coding
+from rarecast.recipe.derive import Band, bins
 from rarecast.recipe.levels import level_index
 from rarecast.recipe.plan import Plan
-from rarecast.spec.columns import ColumnSpec
+from rarecast.spec.columns import ColumnSpec, DerivedSpec
 from rarecast.stats.estimate import Estimate
 from rarecast.stats.metrics import METRICS
 
@@ -28,12 +29,12 @@ _SHOWN = ("auroc", "calibration_slope", "observed_expected", "sensitivity", "spe
 _SHARES = {"sensitivity", "specificity", "ppv"}
 _ONLY_FOR_EXPLAINING = {"cover", "gain"}
 _RULES = {
-    "sensitivity": "chosen to catch {:.0%} of events",
-    "specificity": "chosen to leave {:.0%} of the other patients unflagged",
-    "ppv": "chosen so that {:.0%} of the flagged have the event",
+    "sensitivity": "chosen to catch {share} of events",
+    "specificity": "chosen to leave {share} of the other patients unflagged",
+    "ppv": "chosen so that {share} of the flagged have the event",
     "youden": "chosen for the highest sensitivity plus specificity",
-    "cost_ratio": "chosen for a missed event that is as bad as {:g} false alarms",
-    "flag_share": "chosen to flag at most {:.0%} of patients",
+    "cost_ratio": "chosen for a missed event that is as bad as {target:g} false alarms",
+    "flag_share": "chosen to flag at most {share} of patients",
 }
 
 
@@ -108,9 +109,19 @@ def _hint(name: str, plan: Plan) -> str | None:
     if derived.age_from:
         return f"In {derived.age_in}, from {derived.age_from} to {derived.age_at}"
     if derived.z_score:
-        within = f" for the patient's {derived.within}" * bool(derived.within)
-        return f"Standard deviations of {derived.z_score} from the study's mean{within}"
+        return _z_score_hint(derived, plan.bands[name])
     return f"From the codes {', '.join(derived.codes)}" if derived.codes else None
+
+
+def _z_score_hint(derived: DerivedSpec, bands: dict[str, Band]) -> str:
+    """Nobody could fill in the field without the study's own means and deviations."""
+    order = bins(pl.Series([], dtype=pl.Float64), derived.cuts, []).levels if derived.cuts else bands
+    figures = (
+        f"{derived.within} {band}: " * bool(derived.within) + f"mean {bands[band].mean:.5g}, SD {bands[band].sd:.4g}"
+        for band in order
+        if band in bands
+    )
+    return f"Work out as ({derived.z_score} − mean) / SD. {'; '.join(figures)}"
 
 
 def model_json(saved: SavedModel, fields: list[Field]) -> str:
@@ -151,18 +162,22 @@ def caution_of(card: Card) -> str | None:
 
 def facts_of(card: Card) -> dict[str, list[tuple[str, str]]]:
     """Under each heading, pairs of a label and its text."""
-    population = f"{card.rows:,} rows with {card.events:,} events; the event's frequency was {card.prevalence:.1%}"
+    population = (
+        f"{card.rows:,} rows with {card.events:,} events; the event's frequency was {_percent(card.prevalence)}"
+    )
     targets = card.classes if len(card.classes) > 2 else [""]
     thresholds = "; ".join(
-        f"{label} {100 * value:.3g}%".strip() for label, value in zip(targets, card.thresholds, strict=True)
+        f"{label} {_percent(value)}".strip() for label, value in zip(targets, card.thresholds, strict=True)
     )
+    target = card.threshold_target or 0
+    rule = _RULES.get(card.threshold_rule, "fixed").format(share=f"{100 * target:g}%", target=target)
     model, parts = card.model.partition("+")[0], card.model.replace("+", " + ")
     about = [
         ("Predicts", card.event),
         ("Setting", card.setting),
         ("Population", population),
         ("Included", "; ".join(card.criteria)),
-        ("Threshold", f"{thresholds}, {_RULES.get(card.threshold_rule, 'fixed').format(card.threshold_target)}"),
+        ("Threshold", f"{thresholds}, {rule}"),
         ("Model", f"{MODELS[model].label} ({parts})" if model in MODELS else parts),
         ("Updated", "; ".join(card.updates)),
         ("Made", f"{card.date}, with rarecast {card.versions.get('rarecast', '')}"),
@@ -181,6 +196,12 @@ def facts_of(card: Card) -> dict[str, list[tuple[str, str]]]:
 def _in_words(value: Estimate | None, is_share: bool) -> str | None:
     if value is None or value.estimate is None:
         return None
-    form = ".2f" if not is_share else ".1%" if value.estimate < 0.1 else ".0%"
-    known = value.low is not None and value.high is not None
-    return f"{value.estimate:{form}}" + (f" ({value.low:{form}} to {value.high:{form}})" if known else "")
+    show = _percent if is_share else "{:z.2f}".format
+    if value.low is None or value.high is None:
+        return show(value.estimate)
+    return f"{show(value.estimate)} ({show(value.low)} to {show(value.high)})"
+
+
+def _percent(share: float) -> str:
+    """A small share never comes out as none, nor a large one as all."""
+    return f"{100 * share:.2g}%" if share < 0.01 else f"{share:.2%}" if 0.999 < share < 1 else f"{share:.1%}"

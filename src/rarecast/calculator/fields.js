@@ -10,7 +10,7 @@ const within = (value, low, high) => value >= (low ?? -Infinity) && value <= (hi
 const wrong = (note) => ({ value: NaN, wrong: true, note });
 
 function notMeasured(field, more = {}) {
-  return { value: field.blank_means ?? NaN, blank: true, ...more };
+  return { value: field.blank_means ?? NaN, ...more };
 }
 
 function plausibleRange({ lowest, highest }) {

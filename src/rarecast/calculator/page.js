@@ -8,9 +8,9 @@ const model = readModel(byId("model").textContent);
 const controls = model.fields.map((_, place) => byId(`field-${place}`));
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
-function percent(risk, digits = risk < 0.01 ? 2 : 1) {
+function percent(risk) {
   if (risk < 0.0001) return "under 0.01%";
-  return risk > 0.999 ? "over 99.9%" : `${(100 * risk).toFixed(digits)}%`;
+  return risk > 0.999 ? "over 99.9%" : `${(100 * risk).toFixed(risk < 0.01 ? 2 : 1)}%`;
 }
 
 function frequency(risk) {
