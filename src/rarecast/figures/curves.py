@@ -26,13 +26,13 @@ __all__ = ["calibration", "decision_curve", "plot_each", "precision_recall", "ri
 _LEGEND_HEIGHT = 0.2
 
 
-def plot_each(draw: Callable[..., None], found: Mapping[str, Any], **options: Any) -> Canvas:
+def plot_each(draw: Callable[..., None], found: Mapping[str, Any]) -> Canvas:
     """One plot for each entry, under its name where there are several, and one legend above them all."""
     across = 1 if len(found) == 1 else 2 if len(found) in (2, 4) else 3 if len(found) < 10 else 4
     width, height = (COLUMN, 2.85) if across == 1 else (PAGE, {2: 2.9, 3: 2.15, 4: 1.7}[across])
     canvas, plots = panels(len(found), across=across, width=width, height=height, top=0.12 if across == 1 else 0.27)
     for axes, (name, each) in zip(plots, found.items(), strict=True):
-        draw(axes, each, **options)
+        draw(axes, each)
         if across > 1:
             axes.set_title(fitted(name, width / across - 0.6))
     lines, names = plots[0].get_legend_handles_labels()

@@ -15,6 +15,7 @@ from rarecast.figures.style import (
     Canvas,
     blank,
     fitted,
+    halved,
     percent_ticks,
     rows_plot,
     text_width,
@@ -129,7 +130,7 @@ def heat_map(
 
 def _under_headings(columns: list[str], left: float, top: float) -> tuple[Canvas, float]:
     """A figure with the columns' names, on two lines where they fit and else aslant, and the width of a column."""
-    folded = [_in_two_lines(name) for name in columns]
+    folded = ["\n".join(halved(name)) for name in columns]
     wide = max(0.6, *(text_width(line) + 0.1 for name in folded for line in name.split("\n")))
     lie: dict[str, Any] = {"ha": "center", "va": "bottom"}
     right, above = 0.05, 0.25 + 0.14 * any("\n" in name for name in folded)
@@ -141,12 +142,6 @@ def _under_headings(columns: list[str], left: float, top: float) -> tuple[Canvas
     for place, name in enumerate(folded):
         canvas.text(left + wide * (place + 0.5), top + 0.05, name, transform=canvas.dpi_scale_trans, **lie)
     return canvas, wide
-
-
-def _in_two_lines(name: str) -> str:
-    words = name.split(" ")
-    halves = [(" ".join(words[:cut]), " ".join(words[cut:])) for cut in range(1, len(words))]
-    return "\n".join(min(halves, key=lambda pair: max(map(len, pair)), default=(name,)))
 
 
 def _shade(value: float | None, low: float, high: float) -> list[float]:

@@ -28,6 +28,7 @@ __all__ = [
     "blank",
     "fitted",
     "fonts_for",
+    "halved",
     "legend_above",
     "panels",
     "percent_ticks",
@@ -184,12 +185,15 @@ def fitted(text: str, width: float) -> str:
 
 
 def wrapped(text: str, width: float) -> str:
-    """On two lines if one is too short, broken where they come out most even."""
+    """On two lines if one is too short."""
+    return "\n".join(fitted(line, width) for line in ([text] if text_width(text) <= width else halved(text)))
+
+
+def halved(text: str) -> tuple[str, ...]:
+    """Two lines, broken where they come out most even. A single word stays whole."""
     words = text.split()
-    if len(words) < 2 or text_width(text) <= width:
-        return fitted(text, width)
     halves = [(" ".join(words[:cut]), " ".join(words[cut:])) for cut in range(1, min(len(words), 30))]
-    return "\n".join(fitted(line, width) for line in min(halves, key=lambda pair: max(map(text_width, pair))))
+    return min(halves, key=lambda pair: max(map(text_width, pair)), default=(text,))
 
 
 @cache
