@@ -204,6 +204,9 @@ def test_any_text_gives_files_that_open(text):
         (listed(["Children, living", "Age", "Sex"]), "Children, living; Age; and Sex"),
         (percent(0.00042), "0.042%"),
         (percent(0.0), "0.0%"),
+        (percent(0.99962), "99.96%"),
+        (percent(0.996, 0), "99.6%"),
+        (percent(1.0), "100.0%"),
         (significant(9.996), "10.0"),
         (significant(0.012345), "0.0123"),
         (significant(3e20), "3.00e+20"),
@@ -226,3 +229,21 @@ def test_a_long_label_takes_two_lines_before_it_loses_a_word():
     drawn = share_bars([label, "Age"], [0.2, 0.1], "Share").texts[0].get_text()
     assert drawn.count("\n") == 1
     assert drawn.replace("\n", " ") == label
+
+
+def test_a_z_score_is_described_to_the_digits_of_its_spread(quick_study):
+    study = quick_study(simulate(400, prevalence=0.2).table, derived=[{"name": "z", "z_score": "heart_rate"}])
+    tables = {each.key: {row[0]: row[1] for row in each.cells} for each in study.report.tables}
+    assert re.fullmatch(r"0\.000? \(1\.000?\)", tables["means"]["z, SD"])
+    assert not re.search(r"\.\d{3}", tables["table_1"]["z, SD"])
+
+
+def test_the_manuscript_cites_every_table_and_figure(study, folder):
+    paragraphs = docx.Document(folder / "report.docx").paragraphs
+    prose = " ".join(each.text for each in paragraphs if each.style.name != "Caption")
+    cited = {
+        f"{kind} {number}"
+        for kind, numbers in re.findall(r"(Table|Figure)s? ([^;)]+)", prose)
+        for number in re.findall(r"S?\d+", numbers)
+    }
+    assert cited == {study.report.label(each) for each in (*study.report.tables, *study.report.figures)}

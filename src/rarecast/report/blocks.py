@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
 from rarecast.figures.picture import Picture
-from rarecast.report.numbers import UNDEFINED_MARK, Shown
+from rarecast.report.numbers import UNDEFINED_MARK, Shown, listed
 
 __all__ = [
     "Block",
@@ -25,6 +25,7 @@ __all__ = [
     "Section",
     "Table",
     "Tiles",
+    "citing_all",
     "in_reading_order",
     "printable",
     "walk",
@@ -158,8 +159,12 @@ class Report:
 
     def cited(self, paragraph: Paragraph) -> str:
         """Its text, with the numbers of the tables and figures that it points to."""
-        labels = [label for key in paragraph.see for (_, own), label in self._labels.items() if own == key]
-        return f"{paragraph.text.removesuffix('.')} ({', '.join(labels)})." if labels else paragraph.text
+        parts = []
+        for kind in ("Figure", "Table"):
+            own = [label for (its, key), label in self._labels.items() if its == kind and key in paragraph.see]
+            if numbers := sorted((label.split()[1] for label in own), key=lambda number: number.startswith("S")):
+                parts.append(f"{kind}{'s' * (len(numbers) > 1)} {listed(numbers, len(numbers))}")
+        return f"{paragraph.text.removesuffix('.')} ({'; '.join(parts)})." if parts else paragraph.text
 
     @cached_property
     def _labels(self) -> dict[tuple[str, str], str]:
@@ -178,6 +183,21 @@ def walk(blocks: Iterable[Block]) -> Iterator[Block]:
         yield block
         if isinstance(block, Section):
             yield from walk(block.blocks)
+
+
+def citing_all(section: Section) -> Section:
+    """A journal wants every table and figure cited, so one that no paragraph names is cited by the one above it."""
+    cited = {key for each in section.blocks if isinstance(each, Paragraph) for key in each.see}
+    blocks, uncited = [], list[str]()
+    for block in reversed(section.blocks):
+        if isinstance(block, Section):
+            block = citing_all(block)
+        elif isinstance(block, Paragraph):
+            block, uncited = replace(block, see=[*block.see, *uncited]), []
+        elif isinstance(block, Table | Figure) and block.key not in cited:
+            uncited.append(block.key)
+        blocks.append(block)
+    return replace(section, blocks=blocks[::-1])
 
 
 def in_reading_order(prose: str) -> str:

@@ -66,9 +66,11 @@ def significant(value: float | None, digits: int = 3) -> Shown:
 
 
 def percent(share: float | None, places: int = 1) -> Shown:
-    """With more places where fewer would show a small share as none."""
+    """With more places where fewer would show a small share as none, or a large one as all."""
     if share is None:
         return decimal(None)
+    while share < 1 - 1e-6 and round(100 * share, places) == 100:
+        places += 1
     text = significant(100 * share, 2) if 1e-6 < abs(share) < 0.01 and places else decimal(100 * share, places)
     return Shown(f"{text}%", {"": share}, is_share=True)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from rarecast.report.blocks import Block, Link, Note, Paragraph, Report, Section, Table
+from rarecast.report.blocks import Block, Link, Note, Paragraph, Report, Section, Table, citing_all
 from rarecast.report.numbers import count, metric
 from rarecast.report.sections import judgements
 from rarecast.report.sections.candidates import candidates_section, selection_sections
@@ -43,7 +43,7 @@ def study_report(results: Results) -> Report:
         *methods_sections(results),
     ]
     subtitle = f"Development and validation of a risk model · rarecast {results.design.versions['rarecast']}"
-    return Report(_title(results), subtitle, [*sections, checklists_section(results, sections)])
+    return Report(_title(results), subtitle, [*map(citing_all, [*sections, checklists_section(results, sections)])])
 
 
 def _title(results: Results) -> str:

@@ -1,5 +1,6 @@
 """Who was studied: the flow of rows, what was read and set aside, and Table 1."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from rarecast.cohort.description import Description
@@ -41,7 +42,7 @@ def cohort_section(cohort: CohortSummary, description: Description) -> Section:
         *_columns(cohort),
         *_reading(cohort, hides=description.hide_below > 1),
         *_strongest(cohort),
-        Paragraph("The predictors are described by outcome.", see=["table_1", "associations"]),
+        Paragraph("The predictors are described by outcome.", see=["table_1"]),
         table,
         *(Note(note) for note in description.notes),
         *associations(description.variables),
@@ -92,8 +93,11 @@ def _columns(cohort: CohortSummary) -> Iterator[Block]:
         text += "".join(f' "{name}" was set aside: {why.removesuffix(".")}.' for name, why in aside.items())
     yield Paragraph(text, see=["set_aside"])
     if len(aside) > 3:
-        rows = list(aside.items())
-        yield Table("set_aside", "Columns that were set aside.", ["Column", "Reason"], rows, supplementary=True)
+        by_reason = defaultdict(list)
+        for name, why in aside.items():
+            by_reason[why].append(name)
+        rows = [[", ".join(names), why] for why, names in by_reason.items()]
+        yield Table("set_aside", "Columns that were set aside.", ["Columns", "Reason"], rows, supplementary=True)
     if cohort.flow:
         yield _flow_steps(cohort)
     if cohort.joins:
@@ -165,8 +169,9 @@ def _strongest(cohort: CohortSummary) -> Iterator[Block]:
         labels = labels_of(cohort)
         named = listed(f"{labels.get(each.column, each.column)} ({decimal(each.auroc)})" for each in cohort.strongest)
         yield Note(
-            f"The strongest single predictors, by AUROC: {named}. Was each known at the moment of prediction? "
-            "The data cannot tell. One that is recorded later makes a model look better than it is, so drop it."
+            f"The strongest single predictors, by the AUROC of their values or of bins of them, were {named}. The data "
+            "cannot tell whether each was known at the moment of prediction. One that is recorded later would make the "
+            "model look better than it is."
         )
 
 

@@ -103,6 +103,7 @@ def _shapes(shapes: list[SplineShape], many: bool) -> Iterator[Block]:
         f"{which}: the spline model's log odds against that at the median, from the 2nd to the 98th centile, "
         "with the other predictors held fixed."
     )
+    yield Paragraph("A spline lets the effect of a number bend.")
     yield Figure("splines", caption, Picture(spline_plots, shown, name_class=many))
 
 

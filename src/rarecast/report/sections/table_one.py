@@ -1,6 +1,8 @@
 """Variables described by group, as in a paper's first table."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from rarecast.cohort.description_table import Count, Summary, Variable
 from rarecast.report.blocks import Indented, Table
@@ -28,7 +30,8 @@ def table_one(
     tests = listed(dict.fromkeys(each.test for each in variables if each.test))
     own = [f"{each.label}: {each.note}" for each in variables if each.note]
     notes = [
-        "Median (quartiles), or count (% of the rows in which the predictor is known). Missing is a count of rows.",
+        "Median (quartiles), or count (% of the rows in which the predictor is known).",
+        "Missing is a count of rows." * any(each.summaries[0].missing != 0 for each in variables),
         f"Tests: {tests}; not adjusted for their number." * bool(tests),
         "SMD is the standardised mean difference.",
         *own[:_MOST_NOTES],
@@ -43,23 +46,17 @@ def associations(variables: Sequence[Variable]) -> Iterator[Table]:
     groups = [each.group or "" for each in variables[0].summaries[1:]] if variables else []
     if numeric:
         two = len(groups) == 2
+        groups = ["No event", "Event"] if two else groups
         header = ["Predictor", "All: mean (SD)", *(f"{group}: mean (95% CI)" for group in groups)]
-        rows = [
-            [
-                _name(each),
-                _mean_and_sd(each.summaries[0]),
-                *(estimate(summary.mean, _mean) for summary in each.summaries[1:]),
-                *[estimate(each.mean_difference, significant), p_value(each.welch_p)] * two,
-            ]
-            for each in numeric
-        ]
+        rows = [_means(each, with_difference=two) for each in numeric]
         header += ["Difference (95% CI)", "Welch's p"] * two
         yield Table("means", "Means of the numeric predictors, by outcome.", header, rows, supplementary=True)
     if len(groups) == 2:
         header = ["Predictor", "Crude odds ratio (95% CI)", "Test", "p"]
         rows = [row for each in variables for row in _odds_rows(each)]
         note = "Per unit of a number, or against the reference level. None is adjusted for the other predictors."
-        yield Table("associations", "Crude odds ratios of the event.", header, rows, [note], supplementary=True)
+        test = "p is from the test that is named, not from the odds ratio, so the two can disagree."
+        yield Table("associations", "Crude odds ratios of the event.", header, rows, [note, test], supplementary=True)
 
 
 def count_and_share(found: Count) -> str:
@@ -86,23 +83,29 @@ def _rows(variable: Variable) -> Iterator[list[str]]:
 def _quartiles(found: Summary) -> str:
     if found.median is None:
         return HIDDEN if found.observed is None else decimal(None)
-    median, q1, q3 = map(_measurement, (found.median, found.q1, found.q3))
+    low, high = found.q1 or 0, found.q3 or 0
+    places = _places(high - low) if low < 0 < high else None
+    median, q1, q3 = (_measurement(each, places) for each in (found.median, found.q1, found.q3))
     return Shown(f"{median} ({q1} to {q3})", {"median": found.median, "Q1": found.q1, "Q3": found.q3})
 
 
-def _measurement(value: float | None) -> str:
+def _measurement(value: float | None, places: int | None) -> str:
     """Without the zeros that would claim more precision than was recorded."""
-    text = significant(value, 4 if value and abs(value) >= 100 else 3)
+    text = significant(value, 4 if value and abs(value) >= 100 else 3) if places is None else decimal(value, places)
     return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
 
 
-def _mean(value: float | None) -> Shown:
-    return significant(value, 4)
+def _places(spread: float | None) -> int:
+    """Those that give the spread three digits. A value's own digits would not do near 0, as for a z-score."""
+    return max(2 - math.floor(math.log10(spread)), 0) if spread else 2
 
 
-def _mean_and_sd(found: Summary) -> Shown:
-    mean = found.mean.estimate
-    return Shown(f"{_mean(mean)} ({significant(found.sd)})", {"": mean, "SD": found.sd})
+def _means(variable: Variable, *, with_difference: bool) -> list[str]:
+    whole, *groups = variable.summaries
+    show = partial(decimal, places=_places(whole.sd))
+    both = Shown(f"{show(whole.mean.estimate)} ({show(whole.sd)})", {"": whole.mean.estimate, "SD": whole.sd})
+    difference = [estimate(variable.mean_difference, show), p_value(variable.welch_p)] * with_difference
+    return [_name(variable), both, *(estimate(each.mean, show) for each in groups), *difference]
 
 
 def _odds_rows(variable: Variable) -> Iterator[list[str]]:

@@ -140,6 +140,7 @@ def replay_sections(results: Results) -> Iterator[Section]:
     if rows:
         header = ["Candidate", "Figures", *map(metric_name, shown)]
         caption = "Honest figures beside those that the leak would have given, for the uncorrected output."
+        blocks.append(Paragraph("Candidates that resample rows were run again with the leak.", see=["leak_replay"]))
         blocks.append(Table("leak_replay", caption, header, rows, supplementary=len(rows) > 2 * _MOST_SHOWN))
     else:
         blocks.append(
