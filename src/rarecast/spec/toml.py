@@ -37,6 +37,7 @@ def parse_study(text: str, path: Path, overrides: Mapping[str, Any]) -> Spec:
     kept = {key: value for key, value in given.items() if key not in replaced}
     spec: Spec = checked(Spec, _merged(kept, overrides), source=path.name)
     from_file = spec.with_paths(lambda each: str(path.parent / Path(each.replace("\\", "/")).expanduser()))
+    # The file's paths have moved, and so have those in `overrides`, which are now put back.
     own_paths: Spec = checked(Spec, _merged(from_file.model_dump(exclude_unset=True), overrides))
     return own_paths
 
