@@ -19,7 +19,7 @@ from rarecast.spec.study import checked
 from rarecast.spec.threshold import ThresholdSpec
 from rarecast.stats.estimate import Estimate
 from rarecast.stats.metrics import METRICS
-from rarecast.stats.predictions import Difference, Predictions, differences
+from rarecast.stats.predictions import Difference, Predictions, differences, draw_together
 from rarecast.stats.thresholds import Threshold, choose_threshold
 from rarecast.tables.read import Data
 
@@ -158,6 +158,9 @@ def evaluate(
         event, risks[names[0]], weights=cohort.weights, patient=cohort.patient, seed=seed, resamples=resamples
     )
     judged = {name: rows.with_risk(risks[name], risks[name] >= thresholds[name].value) for name in names}
+    draw_together(
+        list(judged.values()), [name for name in METRICS if name in _PAIRED or rows.method(name) == "bootstrap"]
+    )
     metrics = {name: each.estimates() for name, each in judged.items()}
     found = {
         name: RiskEvaluation(

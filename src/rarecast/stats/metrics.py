@@ -11,14 +11,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from rarecast.stats.bootstrap import Resamples
 from rarecast.stats.calibration import Calibration, calibration, resampled_intercepts, resampled_slopes
 from rarecast.stats.estimate import Estimate, wilson
 from rarecast.stats.logistic import RISK_FLOOR
 from rarecast.stats.ranks import cuts
 from rarecast.stats.sums import Ranking, resampled_sums
 
-__all__ = ["METRICS", "PROPORTIONS", "Judged", "Metric", "averaged", "resampled_means"]
+__all__ = ["METRICS", "PROPORTIONS", "Judged", "Metric", "averaged"]
 
 Totals = Mapping[str, NDArray[np.float64]]
 
@@ -191,14 +190,6 @@ def averaged(repeats: Sequence[Mapping[str, float] | Totals]) -> dict[str, NDArr
         with np.errstate(invalid="ignore"):
             means[name] = np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0)
     return means
-
-
-def resampled_means(
-    repeats: Sequence[Judged], resamples: Resamples, names: Sequence[str] | None = None
-) -> dict[str, NDArray[np.float64]]:
-    """Each metric in each resample, averaged over the repeats."""
-    blocks = [averaged([each.resampled(counts, names) for each in repeats]) for counts in resamples.blocks()]
-    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
 
 def _sums_for(names: Sequence[str]) -> set[str]:

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from rarecast.stats import delong
 from rarecast.stats.bootstrap import Resamples
 from rarecast.stats.estimate import UNDEFINED, Estimate, exponentiated, interval, normal_p, wald, wilson
-from rarecast.stats.metrics import METRICS, PROPORTIONS, Judged, averaged, resampled_means
+from rarecast.stats.metrics import METRICS, PROPORTIONS, Judged, averaged
 
-__all__ = ["Difference", "Predictions", "bootstrap_difference", "differences"]
+__all__ = ["Difference", "Predictions", "bootstrap_difference", "differences", "draw_together"]
 
 _BY_FORMULA = {"auroc", "calibration_intercept", "calibration_slope", "observed_expected", *PROPORTIONS}
 _MOST_EXPECTED_WITH_NONE = -math.log(0.025)  # the exact upper limit of a Poisson mean when nothing is observed
@@ -96,8 +96,7 @@ class Predictions:
 
     def drawn(self, names: Sequence[str]) -> dict[str, NDArray[np.float64]]:
         """The same in each resample."""
-        if new := [name for name in names if name not in self._drawn]:
-            self._drawn |= resampled_means(self.repeats, self.resamples, new)
+        draw_together([self], names)
         return {name: self._drawn[name] for name in names}
 
     def method(self, name: str) -> str:
@@ -172,6 +171,19 @@ class Predictions:
             ratio = exponentiated(wald(math.log(value), self.error(name) / value))
             return Estimate(value, ratio.low, ratio.high)
         return wald(value, self.error(name), bounds=METRICS[name].bounds)
+
+
+def draw_together(several: Sequence[Predictions], names: Sequence[str]) -> None:
+    """Readies `drawn` for risks that share their resamples, in one pass: drawing costs more than judging."""
+    wanted = [(each, new) for each in several if (new := [name for name in names if name not in each._drawn])]
+    if not wanted:
+        return
+    blocks = [
+        [averaged([repeat.resampled(counts, new) for repeat in each.repeats]) for each, new in wanted]
+        for counts in several[0].resamples.blocks()
+    ]
+    for (each, new), parts in zip(wanted, zip(*blocks, strict=True), strict=True):
+        each._drawn |= {name: np.concatenate([part[name] for part in parts]) for name in new}
 
 
 def differences(first: Predictions, second: Predictions, names: Sequence[str]) -> list[Difference]:
