@@ -167,6 +167,14 @@ class Matched:
         parts = named.drop_nulls("name").partition_by("name", as_dict=True, include_key=False)
         return {name: pairs for (name,), pairs in sorted(parts.items())}
 
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        """The keys of `_by_name` under their folded name, so that no test searches through all the others."""
+        spellings: dict[str, list[str]] = {}
+        for name in self._by_name:
+            spellings.setdefault(fold(name), []).append(name)
+        return spellings
+
     def _test_names(self) -> list[str]:
         listed = list(dict.fromkeys([*self.spec.tests, *self.spec.take]))
         known = {fold(name) for test in listed for name in [test, *self._measure(test).names]}
@@ -189,7 +197,11 @@ class Matched:
 
     def _results(self, test: str, measure: MeasureSpec) -> tuple[pl.DataFrame, Column]:
         names = {fold(name) for name in [test, *measure.names]}
-        parts = [pairs.with_columns(name=pl.lit(fold(n))) for n, pairs in self._by_name.items() if fold(n) in names]
+        parts = [
+            self._by_name[each].with_columns(name=pl.lit(name))
+            for name in names
+            for each in self._spellings.get(name, [])
+        ]
         none = self.pairs.clear().with_row_index("order").with_columns(name=pl.lit(""))
         pairs = pl.concat([none, *parts]).sort("order")
         if not self.spec.value_column:
