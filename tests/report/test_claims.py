@@ -204,7 +204,7 @@ def test_the_first_screen_does_not_call_the_comparator_or_the_sites_corrected(st
 
 
 def test_the_first_screen_names_the_criteria(study):
-    assert "they met the criteria: age >= 21." in prose(study.report, "summary")
+    assert "these met the criteria: age >= 21." in prose(study.report, "summary")
 
 
 def test_shuffling_is_said_to_use_one_fold_and_a_rise_is_not_called_a_fall(study):
@@ -285,3 +285,18 @@ def test_missed_events_are_said_to_be_those_missed_in_both_repeats(study):
 def test_the_ranks_under_two_ratios_of_one_rebalancer_have_two_headings(quick_study):
     study = quick_study(simulate(400, prevalence=0.2).table, rebalance="undersample", ratios=[0.5, 1], explain=True)
     assert study.tables["shap_ranks"].columns[2:] == ["Random undersampling 0.5:1", "Random undersampling 1:1"]
+
+
+def test_a_pooled_auroc_is_not_credited_to_sites_that_gave_none(study):
+    sites = study.results.sites
+    fewer = replace(sites, groups=replace(sites.groups, pooled=[replace(e, groups=2) for e in sites.groups.pooled]))
+    assert "the pooled AUROC was" in judgements.elsewhere(sites, "site")
+    assert "the pooled AUROC of the 2 with enough events was" in judgements.elsewhere(fewer, "site")
+
+
+def test_a_predictor_that_counts_by_being_blank_is_not_said_to_count_by_its_value(quick_study):
+    table = simulate(900, prevalence=0.3, signal=0).table
+    is_measured = (pl.col("visit_id") % 10 < 3) ^ (pl.col(OUTCOME) == "yes")
+    study = quick_study(table.with_columns(pl.when(is_measured).then("sodium").alias("sodium")), explain=True)
+    assert "It leans most on whether sodium was recorded, " in said(study.results)
+    assert "leans most on whether sodium was recorded, " in prose(study.report, "explanation")

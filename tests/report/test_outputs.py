@@ -44,7 +44,7 @@ def html_of(folder):
 
 def html_rows(page, key):
     rows = page.get_element_by_id(f"table-{key}").iter("tr")
-    return [[cell.text_content() for cell in row] for row in rows]
+    return [[cell.text_content().replace("\xa0", " ") for cell in row] for row in rows]
 
 
 def word_tables(document):

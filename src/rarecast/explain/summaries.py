@@ -10,9 +10,20 @@ from rarecast.model.arrays import Flags, Floats, Integers
 from rarecast.recipe.predictor import Predictor
 from rarecast.stats.quantiles import midranks
 
-__all__ = ["TOP", "ClassShap", "Dependence", "DependenceBin", "Importance", "Swarm", "ranked", "summarise_shap"]
+__all__ = [
+    "NOT_RECORDED",
+    "TOP",
+    "ClassShap",
+    "Dependence",
+    "DependenceBin",
+    "Importance",
+    "Swarm",
+    "ranked",
+    "summarise_shap",
+]
 
 TOP = 20
+NOT_RECORDED = "not recorded"  # the level of a flag for being blank
 
 _SWARM_BINS, _SHADES = 70, 5
 _DEPENDENCES, _DEPENDENCE_BINS, _MOST_LEVELS = 6, 14, 8
@@ -105,7 +116,7 @@ def _top(values: Floats) -> list[int]:
 
 
 def _of_term(term: Term, predictor: Predictor, value: float) -> Importance:
-    level = "not recorded" if term.role == "flag" else None
+    level = NOT_RECORDED if term.role == "flag" else None
     if term.role == "level":
         names = (*predictor.levels, "missing")
         level = names[term.levels[0]] if len(term.levels) == 1 else f"{len(term.levels)} rarer levels"

@@ -84,7 +84,8 @@ def calibration(axes: Axes, curve: CalibrationCurve) -> None:
     axes.plot(x, [each.estimate or 0 for _, each in bins], "o", color=INK, markersize=2.8, clip_on=False)
     highest_risk = max([*risks, *x, 0.0005])
     across = min(end, 1.5 * highest_risk)  # a wide interval must not squeeze the risks into a corner
-    axes.set(xlim=(0, across), ylim=(0, end), xlabel="Predicted risk", ylabel="Observed rate")
+    top = min(1.0, 1.02 * max([end, *high]), 2 * end)  # the whole band, unless that would flatten the points
+    axes.set(xlim=(0, across), ylim=(0, top), xlabel="Predicted risk", ylabel="Observed rate")
     percent_ticks(axes.xaxis, axes.yaxis)
 
 

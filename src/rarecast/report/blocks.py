@@ -29,6 +29,7 @@ __all__ = [
     "in_reading_order",
     "printable",
     "walk",
+    "with_brackets_bound",
 ]
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]")
@@ -208,6 +209,11 @@ def in_reading_order(prose: str) -> str:
     if 2 * len(_RIGHT_TO_LEFT.findall(prose)) > sum(map(str.isalpha, prose)):
         return prose
     return _END_OF_A_NAME.sub("\u200e", prose)
+
+
+def with_brackets_bound(heading: str) -> str:
+    """So that a line never breaks within "(n = 177)" or "(95% CI)"."""
+    return re.sub(r"\((n = [\d,]+|95% CI)\)", lambda found: found[0].replace(" ", "\xa0"), heading)
 
 
 def printable(text: str) -> str:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from rarecast.report.blocks import Figure, Report, in_reading_order, printable
+from rarecast.report.blocks import Figure, Report, in_reading_order, printable, with_brackets_bound
 
 __all__ = ["notebook_html", "report_html"]
 
@@ -40,6 +40,7 @@ def _template() -> Template:
         "image": _image,
         "quoted": quote,
         "halves": _halves,
+        "bound": with_brackets_bound,
         "prose": in_reading_order,
     }
     return environment.get_template("report.html")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rarecast.compare.validation import ValidationResults
-from rarecast.report.blocks import Block, Findings, Note, Paragraph, Report, Section, Table
+from rarecast.report.blocks import Block, Findings, Note, Paragraph, Report, Section, Table, citing_all
 from rarecast.report.numbers import count, counted, metric, percent, with_ci
 from rarecast.report.sections.assessed import (
     calibration_figure,
@@ -36,8 +36,9 @@ def validation_report(results: ValidationResults) -> Report:
         Section("comparator", "Against the comparator", list(comparator_blocks(rival)) if rival else []),
         cohort_section(results.cohort, results.description),
     ]
-    subtitle = f"The model {card.model}, made on {card.date}, applied to {results.cohort.source}."
-    return Report(f"External validation: {card.title or card.event}", subtitle, [s for s in sections if s.blocks])
+    subtitle = f"The model {card.model}, made on {card.date}. Data: {results.cohort.source}."
+    title = f"External validation: {card.title or card.event}"
+    return Report(title, subtitle, [citing_all(each) for each in sections if each.blocks])
 
 
 def warnings_of(results: ValidationResults) -> Iterator[str]:

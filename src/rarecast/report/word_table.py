@@ -3,14 +3,14 @@
 from dataclasses import replace
 from xml.sax.saxutils import escape
 
-from rarecast.report.blocks import Heading, Indented, Table, printable
+from rarecast.report.blocks import Heading, Indented, Table, printable, with_brackets_bound
 from rarecast.report.numbers import Shown
 
 __all__ = ["TEXT_WIDTH", "page_wide_parts", "table_xml"]
 
 TEXT_WIDTH = 9638  # in twentieths of a point: A4, less margins of 2 cm
 _NAMESPACE = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
-_CHARACTER, _PADDING = 86, 150  # at the size of a table's text
+_CHARACTER, _PADDING, _INDENT = 86, 150, 170  # at the size of a table's text
 _MOST_LINES_KEPT_TOGETHER = 28
 _MOST_SQUEEZE = 1.08
 _RULE = 'w:val="single" w:sz="6" w:color="1C2530"'
@@ -38,9 +38,13 @@ def table_xml(table: Table) -> str:
         max(len(cell) * _CHARACTER // width + 1 for cell, width in zip(row, widths, strict=True)) for row in table.cells
     )
     together = lines <= _MOST_LINES_KEPT_TOGETHER
-    rows = [_row(table, list(table.header), widths, is_header=True, keep=True)]
+    rows = [_row(table, list(map(with_brackets_bound, table.header)), widths, is_header=True, keep=True)]
     for number, cells in enumerate(table.cells, 1):
-        keep = bool(table.footnote) if number == len(table.rows) else together or isinstance(cells[0], Heading)
+        if number == len(table.rows):
+            keep = bool(table.footnote)
+        else:
+            has_levels = isinstance(table.rows[number][0], Indented) and not isinstance(cells[0], Indented)
+            keep = together or has_levels or isinstance(cells[0], Heading)
         rows.append(_row(table, cells, widths, is_header=False, keep=keep))
     grid = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths)
     return (
@@ -57,8 +61,9 @@ def _row(table: Table, cells: list[str], widths: list[int], *, is_header: bool, 
     under = f'<w:tcBorders><w:bottom {_RULE}/></w:tcBorders><w:vAlign w:val="bottom"/>' * is_header
     whole = "<w:cantSplit/>" * (max(map(len, cells)) < 400)
     parts = [f"<w:tr><w:trPr>{whole}{'<w:tblHeader/>' * is_header}</w:trPr>"]
-    for cell, width, right in zip(cells, widths, table.numeric, strict=True):
-        layout = "<w:keepNext/>" * keep + '<w:ind w:left="170"/>' * isinstance(cell, Indented)
+    for place, (cell, width, right) in enumerate(zip(cells, widths, table.numeric, strict=True)):
+        is_indented = isinstance(cell, Indented) or _follows_numbers(table, place)
+        layout = "<w:keepNext/>" * keep + f'<w:ind w:left="{_INDENT}"/>' * is_indented
         layout += '<w:jc w:val="right"/>' * right
         if isinstance(cell, Shown) and len(cell) * _CHARACTER + _PADDING > width + 1:
             cell = cell.replace(" to ", "\xa0to\xa0")  # it will break, so before its brackets
@@ -68,6 +73,11 @@ def _row(table: Table, cells: list[str], widths: list[int], *, is_header: bool, 
             f'<w:r>{bold}<w:t xml:space="preserve">{escape(printable(cell))}</w:t></w:r></w:p></w:tc>'
         )
     return "".join(parts) + "</w:tr>"
+
+
+def _follows_numbers(table: Table, place: int) -> bool:
+    """Words set to the left would touch numbers set to the right."""
+    return place > 0 and table.numeric[place - 1] and not table.numeric[place]
 
 
 def _widths(table: Table) -> list[int]:
@@ -83,10 +93,13 @@ def _needs(table: Table) -> tuple[list[float], list[float]]:
     for place, name in enumerate(table.header):
         cells = [row[place] for row in table.cells]
         pieces = [piece for cell in cells for piece in (cell.split(" (") if isinstance(cell, Shown) else cell.split())]
-        words = [len(word) + 0.7 + 0.45 * sum(map(str.isupper, word)) for word in name.split()]  # bold
+        words = [
+            len(word) + 0.7 + 0.45 * sum(map(str.isupper, word)) for word in with_brackets_bound(name).split(" ")
+        ]  # bold
         longest = max(
             [*(len(each) for each in pieces), *words, min(max(map(len, cells), default=0), 16) * (place == 0), 3]
         )
-        least.append(min(longest, 22) * _CHARACTER + _PADDING)
-        wanted.append(max(min(max(map(len, cells), default=0), 70) * _CHARACTER + _PADDING, least[-1]))
+        padding = _PADDING + _INDENT * _follows_numbers(table, place)
+        least.append(min(longest, 22) * _CHARACTER + padding)
+        wanted.append(max(min(max(map(len, cells), default=0), 70) * _CHARACTER + padding, least[-1]))
     return least, wanted

@@ -7,7 +7,15 @@ from rarecast.report.blocks import Paragraph, Section, Table, walk
 from rarecast.report.numbers import count, counted, percent
 from rarecast.report.sections import judgements
 from rarecast.report.sections.methods_data import CODINGS
-from rarecast.report.sections.words import balances_itself, basis, in_prose, label_of, validation, winner_of
+from rarecast.report.sections.words import (
+    balances_itself,
+    basis,
+    has_many_classes,
+    in_prose,
+    label_of,
+    validation,
+    winner_of,
+)
 from rarecast.results import Results
 
 __all__ = ["checklists_section"]
@@ -130,6 +138,7 @@ def _probast(results: Results) -> Iterator[list[str]]:
     yield ["Development 4.5", "Was overfitting addressed?", overfitting]
     yield ["Evaluation 4.1", "Was more than apparent performance used?", f"It came from {validation(results)}."]
     size = f"{count(tested)} rows were tested, from a set with {counted(events, 'event')}."
+    size += " Here an event is any class but the commonest." * has_many_classes(results)
     yield ["Evaluation 4.2", "Was the tested sample large enough?", size]
     yield ["Evaluation 4.3", "Were missing data handled well?", blanks]
     yield ["Evaluation 4.4", "Were the test rows left unbalanced?", "Only training rows were ever rebalanced."]

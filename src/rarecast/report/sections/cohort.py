@@ -39,6 +39,8 @@ def cohort_section(cohort: CohortSummary, description: Description) -> Section:
     blocks: list[Block] = [
         Paragraph(_opening(cohort), see=["flow"]),
         _flow(cohort),
+        *([_flow_steps(cohort)] if cohort.flow else []),
+        *([_joins(cohort)] if cohort.joins else []),
         *_columns(cohort),
         *_reading(cohort, hides=description.hide_below > 1),
         *_strongest(cohort),
@@ -98,10 +100,6 @@ def _columns(cohort: CohortSummary) -> Iterator[Block]:
             by_reason[why].append(name)
         rows = [[", ".join(names), why] for why, names in by_reason.items()]
         yield Table("set_aside", "Columns that were set aside.", ["Columns", "Reason"], rows, supplementary=True)
-    if cohort.flow:
-        yield _flow_steps(cohort)
-    if cohort.joins:
-        yield _joins(cohort)
 
 
 def _flow_steps(cohort: CohortSummary) -> Table:
@@ -153,6 +151,8 @@ def _reading(cohort: CohortSummary, *, hides: bool) -> Iterator[Block]:
         note = "Values read as missing or at a limit are counted among all the rows read."
         if hides:
             header, rows, note = header[:-1], [row[:-1] for row in rows], ""
+        columns = counted(len({row[0] for row in rows}), "column")
+        yield Paragraph(f"Values in {columns} were read as missing, changed or in doubt.", see=["values_read"])
         yield Table("values_read", caption, header, rows, [note], supplementary=True)
     if suspected := cohort.suspected_missing_codes:
         named = listed((f"{each.value} in {each.column}" for each in suspected), 6)

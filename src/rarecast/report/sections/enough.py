@@ -19,7 +19,7 @@ _MUCH_MISSING = 0.2
 def enough_section(results: Results) -> Section:
     found, needed = results.adequacy, results.adequacy.needed
     each = decimal(found.events_per_parameter, 1)
-    text = f"{judgements.enough_data(results)} The rarest class had {each} rows for each parameter."
+    text = f"{judgements.enough_data(results)} Events per parameter, of the rarest class, were {each}."
     rows = [
         [f"Coefficients need shrinking by at most {percent(1 - needed.shrinkage, 0)}", count(needed.n_for_shrinkage)],
         ["Nagelkerke's R² is optimistic by at most 0.05", count(needed.n_for_optimism)],

@@ -14,7 +14,7 @@ from rarecast.report.numbers import count, counted, decimal, listed, percent, si
 from rarecast.report.sections import judgements
 from rarecast.report.sections.regression import regression_sections
 from rarecast.report.sections.small import small_sections
-from rarecast.report.sections.words import Names, has_many_classes, in_prose, label_of, one_test_set, rarest
+from rarecast.report.sections.words import Names, has_many_classes, in_prose, label_of, leaned_on, one_test_set, rarest
 from rarecast.results import Results
 
 __all__ = ["explanation_sections"]
@@ -65,7 +65,7 @@ def _shap(shap: Shap, *, many: bool) -> Iterator[Block]:
         "exact" if shap.exact else "estimates, since no quick exact method covers this model, but they add up exactly"
     )
     yield Paragraph(
-        f"The model leans most on {listed(labels[:3])}. A SHAP value is how far one predictor moves a patient's "
+        f"The model leans most on {listed(leaned_on(shap))}. A SHAP value is how far one predictor moves a patient's "
         f"{scale} from the average. The values are {kind}. They are of {counted(shap.rows, 'training row')} from low "
         f"risk to high, each set against {count(shap.background)} background rows.",
         see=["shap_bars", "shap_swarm_1"],

@@ -249,7 +249,8 @@ def elsewhere(found: Transport, noun: str) -> str:
     auroc, ratio = pooled["auroc"], pooled["observed_expected"]
     if auroc.estimate.estimate is None:
         return f"{opening} the AUROC of all the tested rows was {with_ci(metric('auroc', found.overall['auroc']))}."
-    text = f"{opening} the pooled AUROC was {with_ci(metric('auroc', auroc.estimate))}"
+    some = f" of the {auroc.groups} with enough events" * (auroc.groups < len(groups))
+    text = f"{opening} the pooled AUROC{some} was {with_ci(metric('auroc', auroc.estimate))}"
     text += f" and observed/expected {estimate(ratio.estimate)}." if ratio.estimate.estimate is not None else "."
     together = found.overall["auroc"].estimate
     if together is not None and abs(together - auroc.estimate.estimate) > _NOTABLE_AUROC_GAP:

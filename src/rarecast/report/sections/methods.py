@@ -48,7 +48,7 @@ def _models(results: Results, cite: References) -> Paragraph:
     settings = results.design.settings
     names = list(dict.fromkeys(each.model for each in results.candidates if "size" not in each.settings))
     changed = {name: given for name, given in settings["settings"].items() if given and name in names}
-    final = dict.fromkeys(each.model for each in results.final.members if each.model in names and each.model in MODELS)
+    final = MODELS.get(results.final.model) if results.final.model != "blend" else None
     named = [
         in_prose(MODELS[name].label) + cite(MODELS[name].citation) if name in MODELS else f"the authors' own {name}"
         for name in names
@@ -57,7 +57,7 @@ def _models(results: Results, cite: References) -> Paragraph:
         f"The {'models were' if len(names) > 1 else 'model was'} {listed(named, 40)}.",
         "The blend is a logistic stack of the other models' out-of-fold log odds. Its weights were shrunk toward the "
         "members that fitted best alone, and members that added little were dropped." * ("blend" in names),
-        described(final, MODELS, cite),
+        f"The final model consists of {in_prose(final.summary)}" if final else None,
         *(f"{MODELS[name].label} had {settings_in_words(given)}." for name, given in changed.items()),
         f"{'Other settings' if changed else 'Settings'} were rarecast's defaults; those that adapt to the data, such "
         "as a penalty, were worked out from the training rows.",
@@ -140,7 +140,8 @@ def _validation(results: Results, cite: References) -> Paragraph:
         "The corrected AUROC and AUPRC start from the output before recalibration, which ranks patients as the saved "
         "model does." * uses_raw_ranks,
         "Resampling fixed risks overlooks that each patient also trained the other folds' models, so the final "
-        "model's intervals for discrimination and the calibration slope were widened, by up to √2 for a weak signal.",
+        "model's intervals for discrimination and the calibration slope were widened, by a factor that "
+        "reaches √2 when there is no signal.",
         "As the folds were not repeated, those intervals were widened by a further tenth." * (design.repeats == 1),
         "The interval for sensitivity was at least Wilson's.",
         f"The final model was then fitted to all {count(design.training_rows)} rows.",
@@ -152,7 +153,8 @@ def _choice(results: Results) -> str:
     ran = sum(each.status == "ok" for each in results.candidates)
     sentences = []
     if primary := settings["primary"]:
-        sentences.append(f"The primary model was named in advance: {Names(results).spelled_out(primary)}.")
+        named = in_prose(MODELS[primary].label) if primary in MODELS else Names(results).spelled_out(primary)
+        sentences.append(f"The primary model was named in advance: {named}.")
     elif results.final.contenders < ran and not small:
         sentences.append(
             "A candidate was not eligible if it scored fewer rows than another, or could not be saved without "

@@ -124,7 +124,10 @@ def _equation(found: Equation) -> Iterator[Block]:
         " Each probability p then becomes 1 / (1 + exp(−a − b·log(p / (1 − p)))), and the results are divided by "
         "their total."
     )
-    blanks = " A patient with a blank gets no risk." * found.complete_only
+    blanks = " A blank number takes the value listed for it, and also adds any term for being blank." * bool(
+        found.fills
+    )
+    blanks += " A patient with a blank gets no risk." * found.complete_only
     yield Paragraph(
         f"Add up the intercept and every term{' and spline' * bool(splines)} that applies. "
         f"{_LINKS[found.link]}{rescaled * many}{blanks}",

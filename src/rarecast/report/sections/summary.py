@@ -13,6 +13,7 @@ from rarecast.report.sections.words import (
     has_many_classes,
     in_prose,
     is_corrected,
+    leaned_on,
     metric_name,
     notes_on_final,
 )
@@ -86,7 +87,7 @@ def _who(results: Results) -> str:
         criteria = "; ".join(steps[:_MOST_CRITERIA]) + f"; and {len(steps) - _MOST_CRITERIA} more" * (
             len(steps) > _MOST_CRITERIA
         )
-        text += f" Of {count(cohort.rows_read)} rows read, they met the criteria: {criteria}."
+        text += f" Among {count(cohort.rows_read)} rows read, these met the criteria: {criteria}."
     if len(cohort.set_aside) > _MOST_COLUMNS:
         text += f" Set aside: {count(len(cohort.set_aside))} columns."
     elif cohort.set_aside:
@@ -103,7 +104,7 @@ def _model(results: Results) -> str:
     text += f": the choice among {count(final.contenders)} candidates." if final.contenders > 1 else "."
     notes = [each for each in notes_on_final(results) if "near tie" not in each]
     if results.explanations and judgements.supports_a_model(results) and not has_many_classes(results):
-        strongest = [each.label for each in results.explanations.shap.classes[0].by_predictor[:3]]
+        strongest = leaned_on(results.explanations.shap)
         notes += [f"It leans most on {listed(strongest)}."] * (0 < len(strongest) < used)
     return " ".join([text, *notes])
 

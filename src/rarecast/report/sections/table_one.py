@@ -71,7 +71,9 @@ def _name(variable: Variable) -> str:
 
 
 def _rows(variable: Variable) -> Iterator[list[str]]:
-    figures = [_quartiles(each) if variable.kind == "numeric" else "" for each in variable.summaries]
+    low, high = variable.summaries[0].q1 or 0, variable.summaries[0].q3 or 0
+    places = _places(high - low) if low < 0 < high else None
+    figures = [_quartiles(each, places) if variable.kind == "numeric" else "" for each in variable.summaries]
     yield [_name(variable), *figures, p_value(variable.p), decimal(variable.smd)]
     for level in variable.levels:
         yield [Indented(level.label), *map(count_and_share, level.counts)]
@@ -80,11 +82,9 @@ def _rows(variable: Variable) -> Iterator[list[str]]:
         yield [Indented("Missing"), *blanks]
 
 
-def _quartiles(found: Summary) -> str:
+def _quartiles(found: Summary, places: int | None) -> str:
     if found.median is None:
         return HIDDEN if found.observed is None else decimal(None)
-    low, high = found.q1 or 0, found.q3 or 0
-    places = _places(high - low) if low < 0 < high else None
     median, q1, q3 = (_measurement(each, places) for each in (found.median, found.q1, found.q3))
     return Shown(f"{median} ({q1} to {q3})", {"median": found.median, "Q1": found.q1, "Q3": found.q3})
 

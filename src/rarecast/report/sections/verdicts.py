@@ -76,8 +76,8 @@ def _at_half(verdict: Verdict, names: Names) -> Table:
     ]
     header = ["Candidate", "Sensitivity without", "Sensitivity with", "Specificity with", "Specificity of the control"]
     note = (
-        "With and without rebalancing, of the uncorrected output. The control is set to the sensitivity with it. "
-        "O/E is observed over expected events; below 1, the output overstates risk."
+        "With and without rebalancing, of the uncorrected output. The control's threshold is moved to the "
+        "rebalanced sensitivity. O/E is observed over expected events; below 1, the output overstates risk."
     )
     caption = "The apparent gain from rebalancing, beside the fair control."
     return Table("rebalancing_raw", caption, [*header, "O/E with", "Finding"], rows, [note], len(rows) > _MOST_SHOWN)

@@ -1,6 +1,7 @@
 """The phrases that several sections share, so that one thing always has one name."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,6 +10,8 @@ from rarecast.catalogue.method import Method
 from rarecast.catalogue.models import MODELS
 from rarecast.catalogue.preparing import ENCODINGS, IMPUTERS, REBALANCERS, SELECTORS
 from rarecast.compare.findings import CandidateResult
+from rarecast.explain.explanations import Shap
+from rarecast.explain.summaries import NOT_RECORDED
 from rarecast.report.numbers import count, counted, exact_percent, listed
 from rarecast.results import Results
 from rarecast.stats.metrics import METRICS
@@ -22,6 +25,7 @@ __all__ = [
     "in_prose",
     "is_corrected",
     "label_of",
+    "leaned_on",
     "metric_name",
     "notes_on_final",
     "one_test_set",
@@ -37,7 +41,7 @@ __all__ = [
     "without_a_control",
 ]
 
-_PROPER = ("Bayesian", "Platt", "Brier", "Matthews", "Spiegelhalter", "F1", "Top k")
+_PROPER = ("Bayesian", "Friedman", "Gaussian", "Platt", "Brier", "Matthews", "Spiegelhalter", "F1", "Top k")
 _OTHER_LABELS = {"points_score": "Points score"}
 _RULES = {
     "sensitivity": "to catch {:g}% of events",
@@ -172,6 +176,18 @@ def final_in_words(results: Results) -> str:
     variant = "" if saved_is_small(results) else names.variant(winner)
     variant = variant.replace("chained equations", "imputation by chained equations", 1)
     return f"{model}, {rebalancer}" + f" ({variant})" * bool(variant)
+
+
+def leaned_on(shap: Shap) -> list[str]:
+    """The three leading predictors. One that counts mostly by being blank must not pass for its value."""
+    whole, blank = defaultdict[str, float](float), defaultdict[str, float](float)
+    for each in shap.classes:
+        for part in each.by_predictor:
+            whole[part.label] += part.value
+        for part in each.by_level:
+            blank[part.label] += part.value if part.level == NOT_RECORDED else -part.value
+    leaders = sorted(whole, key=lambda label: -whole[label])[:3]
+    return [f"whether {label} was recorded" if blank[label] > 0 else label for label in leaders]
 
 
 def notes_on_final(results: Results) -> list[str]:
