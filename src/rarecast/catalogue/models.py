@@ -70,7 +70,7 @@ def _network(layers: list[int]) -> dict[str, Setting]:
     return {
         "hidden_layers": Setting(layers, "Units in each hidden layer.", list, at_most=4096),
         "alpha": Setting("auto", "The L2 penalty, as in scikit-learn.", float, (*_AUTO, 0)),
-        "learning_rate": _rate(0.002),
+        "learning_rate": _rate(0.004),
         "batch_size": Setting("auto", "Rows in a step of Adam.", int, _AUTO),
         "max_epochs": _count(100, "The most passes over the training rows."),
         "early_stopping": Setting(True, "Stop when held-back training rows stop improving.", words=(True, False)),

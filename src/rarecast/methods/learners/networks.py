@@ -1,28 +1,30 @@
-"""Neural networks, trained by scikit-learn one epoch at a time so that the log loss can stop them."""
+"""Neural networks: their start, their penalty, and when they stop."""
 
+from collections.abc import Iterator
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
-from sklearn.neural_network import MLPClassifier
 
 from rarecast.errors import CannotFitError
+from rarecast.methods.learners.adam import Adam
 from rarecast.methods.learners.stopping import Stopper
 from rarecast.methods.training import Learned, TrainingSet
-from rarecast.model.arrays import Design
+from rarecast.model.arrays import Design, Floats
 from rarecast.model.forms import Network
+from rarecast.model.links import by_target
 from rarecast.stats.logistic import logit
 
-__all__ = ["as_network", "network"]
+__all__ = ["network"]
 
 _MOST_PRECISION = 25  # of the prior on each weight
 _STEPS_WITHOUT_WATCH = 300
-_ROWS_A_CALL = 50_000  # each call into scikit-learn checks its labels afresh
-_STEPS_OF_PATIENCE = 100
+_STEPS_A_LOOK, _LOOKS_AN_EPOCH = 20, 3  # at the held-back rows: whichever is rarer
+_LOOKS_OF_PATIENCE = 4
 
 
 def network(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
-    rows = len(training.y)
+    rng, rows = np.random.default_rng(seed), len(training.y)
     batch = settings["batch_size"]
     batch = min(rows, int(np.clip(rows // 30, 64, 1024)) if batch == "auto" else batch)
     steps_an_epoch = -(-rows // batch)
@@ -33,56 +35,54 @@ def network(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learn
         # With few cases a strong prior would win outright, and pull every weight to zero.
         precision = min(0.7 * np.sqrt(training.real_cases), _MOST_PRECISION)
         alpha = precision * batch * shares.min() / training.real_cases
-    fitted = MLPClassifier(
-        tuple(settings["hidden_layers"]),
-        alpha=alpha,
-        batch_size=batch,
-        learning_rate_init=settings["learning_rate"],
-        random_state=np.random.RandomState(seed),
-    )
-    # The first call makes the weights. Starting at the class shares saves the epochs spent in finding them.
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        fitted.partial_fit(training.design[:batch], training.y[:batch], classes=np.arange(training.classes))
-    fitted.coefs_[-1] *= 0.1
-    fitted.intercepts_[-1][:] = logit(shares[1:]) if training.classes == 2 else np.log(shares)
-
-    epochs, watch = settings["max_epochs"], training.watch
-    if watch is None:
-        if settings["early_stopping"]:
-            epochs = min(epochs, -(-_STEPS_WITHOUT_WATCH // steps_an_epoch))
-        at_a_time = max(_ROWS_A_CALL // rows, 1)
-        for done in range(0, epochs, at_a_time):
-            _train(fitted, training, min(at_a_time, epochs - done))
-        best = as_network(fitted)
-    else:
-        stopper = Stopper(training, watch, patience=max(2, -(-_STEPS_OF_PATIENCE // steps_an_epoch)))
-        best, epochs = _train_until_stopped(fitted, training, watch.design, stopper, epochs), stopper.best_round
-    return Learned(best, {"alpha": float(alpha), "batch_size": batch, "epochs": epochs})
+    start = _start([training.design.shape[1], *settings["hidden_layers"]], shares, rng)
+    adam = Adam(start, alpha=alpha, learning_rate=settings["learning_rate"])
+    steps = settings["max_epochs"] * steps_an_epoch
+    if settings["early_stopping"] and training.watch is None:
+        steps = min(steps, _STEPS_WITHOUT_WATCH)
+    look = max(_STEPS_A_LOOK, steps_an_epoch // _LOOKS_AN_EPOCH)
+    # An average of the latest steps is steadier than the last one, and so lets the steps be longer.
+    path = _path(adam, training, batch, rng, span=0.75 * look if settings["early_stopping"] else 1)
+    with np.errstate(all="ignore"):
+        best, steps = _best_of(path, steps, look, adam, training)
+    if not np.isfinite(best).all():
+        raise CannotFitError("The network's weights diverged. Lower its learning_rate.")
+    chosen = {"alpha": float(alpha), "batch_size": batch, "epochs": -(-steps // steps_an_epoch)}
+    return Learned(adam.network(best.astype(np.float64)), chosen)
 
 
-def _train_until_stopped(
-    fitted: MLPClassifier, training: TrainingSet, watched: Design, stopper: Stopper, most: int
-) -> Network:
-    best = as_network(fitted)
-    for done in range(1, most + 1):
-        _train(fitted, training, 1)
-        stop = stopper.should_stop(done, (latest := as_network(fitted)).output(watched))
-        best = latest if stopper.best_round == done else best
-        if stop:
-            break
-    return best
+def _start(sizes: list[int], shares: Floats, rng: np.random.Generator) -> Network:
+    """Glorot's uniform weights. Starting the output near the class shares saves the epochs spent in finding them."""
+    output = logit(shares[1:]) if len(shares) == 2 else np.log(shares)
+    layers = [
+        rng.uniform(-1, 1, (inputs + 1, units)) * np.sqrt(6 / (inputs + units))
+        for inputs, units in pairwise([*sizes, len(output)])
+    ]
+    layers[-1] = np.vstack([0.1 * layers[-1][:-1], output])
+    return Network(tuple(each[:-1] for each in layers), tuple(each[-1] for each in layers))
 
 
-def _train(fitted: MLPClassifier, training: TrainingSet, epochs: int) -> None:
-    """Several epochs are one shuffled pass over that many copies of the rows."""
-    rows = slice(None) if epochs == 1 else np.tile(np.arange(len(training.y)), epochs)
-    weights = None if (training.weights == 1).all() else training.weights[rows].astype(np.float32)
-    try:
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            fitted.partial_fit(training.design[rows], training.y[rows].astype(np.int8), sample_weight=weights)
-    except ValueError as error:
-        raise CannotFitError("The network's weights diverged. Lower its learning_rate.") from error
+def _path(adam: Adam, training: TrainingSet, batch: int, rng: np.random.Generator, span: float) -> Iterator[Design]:
+    """After each step, the moving average of the parameters over about `span` steps. It is always the same array."""
+    design = np.column_stack([training.design, np.ones(len(training.y), np.float32)])
+    targets, weights = by_target(training.y, training.classes), training.weights.astype(np.float32)
+    average = adam.parameters.copy()
+    while True:
+        for rows in np.split(rng.permutation(len(design)), range(batch, len(design), batch)):
+            adam.step(design.take(rows, axis=0), targets[rows], weights[rows])
+            average += (adam.parameters - average) / span
+            yield average
 
 
-def as_network(fitted: MLPClassifier) -> Network:
-    return Network(*(tuple(each.astype(np.float64) for each in part) for part in (fitted.coefs_, fitted.intercepts_)))
+def _best_of(path: Iterator[Design], steps: int, look: int, adam: Adam, training: TrainingSet) -> tuple[Design, int]:
+    """The parameters that do best on any held-back rows, and the step that they come from."""
+    if (watch := training.watch) is None:
+        return next(islice(path, steps - 1, None)), steps
+    stopper, best = Stopper(training, watch, patience=_LOOKS_OF_PATIENCE * look), adam.parameters
+    for done, parameters in enumerate(islice(path, steps), 1):
+        if done % look == 0 or done == steps:
+            stop = stopper.should_stop(done, adam.network(parameters).output(watch.design))
+            best = parameters.copy() if stopper.best_round == done else best
+            if stop:
+                break
+    return best, stopper.best_round
