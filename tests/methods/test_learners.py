@@ -3,7 +3,12 @@
 import numpy as np
 import pytest
 import xgboost
-from imblearn.ensemble import BalancedBaggingClassifier, BalancedRandomForestClassifier, EasyEnsembleClassifier
+from imblearn.ensemble import (
+    BalancedBaggingClassifier,
+    BalancedRandomForestClassifier,
+    EasyEnsembleClassifier,
+    RUSBoostClassifier,
+)
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -14,12 +19,15 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from rarecast.catalogue.models import MODELS
+from rarecast.errors import CannotFitError
+from rarecast.methods.learners.adam import Adam
 from rarecast.methods.learners.grower import Growth, grow, join
-from rarecast.methods.learners.networks import as_network
 from rarecast.methods.learners.table import BUILDERS
 from rarecast.methods.learners.xgb import as_trees, boost, focal_derivatives
 from rarecast.methods.plan import Rebalancing
 from rarecast.methods.rebalancers import rebalance
+from rarecast.model.forms import Network
+from rarecast.model.links import by_target
 from rarecast.stats.logistic import expit
 
 LEARNERS = [name for name in MODELS if name != "blend"]
@@ -85,10 +93,10 @@ def test_weights_give_naive_bayes_equal_priors(sample, fitted):
 @both
 @pytest.mark.parametrize("splitter", ["best", "random"])
 def test_tree_matches_scikit_learn_with_blanks(sample, fitted, classes, splitter):
-    training, new = sample(classes=classes, weighted=True), sample(seed=1).design
+    training, new = sample(1500, classes=classes, weighted=True, levels=100), sample(seed=1).design
     training.design[::7, 0] = new[::5, 0] = new[::9, 2] = np.nan
-    library = DecisionTreeClassifier(max_depth=6, min_samples_leaf=4, splitter=splitter, random_state=0)
-    form = fitted("tree", training, min_samples_leaf=4, splitter=splitter)
+    library = DecisionTreeClassifier(max_depth=6, min_samples_leaf=20, splitter=splitter, random_state=0)
+    form = fitted("tree", training, min_samples_leaf=20, splitter=splitter)
     assert_same_risks(form, fit_library(library, training), new)
 
 
@@ -185,7 +193,9 @@ def test_knn_matches_scikit_learn(sample, fitted, classes, p, weights):
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "sigmoid"])
-def test_svm_matches_scikit_learn(sample, fitted, kernel):
+@pytest.mark.parametrize("paired_at_once", [0, 4000])
+def test_svm_matches_scikit_learn(sample, fitted, monkeypatch, kernel, paired_at_once):
+    monkeypatch.setattr("rarecast.methods.learners.classical._ROWS_TO_PAIR_AT_ONCE", paired_at_once)
     training, new = sample(weighted=True), sample(seed=1).design
     theirs = fit_library(SVC(kernel=kernel), training).decision_function(new.astype(float))
     np.testing.assert_allclose(
@@ -204,11 +214,50 @@ def test_a_large_table_is_subsampled_keeping_every_case(sample, fitted, model):
 
 
 @both
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_network_form_matches_scikit_learn(sample, classes):
-    training = sample(classes=classes)
-    library = MLPClassifier((12, 6), max_iter=20, random_state=0).fit(training.design, training.y)
-    assert_same_risks(as_network(library), library, sample(seed=1).design)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_adam_takes_scikit_learns_steps(sample, classes, weighted):
+    training = sample(classes=classes, weighted=weighted)
+    design, weights = training.design, training.weights.astype(np.float32)
+    library = MLPClassifier((12, 6), alpha=0.5, batch_size=150, learning_rate_init=0.01, shuffle=False, random_state=0)
+    library.partial_fit(design, training.y, classes=np.arange(classes))
+    del library._optimizer  # the first call was only to make weights: the next starts Adam afresh
+    adam = Adam(Network(tuple(library.coefs_), tuple(library.intercepts_)), alpha=0.5, learning_rate=0.01)
+    with_ones, targets = np.column_stack([design, np.ones(400, np.float32)]), by_target(training.y, classes)
+    for _ in range(20):
+        library.partial_fit(design, training.y, sample_weight=weights)
+        for rows in (slice(0, 150), slice(150, 300), slice(300, 400)):
+            adam.step(with_ones[rows], targets[rows], weights[rows])
+    assert_same_risks(adam.network(adam.parameters), library, sample(seed=1).design, 1e-4)  # both in single precision
+
+
+def test_a_network_that_diverges_fails_with_its_reason(sample, fitted, training_of):
+    training = sample()
+    with pytest.raises(CannotFitError, match="diverged"):
+        fitted("ann", training_of(1e37 * training.design, training.y), learning_rate=10)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@both
+def test_counting_by_row_and_by_column_grow_the_same_tree(training_of, classes, seed):
+    """With the last of four columns alone varying, trying one column at a time comes to the same as trying all."""
+    rng = np.random.default_rng(seed)
+    design = np.zeros((500, 4))
+    design[:, 3] = np.where(rng.random(500) < 0.3 * seed, 5, rng.integers(0, 30, 500))
+    design[rng.random(500) < 0.2 * seed, 3] = np.nan
+    training = training_of(design, rng.integers(0, classes, 500), rng.uniform(0.5, 2, 500))
+    given = training.bins, np.arange(500), training.weights, training.y.astype(float), classes
+    by_column, by_row = (grow(*given, Growth(min_leaf=5, columns_tried=tried), 0) for tried in (1, 4))
+    assert len(by_row.cover) > 3
+    np.testing.assert_array_equal(by_column.threshold, by_row.threshold)
+    np.testing.assert_allclose(by_column.value, by_row.value)
+
+
+@pytest.mark.parametrize("rate", [0.3, 1.0])
+def test_rusboost_on_equal_classes_matches_imbalanced_learn(sample, fitted, rate):
+    """Then neither leaves a row out, so chance has no part."""
+    training = rebalance(sample(1200, levels=60), Rebalancing("undersample"), 0)
+    library = RUSBoostClassifier(n_estimators=30, learning_rate=rate).fit(training.design, training.y)
+    assert_same_risks(fitted("rusboost", training, n_estimators=30, learning_rate=rate), library, sample(seed=1).design)
 
 
 @both

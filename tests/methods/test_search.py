@@ -4,7 +4,7 @@ from mlxtend.feature_selection import SequentialFeatureSelector
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -12,6 +12,7 @@ from rarecast.catalogue.models import MODELS
 from rarecast.methods.fit import fit_plan
 from rarecast.methods.fold import Fold, Rows
 from rarecast.methods.plan import Plan, Preparing, Search
+from rarecast.methods.subset_neighbours import SubsetNeighbours
 from rarecast.recipe.predictor import Predictor
 
 
@@ -64,6 +65,29 @@ def test_exhaustive_selection_picks_what_mlxtend_picks(selector, model, settings
     assert dict(found.score_by_size) == pytest.approx(
         {size: each["avg_score"] for size, each in theirs.subsets_.items()}, abs=1e-6
     )
+
+
+@pytest.mark.parametrize("power", [1, 2])
+@pytest.mark.parametrize("seed", range(3))
+def test_neighbours_after_many_moves_are_those_of_a_fresh_search(power, seed):
+    rng = np.random.default_rng(seed)
+    queries, rows = np.split((rng.normal(size=(340, 8)) * rng.uniform(0.5, 3, 8)).astype(np.float32), [40])
+    moving, parent = SubsetNeighbours(queries, rows, power), np.ones(8, bool)
+    for k in rng.choice([1, 5, 60], 30):
+        columns = parent ^ (rng.random(8) < 0.2) | (np.arange(8) < 3)
+        found, distance = moving.nearest(columns, parent, k)
+        library = NearestNeighbors(n_neighbors=k, p=power).fit(rows[:, columns])
+        np.testing.assert_allclose(distance, library.kneighbors(queries[:, columns])[0], atol=1e-4)
+        apart = np.linalg.norm((rows[found] - queries[:, None])[..., columns], power, axis=2)
+        np.testing.assert_allclose(apart, distance, atol=1e-4)
+        parent = columns if rng.random() < 0.5 else parent
+
+
+def test_a_removed_column_leaves_tied_rows_tied_and_the_earliest_win():
+    rows = np.column_stack([np.arange(100) % 2, np.random.default_rng(0).normal(size=100)]).astype(np.float32)
+    found, distance = SubsetNeighbours(rows[:2], rows, 2).nearest(np.array([True, False]), np.ones(2, bool), 3)
+    assert found.tolist() == [[0, 2, 4], [1, 3, 5]]
+    assert not distance.any()
 
 
 def test_exhaustive_tuning_picks_what_grid_search_picks():

@@ -42,7 +42,7 @@ def _stepwise(selection: Selection, *, adding: bool) -> Iterator[frozenset[Unit]
     while len(current) != last:
         lazy = selection.search.racing and len(gain) > 0
         moves = sorted(waiting, key=lambda unit: -gain[unit])[:_RETRIED] if lazy else waiting
-        options = {Option(current ^ {unit}, setting): unit for unit in moves}
+        options = {Option(current ^ {unit}, setting, current): unit for unit in moves}
         best = trials.best(list(options))
         if selection.search.racing:
             for option, unit in options.items():

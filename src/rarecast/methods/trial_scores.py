@@ -1,5 +1,6 @@
 """The scores that a search compares options by, on one inner fold. Higher is better."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -36,8 +37,8 @@ def _brier(event: Flags, risk: Floats) -> float:
 
 def _judged(name: str) -> Callable[[Flags, Floats], float]:
     def score(event: Flags, risk: Floats) -> float:
-        once = np.ones((len(risk), 1), np.uint8)
-        return float(np.nan_to_num(Judged(event, risk, risk > 0.5).resampled(once, [name])[name][0]))
+        value = Judged(event, risk, risk > 0.5).point([name])[name]
+        return 0.0 if math.isnan(value) else value
 
     return score
 

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import cast
 
 import numpy as np
 
@@ -12,8 +14,10 @@ from rarecast.methods.fold import Fold
 from rarecast.methods.learners.table import BUILDERS, learn
 from rarecast.methods.plan import Plan, Search, Unit
 from rarecast.methods.seeds import seed_for
+from rarecast.methods.subset_neighbours import MOST_PAIRS, SubsetNeighbours
 from rarecast.methods.trial_scores import FOLD_SCORES
-from rarecast.model.arrays import Floats, Integers
+from rarecast.model.arrays import Flags, Floats, Integers
+from rarecast.model.forms import Neighbours
 from rarecast.model.links import by_target
 
 __all__ = ["Option", "Trials"]
@@ -25,6 +29,7 @@ _SURVIVING_ONE_IN = 3
 class Option:
     units: frozenset[Unit]
     setting: int  # a place in the search's grid
+    parent: frozenset[Unit] | None = field(default=None, compare=False)  # the subset that it is one move from
 
 
 class _InnerFold:
@@ -37,19 +42,29 @@ class _InnerFold:
         scored = ~np.isnan(x).any(axis=1) if preparation.complete_only else np.ones(len(x), bool)
         self.design = preparation.design(x[scored])
         self.event = by_target(fold.data.y[test[scored]], fold.data.classes)
-        self.units = [unit_of(column, plan.preparing.inputs, over) for column in preparation.columns]
+        self._units = [unit_of(column, plan.preparing.inputs, over) for column in preparation.columns]
+        self._neighbours: dict[tuple[int, int], SubsetNeighbours] = {}
 
-    def risk(self, plan: Plan, units: frozenset[Unit]) -> Floats:
-        training = self.fold.training(plan)
-        columns = np.flatnonzero([unit in units for unit in self.units])
-        if len(columns) == 0:  # the chosen predictors do not vary in this fold
+    def risk(self, plan: Plan, option: Option) -> Floats:
+        training, kept = self.fold.training(plan), self._kept(option.units)
+        seed = seed_for(self.fold.seed, plan.model)
+        if not kept.any():  # the chosen predictors do not vary in this fold
             shares = training.class_weights() / training.weights.sum()
             return np.tile(shares[-self.event.shape[1] :], (len(self.event), 1))
-        if len(columns) < len(self.units):
+        pairs = len(training.y) * len(self.design)
+        if plan.model == "knn" and option.parent is not None and pairs <= MOST_PAIRS:
+            form = cast(Neighbours, learn(plan, training, seed).form)
+            if (key := (form.power, len(form.rows))) not in self._neighbours:
+                self._neighbours[key] = SubsetNeighbours(self.design, form.rows, form.power)
+            return form.vote(*self._neighbours[key].nearest(kept, self._kept(option.parent), form.k))
+        columns = np.flatnonzero(kept)
+        if not kept.all():
             reads_bins = plan.estimator is None and BUILDERS[plan.model].reads_bins
             training = training.take_columns(columns, with_bins=reads_bins)
-        form = learn(plan, training, seed_for(self.fold.seed, plan.model)).form
-        return form.probabilities(self.design.take(columns, axis=1))
+        return learn(plan, training, seed).form.probabilities(self.design.take(columns, axis=1))
+
+    def _kept(self, units: frozenset[Unit]) -> Flags:
+        return np.array([unit in units for unit in self._units])
 
 
 class Trials:
@@ -70,8 +85,8 @@ class Trials:
         for inner in self._folds[len(scores) : folds]:
             if time.time() > self._deadline:
                 raise NotApplicableError(OUT_OF_TIME)
-            risk = inner.risk(self._plans[option.setting], option.units)
-            scores.append(float(np.mean([self._score(*pair) for pair in zip(inner.event.T, risk.T, strict=True)])))
+            risk = inner.risk(self._plans[option.setting], option)
+            scores.append(fmean(self._score(*pair) for pair in zip(inner.event.T, risk.T, strict=True)))
             self.fits += 1
         return sum(scores[:folds]) / folds
 

@@ -22,6 +22,7 @@ __all__ = [
     "Regression",
     "SupportVectors",
     "holds_rows",
+    "similarity",
 ]
 
 
@@ -127,13 +128,16 @@ class Neighbours:
     by_distance: bool
 
     def probabilities(self, design: Design) -> Floats:
-        found, distance = nearest_rows(design, self.rows, self.k, power=self.power)
+        return self.vote(*nearest_rows(design, self.rows, self.k, power=self.power))
+
+    def vote(self, found: Integers, distance: Floats) -> Floats:
         votes = self.weights[found]
         if self.by_distance:
             same = distance == 0  # rows identical to the patient's take the whole vote
             votes = votes * np.where(same.any(axis=1, keepdims=True), same, 1 / np.where(same, 1, distance))
-        labels = self.labels[found]
-        shares = normalised(np.column_stack([(votes * (labels == each)).sum(axis=1) for each in range(self.classes)]))
+        cells = self.labels[found] + self.classes * np.arange(len(found))[:, None]
+        totals = np.bincount(cells.ravel(), votes.ravel(), len(found) * self.classes).astype(np.float64)
+        shares = normalised(totals.reshape(-1, self.classes))
         return shares[:, 1:] if self.classes == 2 else shares
 
 
@@ -149,22 +153,25 @@ class SupportVectors:
     degree: int
 
     def output(self, design: Design) -> Floats:
-        rows = self.rows.astype(np.float64)
+        rows, shape = self.rows.astype(np.float64), (self.kernel, self.gamma, self.degree)
         blocks = np.array_split(design.astype(np.float64), 1 + len(design) // 512)
-        decisions = [self._similarity(block, rows) @ self.coefficients for block in blocks]
+        decisions = [similarity(block, rows, *shape) @ self.coefficients for block in blocks]
         return np.concatenate(decisions)[:, None] + self.intercept
 
     def probabilities(self, design: Design) -> Floats:
         return from_log_odds(self.output(design))
 
-    def _similarity(self, block: Floats, rows: Floats) -> Floats:
-        products = block @ rows.T
-        if self.kernel == "rbf":
-            squares = np.square(block).sum(axis=1)[:, None] + np.square(rows).sum(axis=1)
-            return np.exp(self.gamma * (2 * products - squares))
-        if self.kernel == "poly":
-            return (self.gamma * products) ** self.degree
-        return np.tanh(self.gamma * products) if self.kernel == "sigmoid" else products
+
+def similarity(first: Floats, second: Floats, kernel: str, gamma: float, degree: int) -> Floats:
+    """A support vector machine's kernel, for each pair of rows."""
+    if kernel == "linear":
+        return first @ second.T
+    pairs = (gamma * first) @ second.T
+    if kernel == "rbf":
+        pairs -= gamma / 2 * np.square(first).sum(axis=1)[:, None]
+        pairs -= gamma / 2 * np.square(second).sum(axis=1)
+        return np.exp(np.add(pairs, pairs, out=pairs), out=pairs)
+    return np.tanh(pairs, out=pairs) if kernel == "sigmoid" else np.power(pairs, degree, out=pairs)
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,17 @@ from typing import Any
 import numpy as np
 
 from rarecast.methods.learners.forests import leaf_size
+from rarecast.methods.learners.grower import Growth, grow, join
 from rarecast.methods.subsample import capped
 from rarecast.methods.training import Learned, TrainingSet
-from rarecast.model.forms import Gaussians, Neighbours, Regression, SupportVectors
+from rarecast.model.arrays import Floats
+from rarecast.model.forms import Gaussians, Neighbours, Regression, SupportVectors, similarity
 from rarecast.model.trees import Trees
 
-__all__ = ["from_sklearn_tree", "knn", "naive_bayes", "svm", "tree"]
+__all__ = ["knn", "naive_bayes", "svm", "tree"]
+
+_ROWS_TO_PAIR_AT_ONCE = 4000  # one matrix product is far quicker than libsvm's pair at a time, and takes 128 MB
+_ROWS_A_STRIP = 64
 
 
 def naive_bayes(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
@@ -26,22 +31,27 @@ def naive_bayes(training: TrainingSet, settings: dict[str, Any], seed: int) -> L
 
 
 def tree(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
-    from sklearn.tree import DecisionTreeClassifier
-
     leaf = settings["min_samples_leaf"]
     if leaf == "auto":
         leaf = min(4 * leaf_size(len(training.y), training.real_cases), max(len(training.y) // 10, 1))
+    growth = Growth(settings["max_depth"], leaf, entropy=settings["criterion"] == "entropy")
+    if settings["splitter"] == "random":
+        return Learned(_random_tree(training, growth, seed), {"min_samples_leaf": leaf})
+    everyone, target = np.arange(len(training.y)), training.y.astype(np.float64)
+    grown = grow(training.bins, everyone, training.weights, target, training.classes, growth, seed)
+    return Learned(join([grown], np.zeros(grown.value.shape[1]), "risk"), {"min_samples_leaf": leaf})
+
+
+def _random_tree(training: TrainingSet, growth: Growth, seed: int) -> Trees:
+    from sklearn.tree import DecisionTreeClassifier
+
     fitted = DecisionTreeClassifier(
-        criterion=settings["criterion"],
-        splitter=settings["splitter"],
-        max_depth=None if settings["max_depth"] == "none" else settings["max_depth"],
-        min_samples_leaf=leaf,
+        criterion="entropy" if growth.entropy else "gini",
+        splitter="random",
+        max_depth=None if growth.max_depth == "none" else growth.max_depth,
+        min_samples_leaf=growth.min_leaf,
         random_state=seed,
     ).fit(training.design, training.y, sample_weight=training.weights)
-    return Learned(from_sklearn_tree(fitted), {"min_samples_leaf": leaf})
-
-
-def from_sklearn_tree(fitted: Any) -> Trees:
     nodes = fitted.tree_
     leaf = nodes.children_left < 0
     children = np.where(leaf, np.arange(nodes.node_count), [nodes.children_left, nodes.children_right]).T
@@ -75,19 +85,37 @@ def knn(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
 
 def svm(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
     """A subsample is not weighted back: a margin between very unequal classes ranks poorly, and calibration follows."""
+    from sklearn import config_context
     from sklearn.svm import SVC
 
     kept = capped(training, settings["max_rows"], seed)
     design = kept.design.astype(np.float64)
     named = {"scale": 1 / (design.shape[1] * (design.var() or 1)), "auto": 1 / design.shape[1]}
     gamma = float(named.get(settings["gamma"], settings["gamma"]))
-    fitted = SVC(C=settings["C"], kernel=settings["kernel"], gamma=gamma, degree=settings["degree"], max_iter=2_000_000)
-    fitted.fit(design, kept.y, sample_weight=kept.weights if kept is training else None)
-    notes = _subsample_note(training, settings)
+    shape = settings["kernel"], gamma, settings["degree"]
+    fitted = SVC(C=settings["C"], kernel="precomputed", max_iter=2_000_000)
+    if len(design) <= _ROWS_TO_PAIR_AT_ONCE:
+        given = _every_pair(design, *shape)
+    else:
+        given = design
+        fitted.set_params(kernel=settings["kernel"], gamma=gamma, degree=settings["degree"])
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        fitted.fit(given, kept.y, sample_weight=kept.weights if kept is training else None)
+    vectors, notes = kept.design[fitted.support_], _subsample_note(training, settings)
     if settings["kernel"] == "linear":
-        return Learned(Regression(fitted.intercept_, fitted.coef_.T.copy()), notes=notes)
-    vectors = (kept.design[fitted.support_], fitted.dual_coef_[0], float(fitted.intercept_[0]))
-    return Learned(SupportVectors(*vectors, settings["kernel"], gamma, settings["degree"]), {"gamma": gamma}, notes)
+        return Learned(Regression(fitted.intercept_, vectors.T @ fitted.dual_coef_.T), notes=notes)
+    form = SupportVectors(vectors, fitted.dual_coef_[0], float(fitted.intercept_[0]), *shape)
+    return Learned(form, {"gamma": gamma}, notes)
+
+
+def _every_pair(design: Floats, kernel: str, gamma: float, degree: int) -> Floats:
+    """Each pair is worked out once, a strip at a time."""
+    pairs = np.empty((len(design), len(design)))
+    for start in range(0, len(design), _ROWS_A_STRIP):
+        strip = slice(start, start + _ROWS_A_STRIP)
+        pairs[strip, start:] = found = similarity(design[strip], design[start:], kernel, gamma, degree)
+        pairs[start:, strip] = found.T
+    return pairs
 
 
 def _subsample_note(training: TrainingSet, settings: dict[str, Any]) -> tuple[str, ...]:

@@ -32,7 +32,7 @@ BUILDERS = {
     "lasso": Builder("lasso", "lasso", many_classes=None),
     "spline_logistic": Builder("logistic", "spline_logistic", many_classes=None),
     "naive_bayes": Builder("classical", "naive_bayes"),
-    "tree": Builder("classical", "tree"),
+    "tree": Builder("classical", "tree", reads_bins=True),
     "random_forest": _FOREST,
     "bagging": _FOREST,
     "adaboost": Builder("adaboost", "adaboost", reads_bins=True),

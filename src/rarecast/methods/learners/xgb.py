@@ -1,11 +1,12 @@
 """XGBoost, read back into the common form of trees."""
 
-import json
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import xgboost
+from pydantic_core import from_json
 
 from rarecast.errors import CannotFitError, NotApplicableError
 from rarecast.methods.learners.stopping import MOST_ROUNDS, Stopper, rounds_for_few_cases
@@ -103,10 +104,10 @@ def _focal_objective(training: TrainingSet, gamma: float, log_odds: Floats, _: A
 
 
 def as_trees(booster: xgboost.Booster, base: Floats) -> Trees:
-    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+    model = from_json(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
 
     def gathered(name: str, kind: type) -> Any:
-        return np.array([each for tree in model["trees"] for each in tree[name]], kind)
+        return np.fromiter(chain.from_iterable(tree[name] for tree in model["trees"]), kind)
 
     sizes = [len(tree["left_children"]) for tree in model["trees"]]
     roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
