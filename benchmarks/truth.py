@@ -23,11 +23,12 @@ EVENTS = (500, 100, 25)
 SIGNALS = {"none": 0.0, "weak": 0.4, "strong": 1.0}
 PREVALENCE = 0.08
 FRESH_ROWS = 25_000
+SEEDS_FROM = 10**6  # the factors that widen the intervals were set on lower seeds
 REPLAY_ONE_IN = 10  # resampling first is so far off that a few cohorts show it
 
 
 def one_cohort(events, number):
-    signal, seed = list(SIGNALS)[number % 3], 1000 * events + number
+    signal, seed = list(SIGNALS)[number % 3], SEEDS_FROM + 1000 * events + number
     table = simulate(round(events / PREVALENCE), prevalence=PREVALENCE, signal=SIGNALS[signal], seed=seed).table
     replay = number % REPLAY_ONE_IN == 0
     study = rarecast.run(table, outcome=OUTCOME, seed=number, explain=False, leak_replay=replay, jobs=1, quiet=True)
@@ -39,6 +40,8 @@ def one_cohort(events, number):
             np.repeat([1, 0], FRESH_ROWS), np.tile(risk, 2), sample_weight=np.r_[chance, 1 - chance]
         ),
         "sensitivity": float(np.average(risk >= results.final.threshold, weights=chance)),
+        "specificity": float(np.average(risk < results.final.threshold, weights=1 - chance)),
+        "ppv": float(chance[risk >= results.final.threshold].mean()),
     }
     row = {"events": events, "number": number, "signal": signal, "o_e": float(chance.sum() / risk.sum())}
     for name, value in true.items():
@@ -69,6 +72,8 @@ def summary(rows, by):
         "sensitivity": (pl.col("sensitivity").mean(), ".3f"),
         "covered ": (covers("sensitivity"), ".0%"),
         "width ": (width("sensitivity"), ".2f"),
+        "specificity covered": (covers("specificity"), ".0%"),
+        "PPV covered": (covers("ppv"), ".0%"),
         "O/E": (pl.col("o_e").mean(), ".2f"),
         "claims a benefit": (pl.col("claims_benefit").mean(), ".1%"),
         "bias, best of grid": ((pl.col("best_of_grid") - pl.col("auroc")).mean(), "+.3f"),

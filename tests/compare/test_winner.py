@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
+from rarecast.compare.carry import carried
 from rarecast.compare.scorecard import Scorecard, tally
 from rarecast.compare.winner import choose, corrected_estimates
 from rarecast.stats.bootstrap import Resamples
 from rarecast.stats.logistic import expit
+from rarecast.stats.thresholds import Threshold
 
 
 def contest(event, risks, metric, seed=0):
@@ -46,3 +48,28 @@ def test_the_simpler_candidate_wins_a_near_tie():
     event, (risk,) = graded([0])
     choice, _, _ = contest(event, [risk, risk + 1e-5 * (event - risk)], "log_loss")
     assert (choice.winner, choice.best) == (0, 1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_corrected_figures_at_the_threshold_are_of_one_table(seed):
+    rng, event = np.random.default_rng(seed), np.arange(1500) < 30
+    resamples, risks = Resamples(1500, count=200, seed=seed), rng.random((8, 2, 1500, 1)) + 0.3 * event[:, None]
+    cards = [Scorecard(event[:, None], risk / 1.3, risk > rng.uniform(0.2, 1), None) for risk in risks]
+    tally(cards, resamples, lambda function, items: list(map(function, items)))
+    found = corrected_estimates(cards, choose(cards, "auroc"), resamples, parameters=0)[-1]
+    caught, cleared = 30 * found["sensitivity"].estimate, 1470 * found["specificity"].estimate
+    assert found["ppv"].estimate == pytest.approx(caught / (caught + 1470 - cleared))
+    assert found["npv"].estimate == pytest.approx(cleared / (cleared + 30 - caught))
+    assert found["accuracy"].estimate == pytest.approx((caught + cleared) / 1500)
+    assert found["ppv"].low < found["ppv"].estimate < found["ppv"].high
+
+
+def test_a_final_model_that_ranks_as_the_folds_did_adds_next_to_no_doubt_to_its_threshold():
+    rng = np.random.default_rng(0)
+    risk, trained = rng.random((2000, 1)), np.arange(2000) % 5 != np.arange(5)[:, None]
+    threshold = [Threshold(0.6, "sensitivity", 0.8, True, None)]
+    (alike,), (unlike,) = (
+        carried(threshold, np.tile(risk, (5, 1, 1)), trained, each) for each in (risk**2, rng.random((2000, 1)))
+    )
+    assert alike.threshold.value == pytest.approx(0.36, abs=0.005)
+    assert alike.error < 0.005 < 0.012 < unlike.error

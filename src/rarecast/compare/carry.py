@@ -39,8 +39,10 @@ def carried(thresholds: Sequence[Threshold], in_folds: Floats, trained: Flags, d
         by_fold = [_share(risks[rows], threshold) for risks, rows in zip(in_folds[..., target], trained, strict=True)]
         variance = np.var(by_fold, ddof=1) / len(by_fold)
         if threshold.rule not in _GIVEN_AS_A_RISK and abs(share - unseen) <= _MOST_MEMORISED:
+            usual = (in_folds[..., target] >= threshold.value).mean(axis=0)
             threshold = _flagging(share, deployed[:, target], threshold)
-            variance += share * (1 - share) / len(deployed)
+            # Both shares are of the same rows, so only the rows on which the models differ add to the error.
+            variance += np.square((deployed[:, target] >= threshold.value) - usual).mean() / len(deployed)
         found.append(Carried(threshold, _share(deployed[:, target], threshold) - share, math.sqrt(variance)))
     return tuple(found)
 

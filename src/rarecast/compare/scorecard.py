@@ -65,6 +65,11 @@ class Scorecard:
         is_mean_of_several = target == -1 and len(self._judged) > 1
         return found if is_mean_of_several else self._judged[target][0].widened(found, patient)
 
+    def prevalences(self) -> Floats:
+        """Of each target among the rows that are judged."""
+        tables = np.array([repeats[0].confusion() for repeats in self._judged])
+        return tables[:, 1::2].sum(axis=1) / tables.sum(axis=1)
+
     def events(self, target: int, patient: NDArray | None) -> float:
         """The effective number of patients with one target's event; 0 for a mean of several."""
         is_mean_of_several = target == -1 and len(self._judged) > 1

@@ -13,7 +13,7 @@ from rarecast.compare.scorecard import Scorecard
 from rarecast.model.arrays import Floats, Integers
 from rarecast.stats.bootstrap import Resamples
 from rarecast.stats.estimate import Z_95, Estimate, interval, wilson
-from rarecast.stats.metrics import METRICS
+from rarecast.stats.metrics import METRICS, two_by_two
 
 __all__ = ["Choice", "choose", "corrected_estimates"]
 
@@ -22,6 +22,9 @@ _TIE_ERRORS, _TIE_SHARE = 0.25, 0.0005
 _ONE_SPLIT = 1.1  # without repeats the luck of the folds stays in; in simulation, intervals were a tenth too narrow
 _OVERALL = ("auroc", "auprc", "log_loss", "brier", "scaled_brier")
 _OF_DISCRIMINATION = ("auroc", "auprc", "calibration_slope", "informedness", "mcc", "markedness")
+
+_Correction = tuple[Floats, Floats]
+"""For each target: what to add to the winner's figure, and in each resample the doubt about which candidate wins."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ def corrected_estimates(
     that fold's own luck, which lowers a pooled AUROC but not a deployed model's, so their figures take precedence.
     """
     final, corrections = cards[choice.winner], _corrections(cards, choice, resamples, rankings)
+    if "sensitivity" in corrections and (choice.in_resamples != choice.winner).any():
+        corrections |= _following_from_the_rates(final, corrections["sensitivity"], corrections["specificity"])
     estimates = []
     for target in _targets(final):
         stretch, found = _training_doubt(final, target, parameters), {}
@@ -73,10 +78,8 @@ def corrected_estimates(
 
 def _corrections(
     cards: Sequence[Scorecard], choice: Choice, resamples: Resamples, rankings: Sequence[Scorecard]
-) -> dict[str, tuple[Floats, Floats]]:
-    """By metric: what to add to the winner's figure for each target, and the doubt about which candidate wins.
-
-    A candidate's luck is how much worse it does on left-out patients in the resamples that it won than in all of
+) -> dict[str, _Correction]:
+    """A candidate's luck is how much worse it does on left-out patients in the resamples that it won than in all of
     them. Taking that from its figure on all patients avoids the bias that some metrics have in a smaller sample.
     """
     final, contenders = cards[choice.winner], np.union1d(choice.in_resamples, [choice.winner])
@@ -91,6 +94,25 @@ def _corrections(
         luck_free = (left_out - _mean(left_out)[..., None] + points[..., None])[won, :, np.arange(len(won))].T
         doubt = np.nan_to_num(points[won].T - _mean(points[won].T)[:, None])
         corrections[name] = _mean(luck_free) - final.point[name], np.roll(doubt, 1, axis=1)  # apart from its resample
+    return corrections
+
+
+def _following_from_the_rates(final: Scorecard, *rates: _Correction) -> dict[str, _Correction]:
+    """Corrected one by one, the figures at a threshold could contradict each other. So sensitivity and specificity
+    are corrected, and the rest are worked out from those and the prevalence."""
+    sensitivity, specificity = (
+        ((final.point[name] + shift)[:, None] + np.pad(doubt, ((0, 0), (1, 0))))[:-1].clip(0, 1)
+        for name, (shift, doubt) in zip(("sensitivity", "specificity"), rates, strict=True)
+    )
+    events = final.prevalences()[:, None]
+    with np.errstate(all="ignore"):
+        true_negatives, true_positives = (1 - events) * specificity, events * sensitivity
+        implied = two_by_two(true_negatives, events - true_positives, 1 - events - true_negatives, true_positives)
+    corrections = {}
+    for name in implied.keys() - {"sensitivity", "specificity"}:
+        values = np.where(np.isfinite(implied[name]), implied[name], np.nan)
+        values = np.vstack([values, _mean(values.T)])
+        corrections[name] = values[:, 0] - final.point[name], np.nan_to_num(values[:, 1:] - values[:, :1])
     return corrections
 
 

@@ -17,7 +17,7 @@ from rarecast.stats.logistic import RISK_FLOOR
 from rarecast.stats.ranks import cuts
 from rarecast.stats.sums import Ranking, resampled_sums
 
-__all__ = ["METRICS", "PROPORTIONS", "Judged", "Metric", "averaged"]
+__all__ = ["METRICS", "PROPORTIONS", "Judged", "Metric", "averaged", "two_by_two"]
 
 Totals = Mapping[str, NDArray[np.float64]]
 
@@ -210,11 +210,15 @@ def _metrics(totals: Totals, names: Sequence[str]) -> dict[str, NDArray[np.float
 
 def _from_counts(totals: Totals) -> dict[str, NDArray[np.float64]]:
     tn, fn, fp, tp = (totals[name] for name in ("tn", "fn", "fp", "tp"))
+    areas = {"auroc": 1 - totals["discordant"] / ((tp + fn) * (tn + fp)), "auprc": totals["precision"] / (tp + fn)}
+    return areas | two_by_two(tn, fn, fp, tp)
+
+
+def two_by_two(tn: NDArray, fn: NDArray, fp: NDArray, tp: NDArray) -> dict[str, NDArray[np.float64]]:
+    """The metrics at a threshold, from the table of flags against events. Callers silence division by zero."""
     events, others = tp + fn, tn + fp
     sensitivity, specificity, ppv, npv = tp / events, tn / others, tp / (tp + fp), tn / (tn + fn)
     return {
-        "auroc": 1 - totals["discordant"] / (events * others),
-        "auprc": totals["precision"] / events,
         "sensitivity": sensitivity,
         "specificity": specificity,
         "ppv": ppv,
