@@ -178,6 +178,13 @@ def test_pooling_finds_sites_that_differ_and_skips_rows_without_a_risk():
     assert intercept.prediction_low < intercept.estimate.low < 0 < intercept.estimate.high < intercept.prediction_high
 
 
+def test_sites_that_each_caught_every_event_pool_to_every_event():
+    event, risk = np.arange(400) < 12, np.random.default_rng(0).random(400)
+    pooled = {each.metric: each.estimate for each in pool(event, risk, event | (risk > 0.5), np.arange(400) % 3).pooled}
+    assert (pooled["sensitivity"].estimate, pooled["sensitivity"].high) == (1, 1)
+    assert pooled["sensitivity"].low == approx(12 / (12 + 1.96**2), abs=1e-4)
+
+
 def test_rows_without_a_site_are_a_group_of_their_own():
     found = pool(EVENT, RISK, FLAGGED, TABLE["smoking"].to_numpy())
     assert [group.label for group in found.groups] == ["current", "former", "never", "(blank)"]

@@ -6,6 +6,7 @@ Scales follow Snell et al. 2018, Stat Methods Med Res 27:3505-3522: logit for th
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from rarecast.cohort.description_groups import BLANK, value_label
 from rarecast.compare.subgroups import GROUP_METRICS, GroupPerformance, performance_by_group
-from rarecast.stats.estimate import UNDEFINED, Estimate, defined
+from rarecast.stats.estimate import UNDEFINED, Estimate, defined, wilson
 from rarecast.stats.logistic import expit, logit
 from rarecast.stats.meta import random_effects
 from rarecast.stats.predictions import Predictions
@@ -85,8 +86,14 @@ def _pooled(name: str, parts: list[Predictions]) -> Pooled:
     count = int(usable.sum())
     if count < 2:
         return Pooled(name, count, UNDEFINED, scale=scale, note="Pooling needs an estimate from at least two.")
-    fit = random_effects(values[usable], errors[usable])
     notes = [f"{len(parts) - count} of {len(parts)} gave no estimate to pool."] if count < len(parts) else []
+    pooled = list(compress(parts, usable))
+    if scale == "logit" and (bounds := {part.point([name])[name] for part in pooled}) in ({0}, {1}):
+        # Moving each in by half a patient would give a mean that none of them had.
+        size, bound = sum(part.size(name) for part in pooled), bounds.pop()
+        notes.append("All gave the same figure, so their patients are counted together.")
+        return Pooled(name, count, wilson(bound * size, size), scale=scale, note=" ".join(notes))
+    fit = random_effects(values[usable], errors[usable])
     prediction = _back(fit.prediction, scale)
     if count < _FEWEST_FOR_PREDICTION:
         prediction = UNDEFINED
