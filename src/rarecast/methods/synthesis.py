@@ -32,10 +32,19 @@ class Order:
     def cases(self) -> Design:
         return self.training.design[self.training.y == self.label]
 
-    def others_among_nearest(self, k: int) -> Integers:
-        """For each case, how many of its `k` nearest rows are of another class."""
-        nearest = other_rows_nearest(self.cases, self.training.design, min(k, len(self.training.y) - 1))
-        return (self.training.y[nearest] != self.label).sum(axis=1)
+    def nearest(self, k: int) -> tuple[Integers, Integers]:
+        """For each case, its `k` nearest rows, and its `neighbours` nearest as places among the cases."""
+        cases, design = self.cases, self.training.design
+        own, rest = np.flatnonzero(self.training.y == self.label), np.flatnonzero(self.training.y != self.label)
+        among_own, own_distance = nearest_rows(cases, cases, min(k + 1, len(own)))
+        among_rest, rest_distance = nearest_rows(cases, design[rest], min(k + 1, len(rest)))
+        rows = np.hstack([own[among_own], rest[among_rest]])
+        order = np.lexsort([rows, np.hstack([own_distance, rest_distance])])[:, 1 : k + 1]
+        return np.take_along_axis(rows, order, axis=1), among_own[:, 1 : self.neighbours + 1]
+
+    def others_among(self, rows: Integers) -> Integers:
+        """For each case, how many of these rows are of another class."""
+        return (self.training.y[rows] != self.label).sum(axis=1)
 
 
 def other_rows_nearest(queries: Design, rows: Design, k: int) -> Integers:
@@ -51,26 +60,28 @@ def smote(order: Order) -> Design:
 
 
 def borderline(order: Order, *, toward_others: bool) -> Design:
-    others = order.others_among_nearest(_DANGER_NEIGHBOURS)
-    danger = order.cases[(others >= _DANGER_NEIGHBOURS / 2) & (others < _DANGER_NEIGHBOURS)]
-    if len(danger) == 0:
+    rows, cases = order.nearest(max(_DANGER_NEIGHBOURS, order.neighbours))
+    others = order.others_among(rows[:, :_DANGER_NEIGHBOURS])
+    danger = (others >= _DANGER_NEIGHBOURS / 2) & (others < _DANGER_NEIGHBOURS)
+    if not danger.any():
         raise CannotFitError("No case is on a border: each is either safe or surrounded by other classes.")
-    pool = order.training.design if toward_others else order.cases
-    start, end, step = _draw_lines(other_rows_nearest(danger, pool, order.neighbours), order)
+    pool, nearest = (order.training.design, rows[:, : order.neighbours]) if toward_others else (order.cases, cases)
+    start, end, step = _draw_lines(nearest[danger], order)
     if toward_others:
         other = order.training.y[end] != order.label
         step[other] *= RandomState(order.seed).uniform(0, 0.5, other.sum())
-    return _along(danger[start], pool[end], step)
+    return _along(order.cases[danger][start], pool[end], step)
 
 
 def adasyn(order: Order) -> Design:
-    difficulty = order.others_among_nearest(order.neighbours) / order.neighbours
+    rows, nearest = order.nearest(order.neighbours)
+    difficulty = order.others_among(rows) / order.neighbours
     if not difficulty.any():
         raise CannotFitError("No case has a neighbour of another class, so ADASYN has nowhere to add cases.")
     cases = order.cases
     start = np.repeat(np.arange(len(cases)), np.rint(difficulty / difficulty.sum() * order.count).astype(int))
     rng = RandomState(order.seed)
-    end = other_rows_nearest(cases, cases, order.neighbours)[start, rng.choice(order.neighbours, size=len(start))]
+    end = nearest[start, rng.choice(order.neighbours, size=len(start))]
     return _along(cases[start], cases[end], rng.uniform(size=len(start)))
 
 
@@ -81,8 +92,8 @@ def safe_level(order: Order) -> Design:
     line that is the ratio of their levels; so it is a copy of that parent when the other's level is 0.
     """
     cases = order.cases
-    level = order.neighbours - order.others_among_nearest(order.neighbours)
-    nearest = other_rows_nearest(cases, cases, order.neighbours)
+    rows, nearest = order.nearest(order.neighbours)
+    level = order.neighbours - order.others_among(rows)
     starts, places = np.nonzero(level[:, None] + level[nearest] > 0)
     if len(starts) == 0:
         raise CannotFitError("Every case has a safe level of 0: none has another case among its nearest rows.")
