@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from rarecast.model.arrays import Flags, Floats
 from rarecast.model.pipeline import smoothed_log_odds
 from rarecast.stats.logistic import expit, fit_logistic
-from rarecast.stats.metrics import Judged
+from rarecast.stats.metrics import Judged, two_by_two
 
 __all__ = ["FOLD_SCORES", "log_score"]
 
@@ -35,17 +36,20 @@ def _brier(event: Flags, risk: Floats) -> float:
     return -float(np.square(event - _calibrated(event, risk)).mean())
 
 
-def _judged(name: str) -> Callable[[Flags, Floats], float]:
-    def score(event: Flags, risk: Floats) -> float:
-        value = Judged(event, risk, risk > 0.5).point([name])[name]
-        return 0.0 if math.isnan(value) else value
+def _area(name: str, event: Flags, risk: Floats) -> float:
+    return float(np.nan_to_num(Judged(event, risk, risk > 0.5).point([name])[name]))
 
-    return score
+
+def _at_a_half(name: str, event: Flags, risk: Floats) -> float:
+    """The threshold that published searches take."""
+    with np.errstate(all="ignore"):
+        value = float(two_by_two(*np.bincount(2 * (risk > 0.5) + event, minlength=4).astype(np.float64))[name])
+    return value if math.isfinite(value) else 0.0
 
 
 FOLD_SCORES: dict[str, Callable[[Flags, Floats], float]] = {
     "log_loss": lambda event, risk: log_score(event, _calibrated(event, risk)),
     "brier": _brier,
-    # Those that need a threshold take 0.5, as published searches do.
-    **{name: _judged(name) for name in ("auroc", "auprc", "accuracy", "f1", "mcc", "informedness")},
+    **{name: partial(_area, name) for name in ("auroc", "auprc")},
+    **{name: partial(_at_a_half, name) for name in ("accuracy", "f1", "mcc", "informedness")},
 }

@@ -15,9 +15,10 @@ from rarecast.methods.learners.table import BUILDERS, learn
 from rarecast.methods.plan import Plan, Search, Unit
 from rarecast.methods.seeds import seed_for
 from rarecast.methods.subset_neighbours import MOST_PAIRS, SubsetNeighbours
+from rarecast.methods.training import TrainingSet
 from rarecast.methods.trial_scores import FOLD_SCORES
 from rarecast.model.arrays import Flags, Floats, Integers
-from rarecast.model.forms import Neighbours
+from rarecast.model.forms import Form, Neighbours
 from rarecast.model.links import by_target
 
 __all__ = ["Option", "Trials"]
@@ -43,25 +44,32 @@ class _InnerFold:
         self.design = preparation.design(x[scored])
         self.event = by_target(fold.data.y[test[scored]], fold.data.classes)
         self._units = [unit_of(column, plan.preparing.inputs, over) for column in preparation.columns]
-        self._neighbours: dict[tuple[int, int], SubsetNeighbours] = {}
+        self._neighbours: dict[int, tuple[Neighbours, SubsetNeighbours] | None] = {}
 
     def risk(self, plan: Plan, option: Option) -> Floats:
-        training, kept = self.fold.training(plan), self._kept(option.units)
-        seed = seed_for(self.fold.seed, plan.model)
-        if not kept.any():  # the chosen predictors do not vary in this fold
+        kept = self._kept(option.units)
+        if kept.any() and option.parent is not None and (neighbours := self._neighbours_for(plan, option.setting)):
+            form, search = neighbours
+            return form.vote(*search.nearest(kept, self._kept(option.parent), form.k))
+        training, columns = self.fold.training(plan), np.flatnonzero(kept)
+        if len(columns) == 0:  # the chosen predictors do not vary in this fold
             shares = training.class_weights() / training.weights.sum()
             return np.tile(shares[-self.event.shape[1] :], (len(self.event), 1))
-        pairs = len(training.y) * len(self.design)
-        if plan.model == "knn" and option.parent is not None and pairs <= MOST_PAIRS:
-            form = cast(Neighbours, learn(plan, training, seed).form)
-            if (key := (form.power, len(form.rows))) not in self._neighbours:
-                self._neighbours[key] = SubsetNeighbours(self.design, form.rows, form.power)
-            return form.vote(*self._neighbours[key].nearest(kept, self._kept(option.parent), form.k))
-        columns = np.flatnonzero(kept)
-        if not kept.all():
+        if len(columns) < len(kept):
             reads_bins = plan.estimator is None and BUILDERS[plan.model].reads_bins
             training = training.take_columns(columns, with_bins=reads_bins)
-        return learn(plan, training, seed).form.probabilities(self.design.take(columns, axis=1))
+        return self._learn(plan, training).probabilities(self.design.take(columns, axis=1))
+
+    def _learn(self, plan: Plan, training: TrainingSet) -> Form:
+        return learn(plan, training, seed_for(self.fold.seed, plan.model)).form
+
+    def _neighbours_for(self, plan: Plan, setting: int) -> tuple[Neighbours, SubsetNeighbours] | None:
+        """Kept for one setting at a time, which is how selectors work."""
+        if plan.model == "knn" and setting not in self._neighbours:
+            form = cast(Neighbours, self._learn(plan, self.fold.training(plan)))
+            fits = len(form.rows) * len(self.design) <= MOST_PAIRS
+            self._neighbours = {setting: (form, SubsetNeighbours(self.design, form.rows, form.power)) if fits else None}
+        return self._neighbours.get(setting)
 
     def _kept(self, units: frozenset[Unit]) -> Flags:
         return np.array([unit in units for unit in self._units])
