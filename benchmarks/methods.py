@@ -51,7 +51,7 @@ BOOSTING = {
     "n_estimators": 100,
     "max_depth": 4,
     "learning_rate": 0.08,
-    "colsample_bytree": 0.4,
+    "colsample_bynode": 0.25,
     "subsample": 0.7,
     "max_bin": 64,
 }

@@ -32,7 +32,7 @@ PUBLISHED = {
     "random_forest": {"n_estimators": 100, "min_samples_leaf": 1, "max_samples": 1.0},
     "xgboost": {
         **{"n_estimators": 100, "max_depth": 3, "learning_rate": 0.3},
-        **{"colsample_bytree": 1.0, "subsample": 1.0, "reg_lambda": 1.0, "max_bin": 256},
+        **{"colsample_bynode": 1.0, "subsample": 1.0, "reg_lambda": 1.0, "max_bin": 256},
     },
     "adaboost": {"n_estimators": 50, "learning_rate": 1.0},
     "mlp": {"batch_size": 200, "max_epochs": 200, **NETWORK},

@@ -56,7 +56,7 @@ LIBRARIES = {
             "n_estimators": 100,
             "learning_rate": 0.3,
             "max_depth": 6,
-            "colsample_bytree": 1.0,
+            "colsample_bynode": 1.0,
             "subsample": 1.0,
             "reg_lambda": 1.0,
         },

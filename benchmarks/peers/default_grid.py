@@ -29,7 +29,7 @@ folds = StratifiedKFold(5, shuffle=True, random_state=0)
 
 def xgboost(**settings):
     return XGBClassifier(
-        n_estimators=150, max_depth=4, learning_rate=0.08, colsample_bytree=0.4, max_bin=64, n_jobs=1, **settings
+        n_estimators=150, max_depth=4, learning_rate=0.08, colsample_bynode=0.25, max_bin=64, n_jobs=1, **settings
     )
 
 

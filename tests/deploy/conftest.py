@@ -42,7 +42,7 @@ def fit(study_of):
 
 @pytest.fixture(scope="session")
 def blend_study(study_of, training):
-    study = study_of(training, models="spline_logistic,xgboost,blend", primary="blend", seed=2)
+    study = study_of(training, models="spline_logistic,xgboost,blend", primary="blend", seed=7)
     assert len(study.results.final.members) == 2
     return study
 

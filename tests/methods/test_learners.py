@@ -159,7 +159,19 @@ def test_xgboost_form_matches_the_booster_on_blanks_and_split_points(sample, cla
     start = np.tile(base, (400, 1))
     booster, _ = boost(training, MODELS["xgboost"].defaults() | {"max_depth": 4}, 0, start, base)
     theirs = booster.predict(xgboost.DMatrix(new, base_margin=start), strict_shape=True)
-    np.testing.assert_allclose(as_trees(booster, base).probabilities(new), theirs, atol=1e-6, rtol=0)
+    np.testing.assert_allclose(as_trees(booster, base, training).probabilities(new), theirs, atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_xgboost_fits_flags_as_the_library_does_on_a_full_matrix(sample, fitted, seed):
+    training, new = sample(900, levels=12, seed=seed), sample(seed=9, levels=12).design
+    for design in (training.design, new):
+        design[:, [0, 1, 3]] = design[:, [0, 1, 3]] > [0.5, -1, 2]
+        design[::7, [2, 3]] = np.nan  # a flag with blanks must keep its zeros
+    settings = {"n_estimators": 30, "max_depth": 3, "learning_rate": 0.2, "colsample_bynode": 1.0, "subsample": 1.0}
+    library = xgboost.XGBClassifier(reg_lambda=10, base_score=training.y.mean(), n_jobs=1, **settings)
+    assert training.indicators.tolist() == [True, True, False, False, False]
+    assert_same_risks(fitted("xgboost", training, **settings), fit_library(library, training), new, 1e-5)
 
 
 @pytest.mark.parametrize("gamma", [0.0, 0.5, 2.0])

@@ -23,8 +23,9 @@ from rarecast.stats.thresholds import choose_threshold
 
 __all__ = ["UPDATES", "Updater"]
 
-# What is left to learn is small, so the trees are shallow and the steps short.
-_BOOSTING = {"max_depth": 2, "learning_rate": 0.05, "n_estimators": "auto"}
+# What is left to learn is small, so the trees are shallow, and the steps are short unless events are many.
+_DEPTH, _SHORTEST_STEP, _LONGEST_STEP = 2, 0.05, 0.3
+_MANY_EVENTS = 4000
 _WATCH_ONE_IN = 4
 
 
@@ -118,15 +119,20 @@ def _followed_by(calibrator: Calibrator, line: Calibrator) -> Calibrator:
 
 
 def _boosted(training: TrainingSet, start: Floats, patient: Integers | None, seed: int) -> Trees:
-    """Held-back rows say how many rounds to take, and then all the rows are used."""
+    """Held-back rows say how many rounds to take. Then all the rows are used, unless events are many."""
     from rarecast.methods.learners.xgb import as_trees, boost
 
-    settings = MODELS["xgboost"].defaults() | _BOOSTING
+    step = float(np.clip(np.sqrt(training.real_cases) / 450, _SHORTEST_STEP, _LONGEST_STEP))
+    settings = MODELS["xgboost"].defaults() | {"max_depth": _DEPTH, "learning_rate": step}
     held_back = assign_folds(training.y, _WATCH_ONE_IN, patient=patient, seed=seed) == _WATCH_ONE_IN - 1
     kept, watched = (training.take_rows(np.flatnonzero(rows)) for rows in (~held_back, held_back))
     if min(kept.counts().min(), watched.counts().min()) > 0:  # a few large groups can hold all the events
-        settings |= boost(replace(kept, watch=watched), settings, seed, start[~held_back], start[held_back])[1]
-    return as_trees(boost(training, settings, seed, start, start[:0])[0], np.zeros(1))
+        kept = replace(kept, watch=watched)
+        booster, chosen = boost(kept, settings, seed, start[~held_back], start[held_back])
+        if training.real_cases >= _MANY_EVENTS:
+            return as_trees(booster, np.zeros(1), kept)
+        settings |= chosen
+    return as_trees(boost(training, settings, seed, start, start[:0])[0], np.zeros(1), training)
 
 
 def _for_target(trees: Trees, target: int, targets: int) -> Trees:

@@ -7,7 +7,7 @@ import numpy as np
 
 from rarecast.methods.binning import Bins, bin_columns
 from rarecast.methods.memo import Memo
-from rarecast.model.arrays import Design, Floats, Integers
+from rarecast.model.arrays import Design, Flags, Floats, Integers
 from rarecast.model.forms import Form
 from rarecast.model.preparation import Column
 
@@ -30,6 +30,16 @@ class TrainingSet:
     @property
     def bins(self) -> Bins:
         return self._memo.get("bins", lambda: bin_columns(self.design))
+
+    @property
+    def indicators(self) -> Flags:
+        """The columns that hold only 0 and 1, also in any held-back rows."""
+
+        def find() -> Flags:
+            own = ((self.design == 0) | (self.design == 1)).all(axis=0)
+            return own if self.watch is None else own & self.watch.indicators
+
+        return self._memo.get("indicators", find)
 
     def counts(self) -> Integers:
         return np.bincount(self.y, minlength=self.classes)

@@ -7,25 +7,26 @@ from typing import Any
 import numpy as np
 import xgboost
 from pydantic_core import from_json
+from scipy.sparse import csr_array
 
 from rarecast.errors import CannotFitError, NotApplicableError
 from rarecast.methods.learners.stopping import MOST_ROUNDS, Stopper, rounds_for_few_cases
 from rarecast.methods.training import Learned, TrainingSet
-from rarecast.model.arrays import Floats, Integers
+from rarecast.model.arrays import Design, Floats, Integers
 from rarecast.model.trees import Trees
 from rarecast.stats.logistic import expit, logit
 
 __all__ = ["as_trees", "boost", "focal_derivatives", "xgboost_learner"]
 
 _LOOK_EVERY = 10
-_PASSED_ON = ("colsample_bytree", "subsample", "min_child_weight", "reg_lambda", "max_bin")
+_PASSED_ON = ("colsample_bytree", "colsample_bynode", "subsample", "min_child_weight", "reg_lambda", "max_bin")
 
 
 def xgboost_learner(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
     shares = training.class_weights() / training.weights.sum()
     base = logit(shares[1:]) if training.classes == 2 else np.log(shares)
     booster, chosen = boost(training, settings, seed, np.tile(base, (len(training.y), 1)), base)
-    return Learned(as_trees(booster, base), chosen)
+    return Learned(as_trees(booster, base, training), chosen)
 
 
 def boost(
@@ -55,13 +56,12 @@ def _boost(
     }
     parameters.setdefault("objective", "binary:logistic")
     weights = None if (training.weights == 1).all() else training.weights
-    rows = xgboost.QuantileDMatrix(
-        training.design, training.y, weight=weights, base_margin=start, max_bin=settings["max_bin"], nthread=1
-    )
+    design, bins = _as_given(training.design, training), settings["max_bin"]
+    rows = xgboost.QuantileDMatrix(design, training.y, weight=weights, base_margin=start, max_bin=bins, nthread=1)
     watched, stopper = [], None
     if (watch := training.watch) is not None:
         margins = np.broadcast_to(watch_start, (len(watch.y), start.shape[1])).copy()
-        watched = [xgboost.DMatrix(watch.design, base_margin=margins, nthread=1)]
+        watched = [xgboost.DMatrix(_as_given(watch.design, training), base_margin=margins, nthread=1)]
         stopper = Stopper(training, watch, patience=max(round(2.4 / chosen["learning_rate"]), 20), stalls=True)
     booster = xgboost.Booster(parameters, [rows, *watched])
     objective = partial(_focal_objective, training, settings["focal_gamma"]) if settings["focal_gamma"] else None
@@ -103,7 +103,16 @@ def _focal_objective(training: TrainingSet, gamma: float, log_odds: Floats, _: A
     return training.weights * gradient, training.weights * np.maximum(curvature, 1e-6)  # the loss is not convex
 
 
-def as_trees(booster: xgboost.Booster, base: Floats) -> Trees:
+def _as_given(design: Design, training: TrainingSet) -> Design | csr_array:
+    """XGBoost's time goes by the cells present, and a 0/1 column splits the same way when its zeros are left out."""
+    if not training.indicators.any():
+        return design
+    present = (design != 0) | ~training.indicators
+    cells, row_starts = np.flatnonzero(present), np.append(0, present.sum(axis=1).cumsum())
+    return csr_array((design.ravel()[cells], cells % design.shape[1], row_starts), design.shape)
+
+
+def as_trees(booster: xgboost.Booster, base: Floats, training: TrainingSet) -> Trees:
     model = from_json(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
 
     def gathered(name: str, kind: type) -> Any:
@@ -116,12 +125,16 @@ def as_trees(booster: xgboost.Booster, base: Floats) -> Trees:
     condition = gathered("split_conditions", np.float32)  # at a leaf, its value
     value = np.zeros((len(nodes), len(base)))
     value[nodes, np.repeat(model["tree_info"], sizes)] = np.where(leaf, condition, 0)
+    column, blank_second = np.where(leaf, 0, gathered("split_indices", np.int32)), ~gathered("default_left", bool)
+    threshold = np.nextafter(condition, np.float32(-np.inf))  # XGBoost sends a value on the threshold second
+    on_indicator = training.indicators[column] & ~leaf  # there it took a 0 for a blank, and parted those from the 1s
+    children = np.where((on_indicator & blank_second)[:, None], children[:, ::-1], children)
     return Trees(
         roots=roots,
-        column=np.where(leaf, 0, gathered("split_indices", np.int32)),
-        threshold=np.nextafter(condition, np.float32(-np.inf)),  # XGBoost sends a value on the threshold second
+        column=column,
+        threshold=np.where(on_indicator, np.float32(0.5), threshold),
         children=np.where(leaf[:, None], nodes[:, None], children + np.repeat(roots, sizes)[:, None]),
-        blank_goes_second=~gathered("default_left", bool),
+        blank_goes_second=blank_second & ~on_indicator,
         value=value,
         cover=gathered("sum_hessian", np.float64),
         gain=np.where(leaf, 0, gathered("loss_changes", np.float64)),
