@@ -130,14 +130,19 @@ def test_a_missing_model_and_a_table_in_its_place_are_named(tmp_path, training):
         rarecast.load(tmp_path / "visits.csv")
 
 
-def test_the_three_ways_down_the_trees_agree_exactly(model_file):
+def test_both_kernels_agree_exactly_with_a_plain_walk_down_the_trees(model_file):
     pipeline = read_model(model_file).function.members[1].pipelines[0]
     trees: Trees = pipeline.form
     rng = np.random.default_rng(0)
     design = rng.choice([*trees.threshold[:200], np.nan, np.inf], (300, len(pipeline.preparation.columns))).astype("f4")
     plain = np.full((300, 1), trees.base)
-    for leaves in trees._leaves(design).T:
-        plain += trees.value[leaves]
+    for row, total in zip(design, plain, strict=True):
+        for node in trees.roots:
+            while trees.children[node, 0] != node:
+                x = row[trees.column[node]]
+                second = trees.blank_goes_second[node] if np.isnan(x) else x > trees.threshold[node]
+                node = trees.children[node, int(second)]
+            total += trees.value[node]
     for kernel in (_add_leaves, _sweep_leaves):
         total = np.full((300, 1), trees.base)
         nodes = trees.column, trees.threshold, trees.children, trees.blank_goes_second, trees.value

@@ -1,6 +1,5 @@
 """The one array form that every tree model is kept in."""
 
-import sys
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarecast.model.arrays import Design, Flags, Floats
-from rarecast.model.compiled import compiled
+from rarecast.model.compiled import kernel_for
 from rarecast.model.links import from_log_odds
 
 __all__ = ["Trees"]
 
-_WALKS_WORTH_COMPILING = 500_000  # of a row down a tree; fewer take less time in numpy than importing numba does
+_USUAL_DEPTH = 4
 _ROWS_TO_SWEEP, _MOST_NODES_TO_SWEEP = 8192, 128  # nodes in the average tree
 
 
@@ -41,27 +40,15 @@ class Trees:
         if len(self.column) and not 0 <= self.column.min() <= self.column.max() < design.shape[1]:
             raise ValueError("A tree reads a column that the design does not have.")
         total = np.tile(self.base, (len(design), 1))
-        walks = len(design) * len(self.roots)
-        if walks < _WALKS_WORTH_COMPILING and "numba" not in sys.modules:
-            # A running sum adds the trees in the kernel's order, so the last digit is the same.
-            return np.cumsum(np.hstack([total[:, None], self.value[self._leaves(design)]]), axis=1)[:, -1]
         sweep = len(design) >= _ROWS_TO_SWEEP and len(self.column) <= _MOST_NODES_TO_SWEEP * len(self.roots)
         nodes = (self.column, self.threshold, self.children, self.blank_goes_second, self.value)
-        compiled(_sweep_leaves if sweep else _add_leaves)(np.ascontiguousarray(design), self.roots, *nodes, total)
+        walk = kernel_for(_sweep_leaves if sweep else _add_leaves, steps=_USUAL_DEPTH * len(design) * len(self.roots))
+        walk(np.ascontiguousarray(design), self.roots, *nodes, total)
         return total
 
     def probabilities(self, design: Design) -> Floats:
         output = self.output(design)
         return from_log_odds(output) if self.scale == "log_odds" else np.clip(output, 0, 1)
-
-    def _leaves(self, design: Design) -> NDArray[np.int32]:
-        """Rows by trees."""
-        at = np.tile(self.roots, (len(design), 1))
-        while (self.children[at, 0] != at).any():
-            x = np.take_along_axis(design, self.column[at], axis=1)
-            second = (x > self.threshold[at]) | (np.isnan(x) & self.blank_goes_second[at])
-            at = self.children[at, second.astype(np.intp)]
-        return at
 
 
 def _add_leaves(
@@ -106,7 +93,7 @@ def _sweep_leaves(
     value: Floats,
     total: Floats,
 ) -> None:
-    """For small trees it is faster to try every split on every row of a block, since that is vectorised."""
+    """For small trees it is several times faster to try every split on every row of a block, which is vectorised."""
     block = np.zeros((design.shape[1], 256), np.float32)
     at, waiting = np.empty(256, np.int32), np.empty(len(column) + 1, np.int32)
     sums = np.zeros((total.shape[1], 256))
