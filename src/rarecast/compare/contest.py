@@ -1,10 +1,8 @@
 """The comparison itself: fit every candidate, judge each, choose one, and fit that one for use."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import median
 
 import numpy as np
 
@@ -12,20 +10,19 @@ from rarecast.cohort.cohort import Cohort
 from rarecast.compare.candidates import Candidate
 from rarecast.compare.carry import Carried, allowing_for
 from rarecast.compare.crossfit import Corrector, Risks
-from rarecast.compare.entries import Entry, Layout, deployed_thresholds, run_candidates
+from rarecast.compare.eligibility import check_primary, contenders_among
+from rarecast.compare.entries import Entry, deployed_thresholds, run_candidates
+from rarecast.compare.final_fit import fit_for_use
+from rarecast.compare.layout import Layout, layout_of
 from rarecast.compare.queue import Queue
 from rarecast.compare.scorecard import Scorecard, tally
-from rarecast.compare.splits import Split, cross_validation, default_folds, random_holdout, set_apart
-from rarecast.compare.task import Done, Task
+from rarecast.compare.search_once import search_once
 from rarecast.compare.winner import Choice, choose, corrected_estimates
 from rarecast.errors import InputError, nearest
 from rarecast.methods.encoders import MOST_LEVELS
 from rarecast.methods.fit import Fit
 from rarecast.methods.fold import Rows
-from rarecast.methods.learners.table import stops_early
-from rarecast.methods.plan import Plan
 from rarecast.methods.search import Found
-from rarecast.methods.seeds import seed_for
 from rarecast.model.links import by_target
 from rarecast.model.pipeline import RiskFunction
 from rarecast.spec.study import Spec
@@ -34,9 +31,7 @@ from rarecast.stats.estimate import Estimate
 from rarecast.stats.predictions import Predictions
 from rarecast.stats.thresholds import Threshold
 
-__all__ = ["Contest", "final_plan", "fit_for_use", "hold_contest", "parameters_of", "rows_of"]
-
-_MORE_ROUNDS = 1.15  # the final fit has more rows than any fold had, and holds none back
+__all__ = ["Contest", "hold_contest", "parameters_of", "rows_of"]
 
 
 @dataclass(frozen=True)
@@ -67,17 +62,21 @@ class Contest:
     @cached_property
     def thresholds(self) -> tuple[Threshold, ...]:
         """The final model's, one for each target."""
-        return self.thresholds_of(self.winner, self.function)
+        return tuple(each.threshold for each in self._final_carried)
 
     @cached_property
     def final_estimates(self) -> list[dict[str, Estimate]]:
         """`estimates`, allowing for the final model's flagging more or fewer patients than the folds' models did."""
-        moved = self._carried(self.winner, self.function)
+        moved = self._final_carried
         return [allowing_for(*pair) for pair in zip(self.estimates, [*([each] for each in moved), moved], strict=True)]
 
     def thresholds_of(self, entry: Entry, function: RiskFunction) -> tuple[Threshold, ...]:
         """For `function`, which is the entry fitted for use."""
         return tuple(each.threshold for each in self._carried(entry, function))
+
+    @cached_property
+    def _final_carried(self) -> tuple[Carried, ...]:
+        return self._carried(self.winner, self.function)
 
     def _carried(self, entry: Entry, function: RiskFunction) -> tuple[Carried, ...]:
         assert entry.correction is not None
@@ -107,11 +106,11 @@ def rows_of(cohort: Cohort) -> Rows:
 
 def hold_contest(cohort: Cohort, spec: Spec, candidates: list[Candidate], queue: Queue) -> Contest:
     deadline = None if spec.time_budget is None else time.time() + 60 * spec.time_budget
-    layout, corrector = _layout(cohort, spec, queue.data), _corrector(cohort, spec)
-    _check_primary(spec, candidates)
+    layout, corrector = layout_of(cohort, spec, queue.data), _corrector(cohort, spec)
+    check_primary(spec, candidates)
     searched: dict[str, Found] = {}
     if spec.search_once and layout.holdout is not None:
-        candidates, searched = _search_once(candidates, layout.holdout, queue, deadline)
+        candidates, searched = search_once(candidates, layout.holdout, queue, deadline)
     entries = run_candidates(queue, candidates, layout, corrector, "Fitting the candidates", deadline=deadline)
 
     queue.progress.begin("Resampling")
@@ -129,7 +128,7 @@ def hold_contest(cohort: Cohort, spec: Spec, candidates: list[Candidate], queue:
     tally({*cards.values(), *choosing.values()}, resamples, queue.map)
 
     while True:
-        contenders = _contenders(entries, spec)
+        contenders = contenders_among(entries, spec)
         choice = choose([choosing[each] for each in contenders], spec.choose_by)
         winner = contenders[choice.winner]
         outcomes = fit_for_use(winner.weighted_members(), layout, queue, spec.seed)
@@ -160,37 +159,6 @@ def parameters_of(entry: Entry, cohort: Cohort) -> int:
     return sum(max(min(len(each.levels) - 1, MOST_LEVELS), 1) for each in offered)
 
 
-def final_plan(entry: Entry) -> Plan:
-    """A booster that stopped early in the folds takes its rounds from them, and so can learn from every row."""
-    plan = entry.candidate.plan
-    stopped = all(
-        stops_early(plan.settings, min(fit.counts_before)) and "n_estimators" in fit.chosen for fit in entry.fits
-    )
-    if plan.search is not None or not stopped:
-        return plan
-    rounds = round(_MORE_ROUNDS * median(fit.chosen["n_estimators"] for fit in entry.fits))
-    settings = plan.settings | entry.fits[0].chosen | {"n_estimators": rounds}
-    if plan.settings["learning_rate"] == "auto":  # one fit can afford the same path in smaller steps
-        settings |= {"learning_rate": settings["learning_rate"] / 2, "n_estimators": 2 * rounds}
-    return replace(plan, settings=settings)
-
-
-def _layout(cohort: Cohort, spec: Spec, data: Rows) -> Layout:
-    held_out = random_holdout(data, spec.holdout, spec.seed) if isinstance(spec.holdout, float) else cohort.held_out
-    rows, holdout = np.arange(len(data.y)), None
-    if held_out is not None:
-        holdout = set_apart(data, ~held_out, held_out, seed_for(spec.seed, "final"))
-        rows = holdout.train
-        for side, name in [(holdout.test, "hold-out"), (rows, "training part")]:
-            if (counts := np.bincount(data.y[side], minlength=data.classes)).min() < 2:
-                raise InputError(
-                    f'The {name} has {counts.min()} rows with the outcome "{cohort.classes[counts.argmin()]}". '
-                    "Change the hold-out, or leave it out and cross-validate."
-                )
-    folds, repeats = default_folds(data.y[rows])
-    return Layout(cross_validation(data, rows, spec.folds or folds, spec.repeats or repeats, spec.seed), holdout)
-
-
 def _corrector(cohort: Cohort, spec: Spec) -> Corrector:
     corrector = Corrector(by_target(cohort.y, len(cohort.classes)), cohort.weights, spec.recalibration, spec.rule)
     if (name := spec.recalibration_strata) is None:
@@ -199,68 +167,3 @@ def _corrector(cohort: Cohort, spec: Spec) -> Corrector:
     if name not in categories:
         raise InputError(f'recalibration_strata: "{name}" is not a categorical predictor. {nearest(name, categories)}')
     return replace(corrector, strata=cohort.x[:, categories[name]], stratum=categories[name])
-
-
-def _is_primary(candidate: Candidate, primary: str) -> bool:
-    return primary == candidate.id or (primary == candidate.plan.model and candidate.plan.rebalancing.name == "none")
-
-
-def _can_be_saved(candidate: Candidate, spec: Spec) -> bool:
-    return candidate.plan.estimator is None and (spec.include_rows or not candidate.holds_rows)
-
-
-def _check_primary(spec: Spec, candidates: Sequence[Candidate]) -> None:
-    if spec.primary is None:
-        return
-    named = [each for each in candidates if _is_primary(each, spec.primary)]
-    if not named:
-        known = [*(each.plan.model for each in candidates), *(each.id for each in candidates)]
-        raise InputError(
-            f'primary: "{spec.primary}" is not a model or candidate of this study. {nearest(spec.primary, known)}'
-        )
-    if not any(_can_be_saved(each, spec) for each in named):
-        way_out = " Set include_rows to save patients' rows with it." * named[0].holds_rows
-        raise InputError(f"primary: {spec.primary} cannot be saved as a model that holds only coefficients.{way_out}")
-
-
-def _contenders(entries: Sequence[Entry], spec: Spec) -> list[Entry]:
-    """A candidate that scores fewer rows than another is not in the running: it may have dropped the hard ones."""
-    allowed = [
-        each
-        for each in entries
-        if _can_be_saved(each.candidate, spec) and (spec.primary is None or _is_primary(each.candidate, spec.primary))
-    ]
-    scored = {each: np.count_nonzero(~np.isnan(each.crossed.risk)) for each in allowed if each.crossed}
-    if not scored:
-        reasons = " ".join(f"{each.candidate.id}: {each.reason}" for each in allowed[:3])
-        raise InputError(f"No candidate that could be the final model ran. {reasons}")
-    return sorted(
-        (each for each in scored if scored[each] == max(scored.values())), key=lambda each: each.candidate.complexity
-    )
-
-
-def fit_for_use(members: Sequence[Entry], layout: Layout, queue: Queue, seed: int) -> list[Done]:
-    """With a hold-out, the model that was tested is the one that is deployed."""
-    if layout.holdout is not None:
-        return [Done("ok", fit=each.fits[-1]) for each in members]
-    everyone = Split(layout.training_rows, np.empty(0, np.int64), seed_for(seed, "final"))
-    return queue.run([Task(everyone, final_plan(each), True) for each in members], "Fitting the final model")
-
-
-def _search_once(
-    candidates: list[Candidate], holdout: Split, queue: Queue, deadline: float | None
-) -> tuple[list[Candidate], dict[str, Found]]:
-    searching = [each for each in candidates if each.plan.search and not each.skipped and not each.members]
-    training = Split(holdout.train, holdout.test[:0], holdout.seed)
-    tasks = [Task(training, each.plan, deadline=deadline if number else None) for number, each in enumerate(searching)]
-    settled, found = {each: each for each in candidates}, {}
-    for each, done in zip(searching, queue.run(tasks, "Searching"), strict=True):
-        if done.fit and done.fit.found:
-            found[each.id] = done.fit.found
-            settled[each] = replace(each, plan=done.fit.found.settle(each.plan))
-        else:
-            settled[each] = replace(each, skipped=done.reason)
-    for each in candidates:
-        if each.members:
-            settled[each] = replace(each, members=tuple(settled[member] for member in each.members))
-    return list(settled.values()), found

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rarecast.compare.contest import Contest, final_plan, parameters_of
+from rarecast.compare.contest import Contest, parameters_of
 from rarecast.compare.crossfit import Risks
+from rarecast.compare.final_fit import final_plan
 from rarecast.compare.scorecard import Scorecard, tally
 from rarecast.compare.splits import Split
 from rarecast.compare.task import Done, Task

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -11,45 +10,16 @@ from rarecast.compare.candidates import Candidate
 from rarecast.compare.carry import Carried, carried
 from rarecast.compare.common_scale import CommonScale, common_scale, scale_varies
 from rarecast.compare.crossfit import Correction, Corrector, Risks
+from rarecast.compare.layout import Layout
 from rarecast.compare.queue import Queue
-from rarecast.compare.splits import Split
 from rarecast.compare.task import Done, Status, Task
 from rarecast.methods.fit import Fit
-from rarecast.model.arrays import Flags, Floats
+from rarecast.model.arrays import Floats
 from rarecast.model.pipeline import Member, RiskFunction, calibrated_risk, mean_risk, smoothed_log_odds
 
-__all__ = ["Entry", "Layout", "deployed_thresholds", "run_candidates"]
+__all__ = ["Entry", "deployed_thresholds", "run_candidates"]
 
 _SMOOTHING = 0.05  # of the mean output, added to both sides of a vote
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Cross-validation. With a `holdout` it lies within that split's training rows, and only calibrates and chooses."""
-
-    splits: list[Split]
-    holdout: Split | None = None
-
-    def __post_init__(self) -> None:
-        if self.holdout is not None:
-            object.__setattr__(self, "holdout", replace(self.holdout, probe=self.splits[0].probe))
-
-    @property
-    def repeats(self) -> int:
-        return self.splits[-1].repeat + 1
-
-    @cached_property
-    def training_rows(self) -> np.ndarray:
-        return np.sort(np.concatenate([self.splits[0].train, self.splits[0].test]))
-
-    @cached_property
-    def trained_on_probe(self) -> Flags:
-        """Splits by probe rows."""
-        return np.array([~np.isin(split.probe, split.test) for split in self.every_split])
-
-    @property
-    def every_split(self) -> list[Split]:
-        return self.splits + ([self.holdout] if self.holdout else [])
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,8 @@ import polars as pl
 
 from rarecast.compare.contest import Contest
 from rarecast.compare.crossfit import Risks
-from rarecast.compare.entries import Layout, run_candidates
+from rarecast.compare.entries import run_candidates
+from rarecast.compare.layout import Layout
 from rarecast.compare.pooling import Pooling, pool
 from rarecast.compare.splits import cross_validation, set_apart
 from rarecast.errors import InputError

@@ -11,9 +11,10 @@ import numpy as np
 from rarecast.catalogue.models import MODELS
 from rarecast.cohort.cohort import Cohort
 from rarecast.compare.candidates import Candidate
-from rarecast.compare.contest import Contest, fit_for_use, parameters_of
+from rarecast.compare.contest import Contest, parameters_of
 from rarecast.compare.crossfit import Risks
 from rarecast.compare.entries import Entry, run_candidates
+from rarecast.compare.final_fit import fit_for_use
 from rarecast.compare.scorecard import Scorecard, tally
 from rarecast.compare.winner import Choice, corrected_estimates
 from rarecast.errors import InputError
