@@ -1,6 +1,7 @@
 """The shapes that fitted learners take. Each turns a design into probabilities, laid out as `links` says."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -171,7 +172,9 @@ def similarity(first: Floats, second: Floats, kernel: str, gamma: float, degree:
         pairs -= gamma / 2 * np.square(first).sum(axis=1)[:, None]
         pairs -= gamma / 2 * np.square(second).sum(axis=1)
         return np.exp(np.add(pairs, pairs, out=pairs), out=pairs)
-    return np.tanh(pairs, out=pairs) if kernel == "sigmoid" else np.power(pairs, degree, out=pairs)
+    if kernel == "sigmoid":
+        return np.tanh(pairs, out=pairs)
+    return reduce(np.multiply, [pairs] * degree)  # many times quicker than a general power
 
 
 @dataclass(frozen=True)
