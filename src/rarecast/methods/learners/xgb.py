@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 import xgboost
 from pydantic_core import from_json
-from scipy.sparse import csr_array
+from scipy.sparse import csr_matrix
 
 from rarecast.errors import CannotFitError, NotApplicableError
 from rarecast.methods.learners.stopping import MOST_ROUNDS, Stopper, rounds_for_few_cases
 from rarecast.methods.training import Learned, TrainingSet
-from rarecast.model.arrays import Design, Floats, Integers
+from rarecast.model.arrays import Design, Flags, Floats, Integers
 from rarecast.model.trees import Trees
 from rarecast.stats.logistic import expit, logit
 
 __all__ = ["as_trees", "boost", "focal_derivatives", "xgboost_learner"]
 
 _LOOK_EVERY = 10
+_SHARE_WORTH_LEAVING_OUT = 0.25  # of the columns; a sparse matrix takes twice the memory for each cell
 _PASSED_ON = ("colsample_bytree", "colsample_bynode", "subsample", "min_child_weight", "reg_lambda", "max_bin")
 
 
@@ -103,13 +104,17 @@ def _focal_objective(training: TrainingSet, gamma: float, log_odds: Floats, _: A
     return training.weights * gradient, training.weights * np.maximum(curvature, 1e-6)  # the loss is not convex
 
 
-def _as_given(design: Design, training: TrainingSet) -> Design | csr_array:
+def _without_zeros(training: TrainingSet) -> Flags:
     """XGBoost's time goes by the cells present, and a 0/1 column splits the same way when its zeros are left out."""
-    if not training.indicators.any():
+    return training.indicators & (training.indicators.mean() >= _SHARE_WORTH_LEAVING_OUT)
+
+
+def _as_given(design: Design, training: TrainingSet) -> Design | csr_matrix:
+    if not (thinned := _without_zeros(training)).any():
         return design
-    present = (design != 0) | ~training.indicators
-    cells, row_starts = np.flatnonzero(present), np.append(0, present.sum(axis=1).cumsum())
-    return csr_array((design.ravel()[cells], cells % design.shape[1], row_starts), design.shape)
+    present = (design != 0) | ~thinned
+    columns = np.broadcast_to(np.arange(design.shape[1], dtype=np.int32), design.shape)
+    return csr_matrix((design[present], columns[present], np.append(0, present.sum(axis=1).cumsum())), design.shape)
 
 
 def as_trees(booster: xgboost.Booster, base: Floats, training: TrainingSet) -> Trees:
@@ -127,7 +132,7 @@ def as_trees(booster: xgboost.Booster, base: Floats, training: TrainingSet) -> T
     value[nodes, np.repeat(model["tree_info"], sizes)] = np.where(leaf, condition, 0)
     column, blank_second = np.where(leaf, 0, gathered("split_indices", np.int32)), ~gathered("default_left", bool)
     threshold = np.nextafter(condition, np.float32(-np.inf))  # XGBoost sends a value on the threshold second
-    on_indicator = training.indicators[column] & ~leaf  # there it took a 0 for a blank, and parted those from the 1s
+    on_indicator = _without_zeros(training)[column] & ~leaf  # there it took each 0 for a blank
     children = np.where((on_indicator & blank_second)[:, None], children[:, ::-1], children)
     return Trees(
         roots=roots,
