@@ -3,8 +3,8 @@
 python benchmarks/study_a.py [births] [identical] [registry]
 
 births: 20,000 real births, rarecast at its own defaults. identical: the same, at the published settings.
-registry: 255,000 simulated rows by 54; there the peer runs one fold with a fiftieth of its trees and epochs, scaled
-up as if its networks ran every epoch.
+registry: 255,000 simulated rows by 54. There the peer runs one fold, with a twentieth of its forest's trees and its
+networks' epochs, and its time is scaled up. Its networks may stop before their last epoch, so that is given both ways.
 """
 
 import json
@@ -25,6 +25,8 @@ GRID = {
     "folds": 5,
     "repeats": 1,
 }
+CELL = ["model", "rebalance"]
+SHARE = 0.05
 NETWORK = {"alpha": 0.0001, "learning_rate": 0.001, "early_stopping": False}
 PUBLISHED = {
     "logistic": {"C": 1.0},
@@ -44,44 +46,51 @@ def with_rarecast(work, name, settings):
     (work / "grid.toml").write_text(tomlkit.dumps(GRID | settings))
     run = timed(*RARECAST, "run", work / "grid.toml", "--out", work / name)
     candidates = json.loads((work / name / "results.json").read_text())["candidates"]
-    cells = [(each["model"], each["rebalance"], each["metrics"]["auroc"]["estimate"]) for each in candidates]
-    return run, pl.DataFrame(cells, ["model", "rebalance", "ours"], orient="row")
+    cells = [{key: each[key] for key in CELL} | each["metrics"]["auroc"] for each in candidates]
+    error = (pl.col("high") - pl.col("low")) / 3.92
+    return run, pl.DataFrame(cells).select(*CELL, ours="estimate", error=error)
 
 
 def with_peer(work, share):
     run = timed(*peer("sklearn", "study_a_grid.py"), work / "table.csv", share)
-    fits = pl.DataFrame(json.loads(run.output))
-    cells = fits.group_by("model", "rebalance").agg(theirs=pl.mean("auroc"), noise=pl.std("auroc") / 5**0.5)
-    return run.seconds if share == 1 else 5 * fits["seconds"].sum() / CORES, cells
+    return run.seconds, pl.DataFrame(json.loads(run.output))
 
 
-def report(name, ours, seconds, cells):
+def scaled_up(fits, models):
+    seconds = pl.col("seconds") / pl.when(pl.col("model").is_in(models)).then(SHARE).otherwise(1)
+    return 5 * fits.select(seconds.sum()).item() / CORES
+
+
+def report(name, run, ours, seconds, fits):
+    """Fold noise is the standard error of the peer's mean over its folds, or else that of a fifth of our rows."""
     print(
-        f"{name}, {CORES} core(s): rarecast {ours.seconds:.0f} s and {ours.peak_gb:.1f} GB, "
-        f"the peer {seconds:.0f} s: {seconds / ours.seconds:.1f}x"
+        f"{name}, {CORES} core(s): rarecast {run.seconds:.0f} s and {run.peak_gb:.1f} GB, "
+        f"the peer {seconds:.0f} s: {seconds / run.seconds:.1f}x"
     )
-    cells = cells.drop_nulls().with_columns(gap=pl.col("ours") - pl.col("theirs")).sort("gap")
-    if cells.height:
-        behind = cells.filter(pl.col("gap") < -0.005 - pl.col("noise"))
-        print(
-            f"AUROC less the peer's: {cells['gap'].min():+.3f} to {cells['gap'].max():+.3f}. "
-            f"Beyond 0.005 and fold noise: {behind.rows()}",
-            flush=True,
-        )
+    theirs = fits.group_by(CELL).agg(theirs=pl.mean("auroc"), noise=pl.std("auroc") / 5**0.5)
+    cells = ours.join(theirs, CELL).with_columns(
+        gap=pl.col("ours") - pl.col("theirs"), noise=pl.col("noise").fill_null(pl.col("error") * 5**0.5)
+    )
+    behind = cells.filter(pl.col("gap") < -0.005 - pl.col("noise")).select(*CELL, "gap", "noise")
+    print(
+        f"AUROC less the peer's: {cells['gap'].min():+.3f} to {cells['gap'].max():+.3f}. "
+        f"Beyond 0.005 and fold noise: {behind.rows()}",
+        flush=True,
+    )
 
 
 def main(parts, work):
     if {"births", "identical"} & parts:
         TABLES["births"]().sample(20_000, seed=0).write_csv(work / "table.csv")
-        seconds, theirs = with_peer(work, 1)
+        theirs = with_peer(work, 1)
         for name, settings in [("births", {}), ("identical", {"settings": PUBLISHED, "scalings": ["minmax"]})]:
             if name in parts:
-                run, ours = with_rarecast(work, name, settings)
-                report(name, run, seconds, ours.join(theirs, ["model", "rebalance"]))
+                report(name, *with_rarecast(work, name, settings), *theirs)
     if "registry" in parts:
         simulated_registry(255_000).write_csv(work / "table.csv")
-        (run, ours), (seconds, theirs) = with_rarecast(work, "registry", {}), with_peer(work, 0.02)
-        report("registry", run, seconds, ours.join(theirs, ["model", "rebalance"]))
+        (run, ours), (_, fits) = with_rarecast(work, "registry", {}), with_peer(work, SHARE)
+        report("registry", run, ours, scaled_up(fits, ["random_forest", "mlp", "ann"]), fits)
+        print(f"Had its networks stopped there: {scaled_up(fits, ['random_forest']) / run.seconds:.1f}x")
 
 
 if __name__ == "__main__":

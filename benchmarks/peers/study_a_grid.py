@@ -1,6 +1,6 @@
 """Study A's seven models by five rebalancers, at the published settings. Prints each cell's AUROC by fold.
 
-Given a share below 1, it runs one fold and that share of each model's trees or epochs, and prints the time scaled up.
+Given a share below 1, it runs one fold, and that share of the forest's trees and the networks' epochs.
 """
 
 import json
@@ -32,7 +32,7 @@ MODELS = {
     "naive_bayes": GaussianNB,
     "random_forest": lambda: RandomForestClassifier(round(100 * SHARE), random_state=0),
     "xgboost": lambda: XGBClassifier(n_estimators=100, max_depth=3, learning_rate=0.3, n_jobs=1),
-    "adaboost": lambda: AdaBoostClassifier(n_estimators=round(50 * SHARE)),
+    "adaboost": lambda: AdaBoostClassifier(n_estimators=50),
     "mlp": lambda: MLPClassifier((100, 100), max_iter=round(200 * SHARE), random_state=0),
     "ann": lambda: MLPClassifier((32, 32), batch_size=2000, max_iter=round(100 * SHARE), random_state=0),
 }
@@ -56,7 +56,7 @@ def one_fold(rebalance, train, test):
     for name, model in MODELS.items():
         start = time.perf_counter()
         fitted = model().fit(x, y, sample_weight=weights)
-        seconds = (time.perf_counter() - start) / (1 if name in ("logistic", "naive_bayes", "xgboost") else SHARE)
+        seconds = time.perf_counter() - start
         auroc = roc_auc_score(event[test], fitted.predict_proba(new)[:, 1])
         found.append({"model": name, "rebalance": rebalance, "auroc": auroc, "seconds": seconds})
     return found
