@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 from harness import CORES, RARECAST, peer, print_table, timed
 from public_tables import TABLES, write_split
@@ -54,6 +55,13 @@ def result(side, folder, event):
     return json.loads(kept.read_text())
 
 
+def gap_to(side, folder, event):
+    """rarecast's log loss less the side's, and the standard error of that paired difference."""
+    risks = (pl.read_csv(folder / f"{each}.csv")["risk"].to_numpy() for each in ("rarecast", side))
+    ours, theirs = (-np.log(np.where(event, risk, 1 - risk)) for risk in risks)
+    return f"{np.mean(ours - theirs):+.4f} ({np.std(ours - theirs) / len(event) ** 0.5:.4f})"
+
+
 def main(work):
     events = {name: write_split(name, work / name) for name in TABLES}
     found = {side: {name: result(side, work / name, events[name]) for name in TABLES} for side in SIDES}
@@ -63,6 +71,10 @@ def main(work):
             [[name, *(format(found[side][name][measure], style) for side in SIDES)] for name in TABLES],
         )
         print()
+    print_table(
+        ["less AutoGluon's", "log loss (SE)"],
+        [[name, gap_to("AutoGluon", work / name, events[name])] for name in TABLES],
+    )
     total = {side: sum(each["seconds"] for each in found[side].values()) for side in SIDES}
     for side in ("AutoGluon", "PyCaret"):
         print(f"On {CORES} core(s), rarecast took {total['rarecast'] / total[side]:.2f} of {side}'s time.")
