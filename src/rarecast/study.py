@@ -57,6 +57,10 @@ def conduct(cohort: Cohort, spec: Spec, queue: Queue, foreign: Foreign, *, simul
     final = final_result(contest)
     if small is not None:  # the notes on how the full model was chosen are not about one saved in its place
         final = replace(final, notes=(*(() if small.saved else final.notes), *small.notes))
+    explanations, recalibrations = queue.both(
+        lambda: explain(contest, verdicts.rebalancing) if spec.explain else None,
+        lambda: compare_recalibrations(contest),
+    )
 
     results = Results(
         simulated=simulated,
@@ -67,10 +71,10 @@ def conduct(cohort: Cohort, spec: Spec, queue: Queue, foreign: Foreign, *, simul
         final=final,
         verdicts=verdicts,
         evidence=gather_evidence(contest),
-        recalibrations=compare_recalibrations(contest),
+        recalibrations=recalibrations,
         adequacy=adequacy(contest),
         selections=summarise_selections(full),
-        explanations=explain(contest, verdicts.rebalancing) if spec.explain else None,
+        explanations=explanations,
         small_models=small,
         sites=across_sites(contest, spec.site) if spec.site else None,
         periods=over_time(contest, spec.time) if spec.time else None,

@@ -18,6 +18,7 @@ from rarecast.methods.seeds import seed_for
 __all__ = ["final_plan", "fit_for_use"]
 
 _MORE_ROUNDS = 1.15  # the final fit has more rows than any fold had, and holds none back
+_PLENTY_OF_EVENTS = 10_000
 
 
 def fit_for_use(members: Sequence[Entry], layout: Layout, queue: Queue, seed: int) -> list[Done]:
@@ -38,6 +39,7 @@ def final_plan(entry: Entry) -> Plan:
         return plan
     rounds = round(_MORE_ROUNDS * median(fit.chosen["n_estimators"] for fit in entry.fits))
     settings = plan.settings | entry.fits[0].chosen | {"n_estimators": rounds}
-    if plan.settings["learning_rate"] == "auto":  # one fit can afford the same path in smaller steps
+    # One fit can afford the same path in smaller steps, which is steadier while events are not plentiful.
+    if plan.settings["learning_rate"] == "auto" and min(entry.fits[0].counts_before) < _PLENTY_OF_EVENTS:
         settings |= {"learning_rate": settings["learning_rate"] / 2, "n_estimators": 2 * rounds}
     return replace(plan, settings=settings)

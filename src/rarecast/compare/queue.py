@@ -20,6 +20,7 @@ U = TypeVar("U")
 
 _WORK_FOR_PROCESSES = 120  # long enough to repay starting them, and to be worth surviving one's death
 _SEARCH_WORK_FOR_PROCESSES = 8  # a search is many small fits, which threads cannot share out
+_MOST_CELLS_FOR_PROCESSES = 50_000_000  # each prepares its own copy of a fold, where threads share one
 _SECONDS_WORTH_A_FORECAST = 60
 
 
@@ -58,6 +59,11 @@ class Queue:
         jobs = self._jobs() if len(self.data.y) > 3000 else 1  # on short arrays threads only wait for each other
         return list(Parallel(jobs, backend="threading")(map(delayed(function), items)))
 
+    def both(self, first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
+        """Two unrelated pieces of that arithmetic, at the same time."""
+        found: list[Any] = self.map(lambda work: work(), [first, second])
+        return found[0], found[1]
+
     def _jobs(self) -> int:
         return self.jobs or affordable_jobs(self.data)
 
@@ -65,7 +71,8 @@ class Queue:
         if self.client is not None:
             return on_cluster(self.client, self.data, tasks)
         searching = sum(task.work for task in tasks if task.plan.search and task.plan.search.folds)
-        if jobs > 1 and len(tasks) > 1 and (work > _WORK_FOR_PROCESSES or searching > _SEARCH_WORK_FOR_PROCESSES):
+        is_long = work > _WORK_FOR_PROCESSES or searching > _SEARCH_WORK_FOR_PROCESSES
+        if jobs > 1 and len(tasks) > 1 and is_long and self.data.x.size <= _MOST_CELLS_FOR_PROCESSES:
             return in_processes(self.data, tasks, jobs)
         return in_threads(self.data, tasks, jobs)
 

@@ -1,6 +1,7 @@
 """Every metric of one set of risks, on the rows as they are and on each resample."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -82,7 +83,9 @@ class Scorecard:
 
 
 def tally(cards: Iterable[Tallied], resamples: Resamples, each: Callable[..., Any]) -> None:
-    """Gives every card the same resamples, each block drawn once. `each` maps a function over a list."""
-    cards = list(cards)
-    for counts in resamples.blocks():
-        each(lambda card, counts=counts: card.add(counts), cards)
+    """Gives every card the same resamples, each block drawn beside the work on the last. `each` is a `map`."""
+    cards, blocks = list(cards), resamples.blocks()
+    counts = next(blocks, None)
+    while counts is not None:
+        work = [partial(next, blocks, None), *(partial(card.add, counts) for card in cards)]
+        counts = each(lambda piece: piece(), work)[0]

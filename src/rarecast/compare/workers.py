@@ -1,5 +1,6 @@
 """Where tasks run: this process's threads, worker processes, or the user's Dask cluster."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from threading import Lock
 from typing import Any
 
 from joblib import Parallel, cpu_count, delayed
+from joblib.externals.loky import process_executor
 from threadpoolctl import threadpool_limits
 
 from rarecast.compare.task import Done, Task, perform
@@ -107,4 +109,6 @@ def _in_worker(data: Rows, place: int, task: Task) -> tuple[int, Done]:
 @cache
 def _worker_memory() -> Memo:
     threadpool_limits(1)
+    # loky takes a worker that grows by 300 MB for a leak, and replaces it with a warning. Ours keep a fold on purpose.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     return Memo(keep=1)
