@@ -11,7 +11,7 @@ __all__ = ["TEXT_WIDTH", "page_wide_parts", "table_xml"]
 TEXT_WIDTH = 9638  # in twentieths of a point: A4, less margins of 2 cm
 _NAMESPACE = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 _CHARACTER, _PADDING, _INDENT = 86, 150, 170  # at the size of a table's text
-_MOST_LINES_KEPT_TOGETHER = 28
+_MOST_LINES_KEPT_TOGETHER, _FEWEST_ROWS_ON_A_PAGE = 28, 3
 _MOST_SQUEEZE = 1.08
 _RULE = 'w:val="single" w:sz="6" w:color="1C2530"'
 
@@ -44,7 +44,8 @@ def table_xml(table: Table) -> str:
             keep = bool(table.footnote)
         else:
             has_levels = isinstance(table.rows[number][0], Indented) and not isinstance(cells[0], Indented)
-            keep = together or has_levels or isinstance(cells[0], Heading)
+            is_at_an_end = not _FEWEST_ROWS_ON_A_PAGE <= number <= len(table.rows) - _FEWEST_ROWS_ON_A_PAGE
+            keep = together or is_at_an_end or has_levels or isinstance(cells[0], Heading)
         rows.append(_row(table, cells, widths, is_header=False, keep=keep))
     grid = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths)
     return (
@@ -96,9 +97,8 @@ def _needs(table: Table) -> tuple[list[float], list[float]]:
         words = [
             len(word) + 0.7 + 0.45 * sum(map(str.isupper, word)) for word in with_brackets_bound(name).split(" ")
         ]  # bold
-        longest = max(
-            [*(len(each) for each in pieces), *words, min(max(map(len, cells), default=0), 16) * (place == 0), 3]
-        )
+        lengths = [len(each) + 0.6 * each.endswith("%") for each in pieces]  # a wide character
+        longest = max([*lengths, *words, min(max(map(len, cells), default=0), 16) * (place == 0), 3])
         padding = _PADDING + _INDENT * _follows_numbers(table, place)
         least.append(min(longest, 22) * _CHARACTER + padding)
         wanted.append(max(min(max(map(len, cells), default=0), 70) * _CHARACTER + padding, least[-1]))
