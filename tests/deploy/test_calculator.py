@@ -166,6 +166,6 @@ def test_the_page_warns_of_a_model_that_cannot_guide_care(fit, training):
 def test_the_page_gives_the_target_as_it_was_set_and_the_means_that_a_z_score_needs(fit, training):
     derived = [{"name": "pulse_z", "z_score": "heart_rate", "within": "age", "cuts": [40, 70]}]
     html = calculator_html(fit(training, sensitivity=0.975, derived=derived).saved)
-    assert "chosen to catch 97.5% of events" in html
+    assert "set to catch 97.5% of events" in html
     young = training.filter(pl.col("age") < 40)["heart_rate"]
     assert f"/ SD. age &lt;40: mean {young.mean():.5g}, SD {young.std():.4g}; age 40 to &lt;70: mean" in html

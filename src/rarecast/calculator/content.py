@@ -20,6 +20,7 @@ from rarecast.recipe.derive import Band, bins
 from rarecast.recipe.levels import level_index
 from rarecast.recipe.plan import Plan
 from rarecast.spec.columns import ColumnSpec, DerivedSpec
+from rarecast.spec.threshold import rule_in_words
 from rarecast.stats.estimate import Estimate
 from rarecast.stats.metrics import METRICS
 
@@ -28,14 +29,6 @@ __all__ = ["Field", "caution_of", "facts_of", "fields_of", "model_json"]
 _SHOWN = ("auroc", "calibration_slope", "observed_expected", "sensitivity", "specificity", "ppv")
 _SHARES = {"sensitivity", "specificity", "ppv"}
 _ONLY_FOR_EXPLAINING = {"cover", "gain"}
-_RULES = {
-    "sensitivity": "chosen to catch {share} of events",
-    "specificity": "chosen to leave {share} of the other patients unflagged",
-    "ppv": "chosen so that {share} of the flagged have the event",
-    "youden": "chosen for the highest sensitivity plus specificity",
-    "cost_ratio": "chosen for a missed event that is as bad as {target:g} false alarms",
-    "flag_share": "chosen to flag at most {share} of patients",
-}
 
 
 @dataclass(frozen=True)
@@ -169,15 +162,13 @@ def facts_of(card: Card) -> dict[str, list[tuple[str, str]]]:
     thresholds = "; ".join(
         f"{label} {_percent(value)}".strip() for label, value in zip(targets, card.thresholds, strict=True)
     )
-    target = card.threshold_target or 0
-    rule = _RULES.get(card.threshold_rule, "fixed").format(share=f"{100 * target:g}%", target=target)
     model, parts = card.model.partition("+")[0], card.model.replace("+", " + ")
     about = [
         ("Predicts", card.event),
         ("Setting", card.setting),
         ("Population", population),
         ("Included", "; ".join(card.criteria)),
-        ("Threshold", f"{thresholds}, {rule}"),
+        ("Threshold", f"{thresholds}, set {rule_in_words(card.threshold_rule, card.threshold_target)}"),
         ("Model", f"{MODELS[model].label} ({parts})" if model in MODELS else parts),
         ("Updated", "; ".join(card.updates)),
         ("Made", f"{card.date}, with rarecast {card.versions.get('rarecast', '')}"),

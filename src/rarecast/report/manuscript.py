@@ -16,6 +16,7 @@ from rarecast.report.sections.words import (
     is_corrected,
     predicted,
     validation,
+    weighting,
     with_labels,
 )
 from rarecast.results import Results
@@ -97,6 +98,7 @@ def _abstract(results: Results) -> list[Block]:
         f"We studied {studied(cohort)}, {events}. The final model was {final_in_words(results)}.",
         f"{'Averaged over the classes, it' if many else 'It'} had "
         f"{in_prose_with_ci(results, 'auroc', 'calibration_slope', 'sensitivity', 'specificity', 'ppv')}.",
+        weighting(results, "These figures"),
         judgements.against_comparator(results.evidence.comparator) if results.evidence.comparator else "",
         judgements.elsewhere(results.sites, "site") if results.sites else "",
         judgements.elsewhere(results.periods, "period") if results.periods else "",
@@ -124,6 +126,6 @@ def _conclusion(results: Results) -> str:
             *judgements.faults_elsewhere(results),
             *sentences,
             *[f"A cohort of {count(found.needed.n)} would meet the criteria for sample size."] * (not found.enough),
-            "It needs independent validation before clinical use.",
+            "The model needs independent validation before clinical use.",
         ]
     )

@@ -6,9 +6,23 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from rarecast.spec.base import Settings
 
-__all__ = ["DEFAULT_SENSITIVITY", "ThresholdSpec"]
+__all__ = ["DEFAULT_SENSITIVITY", "ThresholdSpec", "rule_in_words"]
 
 DEFAULT_SENSITIVITY = 0.8
+_RULES = {
+    "sensitivity": "to catch {share} of events",
+    "specificity": "for a specificity of {share}",
+    "ppv": "for a PPV of {share}",
+    "youden": "to maximise sensitivity plus specificity",
+    "cost_ratio": "by counting one missed event as {target:g} false alarms",
+    "flag_share": "to flag at most {share} of patients",
+    "threshold": "in advance",
+}
+
+
+def rule_in_words(rule: str, target: float | None) -> str:
+    """It follows "the threshold was set"."""
+    return _RULES[rule].format(share=f"{100 * (target or 0):g}%", target=target)
 
 
 class ThresholdSpec(Settings):

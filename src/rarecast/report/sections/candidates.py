@@ -25,6 +25,7 @@ from rarecast.report.sections.words import (
     notes_on_final,
     saved_is_small,
     settings_in_words,
+    weighting,
     without_a_control,
 )
 from rarecast.results import Results
@@ -159,6 +160,7 @@ def _calibrated(results: Results, names: Names, shown: list[CandidateResult], ke
         "Means over the classes." * has_many_classes(results),
         "Not corrected for the choice of model, so the top rows are a little flattered." * is_corrected(results),
         "The order is that in the hold-out, which took no part in the choice." * bool(results.design.held_out_rows),
+        weighting(results),
         "tables.xlsx has every metric with its interval.",
     ]
     header = ["Candidate", "AUROC (95% CI)", *map(metric_name, points)]
@@ -177,7 +179,7 @@ def _raw(results: Results, names: Names, ranked: list[CandidateResult]) -> Table
     caption = f"Each candidate's uncorrected output, {cut}."
     blend = "A blend's output is already calibrated." * any(each.model == "blend" for each in ranked)
     means = "Means over the classes, each against the rest." * has_many_classes(results)
-    return Table("uncorrected", caption, header, rows, [means, note, blend], supplementary=True)
+    return Table("uncorrected", caption, header, rows, [means, weighting(results), note, blend], supplementary=True)
 
 
 def _not_run(results: Results, names: Names) -> Iterator[Table]:
@@ -206,8 +208,9 @@ def _fits(results: Results, names: Names) -> Table:
         for each in results.candidates
         if each.counts_before
     ]
+    where = "average training fold" if results.design.held_out_rows is None else "training part"
     note = (
-        f"Rows of each class ({' / '.join(results.cohort.classes)}) in the average training fold. After is their total "
+        f"Rows of each class ({' / '.join(results.cohort.classes)}) in the {where}. After is their total "
         "weight once rebalanced, less any held back to stop training. Test rows are never rebalanced."
     )
     inside = "The subsamples that an ensemble balances itself are not shown." * bool(without_a_control(results))
@@ -232,7 +235,9 @@ def selection_sections(results: Results) -> list[Section]:
             for each in selection.selected
         ]
 
-    text = f'The leading candidate with selection, "{names[first.id]}", kept {_sizes(first)}'
+    unit = "predictor" if results.design.settings["select_over"] == "variables" else "column"
+    kept = f"{_sizes(first)} {unit}{'s' * (max(first.sizes) != 1)}"
+    text = f'The leading candidate with selection, "{names[first.id]}", kept {kept}'
     text += (
         f" in its {first.searches} searches, each on its own training rows."
         if first.searches > 1
@@ -259,7 +264,7 @@ def selection_sections(results: Results) -> list[Section]:
         ]
         for each in selections
     ]
-    header = ["Candidate", "Number kept", "Fits", "Chosen (share of searches)"]
+    header = ["Candidate", "Number kept", "Fits", "Chosen" + " (share of searches)" * (first.searches > 1)]
     blocks.append(Table("selections", "What each selector chose.", header, rows, supplementary=len(rows) > 4))
     return [Section("selection", "Selection of predictors", blocks)]
 

@@ -14,6 +14,7 @@ from rarecast.report.sections.words import (
     in_prose,
     label_of,
     validation,
+    weighting,
     winner_of,
 )
 from rarecast.results import Results
@@ -141,7 +142,10 @@ def _probast(results: Results) -> Iterator[list[str]]:
     size += " Here an event is any class but the commonest." * has_many_classes(results)
     yield ["Evaluation 4.2", "Was the tested sample large enough?", size]
     yield ["Evaluation 4.3", "Were missing data handled well?", blanks]
-    yield ["Evaluation 4.4", "Were the test rows left unbalanced?", "Only training rows were ever rebalanced."]
+    balance = "No test row was rebalanced."
+    if results.cohort.population_prevalence:
+        balance = f"The rows had been sampled by outcome, test rows included. {weighting(results)}"
+    yield ["Evaluation 4.4", "Were the test rows left unbalanced?", balance]
     leakage = "Rows were split before imputing, scaling, selecting or rebalancing. The screen of columns came before"
     leakage += ", as did the z-scores." if any(each["z_score"] for each in settings["derived"]) else "."
     yield ["Evaluation 4.5", "Was leakage avoided?", f"{leakage} {results.cohort.grouping_statement or ''}".strip()]

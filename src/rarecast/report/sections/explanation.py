@@ -14,7 +14,7 @@ from rarecast.report.numbers import count, counted, decimal, listed, percent, si
 from rarecast.report.sections import judgements
 from rarecast.report.sections.regression import regression_sections
 from rarecast.report.sections.small import small_sections
-from rarecast.report.sections.words import Names, has_many_classes, in_prose, label_of, leaned_on, one_test_set, rarest
+from rarecast.report.sections.words import Names, has_many_classes, in_prose, label_of, leaned_on, one_test_set
 from rarecast.results import Results
 
 __all__ = ["explanation_sections"]
@@ -65,9 +65,10 @@ def _shap(shap: Shap, *, many: bool) -> Iterator[Block]:
         "exact" if shap.exact else "estimates, since no quick exact method covers this model, but they add up exactly"
     )
     yield Paragraph(
-        f"The model leans most on {listed(leaned_on(shap))}. A SHAP value is how far one predictor moves a patient's "
-        f"{scale} from the average. The values are {kind}. They are of {counted(shap.rows, 'training row')} from low "
-        f"risk to high, each set against {count(shap.background)} background rows.",
+        f"By mean SHAP value, the model leans most on {listed(leaned_on(shap))}. A SHAP value is how far one predictor "
+        f"moves a patient's {scale} from the average. The values are {kind}. They are of "
+        f"{counted(shap.rows, 'training row')} from low risk to high, each set against {count(shap.background)} "
+        "background rows.",
         see=["shap_bars", "shap_swarm_1"],
     )
     titles = [f"Class {each.event}" for each in classes]
@@ -153,9 +154,9 @@ def _shuffled(results: Results, found: Permutation) -> str:
         else "No shuffle lowered it."
     )
     return (
-        f"Each leading predictor was also shuffled in {one_test_set(results)}: {counted(found.rows, 'row')} that the "
-        f"model tested there had not seen, with {rarest(results, found.events)}.{rough} The AUROC there was "
-        f"{_thousandths(found.auroc)}. {outcome}"
+        f"Each leading predictor was also shuffled in {one_test_set(results)}, using {counted(found.rows, 'test row')} "
+        f"with at least {count(found.events)} of each class.{rough} The AUROC there was {_thousandths(found.auroc)}. "
+        f"{outcome}"
     )
 
 

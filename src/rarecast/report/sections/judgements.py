@@ -7,7 +7,7 @@ from rarecast.compare.comparator import Comparator
 from rarecast.compare.transport import Transport
 from rarecast.report.numbers import count, counted, decimal, estimate, exact_percent, listed, metric, percent, with_ci
 from rarecast.report.sections.cohort import unit_of
-from rarecast.report.sections.words import Names, balances_itself, has_many_classes, rarest, rule_in_words, winner_of
+from rarecast.report.sections.words import Names, balances_itself, has_many_classes, rarest, threshold_rule, winner_of
 from rarecast.results import Results
 from rarecast.stats.estimate import Estimate
 
@@ -149,7 +149,7 @@ def per_thousand(results: Results) -> tuple[str, str]:
     return (
         f"For {count(total)} {unit_of(results.cohort)}",
         f"About {count(events)} have the event. Flagging a risk of {percent(results.final.threshold)} or more (a "
-        f"threshold set {rule_in_words(results)}) {outcome}",
+        f"threshold set {threshold_rule(results)}) {outcome}",
     )
 
 

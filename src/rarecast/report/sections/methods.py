@@ -16,9 +16,9 @@ from rarecast.report.sections.words import (
     label_of,
     metric_name,
     one_test_set,
-    rule_in_words,
     saved_is_small,
     settings_in_words,
+    threshold_rule,
     validation,
     without_a_control,
 )
@@ -48,7 +48,9 @@ def _models(results: Results, cite: References) -> Paragraph:
     settings = results.design.settings
     names = list(dict.fromkeys(each.model for each in results.candidates if "size" not in each.settings))
     changed = {name: given for name, given in settings["settings"].items() if given and name in names}
-    final = MODELS.get(results.final.model) if results.final.model != "blend" else None
+    tuned = {each.model for each in results.candidates if each.settings.get("tuning")}
+    # The catalogue's summary describes a model at its default settings.
+    final = None if results.final.model in {"blend", *changed, *tuned} else MODELS.get(results.final.model)
     named = [
         in_prose(MODELS[name].label) + cite(MODELS[name].citation) if name in MODELS else f"the authors' own {name}"
         for name in names
@@ -59,8 +61,8 @@ def _models(results: Results, cite: References) -> Paragraph:
         "members that fitted best alone, and members that added little were dropped." * ("blend" in names),
         f"The final model consists of {in_prose(final.summary)}" if final else None,
         *(f"{MODELS[name].label} had {settings_in_words(given)}." for name, given in changed.items()),
-        f"{'Other settings' if changed else 'Settings'} were rarecast's defaults; those that adapt to the data, such "
-        "as a penalty, were worked out from the training rows.",
+        f"{'Other settings' if changed else 'Settings'}{' that were not tuned' * bool(tuned)} were rarecast's "
+        "defaults; those that adapt to the data, such as a penalty, were worked out from the training rows.",
         f"In all, there were {count(len(results.candidates))} candidates." * (len(results.candidates) > 1),
         settings["time_budget"] and f"No candidate was started after {settings['time_budget']:g} minutes.",
     )
@@ -172,7 +174,9 @@ def _choice(results: Results) -> str:
 def _correction(cite: References) -> str:
     return (
         f"Its figures were corrected for that choice by bootstrap bias-corrected cross-validation"
-        f"{cite('bias_correction')}: the choice was made again in each resample, and judged on the patients left out."
+        f"{cite('bias_correction')}: the choice was made again in each resample, and judged on the patients left out. "
+        "The predictive values and other figures at the threshold follow from the corrected sensitivity and "
+        "specificity."
     )
 
 
@@ -193,7 +197,7 @@ def _output(results: Results, cite: References) -> Paragraph:
         else f"Outputs were recalibrated on rows that were not rebalanced. {described([method], RECALIBRATIONS, cite)}",
         "A blend took its intercept and scale from its own stack." * (has_blend and method != "isotonic"),
         strata and f"The curve was fitted within the levels of {strata}.",
-        f"A patient is flagged when the risk reaches a threshold, which was set {rule_in_words(results)}.",
+        f"A patient is flagged when the risk reaches a threshold, which was set {threshold_rule(results)}.",
         "Among m events, the aim was (m + 1)/m times that sensitivity, which gives it on average in new patients."
         * (rule == "sensitivity"),
         "What was learned at this step for a fold came from the out-of-fold risks of the other folds."
@@ -230,8 +234,10 @@ def _further(results: Results, cite: References) -> Iterator[str]:
         yield f"Each site ({results.sites.column}) was predicted by the final candidate, refitted without it."
     if results.periods:
         yield f"Each period ({results.periods.column}) was predicted by the final candidate, refitted to earlier ones."
-    if any(each and each.groups.pooled for each in (results.sites, results.periods)):
+    if pooled := [each for found in (results.sites, results.periods) if found for each in found.groups.pooled]:
         yield f"These estimates were pooled by random effects, with the Hartung-Knapp interval{cite('hartung_knapp')}."
+    if any(each.estimate.estimate is not None and each.tau2 is None for each in pooled):
+        yield "Where all gave 0% or all 100%, their patients were counted together instead, with Wilson's interval."
     if evidence.subgroups or results.sites or results.periods:
         yield "Within groups, intervals were DeLong's, Wilson's and Wald's where rows were independent and unweighted."
     if results.learning_curve:
@@ -254,9 +260,15 @@ def _further(results: Results, cite: References) -> Iterator[str]:
 def _software(results: Results, cite: References) -> Paragraph:
     versions = dict(results.design.versions)
     own, python = versions.pop("rarecast"), versions.pop("python")
+    models = {each.model for each in results.candidates if each.status == "ok"} & MODELS.keys() - {"xgboost"}
+    takes = {setting for name in models for setting in MODELS[name].settings}
     return prose(
         f"The analysis used rarecast {own} on Python {python}, with "
         f"{listed(f'{name} {version}' for name, version in versions.items())}.",
+        "Trees were grown by rarecast's own code on binned columns, except in XGBoost or with random splits."
+        * ("max_depth" in takes),
+        "Networks were trained by rarecast's own Adam, and with early stopping kept a moving average of their weights."
+        * ("hidden_layers" in takes),
         f"The random seed was {results.design.settings['seed']}, and study.toml records every choice.",
         f"A TRIPOD+AI checklist{cite('tripod')} and the evidence for PROBAST+AI{cite('probast')} are appended.",
     )

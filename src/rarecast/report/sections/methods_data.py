@@ -1,5 +1,6 @@
 """The Methods on the data: who, which outcome, which predictors, and what was done about blanks."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from rarecast.catalogue.method import Method
@@ -122,13 +123,20 @@ def _coding(results: Results) -> Paragraph:
 
 def _missing(results: Results, cite: References) -> Paragraph:
     settings, missing = results.design.settings, results.description.missing
+    labels, by_value = labels_of(results.cohort), defaultdict(list)
+    for name, rule in settings["columns"].items():
+        if name in labels and rule.get("missing_as") is not None:
+            by_value[rule["missing_as"]].append(labels[name])
+    declared = [f'A blank in {listed(names, 8)} was counted as "{value}".' for value, names in by_value.items()]
     if not missing.columns:
-        return prose("No predictor had missing values.")
+        return prose(*declared, f"No {'other ' * bool(declared)}predictor had missing values.")
     flagged = "In some candidates, a" if False in settings["flags"] else "A"
     fills = not set(settings["impute"]) <= {"complete_case", "native"}
     imputations = settings["imputations"] if "mice" in settings["impute"] else 1
     return prose(
-        "Missing values were handled within each training fold, without the outcome, and in the same way in use.",
+        *declared,
+        f"{'Other missing' if declared else 'Missing'} values were handled within each training fold, without the "
+        "outcome, and in the same way in use.",
         described(settings["impute"], IMPUTERS, cite),
         f"Chained equations made {imputations} imputations, whose risks were averaged." * (imputations > 1),
         f"{flagged} predictor that was filled in also had an indicator of being missing."

@@ -21,8 +21,9 @@ from rarecast.report.sections.words import (
     label_of,
     metric_name,
     own_figures,
-    rule_in_words,
     settings_in_words,
+    threshold_rule,
+    weighting,
     winner_of,
 )
 from rarecast.results import Results
@@ -50,7 +51,7 @@ def final_section(results: Results) -> Section:
         f"{in_prose_with_ci(results, 'auroc', 'auprc', 'brier')}. At {'their thresholds' if many else 'its threshold'} "
         f"it had {in_prose_with_ci(results, 'sensitivity', 'specificity', 'ppv', 'npv')}. {basis(results)}"
     )
-    blocks: list[Block] = [Paragraph(text, see=["performance", "by_class"])]
+    blocks: list[Block] = [Paragraph(text, see=["performance", "by_class", "roc", "precision_recall", "specification"])]
     if is_corrected(results):
         blocks.append(
             Note(
@@ -87,6 +88,7 @@ def _metrics(results: Results) -> Table:
     notes = [
         "Estimate (95% CI).",
         "Means over the classes." if threshold is None else f"The threshold is a risk of {percent(threshold)}.",
+        weighting(results, "Unless marked, the figures"),
         "The raw output is before recalibration.",
         "That of a blend is already calibrated." * (results.final.model == "blend"),
     ]
@@ -224,7 +226,7 @@ def _recalibrations(results: Results) -> Table:
 
 def threshold_section(results: Results) -> Section:
     if has_many_classes(results):
-        text = f"Each class has its own threshold, set {rule_in_words(results)}."
+        text = f"Each class has its own threshold, set {threshold_rule(results)}."
         text += " So a row may be flagged for several classes, or for none."
     else:
         heading, counts = judgements.per_thousand(results)
@@ -232,6 +234,7 @@ def threshold_section(results: Results) -> Section:
     folds = "In the chosen row, each fold used the threshold learned from the others."
     notes = [
         own_figures(results),
+        weighting(results),
         "The counts in the text are corrected." * (is_corrected(results) and not has_many_classes(results)),
         folds * (results.design.held_out_rows is None),
     ]

@@ -14,6 +14,7 @@ from rarecast.explain.explanations import Shap
 from rarecast.explain.summaries import NOT_RECORDED
 from rarecast.report.numbers import count, counted, exact_percent, listed
 from rarecast.results import Results
+from rarecast.spec.threshold import rule_in_words
 from rarecast.stats.metrics import METRICS
 
 __all__ = [
@@ -32,10 +33,11 @@ __all__ = [
     "own_figures",
     "predicted",
     "rarest",
-    "rule_in_words",
     "saved_is_small",
     "settings_in_words",
+    "threshold_rule",
     "validation",
+    "weighting",
     "winner_of",
     "with_labels",
     "without_a_control",
@@ -43,14 +45,6 @@ __all__ = [
 
 _PROPER = ("Bayesian", "Friedman", "Gaussian", "Platt", "Brier", "Matthews", "Spiegelhalter", "F1", "Top k")
 _OTHER_LABELS = {"points_score": "Points score"}
-_RULES = {
-    "sensitivity": "to catch {:g}% of events",
-    "specificity": "for a specificity of {:g}%",
-    "ppv": "for a PPV of {:g}%",
-    "flag_share": "to flag at most {:g}% of patients",
-    "youden": "to maximise sensitivity plus specificity",
-    "threshold": "in advance",
-}
 
 
 def label_of(name: str, catalogue: Mapping[str, Method]) -> str:
@@ -96,10 +90,11 @@ def predicted(results: Results) -> str:
 
 
 def rarest(results: Results, number: float) -> str:
-    """A count of the rarest class, which limits what can be learned and need not be the event."""
+    """A count of the training rows' rarest class, which limits what can be learned and need not be the event."""
     if has_many_classes(results):
         return f"{counted(number, 'event')} in the rarest class"
-    return counted(number, "event" if 2 * results.cohort.events <= results.cohort.rows else "non-event")
+    events = results.cohort.events - (results.design.held_out_events or 0)
+    return counted(number, "event" if 2 * events <= results.design.training_rows else "non-event")
 
 
 def winner_of(results: Results) -> CandidateResult:
@@ -131,7 +126,11 @@ class Names:
     def variant(self, each: CandidateResult) -> str:
         imputer = in_prose(label_of(each.impute, IMPUTERS)) + " imputation" * (each.impute == "median")
         tags, _, named_set = each.id.partition(f"+{each.impute}")[2].partition("+set=")
-        words = [imputer * self._names_imputer, *map(_tag_in_words, tags.split("+")), named_set and f"set {named_set}"]
+        words = [
+            imputer * self._names_imputer,
+            *map(_tag_in_words, tags.split("+")),
+            named_set and f"set {named_set}",
+        ]
         return ", ".join(filter(None, words))
 
     def spelled_out(self, text: str) -> str:
@@ -175,6 +174,7 @@ def final_in_words(results: Results) -> str:
         rebalancer = "with no further rebalancing"
     variant = "" if saved_is_small(results) else names.variant(winner)
     variant = variant.replace("chained equations", "imputation by chained equations", 1)
+    variant = re.sub("(^|, )set ", r"\1predictor set ", variant, count=1)
     return f"{model}, {rebalancer}" + f" ({variant})" * bool(variant)
 
 
@@ -202,12 +202,10 @@ def settings_in_words(settings: Mapping[str, Any]) -> str:
     )
 
 
-def rule_in_words(results: Results) -> str:
+def threshold_rule(results: Results) -> str:
     """It follows "the threshold was set"."""
     threshold = next(iter(results.final.thresholds.values()))
-    if threshold.rule == "cost_ratio":
-        return f"by counting one missed event as {threshold.target:g} false alarms"
-    return _RULES[threshold.rule].format(100 * (threshold.target or 0))
+    return rule_in_words(threshold.rule, threshold.target)
 
 
 def validation(results: Results) -> str:
@@ -231,9 +229,14 @@ def basis(results: Results) -> str:
     else:
         corrected = f", and are corrected for the choice among {count(results.final.contenders)} candidates"
         text = f"These figures are from {validation(results)}{corrected * is_corrected(results)}."
+    return f"{text} {weighting(results, 'They')}".strip()
+
+
+def weighting(results: Results, subject: str = "The figures") -> str:
+    """Without it, a reader would take a PPV for that of the rows as they were sampled."""
     if prevalence := results.cohort.population_prevalence:
-        return f"{text} They are weighted to the population's prevalence of {exact_percent(prevalence)}."
-    return text + f' They are weighted by "{results.cohort.weights}".' * bool(results.cohort.weights)
+        return f"{subject} are weighted to the population's prevalence of {exact_percent(prevalence)}."
+    return f'{subject} are weighted by "{results.cohort.weights}".' * bool(results.cohort.weights)
 
 
 def own_figures(results: Results) -> str:
