@@ -9,6 +9,7 @@ import pytest
 from rarecast.errors import InputError
 from rarecast.report.blocks import Findings, Gap, Paragraph, Table, walk
 from rarecast.report.manuscript import manuscript
+from rarecast.report.numbers import odds_ratio
 from rarecast.report.sections import judgements
 from rarecast.report.study import study_report, study_summary
 from rarecast.report.text import as_text
@@ -300,3 +301,49 @@ def test_a_predictor_that_counts_by_being_blank_is_not_said_to_count_by_its_valu
     study = quick_study(table.with_columns(pl.when(is_measured).then("sodium").alias("sodium")), explain=True)
     assert "It leans most on whether sodium was recorded, " in said(study.results)
     assert "leans most on whether sodium was recorded, " in prose(study.report, "explanation")
+
+
+def test_a_sample_by_outcome_is_said_to_be_weighted_wherever_a_ppv_stands(quick_study):
+    sampled = quick_study(simulate(600, prevalence=0.4).table, population_prevalence=0.02)
+    weighted = "weighted to the population's prevalence of 2%"
+    assert weighted in prose(manuscript(sampled.report, sampled.results), "abstract")
+    tables = {each.key: each for each in sampled.report.tables}
+    assert all(weighted in tables[key].footnote for key in ("uncorrected", "performance", "thresholds"))
+    assert "sampled by outcome" in next(row[2] for row in tables["probast"].rows if row[0] == "Evaluation 4.4")
+
+
+def test_the_methods_follow_the_authors_settings_and_not_the_defaults(quick_study):
+    table = simulate(600, prevalence=0.2).table.with_columns(smoker=pl.when(pl.col("visit_id") % 3 == 0).then(1))
+    own = quick_study(table, settings={"logistic": {"C": 1}}, columns={"smoker": {"missing_as": 0}})
+    methods = prose(own.report, "methods")
+    assert "had C = 1" in methods
+    assert "marginal likelihood" not in methods
+    assert 'A blank in smoker was counted as "0"' in methods
+
+
+def test_the_rarest_class_of_a_hold_out_is_not_called_its_events(study):
+    found = study.results.explanations.permutation
+    text = prose(study.report, "explanation")
+    assert f"{found.rows:,} test rows with at least {found.events} of each class" in text
+
+
+def test_a_setting_loses_its_backticks_but_a_column_keeps_them(study):
+    note = '"`a`" is used as a number. If its numbers are codes, give it `kind = "category"`.'
+    cohort = replace(study.results.cohort, notes=[note], set_aside={"day": "declare its `kind` to use it"})
+    text = " ".join(as_text(study_report(replace(study.results, cohort=cohort))).split())
+    assert '"`a`" is used as a number. If its numbers are codes, give it kind = "category".' in text
+    assert text.count("`") == 2
+
+
+def test_only_the_table_of_odds_ratios_says_why_one_is_undefined(quick_study):
+    table = simulate(600, prevalence=0.1).table
+    is_safe = (pl.col(OUTCOME) != "yes") & (pl.col("visit_id") % 20 == 0)
+    report = quick_study(table.with_columns(ward=pl.when(is_safe).then(pl.lit("b")).otherwise(pl.lit("a")))).report
+    notes = {each.key: each.footnote for each in report.tables}
+    assert 'Every row with "b"' in notes["table_1"]
+    assert [key for key, note in notes.items() if "empty cell" in note] == ["associations"]
+
+
+def test_an_odds_ratio_near_one_is_told_from_its_limits():
+    assert odds_ratio(Estimate(1.0034, 1.0024, 1.0044)) == "1.003 (1.002 to 1.004)"
+    assert odds_ratio(Estimate(2.456, 1.94, 3.121)) == "2.46 (1.94 to 3.12)"

@@ -161,7 +161,7 @@ def _with_separation(found: Variable, table: NDArray, hidden: NDArray[np.bool_],
             notes.append(f'{opening} row with {" or ".join(levels)} is "{classes[1 - absent]}".')
     if not notes:
         return found
-    note = _join(found.note, *notes, "A crude odds ratio with an empty cell is undefined.")
+    note = _join(found.note, *notes)
     return replace(found, separation=bool(((table[:, 0] == 0) & ~hidden).any()), note=note)
 
 

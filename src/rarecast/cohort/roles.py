@@ -102,7 +102,7 @@ def exclusions(
     if spec.predictors:
         listed = {*named_columns(columns, spec.predictors, "predictors"), *kept}
         always = {
-            name: unless_kept.get(name, "it is not among `predictors`") for name in columns.names if name not in listed
+            name: unless_kept.get(name, "it is not a listed predictor") for name in columns.names if name not in listed
         }
     for name in named_columns(columns, spec.drop, "drop"):
         if name not in kept or name in spec.drop:  # `keep` may make an exception to a pattern

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Self
 
 from rarecast.stats.estimate import Estimate
@@ -17,6 +18,7 @@ __all__ = [
     "listed",
     "metric",
     "metric_format",
+    "odds_ratio",
     "p_is",
     "p_value",
     "percent",
@@ -97,6 +99,13 @@ def estimate(found: Estimate, show: Format = decimal) -> Shown:
     has_interval = None not in (found.estimate, found.low, found.high)
     text = f"{point} ({show(found.low)} to {show(found.high)})" if has_interval else point
     return Shown(text, {"": found.estimate, "low": found.low, "high": found.high}, is_share=point.is_share)
+
+
+def odds_ratio(found: Estimate) -> Shown:
+    """With the digits that tell it from its limits, since one per gram would otherwise be 1.00 (1.00 to 1.00)."""
+    values = {found.estimate, found.low, found.high}
+    digits = next((n for n in range(3, 6) if len({significant(each, n) for each in values}) == len(values)), 6)
+    return estimate(found, partial(significant, digits=digits))
 
 
 def metric_format(name: str) -> Format:

@@ -31,7 +31,7 @@ def ranking_figures(panels: Mapping[str, Assessment], basis: str = "") -> Iterat
         rocs = {name: {"": each.roc} for name, each in drawn.items()}
         caption = f"ROC curve. The diagonal is chance. {basis}"
         yield Figure("roc", caption.strip(), Picture(curves.plot_each, curves.roc, rocs))
-        caption = f"Precision-recall curve. The dashed line is the prevalence, which chance would give. {basis}"
+        caption = f"Precision-recall curve. The dotted line is the prevalence, which chance would give. {basis}"
         yield Figure("precision_recall", caption.strip(), Picture(curves.plot_each, curves.precision_recall, drawn))
 
 

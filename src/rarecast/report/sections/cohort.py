@@ -1,5 +1,6 @@
 """Who was studied: the flow of rows, what was read and set aside, and Table 1."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -15,6 +16,7 @@ from rarecast.report.sections.table_one import HIDDEN, associations, table_one
 __all__ = ["cohort_section", "labels_of", "studied", "unit_of"]
 
 _MOST_RATES_DRAWN = 40
+_QUOTED_OR_SETTING = re.compile(r'("[^"]*")|`([a-z_]+(?: = "[^"`]*")?)`')
 
 
 def unit_of(cohort: CohortSummary) -> str:
@@ -30,6 +32,11 @@ def studied(cohort: CohortSummary) -> str:
     """Such as "900 records from 700 patients"."""
     patients = counted(cohort.patients, "patient")
     return patients if cohort.patients == cohort.rows else f"{count(cohort.rows)} records from {patients}"
+
+
+def _plain(message: str) -> str:
+    """Without the backticks that mark a setting in a terminal. The user's own names, which are quoted, keep theirs."""
+    return _QUOTED_OR_SETTING.sub(lambda found: found[1] or found[2], message)
 
 
 def cohort_section(cohort: CohortSummary, description: Description) -> Section:
@@ -87,7 +94,7 @@ def _flow(cohort: CohortSummary) -> Figure:
 
 def _columns(cohort: CohortSummary) -> Iterator[Block]:
     numeric = sum(kind == "numeric" for kind in cohort.predictors.values())
-    total, aside = len(cohort.predictors), cohort.set_aside
+    total, aside = len(cohort.predictors), {name: _plain(why) for name, why in cohort.set_aside.items()}
     text = f"The study had {counted(total, 'predictor')}: {numeric:,} numeric and {total - numeric:,} categorical."
     if len(aside) > 3:
         text += f" {count(len(aside))} other columns were set aside: {listed(aside, 8)}."
@@ -161,7 +168,7 @@ def _reading(cohort: CohortSummary, *, hides: bool) -> Iterator[Block]:
             "If they are codes, declare them under missing_values in study.toml and run the study again.",
             warning=True,
         )
-    yield from map(Note, cohort.notes)
+    yield from (Note(_plain(each)) for each in cohort.notes)
 
 
 def _strongest(cohort: CohortSummary) -> Iterator[Block]:

@@ -5,7 +5,7 @@ from rarecast.cohort.description_missing import LittleTest, Missing
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import share_bars
 from rarecast.report.blocks import Block, Figure, Paragraph, Section, Table
-from rarecast.report.numbers import count, counted, decimal, estimate, listed, p_is, p_value, percent, significant
+from rarecast.report.numbers import count, counted, decimal, listed, odds_ratio, p_is, p_value, percent
 from rarecast.report.sections.table_one import count_and_share
 
 __all__ = ["missing_section"]
@@ -61,12 +61,13 @@ def _by_column(description: Description) -> Table:
         [
             each.label,
             *map(count_and_share, each.counts),
-            *[estimate(each.odds_ratio, significant)] * two,
+            *[odds_ratio(each.odds_ratio)] * two,
             p_value(each.p),
         ]
         for each in description.missing.columns
     ]
-    return Table("missing", "Rows with a missing value, by outcome.", header, rows, supplementary=True)
+    note = "p is from the chi-square test or Fisher's" + ", so it can disagree with the ratio's interval" * two + "."
+    return Table("missing", "Rows with a missing value, by outcome.", header, rows, [note], supplementary=True)
 
 
 def _patterns(missing: Missing) -> list[Table]:

@@ -8,7 +8,7 @@ from rarecast.explain.odds import OddsRatio, OddsRatios
 from rarecast.figures.explanation import odds_plot, spline_plots, with_unit
 from rarecast.figures.picture import Picture
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
-from rarecast.report.numbers import Shown, count, counted, estimate, significant
+from rarecast.report.numbers import Shown, count, counted, odds_ratio, significant
 from rarecast.report.sections.words import has_many_classes
 from rarecast.results import Results
 from rarecast.stats.estimate import Estimate
@@ -87,7 +87,7 @@ def _odds(found: OddsRatios, number: int, leaders: list[str], many: bool) -> Ite
         [
             each.label,
             _contrast(each, each.step) + f" ({each.note})" * bool(each.note),
-            estimate(_per_step(each), significant),
+            odds_ratio(_per_step(each)),
             significant(each.ratio.estimate, 4) if each.level is None else "",
         ]
         for each in found.ratios

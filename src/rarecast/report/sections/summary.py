@@ -123,7 +123,9 @@ def _helped(results: Results) -> str:
     if (verdict := results.verdicts.rebalancing) is None:
         return ""
     helped = [each.id for each in verdict.contrasts if each.finding == "better"]
-    return "Yes. " if results.final.id in helped else "For some candidates. " if helped else "Not shown. "
+    if results.final.id in helped:
+        return "Yes. "
+    return "For some candidates, none of them the final model. " if helped else "Not shown. "
 
 
 def _enough(results: Results) -> str:

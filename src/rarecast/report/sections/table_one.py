@@ -6,7 +6,18 @@ from functools import partial
 
 from rarecast.cohort.description_table import Count, Summary, Variable
 from rarecast.report.blocks import Indented, Table
-from rarecast.report.numbers import Shown, count, decimal, estimate, listed, p_value, percent, significant
+from rarecast.report.numbers import (
+    UNDEFINED_MARK,
+    Shown,
+    count,
+    decimal,
+    estimate,
+    listed,
+    odds_ratio,
+    p_value,
+    percent,
+    significant,
+)
 
 __all__ = ["HIDDEN", "associations", "count_and_share", "table_one"]
 
@@ -56,7 +67,9 @@ def associations(variables: Sequence[Variable]) -> Iterator[Table]:
         rows = [row for each in variables for row in _odds_rows(each)]
         note = "Per unit of a number, or against the reference level. None is adjusted for the other predictors."
         test = "p is from the test that is named, not from the odds ratio, so the two can disagree."
-        yield Table("associations", "Crude odds ratios of the event.", header, rows, [note, test], supplementary=True)
+        empty = "A ratio with an empty cell is undefined." * any(row[1] == UNDEFINED_MARK for row in rows)
+        notes = [note, test, empty]
+        yield Table("associations", "Crude odds ratios of the event.", header, rows, notes, supplementary=True)
 
 
 def count_and_share(found: Count) -> str:
@@ -109,8 +122,8 @@ def _means(variable: Variable, *, with_difference: bool) -> list[str]:
 
 
 def _odds_rows(variable: Variable) -> Iterator[list[str]]:
-    own = estimate(variable.odds_ratio, significant) if variable.kind == "numeric" else ""
+    own = odds_ratio(variable.odds_ratio) if variable.kind == "numeric" else ""
     yield [_name(variable), own, variable.test or "", p_value(variable.p)]
     for level in variable.levels:
-        odds = Shown("1 (reference)", {"": 1}) if level.reference else estimate(level.odds_ratio, significant)
+        odds = Shown("1 (reference)", {"": 1}) if level.reference else odds_ratio(level.odds_ratio)
         yield [Indented(level.label), odds]

@@ -22,9 +22,9 @@ def verdict_sections(results: Results) -> Iterator[Section]:
         blocks: list[Block] = [
             Paragraph(judgements.rebalancing(results), see=["rebalancing"]),
             Paragraph(_fair_control(results, verdict, names), see=["rebalancing_raw"]),
-            _at_half(verdict, names),
             _forest(verdict, names),
             _differences("rebalancing", "Each rebalanced candidate less its control.", verdict, names),
+            _at_half(verdict, names),
         ]
         yield Section("rebalancing", "Did rebalancing help?", blocks)
     if verdict := verdicts.imputation:
@@ -37,6 +37,11 @@ def verdict_sections(results: Results) -> Iterator[Section]:
 def _finding(contrast: Contrast) -> str:
     """Finding no difference does not show that there is none."""
     return "none clear" if contrast.finding == "no difference" else contrast.finding
+
+
+def _mixed(verdict: Verdict) -> str:
+    is_used = any(each.finding == "mixed" for each in verdict.contrasts)
+    return "Mixed is better by one measure and worse by another." * is_used
 
 
 def _raw(contrast: Contrast, name: str, *, control: bool = False) -> float | None:
@@ -77,10 +82,12 @@ def _at_half(verdict: Verdict, names: Names) -> Table:
     header = ["Candidate", "Sensitivity without", "Sensitivity with", "Specificity with", "Specificity of the control"]
     note = (
         "With and without rebalancing, of the uncorrected output. The control's threshold is moved to the "
-        "rebalanced sensitivity. O/E is observed over expected events; below 1, the output overstates risk."
+        "rebalanced sensitivity. O/E is observed over expected events; below 1, the output overstates risk. The "
+        "finding also rests on the AUROC and AUPRC."
     )
+    notes = [note, _mixed(verdict)]
     caption = "The apparent gain from rebalancing, beside the fair control."
-    return Table("rebalancing_raw", caption, [*header, "O/E with", "Finding"], rows, [note], len(rows) > _MOST_SHOWN)
+    return Table("rebalancing_raw", caption, [*header, "O/E with", "Finding"], rows, notes, len(rows) > _MOST_SHOWN)
 
 
 def _forest(verdict: Verdict, names: Names) -> Figure:
@@ -117,7 +124,7 @@ def _differences(key: str, caption: str, verdict: Verdict, names: Names) -> Tabl
         + f". The finding rests on {listed(in_prose(metric_name(name)) for name in verdict.tested)}, and allows for "
         "the number of comparisons."
     )
-    return Table(key, caption, header, rows, [note], supplementary=rebalancing or len(rows) > _MOST_SHOWN)
+    return Table(key, caption, header, rows, [note, _mixed(verdict)], rebalancing or len(rows) > _MOST_SHOWN)
 
 
 def replay_sections(results: Results) -> Iterator[Section]:
