@@ -254,7 +254,7 @@ def elsewhere(found: Transport, noun: str) -> str:
     text += f" and observed/expected {estimate(ratio.estimate)}." if ratio.estimate.estimate is not None else "."
     together = found.overall["auroc"].estimate
     if together is not None and abs(together - auroc.estimate.estimate) > _NOTABLE_AUROC_GAP:
-        text += f" Over all those rows together, the AUROC was {metric('auroc', together)}."
+        text += f" Over all the tested rows together, the AUROC was {metric('auroc', together)}."
     if faults := _pooled_faults(found):
         text += f" Risks there were {faults}."
     if auroc.prediction_low is not None:
