@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -86,7 +87,7 @@ def odds_ratios(
     seed: int = 0,
 ) -> list[OddsRatios]:
     """Of several classes, each stands against the commonest. `selected` inputs were chosen with the outcome in view."""
-    predictors, x = [cohort.predictors[each] for each in inputs], cohort.x[rows][:, list(inputs)]
+    predictors, x = [cohort.predictors[each] for each in inputs], cohort.x[np.ix_(rows, inputs)]
     complete, notes = np.isnan(x).sum(axis=1) == 0, []
     if complete.all():
         tables = [x]
@@ -111,7 +112,7 @@ def odds_ratios(
     against = 0 if len(classes) == 2 else int(np.bincount(y).argmax())
     found = []
     for label in (each for each in range(len(classes)) if each != against):
-        own = (y == label) | (y == against)
+        own = slice(None) if len(classes) == 2 else (y == label) | (y == against)  # a slice copies nothing
         weights, patient = (None if each is None else each[rows[own]] for each in (cohort.weights, cohort.patient))
         refit = _Refit(y[own] == label, weights, patient, predictors, x[own])
         if refit.terms and refit.cases:
@@ -138,11 +139,15 @@ class _Refit:
         method: Method = "firth" if any(separated) else "maximum_likelihood"
         if each_has < _EVENTS_FOR_INTERVALS or first.shape[1] > _MOST_COLUMNS:
             method = "ridge"
-        fits = [self._fit(self._design(each), method) for each in tables]
+
+        def fit_each(method: Method) -> list[tuple[Floats, Floats, bool]]:
+            return [self._fit(self._design(each) if place else first, method) for place, each in enumerate(tables)]
+
+        fits = fit_each(method)
         together = method == "maximum_likelihood" and not all(converged for *_, converged in fits)
         if together:
             method = "firth"
-            fits = [self._fit(self._design(each), method) for each in tables]
+            fits = fit_each(method)
         own = slice(1, 1 + len(self.terms))
         estimate, error, quantile = pooled(*(np.array([fit[:2] for fit in fits]).swapaxes(0, 1)[:, :, own]))
 
@@ -176,9 +181,10 @@ class _Refit:
         return OddsRatios(event, against, method, self.robust, *counts, not reasons, ratios, notes)
 
     def _design(self, x: Floats) -> Floats:
-        blank = np.isnan(x[:, sorted({term.source for term in self.terms})]).T
+        blank = np.isnan(x).T[sorted({term.source for term in self.terms})]
         flags = {each.tobytes(): each for each in blank if each.any()}
-        return np.array([np.ones(len(x)), *(term.of(x) for term in self.terms), *flags.values()]).T
+        columns = chain([np.ones(len(x))], (term.of(x) for term in self.terms), flags.values())
+        return np.fromiter(columns, (np.float64, len(x)), 1 + len(self.terms) + len(flags)).T
 
     def _separates(self, term: _Term) -> bool:
         values = self.x[:, term.source]

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["RISK_FLOOR", "LogisticFit", "expit", "fit_logistic", "logit"]
+__all__ = ["RISK_FLOOR", "LogisticFit", "expit", "fit_logistic", "logit", "weighted_products"]
 
 RISK_FLOOR = 1e-10  # a risk is kept this far from 0 and 1 wherever its logarithm is taken
 
 _WIDE = 16
+_ROWS_AT_A_TIME = 2048
 _MAX_STEPS = 50
 _MAX_HALVINGS = 30
 _MAX_MOVE = 30.0  # in log odds; where the likelihood is flat, Newton's step can be astronomical
@@ -32,6 +33,18 @@ def logit(risk: ArrayLike) -> NDArray[np.float64]:
 
 def expit(log_odds: ArrayLike) -> NDArray[np.float64]:
     return 1 / (1 + np.exp(-np.maximum(np.asarray(log_odds, dtype=np.float64), -700.0)))
+
+
+def weighted_products(design: NDArray, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Of a wide design's columns, in its own precision, and without a weighted copy of it.
+
+    Only a study fits so wide a design, and it holds BLAS to one thread.
+    """
+    root, total = np.sqrt(weights).astype(design.dtype), np.zeros((design.shape[1],) * 2)
+    for start in range(0, len(root), _ROWS_AT_A_TIME):
+        block = design[start : start + _ROWS_AT_A_TIME] * root[start : start + _ROWS_AT_A_TIME, None]
+        total += block.T @ block
+    return total
 
 
 def fit_logistic(
@@ -118,8 +131,7 @@ class _Problem:
     def products(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
         if len(self.columns) < _WIDE:
             return np.einsum("ji,ki->jk", self.columns * weights, self.columns)
-        scaled = self.columns * np.sqrt(weights)
-        return scaled @ scaled.T  # only a study fits so wide a design, and it holds BLAS to one thread
+        return weighted_products(self.columns.T, weights)
 
     def step(self, here: _Position, covariance: NDArray[np.float64]) -> NDArray[np.float64]:
         residual = self.weights * (self.event - here.risk)

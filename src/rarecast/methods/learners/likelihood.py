@@ -5,11 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from rarecast.model.arrays import Design, Floats, Integers
-from rarecast.stats.logistic import expit, logit
+from rarecast.stats.logistic import expit, logit, weighted_products
 
 __all__ = ["Likelihood"]
-
-_ROWS_AT_A_TIME = 2048
 
 
 class Likelihood:
@@ -50,11 +48,7 @@ class Likelihood:
         return ((self.weights * (self.y - self._risk)).astype(np.float32) @ self._terms).astype(np.float64)
 
     def information(self) -> Floats:
-        root = np.sqrt(self.weights * self._risk * (1 - self._risk)).astype(np.float32)
-        total = np.zeros((len(self.coefficients),) * 2)
-        for start in range(0, len(root), _ROWS_AT_A_TIME):
-            block = self._terms[start : start + _ROWS_AT_A_TIME] * root[start : start + _ROWS_AT_A_TIME, None]
-            total += block.T @ block
+        total = weighted_products(self._terms, self.weights * self._risk * (1 - self._risk))
         # Rounding can leave collinear columns slightly short of positive definite.
         return total + np.diag(1e-6 * total.diagonal() + 1e-9)
 
