@@ -6,7 +6,6 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from rarecast.cohort.cohort import Cohort
@@ -25,6 +24,7 @@ from rarecast.compare.transport import across_sites, over_time
 from rarecast.compare.verdict import judge_against_controls
 from rarecast.explain.explanations import explain
 from rarecast.explain.small import make_small, small_candidates
+from rarecast.model.links import no_event_of
 from rarecast.model.pipeline import RiskFunction
 from rarecast.results import Design, Results
 from rarecast.spec.study import MACHINE_KEYS, Spec
@@ -108,7 +108,7 @@ def _design(contest: Contest) -> Design:
     if "xgboost" in (contest.spec.models or []):
         versions["xgboost"] = import_module("xgboost").__version__  # its distribution's name differs by platform
     test = None if layout.holdout is None else y[layout.holdout.test]
-    no_event = 0 if len(contest.cohort.classes) == 2 else np.bincount(y).argmax()
+    no_event = no_event_of(y, len(contest.cohort.classes))
     return Design(
         folds=len(layout.splits) // layout.repeats,
         repeats=layout.repeats,

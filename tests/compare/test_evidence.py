@@ -13,18 +13,21 @@ from pytest import approx
 from sklearn.metrics import roc_auc_score
 
 from rarecast.cohort.cohort import Cohort
-from rarecast.compare.assessment import assess, calibration_curve
+from rarecast.compare.assessment import assessment_of
 from rarecast.compare.comparator import compare_with_score
 from rarecast.compare.pooling import pool
-from rarecast.compare.subgroups import judge_subgroups, missed_cases
+from rarecast.compare.subgroups import missed_cases, subgroups_of
 from rarecast.errors import InputError
 from rarecast.recipe.predictor import Predictor
 from rarecast.simulate import OUTCOME, simulate
+from rarecast.stats.calibration_curve import curve_of
 from rarecast.stats.logistic import expit, logit
+from rarecast.stats.predictions import Predictions
 
 SIMULATED = simulate(4000, prevalence=0.1)
 TABLE, RISK = SIMULATED.table, SIMULATED.true_risk
 EVENT, FLAGGED = (TABLE[OUTCOME] == "yes").to_numpy(), RISK >= 0.08
+JUDGED = Predictions(EVENT, RISK, FLAGGED)
 
 
 def width(estimate):
@@ -37,7 +40,7 @@ def assert_plain(found):
 
 
 def test_curves_and_tables_agree_with_the_rows():
-    found = assess(EVENT, RISK, FLAGGED, threshold=0.08)
+    found = assessment_of(JUDGED, threshold=0.08)
     x, y = np.array([astuple(point) for point in found.roc]).T
     assert np.trapezoid(y, x) == approx(roc_auc_score(EVENT, RISK), abs=1e-3)
     assert found.precision_recall[-1].ppv == approx(EVENT[RISK[EVENT].min() <= RISK].mean())
@@ -52,16 +55,18 @@ def test_curves_and_tables_agree_with_the_rows():
 
 
 def test_the_calibration_band_holds_the_truth_and_exposes_inflation():
-    curve = calibration_curve(EVENT, expit(logit(RISK) + 1.5))
+    curve = curve_of(Predictions(EVENT, expit(logit(RISK) + 1.5)))
     assert np.mean([point.low < expit(logit(point.risk) - 1.5) < point.high for point in curve.smooth]) > 0.9
     assert np.mean([point.high < point.risk for point in curve.smooth]) > 0.9
     assert sum(each.events for each in curve.bins) == EVENT.sum()
-    assert curve.ici > 10 * calibration_curve(EVENT, RISK).ici
+    assert curve.ici > 10 * curve_of(JUDGED).ici
 
 
 def test_copies_of_a_patient_do_not_narrow_any_interval():
-    once = assess(EVENT, RISK, FLAGGED)
-    copies = assess(*(np.tile(each, 4) for each in (EVENT, RISK, FLAGGED)), patient=np.tile(np.arange(4000), 4))
+    once = assessment_of(JUDGED)
+    copies = assessment_of(
+        Predictions(*(np.tile(each, 4) for each in (EVENT, RISK, FLAGGED)), patient=np.tile(np.arange(4000), 4))
+    )
     assert (once.auroc_method, copies.auroc_method) == ("DeLong", "bootstrap")
     assert width(copies.auroc) == approx(width(once.auroc), rel=0.1)
     assert width(copies.calibration.bins[-1].observed) == approx(width(once.calibration.bins[-1].observed))
@@ -71,7 +76,7 @@ def test_copies_of_a_patient_do_not_narrow_any_interval():
 
 def test_weights_restore_the_population_of_a_case_control_sample():
     kept = EVENT | (np.arange(4000) % 5 == 0)
-    found = assess(EVENT[kept], RISK[kept], FLAGGED[kept], weights=np.where(EVENT, 1.0, 5.0)[kept])
+    found = assessment_of(Predictions(EVENT[kept], RISK[kept], FLAGGED[kept], weights=np.where(EVENT, 1.0, 5.0)[kept]))
     assert found.prevalence == approx(EVENT.mean(), abs=0.002)
     assert found.calibration.ici < 0.02
     assert next(row.ppv for row in found.thresholds if row.chosen) == approx(EVENT[FLAGGED].mean(), abs=0.015)
@@ -79,7 +84,7 @@ def test_weights_restore_the_population_of_a_case_control_sample():
 
 def test_repeats_average_curves_not_risks():
     noisy = expit(logit(RISK) + np.random.default_rng(0).normal(0, 2, (5, 4000)))
-    found = assess(EVENT, noisy, noisy > 0.1)
+    found = assessment_of(Predictions(EVENT, noisy, noisy > 0.1))
     x, y = np.array([astuple(point) for point in found.roc]).T
     assert found.auroc.estimate == approx(np.mean([roc_auc_score(EVENT, each) for each in noisy]))
     assert np.trapezoid(y, x) == approx(found.auroc.estimate, abs=1e-3)
@@ -97,16 +102,16 @@ def test_degenerate_rows_give_plain_results(rows, events, digits, blank, extra):
     rng = np.random.default_rng(rows)
     event, codes = rng.random(rows) < events, rng.integers(1, 4, rows)
     risk = np.where(rng.random((2, rows)) < blank, np.nan, rng.random((2, rows)).round(digits))
-    options = {"resamples": 20} | ({extra: codes} if extra else {})
-    assert_plain(assess(event, risk, risk > 0.5, **options))
-    assert_plain(pool(event, risk, risk > 0.5, rng.integers(3, size=rows), **options))
-    assert_plain(compare_with_score(event, risk, risk > 0.5, pl.Series("score", codes), **options))
+    judged = Predictions(event, risk, risk > 0.5, resamples=20, **({extra: codes} if extra else {}))
+    assert_plain(assessment_of(judged))
+    assert_plain(pool(judged, rng.integers(3, size=rows)))
+    assert_plain(compare_with_score(judged, pl.Series("score", codes)))
 
 
 def test_subgroups_cut_numbers_keep_blanks_and_cap_levels():
     days = [date(2020, 1, 1) + timedelta(day // 10) for day in range(4000)]
     frame = TABLE.with_columns(ward=(pl.col("visit_id") % 50).cast(pl.String), day=pl.Series(days))
-    found = judge_subgroups(EVENT, RISK, FLAGGED, frame, ["lactate", "smoking", "ward", "day"])
+    found = subgroups_of(JUDGED, frame, ["lactate", "smoking", "ward", "day"])
     lactate, smoking, ward, day = found
     assert all(sum(group.rows for group in each.groups) == 4000 for each in found)
     assert lactate.groups[0].rows == (TABLE["lactate"] < float(lactate.groups[0].label.removeprefix("< "))).sum()
@@ -119,14 +124,14 @@ def test_subgroups_cut_numbers_keep_blanks_and_cap_levels():
 
 
 def test_a_subgroup_without_events_is_undefined_and_an_unknown_column_is_named():
-    well = judge_subgroups(EVENT, RISK, FLAGGED, TABLE, [OUTCOME])[0].groups[0]
+    well = subgroups_of(JUDGED, TABLE, [OUTCOME])[0].groups[0]
     assert (well.metrics["auroc"].estimate, well.metrics["sensitivity"].estimate, well.note) == (
         None,
         None,
         "No events.",
     )
     with pytest.raises(InputError, match='Did you mean "smoking"'):
-        judge_subgroups(EVENT, RISK, FLAGGED, TABLE, ["smokng"])
+        subgroups_of(JUDGED, TABLE, ["smokng"])
 
 
 def test_missed_cases_lead_with_the_predictor_that_sets_them_apart():
@@ -143,7 +148,7 @@ def test_a_reversed_score_with_blanks_is_judged_on_the_same_patients_however_it_
     level = 5 - np.digitize(logit(RISK) + np.random.default_rng(0).normal(0, 1.5, 4000), [-4, -3, -2, -1])
     has = np.arange(4000) % 10 > 0
     score = pl.Series("triage", np.where(has, level, np.nan))
-    found = compare_with_score(EVENT, RISK, FLAGGED, score)
+    found = compare_with_score(JUDGED, score)
     auroc, _, specificity = found.contrasts
     assert (found.higher_is_riskier, found.rows_without_score, auroc.method) == (False, 400, "DeLong")
     assert auroc.model.estimate == approx(roc_auc_score(EVENT[has], RISK[has]))
@@ -153,16 +158,11 @@ def test_a_reversed_score_with_blanks_is_judged_on_the_same_patients_however_it_
     assert all(each.difference.low > 0 and each.p < 0.01 for each in found.contrasts)
 
     numbered = score.fill_nan(None).cast(pl.Int8).cast(pl.String) + " - level"
-    assert compare_with_score(EVENT, RISK, FLAGGED, numbered).contrasts == found.contrasts
-    levels = ["red", "orange", "yellow", "green", "blue"]
-    colours = pl.Series("triage", [levels[each - 1] if known else None for each, known in zip(level, has, strict=True)])
-    assert compare_with_score(EVENT, RISK, FLAGGED, colours, levels=levels).contrasts == found.contrasts
-    with pytest.raises(InputError, match="no known order"):
-        compare_with_score(EVENT, RISK, FLAGGED, colours)
+    assert compare_with_score(JUDGED, numbered).contrasts == found.contrasts
 
 
 def test_a_model_does_not_differ_from_itself():
-    for contrast in compare_with_score(EVENT, RISK, FLAGGED, pl.Series("same", RISK), resamples=100).contrasts:
+    for contrast in compare_with_score(JUDGED, pl.Series("same", RISK)).contrasts:
         assert contrast.difference.estimate == approx(0, abs=1e-6)
         assert contrast.p == 1
 
@@ -170,7 +170,7 @@ def test_a_model_does_not_differ_from_itself():
 def test_pooling_finds_sites_that_differ_and_skips_rows_without_a_risk():
     site = np.arange(4000) % 6
     shifted = np.where(site == 5, np.nan, expit(logit(RISK) + 0.7 * (site - 2)))
-    found = pool(EVENT, shifted, shifted > 0.08, site, order=[4, 3, 2, 1, 0, 5])
+    found = pool(Predictions(EVENT, shifted, shifted > 0.08), site, order=[4, 3, 2, 1, 0, 5])
     assert [group.label for group in found.groups] == ["4", "3", "2", "1", "0"]
     pooled = {each.metric: each for each in found.pooled}
     intercept = pooled["calibration_intercept"]
@@ -180,12 +180,13 @@ def test_pooling_finds_sites_that_differ_and_skips_rows_without_a_risk():
 
 def test_sites_that_each_caught_every_event_pool_to_every_event():
     event, risk = np.arange(400) < 12, np.random.default_rng(0).random(400)
-    pooled = {each.metric: each.estimate for each in pool(event, risk, event | (risk > 0.5), np.arange(400) % 3).pooled}
+    found = pool(Predictions(event, risk, event | (risk > 0.5)), np.arange(400) % 3)
+    pooled = {each.metric: each.estimate for each in found.pooled}
     assert (pooled["sensitivity"].estimate, pooled["sensitivity"].high) == (1, 1)
     assert pooled["sensitivity"].low == approx(12 / (12 + 1.96**2), abs=1e-4)
 
 
 def test_rows_without_a_site_are_a_group_of_their_own():
-    found = pool(EVENT, RISK, FLAGGED, TABLE["smoking"].to_numpy())
+    found = pool(JUDGED, TABLE["smoking"].to_numpy())
     assert [group.label for group in found.groups] == ["current", "former", "never", "(blank)"]
     assert found.groups[-1].rows == TABLE["smoking"].null_count()

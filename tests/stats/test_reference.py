@@ -95,7 +95,7 @@ def test_littles_test_matches_naniar(cohort, expected):
 def test_sites_and_their_pooled_auroc_match_metafor(cohort, expected):
     sites, r = expected["cohort"]["site_auroc"]["sites"], expected["cohort"]["site_auroc"]["pooled"]["reml_knha"]
     risk = cohort["risk"].to_numpy()
-    found = pool(cohort["y"].to_numpy() == 1, risk, risk > 0.1, cohort["site"].to_numpy())
+    found = pool(Predictions(cohort["y"].to_numpy() == 1, risk, risk > 0.1), cohort["site"].to_numpy())
     for group, (label, site) in zip(found.groups, sites.items(), strict=True):
         assert (group.label, group.rows, group.events) == (label, site["n"], site["events"])
         half = 1.959963984540054 * site["se"]

@@ -7,6 +7,7 @@ import numpy as np
 
 from rarecast.cohort.cohort import Cohort
 from rarecast.model.arrays import Flags, Floats
+from rarecast.model.links import no_event_of
 from rarecast.model.profile import profile_of, synthetic_rows
 from rarecast.model.saved import Card, SavedModel
 from rarecast.results import Design
@@ -21,7 +22,7 @@ def package(finished: Finished) -> SavedModel:
     cohort, final, function = finished.cohort, finished.results.final, finished.model
     inputs = function.inputs()
     recipe = cohort.recipe.only(cohort.predictors[each].name for each in inputs)
-    no_event = 0 if len(cohort.classes) == 2 else int(np.bincount(cohort.y).argmax())
+    no_event = no_event_of(cohort.y, len(cohort.classes))
     rows = _training_rows(finished)
     weights = None if cohort.weights is None else cohort.weights[rows]
     profiles = profile_of(recipe.predictors, cohort.x[rows][:, inputs], weights)

@@ -1,6 +1,6 @@
 """The curves and tables that show how good a set of risks is. They hold bins and summaries, never rows.
 
-`risk` and `flagged` are repeats by rows. Curves are made for each repeat and then averaged.
+Curves are made for each repeat and then averaged.
 """
 
 from dataclasses import dataclass
@@ -21,9 +21,7 @@ __all__ = [
     "RiskBin",
     "RocPoint",
     "ThresholdRow",
-    "assess",
     "assessment_of",
-    "calibration_curve",
     "roc_curve",
 ]
 
@@ -102,29 +100,8 @@ class Assessment:
     thresholds: list[ThresholdRow]
 
 
-def assess(
-    event: NDArray,
-    risk: NDArray,
-    flagged: NDArray,
-    *,
-    threshold: float | None = None,
-    weights: NDArray | None = None,
-    patient: NDArray | None = None,
-    seed: int = 0,
-    resamples: int = 1000,
-) -> Assessment:
-    """A NaN risk leaves its row out. `threshold` only labels the row of `flagged` in the table of thresholds."""
-    judged = Predictions(event, risk, flagged, weights=weights, patient=patient, seed=seed, resamples=resamples)
-    return assessment_of(judged, threshold)
-
-
-def calibration_curve(
-    event: NDArray, risk: NDArray, *, weights: NDArray | None = None, patient: NDArray | None = None
-) -> CalibrationCurve:
-    return curve_of(Predictions(event, risk, weights=weights, patient=patient))
-
-
-def assessment_of(judged: Predictions, threshold: float | None) -> Assessment:
+def assessment_of(judged: Predictions, threshold: float | None = None) -> Assessment:
+    """`threshold` only labels the row of the given flags in the table of thresholds."""
     curves = _curves(judged)
     return Assessment(
         rows=judged.rows,

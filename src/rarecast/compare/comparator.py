@@ -1,7 +1,6 @@
 """An existing score, such as a triage level, against the model on the same patients."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +9,12 @@ from numpy.typing import NDArray
 
 from rarecast.cohort.description_groups import value_label
 from rarecast.compare.assessment import RocPoint, roc_curve
-from rarecast.errors import InputError
 from rarecast.stats.estimate import Estimate, interval
 from rarecast.stats.matched import specificity_at
 from rarecast.stats.predictions import Difference, Predictions, bootstrap_difference, differences
 from rarecast.stats.ranks import cuts
 
-__all__ = ["Comparator", "Contrast", "Scale", "compare_with_score", "scale_of"]
+__all__ = ["Comparator", "Contrast", "compare_with_score"]
 
 _RANK_METRICS = ("auroc", "auprc")
 _LEADING_NUMBER = re.compile(r"\s*(-?\d+(?:\.\d+)?)")
@@ -48,54 +46,38 @@ class Comparator:
 
 
 @dataclass(frozen=True)
-class Scale:
+class _Scale:
     rank: NDArray[np.float64]  # each row's place in `values`; NaN for a blank
     values: pl.Series  # distinct and in order
 
 
-def scale_of(score: pl.Series, levels: Sequence[str] | None = None) -> Scale:
-    """A score as ranks. Text is ordered by `levels`, or else by the number that each value starts with."""
-    if levels is None and (score.dtype.is_numeric() or score.dtype == pl.Boolean):
+def _scale_of(score: pl.Series) -> _Scale:
+    """A score as ranks. In a cohort, a score in words has two values, or each starts with its place in the order."""
+    if score.dtype.is_numeric() or score.dtype == pl.Boolean:
         score = score.cast(pl.Float64).fill_nan(None)
-        return Scale((score.rank("dense") - 1).cast(pl.Float64).to_numpy(), score.drop_nulls().unique().sort())
+        return _Scale((score.rank("dense") - 1).cast(pl.Float64).to_numpy(), score.drop_nulls().unique().sort())
     text = score.cast(pl.String)
-    present = text.drop_nulls().unique().sort().to_list()
-    order = list(levels) if levels is not None else _by_leading_number(score.name, present)
-    if unknown := sorted(set(present) - set(order)):
-        raise InputError(f'The comparator "{score.name}" has the value "{unknown[0]}", which is not among its levels.')
-    return Scale(text.cast(pl.Enum(order)).to_physical().cast(pl.Float64).to_numpy(), pl.Series(order, dtype=pl.String))
+    order = sorted(text.drop_nulls().unique().sort(), key=_leading_number)
+    return _Scale(
+        text.cast(pl.Enum(order)).to_physical().cast(pl.Float64).to_numpy(), pl.Series(order, dtype=pl.String)
+    )
 
 
-def compare_with_score(
-    event: NDArray,
-    risk: NDArray,
-    flagged: NDArray,
-    score: pl.Series,
-    *,
-    levels: Sequence[str] | None = None,
-    higher_is_riskier: bool | None = None,
-    weights: NDArray | None = None,
-    patient: NDArray | None = None,
-    seed: int = 0,
-    resamples: int = 1000,
-) -> Comparator:
-    """`risk` and `flagged` are repeats by rows. Rows without a score are left out on both sides, and counted.
+def compare_with_score(everyone: Predictions, score: pl.Series) -> Comparator:
+    """Rows without a score are left out on both sides, and counted.
 
-    Unless it is given, the score's direction is the one that favours it.
+    The score's direction is the one that favours it.
     """
-    scale = scale_of(score, levels)
-    everyone = Predictions(event, risk, flagged, weights=weights, patient=patient, seed=seed, resamples=resamples)
+    scale = _scale_of(score)
     rank = scale.rank[everyone.kept]
     model, rank = everyone.subset(~np.isnan(rank)), rank[~np.isnan(rank)]
     counted = score.name, model.rows, model.events, everyone.rows - model.rows
     if model.events in (0, model.rows):
         return Comparator(*counted, note="The patients who have this score do not include both events and non-events.")
 
-    note = None
-    if higher_is_riskier is None:
-        curve = cuts(model.event, rank, model.weights)
-        higher_is_riskier = curve.discordant() <= curve.events * curve.non_events / 2
-        note = f"{'Higher' if higher_is_riskier else 'Lower'} values go with the event, so they are read as riskier."
+    curve = cuts(model.event, rank, model.weights)
+    higher_is_riskier = curve.discordant() <= curve.events * curve.non_events / 2
+    note = f"{'Higher' if higher_is_riskier else 'Lower'} values go with the event, so they are read as riskier."
     top = len(scale.values) - 1
     riskiness = rank if higher_is_riskier else top - rank
     cut = _nearest_cut(model, riskiness)
@@ -117,17 +99,8 @@ def compare_with_score(
     )
 
 
-def _by_leading_number(column: str, values: list[str]) -> list[str]:
-    numbers = {float(found[1]): value for value in values if (found := _LEADING_NUMBER.match(value))}
-    if len(values) <= 2:
-        return values  # two values have an order either way round
-    if len(numbers) < len(values):
-        shown = ", ".join(f'"{value}"' for value in values[:5])
-        raise InputError(
-            f'The comparator "{column}" holds text with no known order ({shown}). Declare its levels in order, '
-            "and any value that means unknown as missing."
-        )
-    return [numbers[number] for number in sorted(numbers)]
+def _leading_number(value: str) -> float:
+    return float(found[1]) if (found := _LEADING_NUMBER.match(value)) else 0.0
 
 
 def _nearest_cut(model: Predictions, riskiness: NDArray[np.float64]) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from rarecast.cohort.cohort import Cohort
 from rarecast.compare.candidates import Candidate
 from rarecast.compare.carry import Carried, allowing_for
-from rarecast.compare.crossfit import Corrector, Risks
+from rarecast.compare.crossfit import Corrector
 from rarecast.compare.eligibility import check_primary, contenders_among
 from rarecast.compare.entries import Entry, deployed_thresholds, run_candidates
 from rarecast.compare.final_fit import fit_for_use
@@ -23,7 +23,8 @@ from rarecast.methods.encoders import MOST_LEVELS
 from rarecast.methods.fit import Fit
 from rarecast.methods.fold import Rows
 from rarecast.methods.search import Found
-from rarecast.model.links import by_target
+from rarecast.model.arrays import Flags, Floats
+from rarecast.model.links import as_one_event, by_target, no_event_of
 from rarecast.model.pipeline import RiskFunction
 from rarecast.spec.study import Spec
 from rarecast.stats.bootstrap import Resamples
@@ -85,14 +86,10 @@ class Contest:
         deployed = function.risk(self.cohort.x[self.layout.splits[0].probe])
         return deployed_thresholds(entry, entry.correction, self.layout, self.corrector, deployed)
 
-    def as_one_event(self, risks: Risks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def as_one_event(self, risk: np.ndarray, flagged: Flags) -> tuple[Flags, Floats, Flags]:
         """The event, and risks and flags as repeats by rows. Of several classes, the event is any but the commonest."""
-        y = self.cohort.y
-        if len(self.cohort.classes) == 2:
-            return y == 1, risks.risk[:, :, 0].astype(np.float64), risks.flagged[:, :, 0]
-        commonest = np.bincount(y).argmax()
-        flagged = np.delete(risks.flagged, commonest, axis=2).sum(axis=2) > 0
-        return y != commonest, 1.0 - risks.risk[:, :, commonest].astype(np.float64), flagged
+        no_event = no_event_of(self.cohort.y, len(self.cohort.classes))
+        return self.cohort.y != no_event, *as_one_event(risk.astype(np.float64), flagged, no_event)
 
     def predictions(self, event: np.ndarray, risk: np.ndarray, flagged: np.ndarray | None = None) -> Predictions:
         """With the cohort's weights and patients, and the study's resamples."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from rarecast.compare.contest import Contest, parameters_of
-from rarecast.compare.crossfit import Risks
 from rarecast.compare.final_fit import final_plan
 from rarecast.compare.scorecard import Scorecard, tally
 from rarecast.compare.splits import Split
@@ -118,7 +117,7 @@ def instability(contest: Contest, refits: int) -> Instability | None:
         return None
     every = np.array([contest.function.risk(data.x[followed]), *risks])
     flags = every >= np.array([each.value for each in contest.thresholds])
-    _, risk, flagged = contest.as_one_event(Risks(every, every.astype(np.float32), flags))
+    _, risk, flagged = contest.as_one_event(every, flags)
     scored = ~np.isnan(risk).any(axis=0)
     original, others, changed = risk[0, scored], risk[1:, scored], (flagged[1:] != flagged[0])[:, scored]
     bands = [

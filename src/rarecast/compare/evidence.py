@@ -43,21 +43,11 @@ def gather_evidence(contest: Contest) -> Evidence:
             cohort.classes[target - len(thresholds)], assessment_of(judged, thresholds[target].value), before
         )
 
-    event, risk, flagged = contest.as_one_event(risks)
+    event, risk, flagged = contest.as_one_event(risks.risk, risks.flagged)
     subgroups, comparator = [], None
-    if spec.subgroups:
+    if spec.subgroups or spec.comparator:
         judged = contest.predictions(event, risk, flagged)
         subgroups = subgroups_of(judged, cohort.frame, spec.subgroups)
-    if spec.comparator:
-        comparator = compare_with_score(
-            event,
-            risk,
-            flagged,
-            cohort.frame[spec.comparator],
-            weights=cohort.weights,
-            patient=cohort.patient,
-            seed=spec.seed,
-            resamples=spec.resamples,
-        )
+        comparator = compare_with_score(judged, cohort.frame[spec.comparator]) if spec.comparator else None
     missed = missed_cases(cohort, risk, flagged, hide_below=spec.hide_below) if len(thresholds) == 1 else None
     return Evidence(contest.queue.map(of_class, range(len(thresholds))), subgroups, missed, comparator)

@@ -50,23 +50,11 @@ class Pooling:
     pooled: list[Pooled]
 
 
-def pool(
-    event: NDArray,
-    risk: NDArray,
-    flagged: NDArray,
-    labels: Sequence | NDArray | pl.Series,
-    *,
-    order: Sequence | None = None,
-    weights: NDArray | None = None,
-    patient: NDArray | None = None,
-    seed: int = 0,
-    resamples: int = 1000,
-) -> Pooling:
+def pool(judged: Predictions, labels: Sequence | NDArray | pl.Series, *, order: Sequence | None = None) -> Pooling:
     """`labels` names each row's site or period. They are listed in `order`, or else sorted.
 
     Rows with a NaN risk are left out, and with them a period that was only trained on.
     """
-    judged = Predictions(event, risk, flagged, weights=weights, patient=patient, seed=seed, resamples=resamples)
     column = pl.Series(labels.tolist() if isinstance(labels, np.ndarray) else labels).filter(judged.kept)
     column = column.fill_nan(None) if column.dtype.is_float() else column
     found = column.drop_nulls().unique().sort()

@@ -18,7 +18,6 @@ __all__ = [
     "GroupPerformance",
     "MissedCases",
     "Subgroups",
-    "judge_subgroups",
     "missed_cases",
     "performance_by_group",
     "subgroups_of",
@@ -52,23 +51,6 @@ class MissedCases:
     caught: int
     missed: int  # flagged in under half of the repeats
     variables: list[Variable]  # the largest standardised difference first; empty if either group is
-
-
-def judge_subgroups(
-    event: NDArray,
-    risk: NDArray,
-    flagged: NDArray,
-    frame: pl.DataFrame,
-    columns: Sequence[str],
-    *,
-    weights: NDArray | None = None,
-    patient: NDArray | None = None,
-    seed: int = 0,
-    resamples: int = 1000,
-) -> list[Subgroups]:
-    """`risk` and `flagged` are repeats by the rows of `frame`. A NaN risk leaves its row out."""
-    judged = Predictions(event, risk, flagged, weights=weights, patient=patient, seed=seed, resamples=resamples)
-    return subgroups_of(judged, frame, columns)
 
 
 def subgroups_of(judged: Predictions, frame: pl.DataFrame, columns: Sequence[str]) -> list[Subgroups]:

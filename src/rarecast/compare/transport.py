@@ -97,19 +97,8 @@ def _transport(
         notes.append(f"{blanks:,} rows have no {column} and were not tested.")
     if len(labels) < 2:
         notes = [f"{column} has fewer than two values in the cohort, so nothing could be left out."]
-    judged = contest.as_one_event(Risks(risk.astype(np.float64), risk, flagged))
-    cohort, spec = contest.cohort, contest.spec
-    names = np.array([*labels, ""])[group]
-    groups = pool(
-        *judged,
-        names,
-        order=labels,
-        weights=cohort.weights,
-        patient=cohort.patient,
-        seed=spec.seed,
-        resamples=spec.resamples,
-    )
-    return Transport(column, groups, contest.predictions(*judged).estimates(), notes)
+    judged = contest.predictions(*contest.as_one_event(risk, flagged))
+    return Transport(column, pool(judged, np.array([*labels, ""])[group], order=labels), judged.estimates(), notes)
 
 
 def _refit(contest: Contest, train: Flags, test: Flags, seed: int, stage: str) -> Risks | str:

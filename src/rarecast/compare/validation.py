@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from datetime import date
 from importlib.metadata import version
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.description import Description, describe_cohort
 from rarecast.cohort.summary import CohortSummary
-from rarecast.compare.assessment import Assessment, assessment_of, calibration_curve
+from rarecast.compare.assessment import Assessment, assessment_of
 from rarecast.compare.comparator import Comparator, compare_with_score
 from rarecast.compare.contest import rows_of
 from rarecast.compare.scorecard import Scorecard, tally
@@ -21,11 +21,11 @@ from rarecast.errors import InputError
 from rarecast.methods.seeds import seed_for
 from rarecast.model.arrays import Flags, Floats, Integers
 from rarecast.model.drift import Shift, Tally, shifts_of
-from rarecast.model.links import by_target
+from rarecast.model.links import as_one_event, by_target
 from rarecast.model.profile import Profile, profile_of
 from rarecast.model.saved import Card, SavedModel
 from rarecast.stats.bootstrap import Resamples
-from rarecast.stats.calibration_curve import CalibrationCurve
+from rarecast.stats.calibration_curve import CalibrationCurve, curve_of
 from rarecast.stats.estimate import Estimate
 from rarecast.stats.predictions import Difference, Predictions, differences
 
@@ -94,14 +94,10 @@ class _Judge:
     cohort: Cohort
     seed: int
 
-    def as_one_event(self, risk: Floats) -> Floats:
-        return np.array([self.saved.as_one_event(each)[0] for each in risk])
-
     def predictions(self, risk: Floats, flagged: Flags) -> Predictions:
         cohort, no_event = self.cohort, self.saved.card.no_event
-        flags = (flagged if risk.shape[2] == 1 else np.delete(flagged, no_event, axis=2)).sum(axis=2) > 0
-        shared: dict[str, Any] = {"weights": cohort.weights, "patient": cohort.patient}
-        return Predictions(cohort.y != no_event, self.as_one_event(risk), flags, **shared, seed=self.seed)
+        one = cohort.y != no_event, *as_one_event(risk, flagged, no_event)
+        return Predictions(*one, weights=cohort.weights, patient=cohort.patient, seed=self.seed)
 
     def metrics(self, judged: Predictions, risk: Floats, flagged: Flags) -> tuple[Metrics, dict[str, Metrics] | None]:
         cohort = self.cohort
@@ -132,18 +128,13 @@ def validate_model(
     shifts = shifts_of(Tally.of(card.profiles, cohort.x, cohort.weights), cohort.predictors, card.profiles, card.rows)
     updating = _Updating(judge, judged, profiles)
     updates = [updating.attempt(name) for name in UPDATES]
-    rival = None
-    if comparator:
-        event, (own, flags) = cohort.y != card.no_event, saved.as_one_event(risk[0])
-        shared: dict[str, Any] = {"weights": cohort.weights, "patient": cohort.patient}
-        rival = compare_with_score(event, own, flags, cohort.frame[comparator], **shared, seed=seed)
     results = ValidationResults(
         cohort=cohort.summary,
         final=Unchanged(card.model, threshold, judged.rows, *judge.metrics(judged, risk, flagged)),
         model=card,
         assessment=assessment_of(judged, threshold),
         subgroups=subgroups_of(judged, cohort.frame, subgroups),
-        comparator=rival,
+        comparator=compare_with_score(judged, cohort.frame[comparator]) if comparator else None,
         predictors=list(map(PredictorChange, shifts, profiles)),
         is_training_cohort=len(cohort.y) == card.rows
         and all(
@@ -183,8 +174,7 @@ class _Updating:
         function = update.fit(self._updater, rows, seed_for(judge.seed, "final"))
         self.models[name] = replace(judge.saved, function=function, card=self._card(update.label, thresholds, metrics))
         gaps = tuple(differences(judged, self._unchanged, PAIRED))
-        curve = calibration_curve(judged.event, judged.risk, weights=judged.weights, patient=judged.patient)
-        return UpdateResult(name, update.label, "ok", None, thresholds, metrics, gaps, curve)
+        return UpdateResult(name, update.label, "ok", None, thresholds, metrics, gaps, curve_of(judged))
 
     def recommended(self) -> str | None:
         """From the simplest up, an update is taken only if its log loss is clearly below that of the one in hand."""

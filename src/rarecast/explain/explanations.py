@@ -94,6 +94,6 @@ def _sample(contest: Contest, count: int, rng: np.random.Generator) -> Floats:
     if weights is None and count >= len(rows):
         return contest.cohort.x[rng.permutation(rows)]
     rows = rng.permutation(rows)
-    rows = rows[np.argsort(contest.as_one_event(crossed)[1][0, rows], kind="stable")]
+    rows = rows[np.argsort(contest.as_one_event(crossed.risk, crossed.flagged)[1][0, rows], kind="stable")]
     reach = np.cumsum(np.ones(len(rows)) if weights is None else weights[rows])
     return contest.cohort.x[rng.permutation(rows[np.searchsorted(reach, (np.arange(count) + 0.5) / count * reach[-1])])]

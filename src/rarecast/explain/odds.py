@@ -15,7 +15,7 @@ from rarecast.methods.learners.likelihood import Likelihood
 from rarecast.methods.learners.ridge import fit_ridge
 from rarecast.methods.seeds import seed_for
 from rarecast.model.arrays import Flags, Floats, Integers
-from rarecast.model.links import by_target
+from rarecast.model.links import by_target, no_event_of
 from rarecast.recipe.predictor import Predictor
 from rarecast.stats.estimate import UNDEFINED, Estimate, exponentiated, wald
 from rarecast.stats.logistic import expit, fit_logistic, logit
@@ -109,7 +109,7 @@ def odds_ratios(
             "and adjustment for it is partial. Multiple imputation (imputations in study.toml) was not used."
         )
     y, classes = cohort.y[rows], cohort.classes
-    against = 0 if len(classes) == 2 else int(np.bincount(y).argmax())
+    against = no_event_of(y, len(classes))
     found = []
     for label in (each for each in range(len(classes)) if each != against):
         own = slice(None) if len(classes) == 2 else (y == label) | (y == against)  # a slice copies nothing

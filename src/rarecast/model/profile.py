@@ -8,7 +8,7 @@ import numpy as np
 from rarecast.model.arrays import Floats
 from rarecast.recipe.predictor import Predictor
 
-__all__ = ["Profile", "bin_counts", "profile_of", "synthetic_rows", "typical_row"]
+__all__ = ["Profile", "bin_counts", "profile_of", "synthetic_rows"]
 
 _DECILES = np.arange(1, 10) / 10
 
@@ -64,10 +64,6 @@ def bin_counts(values: Floats, edges: Sequence[float] | np.ndarray, weights: Flo
         return np.append(counts, total(blank))
     up_to = [0.0, *(total(values <= edge) for edge in edges), total(~blank)]
     return np.append(np.maximum(np.diff(up_to), 0), total(blank))
-
-
-def typical_row(profiles: Sequence[Profile]) -> Floats:
-    return np.array([np.nan if each.typical is None else each.typical for each in profiles])
 
 
 def synthetic_rows(profiles: Sequence[Profile], rows: int, *, blanks: bool, seed: int) -> Floats:

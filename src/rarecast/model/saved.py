@@ -6,6 +6,7 @@ import numpy as np
 
 from rarecast.model.arrays import Flags, Floats
 from rarecast.model.forms import holds_rows
+from rarecast.model.links import as_one_event
 from rarecast.model.pipeline import RiskFunction
 from rarecast.model.profile import Profile
 from rarecast.recipe.plan import Stored
@@ -64,7 +65,4 @@ class SavedModel:
 
     def as_one_event(self, risk: Floats) -> tuple[Floats, Flags]:
         """Each row's risk of the event, and whether it is flagged. Of more classes, the event is any but one."""
-        flagged = risk >= np.array(self.card.thresholds)
-        if risk.shape[1] == 1:
-            return risk[:, 0], flagged[:, 0]
-        return 1 - risk[:, self.card.no_event], np.delete(flagged, self.card.no_event, axis=1).sum(axis=1) > 0
+        return as_one_event(risk, risk >= np.array(self.card.thresholds), self.card.no_event)
