@@ -318,3 +318,16 @@ def test_training_rows_with_a_copy_in_the_hold_out_are_left_out_and_counted():
         pl.concat([table, table.head(50)]).with_columns(late=pl.int_range(900) >= 600), holdout="late"
     ).results
     assert (results.design.training_rows, results.notes[0][:16]) == (550, "50 training rows")
+
+
+def test_naive_bayes_keeps_its_ranking_when_a_rare_flag_shifts_some_folds():
+    """A flag that no training event has moves every log odds of that fold by about ten."""
+    simulated = simulate(4000, prevalence=0.1)
+    table, row = simulated.table.select("age", "heart_rate", "temperature", OUTCOME), np.arange(4000)
+    events = np.flatnonzero(table[OUTCOME] == "yes")
+    flagged = table.with_columns(rare=(row % 500 == 1) & ~np.isin(row, events) | (row == events[0]))
+    quick = {"outcome": OUTCOME, "models": "naive_bayes", "rebalance": "none", "folds": 3, "repeats": 1, "quiet": True}
+    settings = {"settings": {"naive_bayes": {"var_smoothing": 1e-9}}, "explain": False, "resamples": 50}
+    plain, shifted = (rarecast.run(each, **quick, **settings).results for each in (table, flagged))
+    for found in (shifted.final, shifted.candidates[0]):
+        assert found.metrics["auroc"].estimate == pytest.approx(plain.final.metrics["auroc"].estimate, abs=0.015)

@@ -135,7 +135,7 @@ def hold_contest(cohort: Cohort, spec: Spec, candidates: list[Candidate], queue:
         entries[entries.index(winner)] = Entry(winner.candidate, "failed", f"On all the rows: {reasons[0]}")
     if layout.holdout is None:
         rankings = [
-            Scorecard(corrector.event, each.risks.raw, each.risks.flagged, cohort.weights, ["auroc", "auprc"])
+            Scorecard(corrector.event, each.ranking, each.risks.flagged, cohort.weights, ["auroc", "auprc"])
             for each in contenders
             if len(cohort.classes) == 2 and spec.recalibration != "isotonic"
         ]

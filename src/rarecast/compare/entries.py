@@ -51,6 +51,11 @@ class Entry:
         assert risks is not None, "only a candidate that ran has risks"
         return risks
 
+    @property
+    def ranking(self) -> Floats:
+        """Its output before calibration, comparable between folds."""
+        return self.risks.raw if self.rescaled is None else self.rescaled
+
     def log_odds(self) -> Floats:
         """Repeats by rows by targets by members."""
         outputs = ((each.output if each.scale is None else each.rescaled, each.smoothing) for each in self.members)
