@@ -48,10 +48,10 @@ def carried(thresholds: Sequence[Threshold], in_folds: Floats, trained: Flags, d
 
 
 def allowing_for(metrics: dict[str, Estimate], moved: Sequence[Carried]) -> dict[str, Estimate]:
-    """One target's metrics, or the mean of several, with the carrying's doubt in two of their intervals."""
+    """One target's metrics, or the mean of several, with the carrying's doubt in three of their intervals."""
     extra, margin = fmean(each.extra_share for each in moved), Z_95 * fmean(each.error for each in moved)
     stretched = dict(metrics)
-    for name, shift in [("sensitivity", extra), ("specificity", -extra)]:
+    for name, shift in [("sensitivity", extra), ("specificity", -extra), ("accuracy", -extra)]:
         own = metrics[name]
         if own.estimate is not None and own.low is not None and own.high is not None:
             low = own.estimate - math.hypot(own.estimate - own.low, margin) + min(shift, 0)

@@ -22,6 +22,7 @@ _TIE_ERRORS, _TIE_SHARE = 0.25, 0.0005
 _ONE_SPLIT = 1.1  # without repeats the luck of the folds stays in; in simulation, intervals were a tenth too narrow
 _OVERALL = ("auroc", "auprc", "log_loss", "brier", "scaled_brier")
 _OF_DISCRIMINATION = ("auroc", "auprc", "calibration_slope", "informedness", "mcc", "markedness")
+_SKEWED = ("ppv", "f1", "lr_positive", "lr_negative")  # with a rare event their errors multiply, rather than add
 
 _Correction = tuple[Floats, Floats]
 """For each target: what to add to the winner's figure, and in each resample the doubt about which candidate wins."""
@@ -70,7 +71,10 @@ def corrected_estimates(
             own, (shift, doubt) = float(final.point[name][target]), corrections[name]
             estimate = _within_reason(name, own + shift[target], own)
             spread = (final.drawn(name)[target] - own) * (stretch if name in _OF_DISCRIMINATION else 1)
-            found[name] = interval(estimate, (estimate + spread + doubt[target]).clip(*METRICS[name].bounds))
+            drawn = estimate + spread + doubt[target]
+            if name in _SKEWED and own > 0 and estimate > 0:
+                drawn = (1 + spread / own) * (estimate + doubt[target])
+            found[name] = interval(estimate, drawn.clip(*METRICS[name].bounds))
         found = _with_binomial_sensitivity(found, final.events(target, resamples.patient) / stretch**2)
         estimates.append(final.widened(found, resamples.patient, target))
     return estimates
