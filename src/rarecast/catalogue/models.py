@@ -198,7 +198,7 @@ MODELS = {
     ),
     "xgboost": Model(
         label="XGBoost",
-        summary="Regularised gradient boosting on binned columns, stopped early.",
+        summary="Regularised gradient boosting on binned columns.",
         citation="Chen T, Guestrin C. XGBoost: a scalable tree boosting system. Proc KDD 2016:785-794.",
         complexity=7,
         cost=0.6,

@@ -125,7 +125,10 @@ def rankings(contest: Contest, pairs: list[tuple[str, str]], x: Floats, backgrou
         return contest.winner not in pair, (*_PREFERRED, model).index(model)
 
     control = min(usable, key=preference)[1]
-    rebalanced = sorted((own for own, other in usable if other is control), key=lambda own: own is not contest.winner)
+    rebalanced = sorted(
+        (own for own, other in usable if other is control),
+        key=lambda own: (own is not contest.winner, own.candidate.plan.rebalancing.name != "weights"),
+    )
 
     def ranking(entry: Entry) -> Ranking:
         function = _as_tested(contest, entry)

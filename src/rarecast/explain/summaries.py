@@ -131,7 +131,8 @@ def _quantile_bins(values: Floats, bins: int) -> Integers:
 def _swarm(predictor: Predictor, x: Floats, values: Floats, edges: Floats) -> Swarm:
     shade, known = np.full(len(x), _SHADES), ~np.isnan(x)
     if predictor.kind == "numeric" and len(np.unique(x[known])) > _SHADES:
-        shade[known] = _quantile_bins(x[known], _SHADES)
+        rank = midranks(x[known])  # from the least, so that a value which most rows share can still be the lowest
+        shade[known] = np.minimum(_SHADES * (rank - rank.min()) / np.ptp(rank), _SHADES - 1)
     elif predictor.kind == "numeric" or predictor.ordered or len(predictor.levels) == 2:
         distinct, place = np.unique(x[known], return_inverse=True)
         shade[known] = np.round(place * (_SHADES - 1) / max(len(distinct) - 1, 1))
