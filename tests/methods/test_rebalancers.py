@@ -156,3 +156,14 @@ def test_nearest_rows_match_plain_numpy_with_ties_to_the_earlier_row(seed, count
 def test_a_search_among_the_rows_themselves_finds_the_same(seed, count):
     rows = np.random.default_rng(seed).integers(0, 9, (count, 3)).astype(np.float32)
     np.testing.assert_array_equal(nearest_rows(rows, rows, 6)[0], nearest_rows(rows.copy(), rows, 6)[0])
+
+
+def test_smote_among_very_many_cases_joins_near_ones_within_groups_and_says_so(training_of, monkeypatch):
+    monkeypatch.setattr("rarecast.methods.synthesis.CASES_SEARCHED_TOGETHER", 100)
+    rng, y = np.random.default_rng(0), (np.arange(1500) < 300).astype(np.int64)
+    design = rng.normal(size=(1500, 2)) + 100 * (np.arange(1500) % 2)[:, None]  # two clusters, far apart
+    grown = rebalance(training_of(design, y), Rebalancing("smote"), 0)
+    made = grown.design[1500:, 0]
+    assert len(made) == 900
+    assert np.minimum(np.abs(made), np.abs(made - 100)).max() < 5
+    assert "random group of at most 100 cases" in grown.notes[0]

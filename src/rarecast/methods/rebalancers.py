@@ -75,6 +75,8 @@ def _synthesise(make: Maker, training: TrainingSet, how: Rebalancing, seed: int)
             raise CannotFitError("A training fold has a single case, and new cases are made between two.")
         if neighbours < how.neighbours:
             notes += (f"A fold with {counts[label]} cases used {neighbours} neighbours, not {how.neighbours}.",)
+        if make is synthesis.smote and counts[label] > (most := synthesis.CASES_SEARCHED_TOGETHER):
+            notes += (f"SMOTE found each case's neighbours within a random group of at most {most:,} cases.",)
         designs.append(make(synthesis.Order(training, label, int(extra), neighbours, seed)))
         labels.append(np.full(len(designs[-1]), label))
     y = np.concatenate(labels)

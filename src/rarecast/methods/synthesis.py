@@ -13,9 +13,19 @@ from rarecast.methods.training import TrainingSet
 from rarecast.model.arrays import Design, Floats, Integers
 from rarecast.model.nearest import nearest_rows
 
-__all__ = ["Order", "adasyn", "borderline", "other_rows_nearest", "safe_level", "smote", "smotenc"]
+__all__ = [
+    "CASES_SEARCHED_TOGETHER",
+    "Order",
+    "adasyn",
+    "borderline",
+    "other_rows_nearest",
+    "safe_level",
+    "smote",
+    "smotenc",
+]
 
 _DANGER_NEIGHBOURS = 10  # Han's m
+CASES_SEARCHED_TOGETHER = 50_000  # by plain SMOTE, whose time would otherwise grow with the square of the cases
 
 
 @dataclass(frozen=True)
@@ -54,7 +64,11 @@ def other_rows_nearest(queries: Design, rows: Design, k: int) -> Integers:
 
 def smote(order: Order) -> Design:
     cases = order.cases
-    nearest = other_rows_nearest(cases, cases, order.neighbours)
+    nearest = np.empty((len(cases), order.neighbours), np.int64)
+    shuffled = np.random.default_rng(order.seed).permutation(len(cases))
+    for group in map(np.sort, np.array_split(shuffled, -(-len(cases) // CASES_SEARCHED_TOGETHER))):
+        own = cases[group]
+        nearest[group] = group[other_rows_nearest(own, own, order.neighbours)]
     start, end, step = _draw_lines(nearest, order)
     return _along(cases[start], cases[end], step)
 
