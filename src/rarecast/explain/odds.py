@@ -87,7 +87,7 @@ def odds_ratios(
     seed: int = 0,
 ) -> list[OddsRatios]:
     """Of several classes, each stands against the commonest. `selected` inputs were chosen with the outcome in view."""
-    predictors, x = [cohort.predictors[each] for each in inputs], cohort.x[np.ix_(rows, inputs)]
+    predictors, x = [cohort.predictors[each] for each in inputs], cohort.x[np.ix_(rows, np.array(inputs, np.int64))]
     complete, notes = np.isnan(x).sum(axis=1) == 0, []
     if complete.all():
         tables = [x]
@@ -112,8 +112,11 @@ def odds_ratios(
     against = no_event_of(y, len(classes))
     found = []
     for label in (each for each in range(len(classes)) if each != against):
-        own = slice(None) if len(classes) == 2 else (y == label) | (y == against)  # a slice copies nothing
-        weights, patient = (None if each is None else each[rows[own]] for each in (cohort.weights, cohort.patient))
+        own: slice | Flags = (
+            slice(None) if len(classes) == 2 else (y == label) | (y == against)
+        )  # a slice copies nothing
+        weights = None if cohort.weights is None else cohort.weights[rows[own]]
+        patient = None if cohort.patient is None else cohort.patient[rows[own]]
         refit = _Refit(y[own] == label, weights, patient, predictors, x[own])
         if refit.terms and refit.cases:
             found.append(refit.table([each[own] for each in tables], classes[label], classes[against], selected, notes))
