@@ -184,13 +184,16 @@ def _output(results: Results, cite: References) -> Paragraph:
     settings = results.design.settings
     method, strata = settings["recalibration"], settings["recalibration_strata"]
     rule = next(iter(results.final.thresholds.values())).rule
-    may_rescale = any(each.rebalance != "none" or each.settings.get("tuning") for each in results.candidates)
+    may_rescale = method != "none" and any(
+        each.rebalance != "none" or (each.model in MODELS and MODELS[each.model].gives_scores)
+        for each in results.candidates
+    )
     has_blend = any(each.model == "blend" for each in results.candidates)
     is_refitted = results.design.held_out_rows is None
     is_carried = is_refitted and rule not in ("threshold", "cost_ratio")
     return prose(
         f"The model gives a risk of {'each class' if has_many_classes(results) else 'the event'}.",
-        "Where tuning or early stopping changed the scale of a candidate's output from fit to fit, each fit was first "
+        "Where the scale of a candidate's output could change from fit to fit, each fit was first "
         "given the folds' average mean and spread on its own training rows." * may_rescale,
         "Its output was not recalibrated."
         if method == "none"
@@ -206,7 +209,7 @@ def _output(results: Results, cite: References) -> Paragraph:
         "The saved model's threshold was placed to flag the same share of its training rows as the folds' models did "
         "of theirs, unless those rows were too few, or were flagged very differently from unseen ones." * is_carried,
         "The doubt about the share that the saved model flags, and any gap from the folds' share, were added to its "
-        "intervals for sensitivity and specificity." * is_refitted,
+        "intervals for sensitivity and specificity, and to that for accuracy." * is_refitted,
     )
 
 
