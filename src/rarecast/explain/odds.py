@@ -112,9 +112,8 @@ def odds_ratios(
     against = no_event_of(y, len(classes))
     found = []
     for label in (each for each in range(len(classes)) if each != against):
-        own: slice | Flags = (
-            slice(None) if len(classes) == 2 else (y == label) | (y == against)
-        )  # a slice copies nothing
+        # Of two classes every row is used, and a slice copies nothing.
+        own: slice | Flags = slice(None) if len(classes) == 2 else (y == label) | (y == against)
         weights = None if cohort.weights is None else cohort.weights[rows[own]]
         patient = None if cohort.patient is None else cohort.patient[rows[own]]
         refit = _Refit(y[own] == label, weights, patient, predictors, x[own])

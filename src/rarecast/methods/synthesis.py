@@ -4,6 +4,7 @@ Random numbers are drawn in imbalanced-learn's order, so that the same seed give
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.random import RandomState
@@ -38,7 +39,7 @@ class Order:
     neighbours: int
     seed: int
 
-    @property
+    @cached_property
     def cases(self) -> Design:
         return self.training.design[self.training.y == self.label]
 

@@ -31,7 +31,7 @@ class Adam:
         self._signals: dict[int, list[Design]] = {}
 
     def network(self, parameters: Design) -> Network:
-        """In single precision, and sharing memory with `parameters`."""
+        """In the precision of `parameters`, and sharing their memory."""
         layers = self._as_layers(parameters)
         return Network(tuple(each[:, :-1].T for each in layers), tuple(each[:, -1] for each in layers))  # type: ignore[misc]
 
