@@ -64,7 +64,7 @@ def study_file():
     about = (
         "Each key at the top is also a keyword argument of `rarecast.run`, and `--set KEY=VALUE` on the command line. "
         "Flags and arguments override the file; within a table, as in `--set columns.age.max=110`, only the keys that "
-        "they name. [Models' settings](catalogue.md) have a page of their own."
+        "they name. `--drop` adds to the file's list. [Models' settings](catalogue.md) have a page of their own."
     )
     return ["# study.toml", NOTICE, about, *keys(Spec)]
 

@@ -74,3 +74,9 @@ def test_an_override_within_a_table_leaves_the_rest_of_that_table():
     spec = parse_study(text, Path("project/study.toml"), overrides)
     assert (spec.columns["age"].missing_values, spec.columns["age"].max, spec.columns["crp"].min) == (["999"], 110, 0)
     assert [Path(each.file) for each in spec.tables.values()] == [Path("new.csv"), Path("project/drugs.csv")]
+
+
+@pytest.mark.parametrize("flag", ["crp, los", ["crp", "los"]])
+def test_dropping_another_column_does_not_bring_back_those_that_the_file_drops(flag):
+    text = 'data = "visits.csv"\noutcome = "died"\ndrop = ["los", "discharge_*"]\n'
+    assert parse_study(text, Path("study.toml"), {"drop": flag}).drop == ["los", "discharge_*", "crp"]

@@ -27,6 +27,8 @@ def parse_study(text: str, path: Path, overrides: Mapping[str, Any]) -> Spec:
         raise InputError(
             f"{path.name} has format {version!r}, and this rarecast reads format {FORMAT}. Upgrade rarecast."
         )
+    added = {key: value for key, value in overrides.items() if key == "drop"}
+    overrides = {key: value for key, value in overrides.items() if key not in added}
     replaced = {key for key, value in overrides.items() if not isinstance(value, dict)}
     if replaced & ThresholdSpec.model_fields.keys():
         replaced |= ThresholdSpec.model_fields.keys()
@@ -38,8 +40,9 @@ def parse_study(text: str, path: Path, overrides: Mapping[str, Any]) -> Spec:
     spec: Spec = checked(Spec, _merged(kept, overrides), source=path.name)
     from_file = spec.with_paths(lambda each: str(path.parent / Path(each.replace("\\", "/")).expanduser()))
     # The file's paths have moved, and so have those in `overrides`, which are now put back.
-    own_paths: Spec = checked(Spec, _merged(from_file.model_dump(exclude_unset=True), overrides))
-    return own_paths
+    whole: Spec = checked(Spec, _merged(from_file.model_dump(exclude_unset=True), {**overrides, **added}))
+    # Were the file's list replaced, a leak that it drops would come back.
+    return whole.model_copy(update={"drop": list(dict.fromkeys([*spec.drop, *whole.drop]))}) if added else whole
 
 
 def _merged(given: Any, overrides: Any) -> Any:
