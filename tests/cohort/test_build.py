@@ -351,3 +351,12 @@ def test_an_astronomical_number_is_refused_by_column_and_row():
     table = simulate(600).table
     with pytest.raises(InputError, match='column "sodium", row 4'):
         build_cohorts(DataSpec(outcome=OUTCOME), table.with_columns(table["sodium"].clone().scatter(3, 8.988e307)))
+
+
+def test_the_hold_out_has_no_say_in_which_columns_leak():
+    is_held_out = np.arange(600) >= 400
+    table = with_column(np.where(is_held_out, NOISE, 9 * EVENT + NOISE)).with_columns(later=is_held_out * NOISE)
+    assert "new" in build(table).summary.predictors
+    cohort = build(table, holdout="visit_id > 400")
+    assert "leaks the outcome" in cohort.summary.set_aside["new"]
+    assert "later" in cohort.summary.predictors

@@ -47,6 +47,9 @@ class Shared:
         )
         return self.roles.named.get("group") or (likeliest.name if likeliest else None)
 
+    def held_out_among(self, rows: pl.Series) -> NDArray[np.bool_] | None:
+        return None if self.held_out is None else self.held_out.filter(rows).to_numpy()
+
 
 def _patients(
     study: Shared, rows: pl.Series, copies: NDArray[np.int64] | None
@@ -74,7 +77,7 @@ def assemble(
     x = stack(chosen.values, len(y))
     duplicates, copies = copies_of_rows(chosen.values, y) if rows_may_be_copies else (0, None)
     patient, patients, grouping = _patients(study, rows, copies)
-    held_out = None if study.held_out is None else study.held_out.filter(rows).to_numpy()
+    held_out = study.held_out_among(rows)
     if held_out is not None and not 0 < held_out.sum() < len(y):
         raise InputError(f"`holdout` leaves {held_out.sum():,} of {len(y):,} rows to test on. Both parts need rows.")
     predictors = tuple(coding.predictor for coding in chosen.codings)

@@ -40,9 +40,10 @@ def build_cohorts(
     cohorts = []
     for own, outcome in outcomes.items():
         check_classes(outcome, min_events)
-        screen = Screen(outcome.y.filter(outcome.flow.kept).to_numpy(), len(outcome.rule.classes))
+        rows = outcome.flow.kept
+        screen = Screen(outcome.y.filter(rows).to_numpy(), len(outcome.rule.classes), study.held_out_among(rows))
         left_out = exclusions(columns, spec, study.roles, study.identifiers, list(outcomes), own)
-        chosen = choose_predictors(columns, spec, left_out, outcome.flow.kept, screen)
+        chosen = choose_predictors(columns, spec, left_out, rows, screen)
         chosen.notes += _order_notes(study, outcome, screen)
         sets = predictor_sets(columns, spec, chosen)
         prevalence = outcome.rule.spec.population_prevalence or spec.population_prevalence

@@ -25,8 +25,14 @@ class Verdict:
 
 
 class Screen:
-    def __init__(self, y: NDArray[np.int64], classes: int) -> None:
-        """Two classes make one question. More make one for each class, against the rest."""
+    def __init__(self, y: NDArray[np.int64], classes: int, held_out: NDArray[np.bool_] | None = None) -> None:
+        """Two classes make one question. More make one for each class, against the rest.
+
+        Held-out rows have no say, unless a class is all among them, which the study then refuses.
+        """
+        self._seen = slice(None) if held_out is None or len(np.unique(y[~held_out])) < classes else ~held_out
+        self.has_hold_out = not isinstance(self._seen, slice)
+        y = y[self._seen]
         self.events = [y == 1] if classes == 2 else [y == each for each in range(classes)]
         half = np.random.default_rng(0).permutation(len(y)) % 2
         self.cells = [2 * half + event for event in self.events]
@@ -34,6 +40,7 @@ class Screen:
 
     def judge(self, values: NDArray[np.float64], *, category: bool) -> Verdict:
         """`values` are coded as in the predictor matrix."""
+        values = values[self._seen]
         verdicts = [
             _judge_category(values, cells) if category else _judge_number(values, rows)
             for cells, rows in zip(self.cells, self.rows, strict=True)

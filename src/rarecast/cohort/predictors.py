@@ -106,8 +106,9 @@ def _consider(
         level, count = verdict.only_in_events
         events = f"{count:,} events" if count >= getattr(spec, "hide_below", 0) else "a few events"
         chosen.notes.append(
-            f'"{name}" is {levels[level].label} in {events} and in no other row. With such separation, an '
-            "unpenalised odds ratio is infinite; check that the value was known before the outcome."
+            f'"{name}" is {levels[level].label} in {events} and in no other {"training " * screen.has_hold_out}row. '
+            "With such separation, an unpenalised odds ratio is infinite; check that the value was known before the "
+            "outcome."
         )
     chosen.codings.append(coding)
     chosen.values.append(values)
