@@ -1,5 +1,6 @@
 """Did rebalancing, or another imputer, help? Each is set against a fair control, on the same patients and resamples."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from statistics import NormalDist
@@ -23,6 +24,7 @@ _ERROR_RATE = 0.05  # for any false claim, either way, among all of a verdict's 
 _TRAINING_DOUBT = 1.2
 _LEAST_DIFFERENCE = 0.002  # in a large cohort, two nearly identical rankings differ significantly by nothing
 _PAIRED = ("auroc", "auprc", "log_loss", "brier", "calibration_slope")
+_OTHERS: dict[Finding, str] = {"mixed": "was better by one measure but worse by another", "worse": "did worse"}
 _RAW = ("sensitivity", "specificity", "observed_expected")
 
 
@@ -180,14 +182,18 @@ def _verdict(
         replace(contrast, finding=_finding([gaps[name] for name in tested], critical)) for contrast, gaps in rows
     ]
     better = [each.id for each in contrasts if each.finding == "better"]
-    worse = sum(each.finding == "worse" for each in contrasts)
     comparisons = f"{len(rows)} comparisons, allowing for their number" if len(rows) > 1 else "1 comparison"
+    counts = Counter(each.finding for each in contrasts)
     if better:
         named = ", ".join(better[:3]) + (f" and {len(better) - 3} more" if len(better) > 3 else "")
         conclusion = f"{subject} did better than {control} in {len(better)} of {comparisons} ({named})"
     else:
-        conclusion = f"{subject} showed no benefit over {control} in {'any of ' * (len(rows) > 1)}{comparisons}"
-    return Verdict(contrasts, tested, bool(better), conclusion + (f", and did worse in {worse}." if worse else "."))
+        benefit = "overall benefit" if counts["mixed"] else "benefit"
+        conclusion = f"{subject} showed no {benefit} over {control} in {'any of ' * (len(rows) > 1)}{comparisons}"
+    conclusion += "".join(
+        f", and {words} in {counts[finding]}" for finding, words in _OTHERS.items() if counts[finding]
+    )
+    return Verdict(contrasts, tested, bool(better), f"{conclusion}.")
 
 
 def _finding(gaps: list[_Gap], critical: float) -> Finding:
