@@ -17,6 +17,7 @@ from rarecast.compare.layout import Layout, layout_of
 from rarecast.compare.queue import Queue
 from rarecast.compare.scorecard import Scorecard, tally
 from rarecast.compare.search_once import search_once
+from rarecast.compare.starting_figures import starting_figures
 from rarecast.compare.winner import Choice, choose, corrected_estimates
 from rarecast.errors import InputError, nearest
 from rarecast.methods.encoders import MOST_LEVELS
@@ -134,13 +135,13 @@ def hold_contest(cohort: Cohort, spec: Spec, candidates: list[Candidate], queue:
             break
         entries[entries.index(winner)] = Entry(winner.candidate, "failed", f"On all the rows: {reasons[0]}")
     if layout.holdout is None:
-        rankings = [
-            Scorecard(corrector.event, each.ranking, each.risks.flagged, cohort.weights, ["auroc", "auprc"])
-            for each in contenders
-            if len(cohort.classes) == 2 and spec.recalibration != "isotonic"
-        ]
-        parameters = parameters_of(winner, cohort)
-        estimates = corrected_estimates([cards[each] for each in contenders], choice, resamples, parameters, rankings)
+        estimates = corrected_estimates(
+            [cards[each] for each in contenders],
+            choice,
+            resamples,
+            parameters_of(winner, cohort),
+            lambda place: starting_figures(contenders[place], layout, corrector, cohort.patient),
+        )
     else:
         estimates = [
             cards[winner].estimates(resamples.patient, each) for each in [*range(corrector.event.shape[1]), -1]

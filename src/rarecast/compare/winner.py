@@ -4,7 +4,7 @@ Bootstrap bias-corrected cross-validation (Tsamardinos, Greasidou and Borboudaki
 the choice is made again in each resample, and judged on the patients whom that resample left out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +24,7 @@ _OVERALL = ("auroc", "auprc", "log_loss", "brier", "scaled_brier")
 _OF_DISCRIMINATION = ("auroc", "auprc", "calibration_slope", "informedness", "mcc", "markedness")
 _SKEWED = ("ppv", "f1", "lr_positive", "lr_negative")  # with a rare event their errors multiply, rather than add
 
+_Starts = Callable[[int], dict[str, Floats]]
 _Correction = tuple[Floats, Floats]
 """For each target: what to add to the winner's figure, and in each resample the doubt about which candidate wins."""
 
@@ -54,14 +55,13 @@ def corrected_estimates(
     choice: Choice,
     resamples: Resamples,
     parameters: int,
-    rankings: Sequence[Scorecard] = (),
+    starts: _Starts = lambda _: {},
 ) -> list[dict[str, Estimate]]:
     """For each target and then their mean. `parameters` is how many the winner had to estimate.
 
-    `rankings` are the same candidates before a calibration that keeps their order. Each fold's calibrator leans against
-    that fold's own luck, which lowers a pooled AUROC but not a deployed model's, so their figures take precedence.
+    `starts` gives, for a place among the cards, any figures that its correction starts from in place of the card's.
     """
-    final, corrections = cards[choice.winner], _corrections(cards, choice, resamples, rankings)
+    final, corrections = cards[choice.winner], _corrections(cards, choice, resamples, starts)
     if "sensitivity" in corrections and (choice.in_resamples != choice.winner).any():
         corrections |= _following_from_the_rates(final, corrections["sensitivity"], corrections["specificity"])
     estimates = []
@@ -81,7 +81,7 @@ def corrected_estimates(
 
 
 def _corrections(
-    cards: Sequence[Scorecard], choice: Choice, resamples: Resamples, rankings: Sequence[Scorecard]
+    cards: Sequence[Scorecard], choice: Choice, resamples: Resamples, starts: _Starts
 ) -> dict[str, _Correction]:
     """A candidate's luck is how much worse it does on left-out patients in the resamples that it won than in all of
     them. Taking that from its figure on all patients avoids the bias that some metrics have in a smaller sample.
@@ -90,11 +90,11 @@ def _corrections(
     if len(contenders) == 1:
         return {name: (np.zeros(len(point)), np.zeros((len(point), 1))) for name, point in final.point.items()}
     blocks = [[cards[each].on(counts == 0) for each in contenders] for counts in resamples.blocks()]
+    figures = [cards[each].point | starts(each) for each in contenders]
     won, corrections = np.searchsorted(contenders, choice.in_resamples), {}
     for name in final.names:
         left_out = np.concatenate([np.array([each[name] for each in block]) for block in blocks], axis=2)
-        source = rankings if rankings and name in rankings[0].names else cards
-        points = np.array([source[each].point[name] for each in contenders])
+        points = np.array([each[name] for each in figures])
         luck_free = (left_out - _mean(left_out)[..., None] + points[..., None])[won, :, np.arange(len(won))].T
         doubt = np.nan_to_num(points[won].T - _mean(points[won].T)[:, None])
         corrections[name] = _mean(luck_free) - final.point[name], np.roll(doubt, 1, axis=1)  # apart from its resample
