@@ -7,7 +7,16 @@ import numpy as np
 
 from rarecast.explain.tree_shap import tree_shap
 from rarecast.model.arrays import Design, Floats
-from rarecast.model.forms import Average, Form, Gaussians, Neighbours, OneAgainstRest, Regression
+from rarecast.model.forms import (
+    Average,
+    Form,
+    Gaussians,
+    Neighbours,
+    Network,
+    OneAgainstRest,
+    Regression,
+    SupportVectors,
+)
 from rarecast.model.links import from_log_odds, normalised
 from rarecast.model.trees import Trees
 from rarecast.stats.logistic import expit
@@ -57,7 +66,9 @@ def is_exact(form: Form) -> bool:
 
 def is_sampled(form: Form) -> bool:
     """Whether any of it is explained by sampling, which is slow."""
-    return any(map(is_sampled, form.parts)) if isinstance(form, Average | OneAgainstRest) else not is_exact(form)
+    if isinstance(form, Average | OneAgainstRest):
+        return any(map(is_sampled, form.parts))
+    return isinstance(form, Neighbours | SupportVectors)
 
 
 def gives_risk(form: Form) -> bool:
@@ -75,6 +86,8 @@ def of_output(form: Form, design: Design, background: Design, *, quick: bool = F
         few = max(_ROWS_A_FOREST_TREE, 300 // len(form.roots)) if quick and gives_risk(form) else None
         values = tree_shap(form, np.vstack([background[:1], design]), background, rows_a_tree=few)
         return Shares(values[1:], form.output(background[:1])[0] - values[0].sum(axis=0))
+    if isinstance(form, Network):
+        return _through_layers(form, design, background)
     if isinstance(form, Average):
         return mean_of([of_risk(part, design, background) for part in form.parts])
     if isinstance(form, OneAgainstRest):
@@ -108,6 +121,20 @@ def _effects(form: Regression | Gaussians, design: Design) -> Floats:
     for curve in form.curves:
         effects[:, curve.column, 0] += curve.effect(design[:, curve.column])
     return effects
+
+
+def _through_layers(form: Network, design: Design, background: Design) -> Shares:
+    """The rescale rule at every unit, against each background row in turn (Deep SHAP; Lundberg and Lee 2017)."""
+    own, others = form.signals(design), form.signals(background)
+    values = np.zeros((len(form.biases[-1]), *design.shape))
+    for place, other in enumerate(background):
+        slopes = form.weights[-1].T[:, None]  # outputs by rows by units
+        for layer in reversed(range(len(own) - 1)):
+            here, there = own[layer], others[layer][place]
+            passed = (np.maximum(here, 0) + np.maximum(there, 0)) / (np.abs(here) + np.abs(there) + 1e-300)
+            slopes = (slopes * passed) @ form.weights[layer].T
+        values += slopes * (design.astype(np.float64) - other)
+    return Shares(np.moveaxis(values, 0, 2) / len(background), others[-1].mean(axis=0))
 
 
 def _sampled(output: Callable[[Design], Floats], design: Design, background: Design) -> Shares:

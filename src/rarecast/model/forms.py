@@ -106,11 +106,15 @@ class Network:
     weights: tuple[Floats, ...]
     biases: tuple[Floats, ...]
 
-    def output(self, design: Design) -> Floats:
-        signal = design @ self.weights[0] + self.biases[0]
+    def signals(self, design: Design) -> list[Floats]:
+        """What goes into each layer's units, and last the output."""
+        signals = [design @ self.weights[0] + self.biases[0]]
         for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
-            signal = np.maximum(signal, 0) @ weights + bias
-        return signal
+            signals.append(np.maximum(signals[-1], 0) @ weights + bias)
+        return signals
+
+    def output(self, design: Design) -> Floats:
+        return self.signals(design)[-1]
 
     def probabilities(self, design: Design) -> Floats:
         return from_log_odds(self.output(design))
