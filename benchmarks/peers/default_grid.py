@@ -18,6 +18,7 @@ from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import SplineTransformer
 from xgboost import XGBClassifier
 
@@ -43,6 +44,7 @@ steps = {
     "spline_logistic": [SplineTransformer(n_knots=4), logistic(C=0.3)],
     "random_forest": [RandomForestClassifier(100, min_samples_leaf=15, max_samples=min(1.0, 15_000 / len(event)))],
     "xgboost": [xgboost()],
+    **({"mlp": [MLPClassifier((100, 100), early_stopping=True)]} if event.sum() >= 1000 else {}),
     "logistic weights": [logistic(class_weight="balanced")],
     "xgboost weights": [xgboost(scale_pos_weight=1 / event.mean() - 1)],
     **{
@@ -59,7 +61,8 @@ def out_of_fold(model, x):
 
 
 log_odds = {name: logit(out_of_fold(each, table).clip(1e-4, 1 - 1e-4))[:, None] for name, each in pipelines.items()}
-log_odds["blend"] = np.hstack(list(log_odds.values())[:5])
+members = [name for name in steps if " " not in name]
+log_odds["blend"] = np.hstack([log_odds[name] for name in members])
 risks = {name: out_of_fold(logistic(), each) for name, each in log_odds.items()}
 
 
@@ -77,5 +80,5 @@ def intervals(risk):
 
 for name, interval in zip(risks, Parallel(JOBS)(map(delayed(intervals), risks.values())), strict=True):
     print(name, interval[:, 0])
-for pipeline in list(pipelines.values())[:5]:
-    pipeline.fit(table, event)
+for name in members:
+    pipelines[name].fit(table, event)

@@ -44,7 +44,7 @@ class Finished:
 
 
 def conduct(cohort: Cohort, spec: Spec, queue: Queue, foreign: Foreign, *, simulated: bool = False) -> Finished:
-    spec, notes = with_methods_named(spec, foreign)
+    spec, notes = with_methods_named(spec, cohort, foreign)
     candidates, small_ones = list_candidates(spec, cohort, foreign), small_candidates(spec, cohort)
     queue.progress.begin("Describing the cohort")
     description = describe_cohort(cohort, rates_by=spec.rates_by, hide_below=spec.hide_below)

@@ -331,3 +331,10 @@ def test_naive_bayes_keeps_its_ranking_when_a_rare_flag_shifts_some_folds():
     plain, shifted = (rarecast.run(each, **quick, **settings).results for each in (table, flagged))
     for found in (shifted.final, shifted.candidates[0]):
         assert found.metrics["auroc"].estimate == pytest.approx(plain.final.metrics["auroc"].estimate, abs=0.015)
+
+
+@pytest.mark.parametrize(("events", "has_network"), [(999, False), (1000, True)])
+def test_a_network_joins_the_default_blend_when_events_are_plentiful(events, has_network):
+    table = with_events(simulate(4000, prevalence=0.3).table, events)
+    study = rarecast.run(table, rebalance="none", **QUICK)
+    assert ("mlp+none+median" in by_id(study)) == ("mlp" in study.results.design.settings["models"]) == has_network

@@ -5,7 +5,7 @@ from typing import Any
 
 from rarecast.catalogue.method import Method, Setting
 
-__all__ = ["DEFAULT_MODELS", "DEFAULT_REBALANCED_MODELS", "MODELS", "Model"]
+__all__ = ["DEFAULT_MODELS", "DEFAULT_REBALANCED_MODELS", "EVENTS_FOR_A_NETWORK", "MODELS", "Model"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -343,4 +343,5 @@ MODELS = {
 }
 
 DEFAULT_MODELS = ("logistic", "lasso", "spline_logistic", "random_forest", "xgboost", "blend")
+EVENTS_FOR_A_NETWORK = 1000  # from here mlp is a default too; with fewer it added nothing to the blend
 DEFAULT_REBALANCED_MODELS = ("logistic", "xgboost")

@@ -6,7 +6,9 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from rarecast.catalogue.models import DEFAULT_MODELS, DEFAULT_REBALANCED_MODELS, MODELS
+import numpy as np
+
+from rarecast.catalogue.models import DEFAULT_MODELS, DEFAULT_REBALANCED_MODELS, EVENTS_FOR_A_NETWORK, MODELS
 from rarecast.catalogue.preparing import DEFAULT_REBALANCERS, IMPUTERS, REBALANCERS
 from rarecast.cohort.cohort import Cohort
 from rarecast.errors import InputError, nearest
@@ -48,9 +50,11 @@ class Candidate:
         return plan.rebalancing.name != "none", model, *rest
 
 
-def with_methods_named(spec: Spec, foreign: Foreign) -> tuple[Spec, list[str]]:
+def with_methods_named(spec: Spec, cohort: Cohort, foreign: Foreign) -> tuple[Spec, list[str]]:
     """The spec with the defaults and controls written in, and a note for each model that had to be added."""
     models = list(DEFAULT_MODELS if spec.models is None else spec.models)
+    if spec.models is None and np.bincount(cohort.y).min() >= EVENTS_FOR_A_NETWORK:
+        models.insert(models.index("blend"), "mlp")
     primary = (spec.primary or "").split("+")[0]
     models += [primary] if primary in MODELS and primary not in models else []
     rebalance = [
