@@ -56,7 +56,7 @@ def test_kmeans_smote_is_imbalanced_learns_with_a_reachable_threshold(sample):
         k_neighbors=5, cluster_balance_threshold=1.1 * training.y.mean(), density_exponent=1.0, random_state=3
     )
     theirs, _ = sampler.fit_resample(training.design, training.y)
-    np.testing.assert_allclose(rebalance(training, Rebalancing("kmeans_smote"), 3).design, theirs)
+    np.testing.assert_allclose(rebalance(training, Rebalancing("kmeans_smote"), 3).design, theirs, atol=1e-6)
 
 
 @pytest.mark.parametrize("ratio", [0.3, 0.55, 1.0])

@@ -17,7 +17,7 @@ _ALSO_NEEDED_BY = {
     "tree": "sklearn.tree",
     "svm": "sklearn.svm",
     "svm_smote": "imblearn.over_sampling",
-    "kmeans_smote": "imblearn.over_sampling",
+    "kmeans_smote": "sklearn.cluster",
     "lasso": f"{_LEARNERS}.lasso",
     "top_k": f"{_LEARNERS}.xgb",
 }

@@ -1,5 +1,6 @@
-"""Samplers that imbalanced-learn runs: SVM-SMOTE, KMeans-SMOTE and the user's own."""
+"""Samplers that rest on a library's fit: SVM-SMOTE, KMeans-SMOTE and the user's own."""
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -9,13 +10,14 @@ from threadpoolctl import ThreadpoolController
 
 from rarecast.errors import CannotFitError
 from rarecast.methods.subsample import draw_rows, rows_by_class
-from rarecast.methods.synthesis import Order
+from rarecast.methods.synthesis import Order, smote
 from rarecast.methods.training import TrainingSet
 from rarecast.model.arrays import Design
 
 __all__ = ["SVM_SMOTE_ROWS", "kmeans_smote", "resample_with", "svm_smote"]
 
 SVM_SMOTE_ROWS = 5000  # the support vector machine's time grows with the square of its rows
+_CASES_PAIRED = 5000  # of a cluster, for its mean distance, whose memory would otherwise grow with their square
 
 
 def svm_smote(order: Order) -> Design:
@@ -27,15 +29,36 @@ def svm_smote(order: Order) -> Design:
         kept = np.maximum(counts * SVM_SMOTE_ROWS // counts.sum(), np.minimum(counts, 200))
         rng = np.random.default_rng(order.seed)
         training = training.take_rows(draw_rows(rows_by_class(training), kept, rng, repeats=False))
-    return _new_rows(SVMSMOTE, training, order)
+    wanted = {order.label: int(training.counts()[order.label]) + order.count}
+    sampler = SVMSMOTE(sampling_strategy=wanted, k_neighbors=order.neighbours)
+    return resample_with(sampler, training, order.seed).design[len(training.y) :]
 
 
 def kmeans_smote(order: Order) -> Design:
-    """A cluster counts as rich when its share of cases is above the whole table's; the paper's 50% is never met."""
-    from imblearn.over_sampling import KMeansSMOTE
+    """Douzas, Bacao and Last (2018): SMOTE within the clusters that are rich in cases, most in the sparsest.
 
-    share = min(0.5, 1.1 * float(np.mean(order.training.y == order.label)))
-    return _new_rows(KMeansSMOTE, order.training, order, cluster_balance_threshold=share, density_exponent=1.0)
+    A cluster counts as rich when its share of cases is above the whole table's; the paper's 50% is never met.
+    """
+    from sklearn.cluster import MiniBatchKMeans
+
+    is_case = order.training.y == order.label
+    with _one_thread():
+        cluster = MiniBatchKMeans(random_state=order.seed).fit_predict(order.training.design)
+    rows, cases = np.bincount(cluster), np.bincount(cluster, is_case)
+    is_rich = (cases >= min(0.5, 1.1 * is_case.mean()) * rows) & (cases > order.neighbours)
+    if not is_rich.any():
+        raise CannotFitError("None of the clusters has both enough cases and more than its share of them.")
+    parts = [order.training.take_rows(np.flatnonzero(is_case & (cluster == each))) for each in np.flatnonzero(is_rich)]
+    sparsity = np.array([_mean_distance(part.design) / len(part.y) for part in parts]) + 1e-300
+    counts = np.ceil(order.count * (sparsity / sparsity.sum())).astype(int)
+    return np.vstack([smote(replace(order, training=part, count=n)) for part, n in zip(parts, counts, strict=True)])
+
+
+def _mean_distance(cases: Design) -> float:
+    from sklearn.metrics import pairwise_distances
+
+    cases = cases[:: -(-len(cases) // _CASES_PAIRED)]
+    return float(pairwise_distances(cases).sum(dtype=np.float64)) / (len(cases) * (len(cases) - 1))
 
 
 def resample_with(sampler: Any, training: TrainingSet, seed: int) -> TrainingSet:
@@ -45,19 +68,18 @@ def resample_with(sampler: Any, training: TrainingSet, seed: int) -> TrainingSet
     if sampler.get_params().get("random_state", 0) is None:
         sampler.set_params(random_state=seed)
     try:
-        with _thread_pools().limit(limits=1, user_api="openmp"):  # k-means sums in another order on more threads
+        with _one_thread():
             design, y = sampler.fit_resample(training.design, training.y)
     except (RuntimeError, ValueError) as error:
         raise CannotFitError(f"{type(sampler).__name__} says: {error}") from error
     return replace(training, design=np.asarray(design, np.float32), y=np.asarray(y, np.int64), weights=np.ones(len(y)))
 
 
+def _one_thread() -> AbstractContextManager[Any]:
+    """k-means sums in another order on more threads."""
+    return _thread_pools().limit(limits=1, user_api="openmp")
+
+
 @cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
-
-
-def _new_rows(sampler: type, training: TrainingSet, order: Order, **settings: Any) -> Design:
-    wanted = {order.label: int(training.counts()[order.label]) + order.count}
-    built = sampler(sampling_strategy=wanted, k_neighbors=order.neighbours, **settings)
-    return resample_with(built, training, order.seed).design[len(training.y) :]
