@@ -21,9 +21,10 @@ from sklearn.tree import DecisionTreeClassifier
 from rarecast.catalogue.models import MODELS
 from rarecast.errors import CannotFitError
 from rarecast.methods.learners.adam import Adam
+from rarecast.methods.learners.classical import _quick_exp
 from rarecast.methods.learners.grower import Growth, grow, join
 from rarecast.methods.learners.table import BUILDERS
-from rarecast.methods.learners.xgb import as_trees, boost, focal_derivatives
+from rarecast.methods.learners.xgb import as_trees, boost, focal_derivatives, trial_risk, xgboost_learner
 from rarecast.methods.plan import Rebalancing
 from rarecast.methods.rebalancers import rebalance
 from rarecast.model.forms import Network
@@ -174,6 +175,16 @@ def test_xgboost_fits_flags_as_the_library_does_on_a_full_matrix(sample, fitted,
     assert_same_risks(fitted("xgboost", training, **settings), fit_library(library, training), new, 1e-5)
 
 
+@both
+def test_a_trial_of_xgboost_gives_the_risks_of_a_kept_fit(sample, classes):
+    training, new = sample(classes=classes, levels=12), sample(seed=1, levels=12).design
+    training.design[:, :2] = training.design[:, :2] > 0
+    new[::7, [0, 2]] = np.nan  # the flags also meet values that they never had
+    settings = MODELS["xgboost"].defaults()
+    kept = xgboost_learner(training, settings, 5).form.probabilities(new)
+    np.testing.assert_allclose(trial_risk(training, settings, 5, new), kept, atol=1e-6, rtol=0)
+
+
 @pytest.mark.parametrize("gamma", [0.0, 0.5, 2.0])
 def test_focal_derivatives_match_finite_differences(gamma):
     log_odds, y, step = np.linspace(-4, 4, 18), np.arange(18) % 2, 1e-4
@@ -213,6 +224,11 @@ def test_svm_matches_scikit_learn(sample, fitted, monkeypatch, kernel, paired_at
     np.testing.assert_allclose(
         fitted("svm", training, kernel=kernel).probabilities(new)[:, 0], expit(theirs), atol=1e-6
     )
+
+
+def test_the_quick_exponential_is_numpys():
+    powers = -np.random.default_rng(0).exponential(10, (50, 200))
+    np.testing.assert_allclose(_quick_exp(powers.copy()), np.exp(powers), rtol=1e-12, atol=1e-17)
 
 
 @pytest.mark.parametrize("model", ["knn", "svm"])

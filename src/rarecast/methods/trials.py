@@ -58,7 +58,12 @@ class _InnerFold:
         if len(columns) < len(kept):
             reads_bins = plan.estimator is None and BUILDERS[plan.model].reads_bins
             training = training.take_columns(columns, with_bins=reads_bins)
-        return self._learn(plan, training).probabilities(self.design.take(columns, axis=1))
+        design = self.design.take(columns, axis=1)
+        if plan.model == "xgboost" and plan.estimator is None:
+            from rarecast.methods.learners.xgb import trial_risk
+
+            return trial_risk(training, plan.settings, seed_for(self.fold.seed, plan.model), design)
+        return self._learn(plan, training).probabilities(design)
 
     def _learn(self, plan: Plan, training: TrainingSet) -> Form:
         return learn(plan, training, seed_for(self.fold.seed, plan.model)).form

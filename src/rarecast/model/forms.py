@@ -1,5 +1,6 @@
 """The shapes that fitted learners take. Each turns a design into probabilities, laid out as `links` says."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from typing import Literal
@@ -167,15 +168,17 @@ class SupportVectors:
         return from_log_odds(self.output(design))
 
 
-def similarity(first: Floats, second: Floats, kernel: str, gamma: float, degree: int) -> Floats:
+def similarity(
+    first: Floats, second: Floats, kernel: str, gamma: float, degree: int, exp: Callable[[Floats], Floats] = np.exp
+) -> Floats:
     """A support vector machine's kernel, for each pair of rows."""
     if kernel == "linear":
         return first @ second.T
+    if kernel == "rbf":  # the squared distances are one matrix product, given two more columns
+        left = np.column_stack([first, np.square(first).sum(axis=1), np.ones(len(first))])
+        right = np.column_stack([-2 * second, np.ones(len(second)), np.square(second).sum(axis=1)])
+        return exp(-gamma * left @ right.T)
     pairs = (gamma * first) @ second.T
-    if kernel == "rbf":
-        pairs -= gamma / 2 * np.square(first).sum(axis=1)[:, None]
-        pairs -= gamma / 2 * np.square(second).sum(axis=1)
-        return np.exp(np.add(pairs, pairs, out=pairs), out=pairs)
     if kernel == "sigmoid":
         return np.tanh(pairs, out=pairs)
     return reduce(np.multiply, [pairs] * degree)  # many times quicker than a general power

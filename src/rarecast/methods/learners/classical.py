@@ -1,8 +1,10 @@
 """Naive Bayes, one tree, nearest neighbours and support vectors."""
 
+from math import factorial
 from typing import Any
 
 import numpy as np
+from numba import njit
 
 from rarecast.methods.learners.forests import leaf_size
 from rarecast.methods.learners.grower import Growth, grow, join
@@ -15,7 +17,8 @@ from rarecast.model.trees import Trees
 __all__ = ["knn", "naive_bayes", "svm", "tree"]
 
 _ROWS_TO_PAIR_AT_ONCE = 4000  # one matrix product is far quicker than libsvm's pair at a time, and takes 128 MB
-_ROWS_A_STRIP = 64
+_ROWS_A_STRIP = 256
+_SERIES = tuple(1 / factorial(power) for power in range(9, -1, -1))
 
 
 def naive_bayes(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
@@ -113,9 +116,24 @@ def _every_pair(design: Floats, kernel: str, gamma: float, degree: int) -> Float
     pairs = np.empty((len(design), len(design)))
     for start in range(0, len(design), _ROWS_A_STRIP):
         strip = slice(start, start + _ROWS_A_STRIP)
-        pairs[strip, start:] = found = similarity(design[strip], design[start:], kernel, gamma, degree)
+        pairs[strip, start:] = found = similarity(design[strip], design[start:], kernel, gamma, degree, _quick_exp)
         pairs[start:, strip] = found.T
     return pairs
+
+
+@njit(cache=True, nogil=True, fastmath={"contract", "nnan"})
+def _quick_exp(powers: Floats) -> Floats:
+    """Of powers up to 0, in place and to 1e-12: a short series, squared eight times. Without AVX-512, numpy's
+    exponential is not vectorised, and takes as long as the whole solver."""
+    flat = powers.reshape(-1)
+    for place in range(len(flat)):
+        part, value = max(flat[place], -40.0) / 256, 0.0
+        for coefficient in _SERIES:
+            value = value * part + coefficient
+        for _ in range(8):
+            value *= value
+        flat[place] = value
+    return powers
 
 
 def _subsample_note(training: TrainingSet, settings: dict[str, Any]) -> tuple[str, ...]:

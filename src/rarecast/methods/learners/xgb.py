@@ -13,10 +13,11 @@ from rarecast.errors import CannotFitError, NotApplicableError
 from rarecast.methods.learners.stopping import MOST_ROUNDS, Stopper, rounds_for_few_cases
 from rarecast.methods.training import Learned, TrainingSet
 from rarecast.model.arrays import Design, Flags, Floats, Integers
+from rarecast.model.links import from_log_odds
 from rarecast.model.trees import Trees
 from rarecast.stats.logistic import expit, logit
 
-__all__ = ["as_trees", "boost", "focal_derivatives", "xgboost_learner"]
+__all__ = ["as_trees", "boost", "focal_derivatives", "trial_risk", "xgboost_learner"]
 
 _LOOK_EVERY = 10
 _SHARE_WORTH_LEAVING_OUT = 0.25  # of the columns; a sparse matrix takes twice the memory for each cell
@@ -24,10 +25,24 @@ _PASSED_ON = ("colsample_bytree", "colsample_bynode", "subsample", "min_child_we
 
 
 def xgboost_learner(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
+    booster, chosen, base = _from_class_shares(training, settings, seed)
+    return Learned(as_trees(booster, base, training), chosen)
+
+
+def trial_risk(training: TrainingSet, settings: dict[str, Any], seed: int, design: Design) -> Floats:
+    """For a fit that is not kept. Reading its trees back would add a third to the time of a small one."""
+    booster, _, base = _from_class_shares(training, settings, seed)
+    rows = _as_given(np.where(_without_zeros(training), design > 0.5, design), training)
+    output = booster.inplace_predict(rows, predict_type="margin", base_margin=np.tile(base, (len(design), 1)))
+    return from_log_odds(output.reshape(len(design), len(base)).astype(np.float64))
+
+
+def _from_class_shares(
+    training: TrainingSet, settings: dict[str, Any], seed: int
+) -> tuple[xgboost.Booster, dict[str, Any], Floats]:
     shares = training.class_weights() / training.weights.sum()
     base = logit(shares[1:]) if training.classes == 2 else np.log(shares)
-    booster, chosen = boost(training, settings, seed, np.tile(base, (len(training.y), 1)), base)
-    return Learned(as_trees(booster, base, training), chosen)
+    return *boost(training, settings, seed, np.tile(base, (len(training.y), 1)), base), base
 
 
 def boost(
