@@ -44,7 +44,7 @@ steps = {
     "spline_logistic": [SplineTransformer(n_knots=4), logistic(C=0.3)],
     "random_forest": [RandomForestClassifier(100, min_samples_leaf=15, max_samples=min(1.0, 15_000 / len(event)))],
     "xgboost": [xgboost()],
-    **({"mlp": [MLPClassifier((100, 100), early_stopping=True)]} if event.sum() >= 1000 else {}),
+    **({"mlp": [MLPClassifier((100, 100), early_stopping=True)]} if event.sum() >= 500 else {}),
     "logistic weights": [logistic(class_weight="balanced")],
     "xgboost weights": [xgboost(scale_pos_weight=1 / event.mean() - 1)],
     **{

@@ -333,8 +333,8 @@ def test_naive_bayes_keeps_its_ranking_when_a_rare_flag_shifts_some_folds():
         assert found.metrics["auroc"].estimate == pytest.approx(plain.final.metrics["auroc"].estimate, abs=0.015)
 
 
-@pytest.mark.parametrize(("events", "has_network"), [(999, False), (1000, True)])
+@pytest.mark.parametrize(("events", "has_network"), [(499, False), (500, True)])
 def test_a_network_joins_the_default_blend_when_events_are_plentiful(events, has_network):
-    table = with_events(simulate(4000, prevalence=0.3).table, events)
+    table = with_events(simulate(2000, prevalence=0.3).table, events)
     study = rarecast.run(table, rebalance="none", **QUICK)
     assert ("mlp+none+median" in by_id(study)) == ("mlp" in study.results.design.settings["models"]) == has_network

@@ -83,3 +83,10 @@ def test_a_significant_but_negligible_difference_is_no_finding():
     table = simulate(30_000, prevalence=0.03).table
     verdict = rarecast.run(table, models="naive_bayes", rebalance="weights", **QUICK).results.verdicts.rebalancing
     assert [each.finding for each in verdict.contrasts] == ["no difference"]
+
+
+def test_a_deployed_networks_average_risk_does_not_drift_from_its_folds():
+    table = simulate(6000, prevalence=0.1).table
+    events = (table[OUTCOME] == "yes").sum()
+    models = (rarecast.run(table, models="ann", rebalance="none", seed=seed, **QUICK).model for seed in range(6))
+    assert np.std([events / model.risk(table).sum() for model in models]) < 0.015

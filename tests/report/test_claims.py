@@ -349,7 +349,7 @@ def test_an_odds_ratio_near_one_is_told_from_its_limits():
     assert odds_ratio(Estimate(2.456, 1.94, 3.121)) == "2.46 (1.94 to 3.12)"
 
 
-@pytest.mark.parametrize(("model", "is_rescaled"), [("naive_bayes", True), ("logistic", False)])
+@pytest.mark.parametrize(("model", "is_rescaled"), [("naive_bayes", True), ("ann", True), ("logistic", False)])
 def test_the_methods_say_when_fits_were_put_on_one_scale(quick_study, model, is_rescaled):
     results = quick_study(simulate(600, prevalence=0.15).table, models=model, rebalance="none").results
     assert ("average mean and spread" in prose(study_report(results), "methods")) == is_rescaled

@@ -17,6 +17,7 @@ class Model(Method):
     takes_blanks: bool = False
     votes: bool = False  # its output is a share of votes, which can be exactly 0
     gives_scores: bool = False  # its output is no risk, and its scale changes with its settings
+    drifts: bool = False  # its average risk differs by several percent from fit to fit
     balances_itself: bool = False
     holds_rows: bool = False
     copies_are_weights: bool = False  # a row repeated three times fits the same as a row of weight 3
@@ -257,6 +258,7 @@ MODELS = {
         citation="Kingma DP, Ba J. Adam: a method for stochastic optimization. Proc ICLR 2015.",
         complexity=9,
         cost=0.8,
+        drifts=True,
         settings=_network([100, 100]),
         space={"hidden_layers": [[64], [100, 100], [128, 64, 32]], "alpha": [0.01, 0.3]},
     ),
@@ -266,6 +268,7 @@ MODELS = {
         citation="Kingma DP, Ba J. Adam: a method for stochastic optimization. Proc ICLR 2015.",
         complexity=9,
         cost=0.4,
+        drifts=True,
         settings=_network([32, 32]),
         space={"hidden_layers": [[16], [32, 32], [64, 32]], "alpha": [0.01, 0.3]},
     ),
@@ -343,5 +346,5 @@ MODELS = {
 }
 
 DEFAULT_MODELS = ("logistic", "lasso", "spline_logistic", "random_forest", "xgboost", "blend")
-EVENTS_FOR_A_NETWORK = 1000  # from here mlp is a default too; with fewer it added nothing to the blend
+EVENTS_FOR_A_NETWORK = 500  # from here mlp is a default too; with few events it adds nothing to the blend
 DEFAULT_REBALANCED_MODELS = ("logistic", "xgboost")

@@ -1,8 +1,9 @@
 """Putting a candidate's fits on one scale, so that one calibrator serves them all.
 
 The log odds of a margin or a vote stretch with the settings that tuning picks, naive Bayes's jump when a rare flag
-misses one class in a fold, and a rebalanced learner's move with the round at which it stops. So each such fit is
-given the mean and spread, on some of its own training rows, that the folds' fits have on average. No outcome is used.
+misses one class in a fold, and a network's or a rebalanced learner's move with the step at which it stops. So each
+such fit is given the mean and spread, on some of its own training rows, that the folds' fits have on average.
+No outcome is used.
 """
 
 from collections.abc import Sequence
@@ -40,7 +41,7 @@ class CommonScale:
 def scale_varies(plan: Plan, fits: Sequence[Fit]) -> bool:
     if plan.model not in MODELS or MODELS[plan.model].votes:
         return False
-    if MODELS[plan.model].gives_scores:
+    if MODELS[plan.model].gives_scores or MODELS[plan.model].drifts:
         return True
     is_steered = plan.search is not None or any(stops_early(plan.settings, min(fit.counts_before)) for fit in fits)
     return is_steered and plan.rebalancing.name != "none"

@@ -32,7 +32,7 @@ _Models = Annotated[Names, _from(MODELS, "a model")]
 class MethodsSpec(Settings):
     models: _Models | None = None
     """The models to compare. By default: logistic, lasso, spline_logistic, random_forest, xgboost and blend, and from
-    1,000 events mlp."""
+    500 events mlp."""
     rebalance: Annotated[Names, _from(REBALANCERS, "a rebalancer")] | None = None
     """The rebalancers; none is always run as the control. By default: weights, undersample and smote."""
     rebalanced_models: _Models | None = None

@@ -185,7 +185,7 @@ def _output(results: Results, cite: References) -> Paragraph:
     method, strata = settings["recalibration"], settings["recalibration_strata"]
     rule = next(iter(results.final.thresholds.values())).rule
     may_rescale = method != "none" and any(
-        each.rebalance != "none" or (each.model in MODELS and MODELS[each.model].gives_scores)
+        each.rebalance != "none" or ((model := MODELS.get(each.model)) and (model.gives_scores or model.drifts))
         for each in results.candidates
     )
     has_blend = any(each.model == "blend" for each in results.candidates)
