@@ -8,6 +8,7 @@ import numpy as np
 from rarecast.catalogue.models import MODELS
 from rarecast.cohort.cohort import Cohort
 from rarecast.compare.crossfit import Corrector
+from rarecast.compare.queue import Queue
 from rarecast.compare.splits import Split
 from rarecast.methods.folds import assign_folds
 from rarecast.methods.imputers import fit_preparation
@@ -63,11 +64,12 @@ class Updater:
             calibrators.append(replace(calibrator, weights=np.append(calibrator.weights, np.eye(targets)[target])))
         return RiskFunction(tuple(members), tuple(calibrators))
 
-    def out_of_fold(self, update: "Update", splits: Sequence[Split]) -> tuple[Floats, Flags]:
+    def out_of_fold(self, update: "Update", splits: Sequence[Split], queue: Queue) -> tuple[Floats, Flags]:
         """Risks and flags, as repeats by rows by targets. A fold's threshold comes from the other folds' risks."""
         risk = np.full((splits[-1].repeat + 1, *self._event.shape), np.nan)
-        for split in splits:
-            risk[split.repeat, split.test] = self._risk(update.fit(self, split.train, split.seed), split.test)
+        found = queue.map(lambda split: self._risk(update.fit(self, split.train, split.seed), split.test), splits)
+        for split, own in zip(splits, found, strict=True):
+            risk[split.repeat, split.test] = own
         flagged = np.zeros(risk.shape, bool)
         for split in splits:
             place = split.repeat, split.test

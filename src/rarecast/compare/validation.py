@@ -13,6 +13,7 @@ from rarecast.cohort.summary import CohortSummary
 from rarecast.compare.assessment import Assessment, assessment_of
 from rarecast.compare.comparator import Comparator, compare_with_score
 from rarecast.compare.contest import rows_of
+from rarecast.compare.queue import Queue
 from rarecast.compare.scorecard import Scorecard, tally
 from rarecast.compare.splits import Split, cross_validation, default_folds
 from rarecast.compare.subgroups import Subgroups, subgroups_of
@@ -156,6 +157,7 @@ class _Updating:
         self._judge, self._unchanged, self._profiles = judge, unchanged, profiles
         self._rows: Integers = np.flatnonzero(unchanged.kept)
         self._updater = Updater(judge.saved, judge.cohort)
+        self._queue = Queue(rows_of(judge.cohort))
         self._splits: list[Split] = []
         self._judged: dict[str, Predictions] = {}
         self.models: dict[str, SavedModel] = {}
@@ -166,12 +168,12 @@ class _Updating:
             reason = f"It needs {update.fewest_events} patients in the rarest class, and there are {cases}."
             return UpdateResult(name, update.label, "skipped", reason)
         if not self._splits:
-            self._splits = cross_validation(rows_of(cohort), rows, *default_folds(cohort.y[rows]), judge.seed)
-        risk, flagged = self._updater.out_of_fold(update, self._splits)
+            self._splits = cross_validation(self._queue.data, rows, *default_folds(cohort.y[rows]), judge.seed)
+        function = update.fit(self._updater, rows, seed_for(judge.seed, "final"))  # first: threads must not import
+        risk, flagged = self._updater.out_of_fold(update, self._splits, self._queue)
         judged = self._judged[name] = judge.predictions(risk, flagged)
         judged.resamples = self._unchanged.resamples
         metrics, thresholds = judge.metrics(judged, risk, flagged)[0], self._updater.thresholds(risk, rows)
-        function = update.fit(self._updater, rows, seed_for(judge.seed, "final"))
         self.models[name] = replace(judge.saved, function=function, card=self._card(update.label, thresholds, metrics))
         gaps = tuple(differences(judged, self._unchanged, PAIRED))
         return UpdateResult(name, update.label, "ok", None, thresholds, metrics, gaps, curve_of(judged))
