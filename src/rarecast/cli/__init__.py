@@ -1,5 +1,7 @@
 """The command line: flags to a spec, and problems to one message and an exit status."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -11,6 +13,8 @@ from rarecast.cli import deploy, inspect, redraw, study
 from rarecast.errors import InputError
 
 __all__ = ["app", "main"]
+
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # at Python's 700, imports and figures spend half a second in the collector
 
 
 def _version() -> str:
@@ -46,6 +50,8 @@ for place, command in enumerate(_COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 2 for a problem with the input. Any other exception is a bug, and keeps its traceback."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # else the interpreter's last half second goes on collecting the libraries
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # on Windows, a file or a pipe may have no "≥"
     try:
