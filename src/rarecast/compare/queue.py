@@ -1,6 +1,5 @@
 """The one queue that every fit of a study goes through."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -85,15 +84,15 @@ def _in_running_order(tasks: Sequence[Task], places: list[int]) -> list[int]:
     if any(task.deadline is not None for task in tasks):
         return sorted(places, key=lambda place: tasks[place].deadline is not None)
     first_seen: dict[Any, int] = {}
-    shared_work: Counter[Any] = Counter()
+    longest: dict[Any, float] = {}
     for task in tasks:
         first_seen.setdefault((task.split, task.plan.preparing), len(first_seen))
         first_seen.setdefault(task.split, len(first_seen))
-        shared_work[task.plan.rebalancing] += round(1e6 * task.work)
+        longest[task.plan.rebalancing] = max(task.work, longest.get(task.plan.rebalancing, 0))
 
     def order(place: int) -> tuple[Any, ...]:
         task = tasks[place]
         shared = first_seen[task.split], first_seen[task.split, task.plan.preparing]
-        return *shared, -shared_work[task.plan.rebalancing], -task.work
+        return *shared, -longest[task.plan.rebalancing], -task.work
 
     return sorted(places, key=order)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import cache
 from threading import Lock
 from typing import Any
@@ -24,6 +25,7 @@ Finished = Iterator[tuple[int, Done]]
 
 _DIED = "Its worker process died, most likely for lack of memory."
 _IMPORTING = Lock()
+_OWN_ROWS = Memo(keep=1)
 _FOLDS_KEPT = 2  # tasks come fold by fold, so only the last ones are wanted again
 _COPIES_A_JOB = 5  # a fit's peak memory, in copies of the predictor matrix
 
@@ -62,7 +64,14 @@ def in_processes(data: Rows, tasks: Sequence[Task], jobs: int) -> Finished:
 
 def _pool(data: Rows, tasks: dict[int, Task], jobs: int) -> Finished:
     run = Parallel(jobs, backend="loky", return_as="generator_unordered", batch_size=1)
-    return run(delayed(_in_worker)(data, place, task) for place, task in tasks.items())
+    finished: Finished = run(delayed(_on_copies)(data, place, task) for place, task in tasks.items())
+    import_libraries((task.plan for task in tasks.values()), data.classes)  # for the final fit, while nothing waits
+    return finished
+
+
+def _on_copies(data: Rows, place: int, task: Task) -> tuple[int, Done]:
+    """joblib lends large arrays as temporary files. If a worker keeps one, it waits a second and leaves the file."""
+    return _in_worker(_OWN_ROWS.get(data.key, lambda: deepcopy(data)), place, deepcopy(task))
 
 
 @contextmanager
