@@ -17,7 +17,7 @@ def start(event, risk, weights=None, patient=None):
     risk = risk[None, :, None]
     entry = SimpleNamespace(ranking=risk, risks=Risks(risk, risk, risk > 0.5))
     corrector = Corrector(event[:, None], weights, "bayesian", ("threshold", 0.5))
-    return starting_figures(entry, LAYOUT, corrector, patient)["auroc"][-1]
+    return starting_figures([entry], LAYOUT, corrector, patient)(0)["auroc"][-1]
 
 
 def sample(seed):

@@ -135,13 +135,9 @@ def hold_contest(cohort: Cohort, spec: Spec, candidates: list[Candidate], queue:
             break
         entries[entries.index(winner)] = Entry(winner.candidate, "failed", f"On all the rows: {reasons[0]}")
     if layout.holdout is None:
-        estimates = corrected_estimates(
-            [cards[each] for each in contenders],
-            choice,
-            resamples,
-            parameters_of(winner, cohort),
-            lambda place: starting_figures(contenders[place], layout, corrector, cohort.patient),
-        )
+        parameters = parameters_of(winner, cohort)
+        starts = starting_figures(contenders, layout, corrector, cohort.patient)
+        estimates = corrected_estimates([cards[each] for each in contenders], choice, resamples, parameters, starts)
     else:
         estimates = [
             cards[winner].estimates(resamples.patient, each) for each in [*range(corrector.event.shape[1]), -1]

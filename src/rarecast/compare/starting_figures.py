@@ -5,6 +5,8 @@ fold's calibrator, leans against the luck of the fold that it left out. That low
 fewer the events (Airola and others 2011, Comput Stat Data Anal 55:1828-1844), but not a deployed model's.
 """
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from rarecast.compare.crossfit import Corrector
@@ -18,7 +20,14 @@ __all__ = ["starting_figures"]
 _FEWEST_GROUPS_A_FOLD = 10  # with fewer, as when the groups are hospitals, a fold's pairs are not typical of all pairs
 
 
-def starting_figures(entry: Entry, layout: Layout, corrector: Corrector, patient: Integers | None) -> dict[str, Floats]:
+def starting_figures(
+    entries: Sequence[Entry], layout: Layout, corrector: Corrector, patient: Integers | None
+) -> Callable[[int], dict[str, Floats]]:
+    """By place among the entries, and only on demand, since most never win a resample."""
+    return lambda place: _figures(entries[place], layout, corrector, patient)
+
+
+def _figures(entry: Entry, layout: Layout, corrector: Corrector, patient: Integers | None) -> dict[str, Floats]:
     """For each target and then their mean. AUPRC is always pooled, since it runs high in a fold with few events."""
     figures = {}
     if corrector.event.shape[1] == 1 and corrector.method != "isotonic":  # then calibration keeps the order

@@ -16,6 +16,7 @@ from rarecast.compare.crossfit import Risks
 from rarecast.compare.entries import Entry, run_candidates
 from rarecast.compare.final_fit import fit_for_use
 from rarecast.compare.scorecard import Scorecard, tally
+from rarecast.compare.starting_figures import starting_figures
 from rarecast.compare.winner import Choice, corrected_estimates
 from rarecast.errors import InputError
 from rarecast.explain.card import Card, card_of, pruned
@@ -198,7 +199,8 @@ def _won(contest: Contest, contenders: list[Entry], choice: Choice) -> Contest:
     cards = [contest.cards[each] for each in contenders]
     judged = choice if contest.layout.holdout is None else Choice(choice.winner, choice.winner, choice.in_resamples[:0])
     parameters = 0 if contest.layout.holdout else parameters_of(contenders[choice.winner], contest.cohort)
-    estimates = corrected_estimates(cards, judged, contest.resamples, parameters)
+    starts = starting_figures(contenders, contest.layout, contest.corrector, contest.cohort.patient)
+    estimates = corrected_estimates(cards, judged, contest.resamples, parameters, starts)
     return replace(contest, contenders=contenders, choice=choice, estimates=estimates)
 
 

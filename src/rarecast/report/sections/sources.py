@@ -21,6 +21,8 @@ _PAPERS = {
     "machine learning methods. Biom J 2023;65:2200302.",
     "little": "Little RJA. A test of missing completely at random for multivariate data with missing values. "
     "J Am Stat Assoc 1988;83:1198-1202.",
+    "pooling": "Airola A, Pahikkala T, Waegeman W, De Baets B, Salakoski T. An experimental comparison of "
+    "cross-validation techniques for estimating the area under the ROC curve. Comput Stat Data Anal 2011;55:1828-1844.",
     "probast": "Moons KGM, Damen JAA, Kaul T, et al. PROBAST+AI: an updated quality, risk of bias, and applicability "
     "assessment tool for prediction models using regression or artificial intelligence methods. BMJ 2025;388:e082505.",
     "sample_size": "Riley RD, Ensor J, Snell KIE, et al. Calculating the sample size required for developing a "
