@@ -175,8 +175,8 @@ def _correction(cite: References) -> str:
     return (
         f"Its figures were corrected for that choice by bootstrap bias-corrected cross-validation"
         f"{cite('bias_correction')}: the choice was made again in each resample, and judged on the patients left out. "
-        f"Pooling folds lowers an AUROC{cite('pooling')}, so there it was taken within folds, unless a fold held fewer "
-        "than ten groups; it was never raised above the winner's pooled AUROC. "
+        "Unless a fold held fewer than ten groups, that correction took the AUROC within folds, since pooling them "
+        f"lowers it{cite('pooling')}. It was never raised above the winner's pooled AUROC. "
         "The predictive values and other figures at the threshold follow from the corrected sensitivity and "
         "specificity."
     )
