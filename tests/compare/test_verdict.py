@@ -18,7 +18,7 @@ def conclusion(*differences):
         ([(0, 0), (0, 0)], "no benefit over its control in any of 2 comparisons, allowing for their number."),
         (
             [(0.05, -0.05)],
-            "overall benefit over its control in 1 comparison, and was better by one measure but "
+            "no overall benefit over its control in 1 comparison, and was better by one measure but "
             "worse by another in 1.",
         ),
         ([(0.05, 0), (-0.05, 0)], "(tree+smote), and did worse in 1."),

@@ -7,7 +7,6 @@ import numpy as np
 from rarecast.compare.contest import Contest
 from rarecast.compare.entries import Entry
 from rarecast.explain.contributions import contributions
-from rarecast.explain.shares import is_sampled
 from rarecast.explain.summaries import Importance, ranked
 from rarecast.model.arrays import Floats, Integers
 from rarecast.model.forms import Average, Form, OneAgainstRest, holds_rows
@@ -143,11 +142,10 @@ def rankings(contest: Contest, pairs: list[tuple[str, str]], x: Floats, backgrou
 
 
 def rows_to_explain(function: RiskFunction) -> int:
-    """Fewer where a row is slow to explain."""
+    """Fewer for a model that holds rows, whose values are sampled."""
     pipelines = [pipeline for member in function.members for pipeline in member.pipelines]
-    cells = sum(len(each.preparation.columns) ** 2 for each in pipelines if is_sampled(each.form))
-    most = _MOST_ROWS_OF_NEIGHBOURS if any(holds_rows(each.form) for each in pipelines) else _MOST_ROWS
-    return int(np.clip(_SAMPLED_CELLS // max(cells, 1), _FEWEST_ROWS, most))
+    cells = sum(len(each.preparation.columns) ** 2 for each in pipelines if holds_rows(each.form))
+    return int(np.clip(_SAMPLED_CELLS // cells, _FEWEST_ROWS, _MOST_ROWS_OF_NEIGHBOURS)) if cells else _MOST_ROWS
 
 
 def _is_quick_to_explain(entry: Entry) -> bool:

@@ -7,21 +7,12 @@ import numpy as np
 
 from rarecast.explain.tree_shap import tree_shap
 from rarecast.model.arrays import Design, Floats
-from rarecast.model.forms import (
-    Average,
-    Form,
-    Gaussians,
-    Neighbours,
-    Network,
-    OneAgainstRest,
-    Regression,
-    SupportVectors,
-)
+from rarecast.model.forms import Average, Form, Gaussians, Neighbours, Network, OneAgainstRest, Regression
 from rarecast.model.links import from_log_odds, normalised
 from rarecast.model.trees import Trees
 from rarecast.stats.logistic import expit
 
-__all__ = ["Shares", "gives_risk", "is_exact", "is_sampled", "mean_of", "of_output", "of_risk", "side_by_side"]
+__all__ = ["Shares", "gives_risk", "is_exact", "mean_of", "of_output", "of_risk", "side_by_side"]
 
 _ORDERS = 32
 _CELLS_AT_A_TIME = 4_000_000
@@ -62,13 +53,6 @@ def is_exact(form: Form) -> bool:
     if isinstance(form, OneAgainstRest):
         return all(map(is_exact, form.parts))
     return isinstance(form, Regression | Gaussians | Trees)
-
-
-def is_sampled(form: Form) -> bool:
-    """Whether any of it is explained by sampling, which is slow."""
-    if isinstance(form, Average | OneAgainstRest):
-        return any(map(is_sampled, form.parts))
-    return isinstance(form, Neighbours | SupportVectors)
 
 
 def gives_risk(form: Form) -> bool:

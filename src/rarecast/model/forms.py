@@ -9,7 +9,7 @@ import numpy as np
 
 from rarecast.model.arrays import Design, Floats, Integers
 from rarecast.model.links import from_log_odds, normalised
-from rarecast.model.nearest import nearest_rows
+from rarecast.model.nearest import distance_factors, nearest_rows
 from rarecast.model.trees import Trees
 from rarecast.stats.splines import basis
 
@@ -174,9 +174,8 @@ def similarity(
     """A support vector machine's kernel, for each pair of rows."""
     if kernel == "linear":
         return first @ second.T
-    if kernel == "rbf":  # the squared distances are one matrix product, given two more columns
-        left = np.column_stack([first, np.square(first).sum(axis=1), np.ones(len(first))])
-        right = np.column_stack([-2 * second, np.ones(len(second)), np.square(second).sum(axis=1)])
+    if kernel == "rbf":
+        left, right = distance_factors(first, second)
         return exp(-gamma * left @ right.T)
     pairs = (gamma * first) @ second.T
     if kernel == "sigmoid":

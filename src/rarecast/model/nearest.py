@@ -1,11 +1,12 @@
 """Nearest neighbours by exhaustive search. Ties go to the earlier row."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rarecast.model.arrays import Design, Floats, Integers
 from rarecast.model.compiled import kernel_for
 
-__all__ = ["nearest_rows"]
+__all__ = ["distance_factors", "nearest_rows"]
 
 _BLOCK = 320  # rows a side; a block of gaps stays in the processor's cache
 _SPARE = 3  # kept beyond k by the single-precision pass, so that its rounding cannot lose a true neighbour
@@ -19,9 +20,8 @@ def nearest_rows(queries: Design, rows: Design, k: int, *, power: int = 2) -> tu
     kept = min(k + _SPARE, len(rows))
     best, index = np.full((len(queries), kept), np.inf, np.float32), np.zeros((len(queries), kept), np.int64)
     keep_smallest = kernel_for(_keep_smallest, steps=len(queries) * len(rows))
-    if power == 2:  # |row|^2 - 2 row.query + |query|^2 is one matrix product, given two more columns
-        left = np.column_stack([queries, np.ones(len(queries), np.float32), np.square(queries).sum(axis=1)])
-        right = np.column_stack([-2 * rows, np.square(rows).sum(axis=1), np.ones(len(rows), np.float32)])
+    if power == 2:
+        left, right = distance_factors(queries, rows)
         gaps_between = np.matmul
     else:
         left, right = np.ascontiguousarray(queries), rows
@@ -33,6 +33,13 @@ def nearest_rows(queries: Design, rows: Design, k: int, *, power: int = 2) -> tu
                 gaps = gaps_between(left[first : first + _BLOCK], block)
                 keep_smallest(gaps, first, start, queries is rows and start > first, best, index)
     return _in_exact_order(queries, rows, index, k, power)
+
+
+def distance_factors(first: NDArray, second: NDArray) -> tuple[NDArray, NDArray]:
+    """Each with two more columns, so that `left @ right.T` is |first|^2 - 2 first.second + |second|^2."""
+    left = np.column_stack([first, np.ones(len(first), first.dtype), np.square(first).sum(axis=1)])
+    right = np.column_stack([-2 * second, np.square(second).sum(axis=1), np.ones(len(second), second.dtype)])
+    return left, right
 
 
 def _in_exact_order(queries: Design, rows: Design, index: Integers, k: int, power: int) -> tuple[Integers, Floats]:
