@@ -12,7 +12,8 @@ import pytest
 import xlsxwriter
 
 from rarecast.errors import InputError
-from rarecast.spec.columns import ColumnSpec, Reading
+from rarecast.spec.columns import ColumnSpec
+from rarecast.spec.reading import Reading
 from rarecast.tables import raw, text_file
 from rarecast.tables.infer import Typist
 from rarecast.tables.read import read_batches, read_table
@@ -193,7 +194,7 @@ sys.modules["pyarrow"] = None
 import rarecast.recipe.recipe
 assert not {{"scipy", "sklearn", "numba", "pandas", "fastexcel", "pyreadstat"}} & set(sys.modules)
 import pandas
-from rarecast.spec.columns import Reading
+from rarecast.spec.reading import Reading
 from rarecast.tables.read import read_table
 for data in pandas.DataFrame({{"a": ["x"]}}), {str(tmp_path / "t.xlsx")!r}:
     assert read_table(data, Reading()).columns["a"].to_list() == ["x"]

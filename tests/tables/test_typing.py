@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rarecast.errors import InputError
-from rarecast.spec.columns import ColumnSpec, Reading
+from rarecast.spec.columns import ColumnSpec
+from rarecast.spec.reading import Reading
 from rarecast.tables.column import read_column
 from rarecast.tables.frames import from_frame
 from rarecast.tables.infer import Typist, refuse_unreadable

@@ -10,8 +10,8 @@ from rarecast.errors import InputError, nearest
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.other_table import OtherTable
 from rarecast.recipe.plan import Link, Plan
-from rarecast.spec.columns import Reading
 from rarecast.spec.data import DataSpec
+from rarecast.spec.reading import Reading
 from rarecast.spec.tables import TableSpec
 from rarecast.tables.raw import RawTable
 from rarecast.tables.read import Data, read_table

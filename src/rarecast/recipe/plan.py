@@ -6,7 +6,8 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict
 
 from rarecast.recipe.derive import Band
-from rarecast.spec.columns import ColumnSpec, DerivedSpec, Reading
+from rarecast.spec.columns import ColumnSpec, DerivedSpec
+from rarecast.spec.reading import Reading
 from rarecast.spec.tables import Summary, TableSpec
 from rarecast.tables.column import ColumnType
 

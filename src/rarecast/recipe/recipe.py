@@ -15,8 +15,8 @@ from rarecast.recipe.columns import Columns
 from rarecast.recipe.other_table import OtherTable
 from rarecast.recipe.plan import Plan, Stored
 from rarecast.recipe.predictor import Predictor
-from rarecast.spec.columns import Reading
 from rarecast.spec.outcomes import Criterion, OutcomeSpec
+from rarecast.spec.reading import Reading
 from rarecast.tables.raw import RawTable
 from rarecast.tables.read import Data, read_batches, read_table
 from rarecast.tables.words import as_text, find_name, require_name

@@ -7,8 +7,9 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from rarecast.spec.base import Names
-from rarecast.spec.columns import ColumnSpec, DerivedSpec, File, Reading, Value, as_list
+from rarecast.spec.columns import ColumnSpec, DerivedSpec, File, Value, as_list
 from rarecast.spec.outcomes import Criterion, OutcomeSpec, Share
+from rarecast.spec.reading import Reading
 from rarecast.spec.tables import TableSpec
 
 __all__ = ["DataSpec"]

@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, FiniteFloat, model_validator
 
 from rarecast.spec.base import Names
-from rarecast.spec.columns import File, Limits, Reading, Values
+from rarecast.spec.columns import File, Limits, Values
+from rarecast.spec.reading import Reading
 
 __all__ = ["MeasureSpec", "Summary", "TableSpec", "Window"]
 

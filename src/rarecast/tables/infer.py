@@ -6,7 +6,8 @@ from functools import cached_property
 import polars as pl
 
 from rarecast.errors import InputError
-from rarecast.spec.columns import ColumnSpec, Reading
+from rarecast.spec.columns import ColumnSpec
+from rarecast.spec.reading import Reading
 from rarecast.tables.column import (
     EITHER_WAY_DATE,
     EITHER_WAY_NUMBER,

@@ -9,7 +9,7 @@ import polars as pl
 import pyreadstat
 
 from rarecast.errors import InputError
-from rarecast.spec.columns import Reading
+from rarecast.spec.reading import Reading
 from rarecast.tables.frames import plain_series, row_numbers
 from rarecast.tables.raw import Declared, RawTable, check_bytes, check_shape
 from rarecast.tables.words import number_text, tidy

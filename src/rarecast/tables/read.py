@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from rarecast.errors import InputError, nearest
-from rarecast.spec.columns import Reading
+from rarecast.spec.reading import Reading
 from rarecast.tables.frames import from_frame
 from rarecast.tables.layout import GridFacts, tables_in
 from rarecast.tables.raw import BATCH_ROWS, RawTable, check_shape

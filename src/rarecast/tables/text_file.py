@@ -18,7 +18,7 @@ from typing import IO, cast
 import polars as pl
 
 from rarecast.errors import InputError
-from rarecast.spec.columns import Reading
+from rarecast.spec.reading import Reading
 from rarecast.tables.layout import TOP_ROWS, GridFacts
 from rarecast.tables.raw import check_bytes, check_shape
 

@@ -10,7 +10,7 @@ import fastexcel
 import polars as pl
 
 from rarecast.errors import InputError, nearest
-from rarecast.spec.columns import Reading
+from rarecast.spec.reading import Reading
 from rarecast.tables.layout import TOP_ROWS, GridFacts, find_header, tables_in
 from rarecast.tables.raw import RawTable, check_bytes, check_shape
 from rarecast.tables.words import as_text, find_name, fold
