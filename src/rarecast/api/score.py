@@ -2,10 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from secrets import token_hex
 from typing import IO
 
 import numpy as np
@@ -13,15 +11,14 @@ import polars as pl
 
 from rarecast.api.folder import writing
 from rarecast.api.load import ModelSource, saved_model_of
+from rarecast.api.scores_file import scores_file
 from rarecast.api.scoring import Scored, Watch, scored_batches
-from rarecast.errors import InputError
 from rarecast.model.drift import Shift
 from rarecast.model.saved import SavedModel
 from rarecast.tables.read import Data
 
 __all__ = ["Scores", "files_among", "score"]
 
-_NOT_CSV = {".parquet", ".xlsx", ".xls", ".json", ".gz", ".zip", ".rarecast", ".toml", ".html", ".docx"}
 _FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?\d+(?:\.\d+)?$"
 
@@ -73,7 +70,7 @@ def score(
     if out is None:
         table = pl.concat(batches())
     elif isinstance(out, str | os.PathLike):
-        with _replacing(Path(out).expanduser(), files_among(model_file, data, *(tables or {}).values())) as stream:
+        with scores_file(Path(out).expanduser(), files_among(model_file, data, *(tables or {}).values())) as stream:
             _write(batches(), stream)
     else:
         with writing(Path("the output")):
@@ -126,26 +123,3 @@ def _write(batches: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
         cells = (_as_plain_text(each) if each.dtype == pl.String else each for each in rows)
         # Through Python's own write, since polars' error for a closed pipe cannot be told from a full disk.
         stream.write(pl.DataFrame(dict(zip(names, cells, strict=True))).write_csv(include_header=number == 0).encode())
-
-
-@contextmanager
-def _replacing(path: Path, inputs: list[Path]) -> Iterator[IO[bytes]]:
-    """The file appears whole, or not at all."""
-    with writing(path):
-        if path.exists() and not path.is_file():
-            raise InputError(f"{path} is not a file. Name a file for the risks, such as risks.csv.")
-        if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
-            raise InputError(f"{path} is an input, and the risks would replace it. Choose another name.")
-        if path.suffix.lower() in _NOT_CSV:
-            raise InputError(f"The risks are written as CSV, so {path.name} would mislead. End its name with .csv.")
-        path = path.resolve()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".rarecast-{token_hex(8)}.partial")
-        try:
-            with partial.open("xb") as stream:
-                if path.exists():
-                    partial.chmod(path.stat().st_mode)
-                yield stream
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
