@@ -1,11 +1,14 @@
-"""What the report says about how the cohort was made. It counts rows and never lists a patient."""
+"""What the report says about how the cohort was made. It counts rows and never lists a patient.
+
+A count of None has been hidden by `hide_below`, as small or to protect a small one.
+"""
 
 from dataclasses import dataclass, field
 
 from rarecast.recipe.link import JoinCount
 from rarecast.recipe.predictor import Predictor
 
-__all__ = ["FEWEST_EVENTS", "CohortSummary", "FlowStep", "SinglePredictor", "ValueCount"]
+__all__ = ["FEWEST_EVENTS", "CohortSummary", "FlowStep", "HiddenJoin", "SinglePredictor", "ValueCount"]
 
 FEWEST_EVENTS = 20  # that can support a model
 
@@ -13,16 +16,24 @@ FEWEST_EVENTS = 20  # that can support a model
 @dataclass(frozen=True)
 class FlowStep:
     label: str  # what the rows that remain have in common
-    excluded: int
-    remaining: int
-    unknown: int = 0  # of the excluded, those for whom a missing value left the answer open
+    excluded: int | None
+    remaining: int | None
+    unknown: int | None = 0  # of the excluded, those for whom a missing value left the answer open
 
 
 @dataclass(frozen=True)
 class ValueCount:
     column: str
     value: str
-    count: int
+    count: int | None
+
+
+@dataclass(frozen=True)
+class HiddenJoin:
+    """A table that was joined, without its counts."""
+
+    table: str
+    source: str
 
 
 @dataclass(frozen=True)
@@ -33,7 +44,7 @@ class SinglePredictor:
 
 @dataclass(frozen=True)
 class CohortSummary:
-    rows_read: int = 0
+    rows_read: int | None = 0
     rows: int = 0
     events: int = 0  # with more than two classes, the rows outside the commonest
     predictors: dict[str, str] = field(default_factory=dict)  # "numeric" or "category"
@@ -43,18 +54,18 @@ class CohortSummary:
     event: str = ""
     event_statement: str = ""
     classes: dict[str, int] = field(default_factory=dict)
-    patients: int = 0
+    patients: int | None = 0
     group: str | None = None  # the column whose rows stay in one fold
     grouping_statement: str | None = None
     held_out_rows: int | None = None
     flow: list[FlowStep] = field(default_factory=list)  # the steps after `rows_read`
-    joins: list[JoinCount] = field(default_factory=list)
+    joins: list[JoinCount | HiddenJoin] = field(default_factory=list)
     missing_tokens: list[ValueCount] = field(default_factory=list)  # among all rows read
-    at_limit: dict[str, int] = field(default_factory=dict)  # values such as <0.01, among all rows read
-    out_of_range: dict[str, int] = field(default_factory=dict)  # values blanked as implausible
+    at_limit: dict[str, int | None] = field(default_factory=dict)  # values such as <0.01, among all rows read
+    out_of_range: dict[str, int | None] = field(default_factory=dict)  # values blanked as implausible
     suspected_missing_codes: list[ValueCount] = field(default_factory=list)
     strongest: list[SinglePredictor] = field(default_factory=list)
-    duplicate_rows: int = 0  # rows that repeat an earlier one in every predictor and the outcome
+    duplicate_rows: int | None = 0  # rows that repeat an earlier one in every predictor and the outcome
     population_prevalence: float | None = None
     weights: str | None = None
     variables: list[Predictor] = field(default_factory=list)

@@ -8,9 +8,11 @@ from typing import Self
 from rarecast.stats.estimate import Estimate
 
 __all__ = [
+    "HIDDEN",
     "UNDEFINED_MARK",
     "Shown",
     "count",
+    "count_or_hidden",
     "counted",
     "decimal",
     "estimate",
@@ -26,6 +28,7 @@ __all__ = [
     "with_ci",
 ]
 
+HIDDEN = "hidden"
 UNDEFINED_MARK = "–"
 _SHARES = frozenset({"sensitivity", "specificity", "ppv", "npv", "accuracy"})
 _PLACES = {"brier": 4, "log_loss": 4, "auroc": 3, "auprc": 3, "scaled_brier": 3, "f1": 3}
@@ -55,6 +58,11 @@ def decimal(value: float | None, places: int = 2) -> Shown:
 
 def count(value: float | None) -> Shown:
     return decimal(value, 0)
+
+
+def count_or_hidden(value: float | None) -> str:
+    """For a count that is None where `hide_below` hid it."""
+    return HIDDEN if value is None else count(value)
 
 
 def significant(value: float | None, digits: int = 3) -> Shown:

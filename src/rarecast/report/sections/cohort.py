@@ -10,8 +10,8 @@ from rarecast.figures.flow import flow_diagram
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import Forest, forest_plot
 from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table
-from rarecast.report.numbers import count, counted, decimal, estimate, listed, percent
-from rarecast.report.sections.table_one import HIDDEN, associations, table_one
+from rarecast.report.numbers import HIDDEN, count, count_or_hidden, counted, decimal, estimate, listed, percent
+from rarecast.report.sections.table_one import associations, table_one
 
 __all__ = ["cohort_section", "labels_of", "studied", "unit_of"]
 
@@ -30,6 +30,8 @@ def labels_of(cohort: CohortSummary) -> dict[str, str]:
 
 def studied(cohort: CohortSummary) -> str:
     """Such as "900 records from 700 patients"."""
+    if cohort.patients is None:
+        return counted(cohort.rows, "record")
     patients = counted(cohort.patients, "patient")
     return patients if cohort.patients == cohort.rows else f"{count(cohort.rows)} records from {patients}"
 
@@ -62,33 +64,37 @@ def cohort_section(cohort: CohortSummary, description: Description) -> Section:
 
 
 def _opening(cohort: CohortSummary) -> str:
-    left_out = cohort.rows_read - cohort.rows
-    sentences = [
-        f"Of {counted(cohort.rows_read, 'row')} read, {count(left_out)} {'was' if left_out == 1 else 'were'} left "
-        f"out and {count(cohort.rows)} analysed."
-        if left_out
-        else f"All {count(cohort.rows)} rows read were analysed.",
-        cohort.grouping_statement,
-        f"Rows that repeat an earlier one in every predictor and the outcome were kept: {count(cohort.duplicate_rows)}."
-        * bool(cohort.duplicate_rows),
-        cohort.event_statement,
-    ]
-    return " ".join(filter(None, sentences))
+    sentences = [_analysed(cohort), cohort.grouping_statement]
+    if cohort.duplicate_rows != 0:
+        kept = "a few" if cohort.duplicate_rows is None else count(cohort.duplicate_rows)
+        sentences.append(f"Rows that repeat an earlier one in every predictor and the outcome were kept: {kept}.")
+    return " ".join(filter(None, [*sentences, cohort.event_statement]))
+
+
+def _analysed(cohort: CohortSummary) -> str:
+    if cohort.rows_read is None:
+        return f"Some of the rows read were left out, and {count(cohort.rows)} analysed."
+    if left_out := cohort.rows_read - cohort.rows:
+        return (
+            f"Of {counted(cohort.rows_read, 'row')} read, {count(left_out)} {'was' if left_out == 1 else 'were'} left "
+            f"out and {count(cohort.rows)} analysed."
+        )
+    return f"All {count(cohort.rows)} rows read were analysed."
 
 
 def _flow(cohort: CohortSummary) -> Figure:
     steps = [
         (
-            f"Left out: {count(step.excluded)}"
+            f"Left out: {count_or_hidden(step.excluded)}"
             + f"\n({count(step.unknown)} with some value blank)" * bool(step.unknown),
-            f"{step.label}\nn = {count(step.remaining)}",
+            f"{step.label}\nn = {count_or_hidden(step.remaining)}",
         )
         for step in cohort.flow
     ]
     names = [f"{cohort.outcome}: {label}" for label in cohort.classes]
     names = ["No event", f"Event: {cohort.event}"] if len(names) == 2 else names
     ends = [f"{name}\nn = {count(size)}" for name, size in zip(names, cohort.classes.values(), strict=True)]
-    picture = Picture(flow_diagram, f"Rows read\nn = {count(cohort.rows_read)}", steps, ends)
+    picture = Picture(flow_diagram, f"Rows read\nn = {count_or_hidden(cohort.rows_read)}", steps, ends)
     return Figure("flow", "The flow of rows through the study.", picture)
 
 
@@ -115,9 +121,9 @@ def _flow_steps(cohort: CohortSummary) -> Table:
     rows = [
         [
             each.label,
-            count(each.excluded),
-            *[count(each.unknown) if each.unknown else ""] * has_blanks,
-            count(each.remaining),
+            count_or_hidden(each.excluded),
+            *[count_or_hidden(each.unknown) if each.unknown != 0 else ""] * has_blanks,
+            count_or_hidden(each.remaining),
         ]
         for each in cohort.flow
     ]
@@ -138,7 +144,7 @@ def _joins(cohort: CohortSummary) -> Table:
         "patients_matched": "Patients matched",
         "patients_unmatched": "Patients not matched",
     }
-    rows = [[join.table, *(count(getattr(join, name)) for name in columns)] for join in cohort.joins]
+    rows = [[join.table, *(count_or_hidden(getattr(join, name, None)) for name in columns)] for join in cohort.joins]
     return Table("joins", "Tables that were joined.", ["Table", *columns.values()], rows, supplementary=True)
 
 

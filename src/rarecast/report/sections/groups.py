@@ -12,9 +12,9 @@ from rarecast.figures import curves
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import Forest, forest_plot
 from rarecast.report.blocks import Block, Figure, Heading, Indented, Paragraph, Section, Table
-from rarecast.report.numbers import count, counted, decimal, listed, metric, p_value, percent
+from rarecast.report.numbers import HIDDEN, count, counted, decimal, listed, metric, p_value, percent
 from rarecast.report.sections import judgements
-from rarecast.report.sections.table_one import HIDDEN, table_one
+from rarecast.report.sections.table_one import table_one
 from rarecast.report.sections.words import has_many_classes, metric_name, own_figures
 from rarecast.results import Results
 from rarecast.stats.estimate import UNDEFINED, Estimate

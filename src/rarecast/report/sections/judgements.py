@@ -212,7 +212,7 @@ def enough_data(results: Results) -> str:
         f"For {counted(found.parameters, 'parameter')}, Riley's criteria ask for {count(found.needed.n)} rows with "
         f"{rarest(results, found.needed.events)}. The model "
         f"learned from {count(found.rows)} with {count(found.events)}, which {verdict} them."
-    ) + " They count every record as another patient." * (results.cohort.patients < results.cohort.rows)
+    ) + " They count every record as another patient." * (results.cohort.patients != results.cohort.rows)
 
 
 def against_comparator(rival: Comparator) -> str:

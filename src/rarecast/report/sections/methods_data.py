@@ -53,6 +53,7 @@ def data_methods(results: Results, cite: References) -> Iterator[Section]:
 
 def _participants(results: Results) -> Paragraph:
     cohort = results.cohort
+    read = "The rows" if cohort.rows_read is None else counted(cohort.rows_read, "row")
     steps = "; ".join(step.label for step in cohort.flow)
     joined = f", and joined to {listed(each.table for each in cohort.joins)}" * bool(cohort.joins)
     settings = results.design.settings
@@ -60,7 +61,7 @@ def _participants(results: Results) -> Paragraph:
     if source and (second := DataSpec(outcome=cohort.outcome, holdout=settings["holdout"]).holdout_file):
         source += f" and {second}"
     return prose(
-        f"{counted(cohort.rows_read, 'row')} were read{source}{joined}.",
+        f"{read} were read{source}{joined}.",
         f"Rows had to meet these criteria, in order: {steps}." if steps else "No row was excluded.",
         cohort.grouping_statement,
         "The rows were sampled by outcome, so calibration and every measure of performance were weighted to a "

@@ -82,12 +82,13 @@ def _basis(results: Results) -> str:
 def _who(results: Results) -> str:
     cohort = results.cohort
     text = f"{studied(cohort)}, with {counted(len(cohort.predictors), 'predictor')}."
-    if cohort.rows < cohort.rows_read:
-        steps = [each.label for each in cohort.flow if each.excluded]
+    if cohort.rows != cohort.rows_read:
+        steps = [each.label for each in cohort.flow if each.excluded != 0]
         criteria = "; ".join(steps[:_MOST_CRITERIA]) + f"; and {len(steps) - _MOST_CRITERIA} more" * (
             len(steps) > _MOST_CRITERIA
         )
-        text += f" Among {count(cohort.rows_read)} rows read, these met the criteria: {criteria}."
+        read = "the" if cohort.rows_read is None else count(cohort.rows_read)
+        text += f" Among {read} rows read, these met the criteria: {criteria}."
     if len(cohort.set_aside) > _MOST_COLUMNS:
         text += f" Set aside: {count(len(cohort.set_aside))} columns."
     elif cohort.set_aside:

@@ -7,6 +7,7 @@ from functools import partial
 from rarecast.cohort.description_table import Count, Summary, Variable
 from rarecast.report.blocks import Indented, Table
 from rarecast.report.numbers import (
+    HIDDEN,
     UNDEFINED_MARK,
     Shown,
     count,
@@ -19,9 +20,8 @@ from rarecast.report.numbers import (
     significant,
 )
 
-__all__ = ["HIDDEN", "associations", "count_and_share", "table_one"]
+__all__ = ["associations", "count_and_share", "table_one"]
 
-HIDDEN = "hidden"
 _MOST_NOTES = 6
 
 
