@@ -10,11 +10,13 @@ import polars as pl
 
 from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.description import describe_cohort
+from rarecast.cohort.summary_hiding import check_class_sizes
 from rarecast.compare.candidates import Foreign, list_candidates, with_methods_named
 from rarecast.compare.contest import Contest, hold_contest
 from rarecast.compare.enough import adequacy, instability, learning_curve
 from rarecast.compare.evidence import gather_evidence
 from rarecast.compare.findings import candidate_results, final_result, raw_scorecards
+from rarecast.compare.leak_signs import find_leak_signs
 from rarecast.compare.out_of_fold import out_of_fold_table
 from rarecast.compare.queue import Queue
 from rarecast.compare.recalibrations import compare_recalibrations
@@ -26,7 +28,7 @@ from rarecast.explain.explanations import explain
 from rarecast.explain.small import make_small, small_candidates
 from rarecast.model.links import no_event_of
 from rarecast.model.pipeline import RiskFunction
-from rarecast.results import Design, Results
+from rarecast.results import Design, Results, with_counts_hidden
 from rarecast.spec.study import MACHINE_KEYS, Spec
 
 __all__ = ["Finished", "conduct"]
@@ -44,6 +46,7 @@ class Finished:
 
 
 def conduct(cohort: Cohort, spec: Spec, queue: Queue, foreign: Foreign, *, simulated: bool = False) -> Finished:
+    check_class_sizes(cohort.summary.classes, spec.hide_below)
     spec, notes = with_methods_named(spec, cohort, foreign)
     candidates, small_ones = list_candidates(spec, cohort, foreign), small_candidates(spec, cohort)
     queue.progress.begin("Describing the cohort")
@@ -82,8 +85,9 @@ def conduct(cohort: Cohort, spec: Spec, queue: Queue, foreign: Foreign, *, simul
         instability=instability(contest, spec.instability) if spec.instability else None,
         leak_replay=replay_leak(contest, raw_cards) if spec.leak_replay else None,
         notes=[*notes, *_holdout_notes(contest)],
+        leak_signs=find_leak_signs(contest),
     )
-    return Finished(results, contest.function, out_of_fold_table(contest), _as_run(contest), cohort)
+    return Finished(with_counts_hidden(results), contest.function, out_of_fold_table(contest), _as_run(contest), cohort)
 
 
 def _holdout_notes(contest: Contest) -> list[str]:

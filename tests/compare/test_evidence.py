@@ -120,7 +120,7 @@ def test_subgroups_cut_numbers_keep_blanks_and_cap_levels():
     assert smoking.groups[0].metrics["auroc"].estimate == approx(roc_auc_score(EVENT[current], RISK[current]))
     assert smoking.groups[0].metrics["sensitivity"].estimate == approx(FLAGGED[current & EVENT].mean())
     assert (len(ward.groups), ward.groups[-1].label) == (20, "(31 other levels)")
-    assert day.groups[0].label == "< 2020-04-10"
+    assert day.groups[0].label == "< 2020-04-01"
 
 
 def test_a_subgroup_without_events_is_undefined_and_an_unknown_column_is_named():

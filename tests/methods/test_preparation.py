@@ -28,7 +28,9 @@ def prepare(x, predictors, draw=None, **how):
 
 def test_median_fills_scales_and_flags():
     _, design = prepare([0, 1, 10, NAN], [number()], scaling="minmax")
-    np.testing.assert_allclose(design, [[0, 0], [0.1, 0], [1, 0], [0.1, 1]], atol=1e-7)
+    # One patient has the 10, so the range is widened to 12. Five patients may set its end.
+    np.testing.assert_allclose(design, [[0, 0], [1 / 12, 0], [10 / 12, 0], [1 / 12, 1]], atol=1e-7)
+    assert prepare([0, 1, *[10] * 5], [number()], scaling="minmax")[1][:3, 0] == pytest.approx([0, 0.1, 1])
     assert prepare([0, 1, 10, NAN], [number()], flags=False)[1].shape == (4, 1)
 
 

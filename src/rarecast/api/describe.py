@@ -11,6 +11,7 @@ from rarecast.api.tidy import Reported, frame_of
 from rarecast.cohort.build import build_cohorts
 from rarecast.cohort.description import Description, describe_cohort
 from rarecast.cohort.summary import CohortSummary
+from rarecast.cohort.summary_hiding import check_class_sizes, hidden_summary
 from rarecast.report.blocks import Report
 from rarecast.report.sections.cohort import cohort_section, studied
 from rarecast.report.sections.missing import missing_section
@@ -63,10 +64,9 @@ def describe(
     """It takes what `run` takes. With several outcomes, the result maps each one's name to its description."""
     request = request_of(source, settings)
     spec = request.spec
-    described = {
-        cohort.outcome: Described(
-            cohort.summary, describe_cohort(cohort, rates_by=spec.rates_by, hide_below=spec.hide_below)
-        )
-        for cohort in build_cohorts(spec, request.frame, frames, min_events=1)
-    }
+    described = {}
+    for cohort in build_cohorts(spec, request.frame, frames, min_events=1):
+        check_class_sizes(cohort.summary.classes, spec.hide_below)
+        description = describe_cohort(cohort, rates_by=spec.rates_by, hide_below=spec.hide_below)
+        described[cohort.outcome] = Described(hidden_summary(cohort.summary, spec.hide_below), description)
     return described if len(described) > 1 else next(iter(described.values()))

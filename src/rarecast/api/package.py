@@ -25,7 +25,7 @@ def package(finished: Finished) -> SavedModel:
     no_event = no_event_of(cohort.y, len(cohort.classes))
     rows = _training_rows(finished)
     weights = None if cohort.weights is None else cohort.weights[rows]
-    profiles = profile_of(recipe.predictors, cohort.x[rows][:, inputs], weights)
+    profiles = profile_of(recipe.predictors, cohort.x[rows][:, inputs], weights, finished.spec.hide_below)
     thresholds = list(final.thresholds.values())
     card = Card(
         model=final.id,
@@ -46,6 +46,8 @@ def package(finished: Finished) -> SavedModel:
         validation=_validation(finished.results.design),
         metrics=final.metrics,
         profiles=profiles,
+        suspected_leaks=tuple(finished.results.suspected_leaks),
+        hide_below=finished.spec.hide_below,
     )
     complete_only = any(each.preparation.complete_only for member in function.members for each in member.pipelines)
     background = synthetic_rows(profiles, _BACKGROUND_ROWS, blanks=not complete_only, seed=0)

@@ -145,6 +145,8 @@ def _without_extras(plain: Any) -> Any:
 
 def caution_of(card: Card) -> str | None:
     """The page travels without the report, so it repeats the report's gravest warnings."""
+    if card.suspected_leaks:
+        return f"Its study showed signs of a leak through {', '.join(card.suspected_leaks)}, so its risks may not hold."
     if card.events < FEWEST_EVENTS:
         return f"It learned from {card.events} events, which cannot support a model."
     auroc = card.metrics.get("auroc")

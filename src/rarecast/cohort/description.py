@@ -80,7 +80,7 @@ def _factor(cohort: Cohort, name: str) -> Groups:
     for predictor, column in zip(cohort.predictors, cohort.x.T, strict=True):
         if predictor.name == name and predictor.kind == "category":
             return group_codes(column, predictor.levels, keep_first=True)
-    return group_column(column_of(cohort.frame, name, "rates_by"))
+    return group_column(column_of(cohort.frame, name, "rates_by"), cohort.patient)
 
 
 def _rates(cohort: Cohort, factors: list[Groups], hide_below: int) -> list[Rate]:

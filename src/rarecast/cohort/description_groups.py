@@ -9,11 +9,24 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rarecast.errors import InputError, nearest
+from rarecast.stats.privacy import FEWEST_PATIENTS, round_between, shown_quantiles
 from rarecast.tables.column import BLANK
 
-__all__ = ["BLANK", "Groups", "column_of", "group_codes", "group_column", "value_label"]
+__all__ = [
+    "BLANK",
+    "Groups",
+    "column_of",
+    "cut_evenly",
+    "group_codes",
+    "group_column",
+    "named_values",
+    "shared_values",
+    "value_label",
+]
 
 MOST_LEVELS = 20
+_OTHER = "(other)"
+_MOST_PLACES = 30  # so few groups of rows are wards or hospitals, each with many patients
 _MOST_UNCUT = 10  # a number with more distinct values is cut at its quartiles
 
 
@@ -30,9 +43,10 @@ def column_of(frame: pl.DataFrame, name: str, setting: str) -> pl.Series:
     return frame[name]
 
 
-def group_column(column: pl.Series) -> Groups:
+def group_column(column: pl.Series, patient: NDArray[np.int64] | None = None) -> Groups:
+    """`patient` has each row's, where patients have several rows."""
     if column.dtype.is_numeric() or column.dtype.is_temporal():
-        return _group_ordered(column.fill_nan(None) if column.dtype.is_float() else column)
+        return _group_ordered(column.fill_nan(None) if column.dtype.is_float() else column, patient)
     if not isinstance(column.dtype, pl.Enum):
         column = column.cast(pl.String)
         column = column.cast(pl.Enum(column.drop_nulls().unique().sort()))
@@ -61,25 +75,79 @@ def group_codes(codes: NDArray[np.float64], levels: Sequence[str], *, keep_first
 
 
 def value_label(value: object) -> str:
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
+    return f"{value:.12g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00")
 
 
-def _group_ordered(column: pl.Series) -> Groups:
-    values = column.drop_nulls().sort()
-    starts = values.unique(maintain_order=True)
-    if len(starts) <= _MOST_UNCUT:
-        labels, note = [value_label(value) for value in starts], None
+def named_values(column: pl.Series, patient: NDArray[np.int64] | None) -> tuple[NDArray[np.int64], list[str]]:
+    """Each row's place among the column's values in order (-1 for a blank), and their labels.
+
+    The values that few patients have become one, which is last and unnamed.
+    """
+    column = column.fill_nan(None) if column.dtype.is_float() else column
+    shared = shared_values(column, patient)
+    places = column.replace_strict(shared, range(len(shared)), default=len(shared), return_dtype=pl.Int64).to_numpy()
+    places = np.where(column.is_null().to_numpy(), -1, places)
+    labels = [value_label(value) for value in shared]
+    if (places < len(shared)).all():
+        return places, labels
+    if _OTHER in labels:
+        return np.where(places == len(shared), labels.index(_OTHER), places), labels
+    return places, [*labels, _OTHER]
+
+
+def shared_values(column: pl.Series, patient: NDArray[np.int64] | None) -> pl.Series:
+    """The values that enough patients have to be shown, in order."""
+    if patient is None or np.count_nonzero(np.bincount(patient)) <= _MOST_PLACES:
+        patient = np.arange(len(column))
+    rows = pl.DataFrame({"value": column, "patient": patient})
+    patients = rows.drop_nulls().group_by("value").agg(pl.col("patient").n_unique())
+    return patients.filter(pl.col("patient") >= FEWEST_PATIENTS)["value"].sort()
+
+
+def cut_evenly(column: pl.Series, parts: int) -> tuple[NDArray[np.int64], list[str]]:
+    """Cut numbers or dates at round places into parts of about equally many rows. Equal values stay together.
+
+    It gives each row's part (-1 for a blank) and the parts' labels.
+    """
+    if column.dtype == pl.Date or column.dtype == pl.Datetime:
+        column = column.cast(pl.Date)
+        cuts = _calendar_cuts(column.drop_nulls().sort(), parts)
     else:
-        quartiles = values.gather([len(values) * quarter // 4 for quarter in range(4)]).unique(maintain_order=True)
-        starts = quartiles if len(quartiles) > 1 else starts[:2]  # mostly one value: that, and the rest
-        cuts = _cut_labels(starts[1:].to_list())
-        between = [f"{low} to < {high}" for low, high in pairwise(cuts)]
-        labels, note = [f"< {cuts[0]}", *between, f"≥ {cuts[-1]}"], "Cut at its quartiles; equal values stay together."
-    codes = starts.search_sorted(column, side="right").cast(pl.Int64).to_numpy() - 1
-    return Groups(np.where(column.is_null().to_numpy(), len(labels), codes), [*labels, BLANK], note)
+        column = column.to_physical().cast(pl.Float64).fill_nan(None)
+        cuts = pl.Series(_round_cuts(column.drop_nulls().sort().to_numpy(), parts), dtype=pl.Float64)
+    places = np.where(column.is_null().to_numpy(), -1, cuts.search_sorted(column, side="right").cast(pl.Int64))
+    if not (names := [value_label(cut) for cut in cuts]):
+        return places, ["Any value"]
+    return places, [f"< {names[0]}", *(f"{low} to < {high}" for low, high in pairwise(names)), f"≥ {names[-1]}"]
 
 
-def _cut_labels(cuts: list) -> list[str]:
-    """Six digits, unless it takes more to tell the cuts apart."""
-    short = [value_label(float(f"{cut:.6g}") if isinstance(cut, float) and abs(cut) < 1e6 else cut) for cut in cuts]
-    return short if len(set(short)) == len(short) else [str(cut) for cut in cuts]
+def _group_ordered(column: pl.Series, patient: NDArray[np.int64] | None) -> Groups:
+    is_cut = column.drop_nulls().n_unique() > _MOST_UNCUT
+    places, labels = cut_evenly(column, 4) if is_cut else named_values(column, patient)
+    note = "Cut near its quartiles; equal values stay together." if is_cut else None
+    return Groups(np.where(places < 0, len(labels), places), [*labels, BLANK], note)
+
+
+def _starts(rows: int, parts: int) -> list[int]:
+    return [rows * part // parts for part in range(1, parts)]
+
+
+def _round_cuts(ordered: NDArray[np.float64], parts: int) -> NDArray[np.float64]:
+    exact = ordered[_starts(len(ordered), parts)]
+    cuts = np.unique(shown_quantiles(ordered, exact[exact > ordered[0]]))
+    if (cuts := cuts[cuts > ordered[0]]).size or ordered[0] == ordered[-1]:
+        return cuts
+    return round_between(ordered[:1], ordered[ordered > ordered[0]][:1])  # mostly one value: that, and the rest
+
+
+def _calendar_cuts(ordered: pl.Series, parts: int) -> pl.Series:
+    """The first days of months or, where those would not tell the parts apart, of weeks."""
+    exact = ordered.gather(_starts(len(ordered), parts)).unique(maintain_order=True)
+    exact = exact.filter(exact > ordered[0])
+    if exact.is_empty():  # mostly one day: that, and the rest
+        return ordered.head(1).dt.offset_by("1d")
+    for unit in ("1mo", "1w"):
+        cuts = exact.dt.truncate(unit)
+        if cuts.is_unique().all() and (cuts > ordered[0]).all():
+            return cuts
+    return exact

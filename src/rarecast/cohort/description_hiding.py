@@ -3,11 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["hidden_rows", "is_small"]
+from rarecast.stats.small_counts import is_small
 
-
-def is_small(counts: NDArray, below: int) -> NDArray[np.bool_]:
-    return (counts > 0) & (counts < below)
+__all__ = ["hidden_rows"]
 
 
 def hidden_rows(table: NDArray[np.int64], below: int, already: NDArray[np.bool_] | None = None) -> NDArray[np.bool_]:

@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from rarecast.cohort.cohort import Cohort
-from rarecast.cohort.description_hiding import is_small
 from rarecast.cohort.description_table import Count, Variable
 from rarecast.stats.contingency import association, odds_ratio
 from rarecast.stats.correlation import sampled_rows
 from rarecast.stats.estimate import UNDEFINED, Estimate
 from rarecast.stats.little import little_test, patterns_of
+from rarecast.stats.small_counts import is_small
 
 __all__ = ["LittleTest", "Missing", "MissingColumn", "Pattern", "describe_missing"]
 

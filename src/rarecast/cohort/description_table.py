@@ -10,14 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarecast.cohort.description_groups import group_codes
-from rarecast.cohort.description_hiding import hidden_rows, is_small
+from rarecast.cohort.description_hiding import hidden_rows
 from rarecast.recipe.predictor import Predictor
 from rarecast.stats import contingency, samples
 from rarecast.stats.estimate import UNDEFINED, Estimate
+from rarecast.stats.privacy import FEWEST_PATIENTS, is_scant, rounded
+from rarecast.stats.small_counts import is_small
 
 __all__ = ["Count", "Level", "Summary", "Variable", "cross_counts", "describe_variables"]
 
 _HIDDEN_NOTE = "Small counts, and figures that would give them away, are hidden."
+_SCANT_NOTE = f"Figures that rest on the values of fewer than {FEWEST_PATIENTS} rows are rounded or left out."
+_ROWS_FOR_EXACT_QUARTILES = 4 * FEWEST_PATIENTS
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,7 @@ def _numeric(
     pooled, by_class = _sorted(column), [_sorted(column[rows]) for rows in members]
     sizes = [column.size, *(rows.size for rows in members)]
     summaries = [
-        Summary(group, each.size, size - each.size, *samples.mean_of(each), *samples.quartiles(each))
+        Summary(group, each.size, size - each.size, *samples.mean_of(each), *_quartiles(each))
         for group, each, size in zip([None, *classes], [pooled, *by_class], sizes, strict=True)
     ]
     found = Variable(predictor.name, predictor.label, predictor.unit, "numeric", summaries)
@@ -110,12 +114,38 @@ def _numeric(
         found = replace(found, odds_ratio=samples.odds_ratio_per_unit(*by_class), mean_difference=gap, welch_p=welch_p)
         if samples.separates(*by_class):
             found = replace(found, separation=True, note="One group's values are all at or above the other's.")
+    if any(map(is_scant, by_class)):
+        found = _without_scant_figures(found, [pooled, *by_class])
     if is_small(sizes[1:] - observed, hide_below).any():
         # An interval beside a standard deviation gives the count away.
-        bare = [replace(s, observed=None, missing=None, mean=Estimate(s.mean.estimate, None, None)) for s in summaries]
+        bare = [
+            replace(s, observed=None, missing=None, mean=Estimate(s.mean.estimate, None, None)) for s in found.summaries
+        ]
         gap = Estimate(found.mean_difference.estimate, None, None)
         return replace(found, summaries=bare, mean_difference=gap, welch_p=None, note=_join(found.note, _HIDDEN_NOTE))
     return found
+
+
+def _quartiles(sample: NDArray[np.float64]) -> list[float | None]:
+    """Each can be one patient's value, so it is rounded: past what a report prints, or in a small sample, roughly."""
+    if sample.size < FEWEST_PATIENTS:
+        return [None] * 3
+    exact = np.array(samples.quartiles(sample), np.float64)
+    return rounded(exact, exact[2] - exact[0], digits=4 if sample.size >= _ROWS_FOR_EXACT_QUARTILES else 2).tolist()
+
+
+def _without_scant_figures(found: Variable, by_group: list[NDArray[np.float64]]) -> Variable:
+    """Round every mean roughly, since the others would give a scant one by subtraction. A few values get none."""
+    summaries = []
+    for summary, sample in zip(found.summaries, by_group, strict=True):
+        if sample.size < FEWEST_PATIENTS:
+            summaries.append(Summary(summary.group, summary.observed, summary.missing))
+        else:
+            mean, sd = rounded([sample.mean(), sample.std(ddof=1)], sample.std(), digits=2).tolist()
+            summaries.append(replace(summary, mean=Estimate(mean, None, None), sd=sd))
+    smd = None if found.smd is None else round(found.smd, 1)
+    bare = replace(found, smd=smd, odds_ratio=UNDEFINED, mean_difference=UNDEFINED, welch_p=None)
+    return replace(bare, summaries=summaries, note=_join(found.note, _SCANT_NOTE))
 
 
 def _sorted(values: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -13,8 +13,10 @@ from rarecast.stats.estimate import Estimate, defined
 from rarecast.stats.net_benefit import net_benefit
 from rarecast.stats.predictions import Predictions
 from rarecast.stats.ranks import Cuts, cuts
+from rarecast.stats.small_counts import is_small, merged_runs, shown_totals
 
 __all__ = [
+    "HISTOGRAM_BINS",
     "Assessment",
     "DecisionPoint",
     "PrecisionRecallPoint",
@@ -27,7 +29,7 @@ __all__ = [
 
 _ROC_POINTS = 201
 _RECALL_POINTS = 100
-_HISTOGRAM_BINS = 50
+HISTOGRAM_BINS = 50
 _ROUND_RISKS = np.array(
     [0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
 )
@@ -100,8 +102,11 @@ class Assessment:
     thresholds: list[ThresholdRow]
 
 
-def assessment_of(judged: Predictions, threshold: float | None = None) -> Assessment:
-    """`threshold` only labels the row of the given flags in the table of thresholds."""
+def assessment_of(judged: Predictions, threshold: float | None = None, hide_below: int = 0) -> Assessment:
+    """`threshold` only labels the row of the given flags in the table of thresholds.
+
+    Groups of risk are joined until none has from 1 to under `hide_below` events or non-events.
+    """
     curves = _curves(judged)
     return Assessment(
         rows=judged.rows,
@@ -110,12 +115,12 @@ def assessment_of(judged: Predictions, threshold: float | None = None) -> Assess
         auroc=judged.estimates(["auroc"])["auroc"],
         auroc_method=judged.method("auroc"),
         spiegelhalter_p=judged.spiegelhalter_p(),
-        calibration=curve_of(judged),
+        calibration=curve_of(judged, hide_below),
         roc=_roc(curves) if curves else [],
         precision_recall=_precision_recall(curves) if curves else [],
         decision_curve=_decision_curve(curves) if curves else [],
-        histogram=_histogram(curves) if curves else [],
-        thresholds=_threshold_table(judged, curves, threshold) if curves else [],
+        histogram=_histogram(judged, curves, hide_below) if curves else [],
+        thresholds=_threshold_table(judged, curves, threshold, hide_below) if curves else [],
     )
 
 
@@ -159,34 +164,59 @@ def _decision_curve(curves: list[Cuts]) -> list[DecisionPoint]:
     return [DecisionPoint(*point) for point in np.array([thresholds, model, everyone]).T.tolist()]
 
 
-def _histogram(curves: list[Cuts]) -> list[RiskBin]:
+def _histogram(judged: Predictions, curves: list[Cuts], hide_below: int) -> list[RiskBin]:
     """A few high risks would squash the rest, so the bins span 99% of non-events and the last takes all beyond."""
     first = curves[0]
     top = first.risk[np.argmax((first.false >= 0.01 * first.non_events) | (first.true >= 0.5 * first.events))]
-    edges = np.linspace(0, _axis_end(top), _HISTOGRAM_BINS + 1).round(6)
+    edges = np.linspace(0, _axis_end(top), HISTOGRAM_BINS + 1).round(6)
     shares = [-np.diff(curve.at(edges[:-1]), append=0) / [[curve.events], [curve.non_events]] for curve in curves]
-    return [RiskBin(*row) for row in np.array([edges[:-1], edges[1:], *np.mean(shares, axis=0) + 0.0]).T.tolist()]
+    by_bin = np.mean(shares, axis=0).T + 0.0
+    counts = -np.diff(_flagged_rows(judged, edges[:-1]), axis=0, append=0)
+    return [
+        RiskBin(float(edges[run.start]), float(edges[run.stop]), *by_bin[run].sum(axis=0).tolist())
+        for run in merged_runs(counts, hide_below)
+    ]
+
+
+def _flagged_rows(judged: Predictions, thresholds: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For each threshold, the events and the non-events that reach it: unweighted, and the mean over the repeats."""
+    groups = (np.sort(risk[~np.isnan(risk)]) for risk in (judged.risk[:, judged.event], judged.risk[:, ~judged.event]))
+    return np.column_stack([risk.size - np.searchsorted(risk, thresholds) for risk in groups]) / len(judged.risk)
 
 
 def _axis_end(risk: float) -> float:
     return float(_AXIS_ENDS[np.searchsorted(_AXIS_ENDS, min(risk, 1.0))])
 
 
-def _threshold_table(judged: Predictions, curves: list[Cuts], threshold: float | None) -> list[ThresholdRow]:
+def _threshold_table(
+    judged: Predictions, curves: list[Cuts], threshold: float | None, hide_below: int
+) -> list[ThresholdRow]:
     """The given flags, among the round thresholds that flag some patients but not all."""
     shares = []
     for curve in curves:
         true, false = curve.at(_ROUND_RISKS)
         cells = np.array([curve.non_events - false, curve.events - true, false, true])
         shares.append(cells / (curve.events + curve.non_events))
+    safe = _safe_thresholds(judged, hide_below)
     rows = [
         _threshold_row(risk, cells, chosen=False)
-        for risk, cells in zip(_ROUND_RISKS.tolist(), np.mean(shares, axis=0).T, strict=True)
-        if cells[:2].any() and cells[2:].any() and risk != threshold
+        for risk, cells, shown in zip(_ROUND_RISKS.tolist(), np.mean(shares, axis=0).T, safe, strict=True)
+        if shown and cells[:2].any() and cells[2:].any() and risk != threshold
     ]
     given = np.sum([each.confusion() for each in judged.repeats], axis=0)
     rows.append(_threshold_row(defined(threshold), given / given.sum(), chosen=True))
     return sorted(rows, key=lambda row: -row.flagged if threshold is None else row.threshold or 0.0)
+
+
+def _safe_thresholds(judged: Predictions, hide_below: int) -> NDArray[np.bool_]:
+    """The round thresholds whose counts are not within a few of another's, the given flags', nobody's or everyone's."""
+    flagged = _flagged_rows(judged, _ROUND_RISKS)
+    given = [judged.flagged[:, rows].sum() / len(judged.risk) for rows in (judged.event, ~judged.event)]
+    fixed = np.array([[0, 0], given, [judged.events, judged.rows - judged.events]])
+    safe = np.array([not is_small(np.abs(fixed - counts), hide_below).any() for counts in flagged])
+    if safe.any():
+        safe[safe] = shown_totals(flagged[safe], hide_below)
+    return safe
 
 
 def _threshold_row(threshold: float | None, shares: NDArray[np.float64], *, chosen: bool) -> ThresholdRow:

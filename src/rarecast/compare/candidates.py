@@ -14,6 +14,7 @@ from rarecast.cohort.cohort import Cohort
 from rarecast.errors import InputError, nearest
 from rarecast.methods.plan import Plan, Preparing, Rebalancing, Search
 from rarecast.spec.study import Spec
+from rarecast.stats.small_counts import is_small
 
 __all__ = ["Candidate", "Foreign", "list_candidates", "with_methods_named"]
 
@@ -102,9 +103,20 @@ def list_candidates(spec: Spec, cohort: Cohort, foreign: Foreign) -> list[Candid
             if model == "blend":
                 group.append(_blend(name, plan, choices, group, include_rows=spec.include_rows))
             else:
-                group.append(Candidate(name, plan, choices, skipped=_reason_to_skip(plan)))
+                skipped = _reason_to_skip(plan) or _gives_a_count_away(plan, cohort, spec.hide_below)
+                group.append(Candidate(name, plan, choices, skipped=skipped))
         candidates += group
     return sorted(candidates, key=lambda candidate: models.index(candidate.plan.model))
+
+
+def _gives_a_count_away(plan: Plan, cohort: Cohort, below: int) -> str | None:
+    """A complete-case model's counts, taken from the cohort's, are those of the incomplete rows."""
+    if plan.preparing.impute != "complete_case" or below <= 1:
+        return None
+    incomplete = np.isnan(cohort.x[:, plan.preparing.inputs]).any(axis=1)
+    if is_small(np.bincount(2 * cohort.y + incomplete), below).any():
+        return "So few rows of one class are complete, or incomplete, that hide_below could not hide their number."
+    return None
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from rarecast.compare.assessment import RocPoint, roc_curve
 from rarecast.stats.estimate import Estimate, interval
 from rarecast.stats.matched import specificity_at
 from rarecast.stats.predictions import Difference, Predictions, bootstrap_difference, differences
+from rarecast.stats.privacy import FEWEST_PATIENTS, round_between, rounded, shown_range
 from rarecast.stats.ranks import cuts
 
 __all__ = ["Comparator", "Contrast", "compare_with_score"]
@@ -33,9 +34,9 @@ class Contrast:
 @dataclass(frozen=True)
 class Comparator:
     column: str
-    rows: int  # with both a risk and a score
-    events: int
-    rows_without_score: int
+    rows: int | None  # with both a risk and a score; the three counts are None where hidden
+    events: int | None
+    rows_without_score: int | None
     higher_is_riskier: bool | None = None
     cut: str | None = None  # the score flags this value and all riskier ones
     matched_sensitivity: float | None = None  # the score's at `cut`; the model's threshold is moved to reach it
@@ -90,13 +91,27 @@ def compare_with_score(everyone: Predictions, score: pl.Series) -> Comparator:
     return Comparator(
         *counted,
         higher_is_riskier=higher_is_riskier,
-        cut=value_label(scale.values[int(cut if higher_is_riskier else top - cut)]),
+        cut=_cut_label(score, scale, int(cut if higher_is_riskier else top - cut), higher_is_riskier),
         matched_sensitivity=rival.point(["sensitivity"])["sensitivity"],
         contrasts=(*contrasts, _matched_specificity(model, rival)),
         model_roc=tuple(roc_curve(model)),
         score_roc=tuple(roc_curve(rival)),
         note=note,
     )
+
+
+def _cut_label(score: pl.Series, scale: _Scale, place: int, higher_is_riskier: bool) -> str:
+    """The least risky value that is flagged or, if few rows have it, a number that flags the same rows."""
+    value, spared = scale.values[place], place - 1 if higher_is_riskier else place + 1
+    is_shared = np.count_nonzero(scale.rank == place) >= FEWEST_PATIENTS
+    if not score.dtype.is_numeric():
+        return value_label(value) if is_shared else "a value that few patients have"
+    if is_shared and value == rounded(value, 0, digits=4):
+        return value_label(value)
+    if 0 <= spared < len(scale.values):
+        return value_label(float(round_between(*sorted([value, scale.values[spared]]))))
+    low, high = shown_range(scale.values.to_numpy())
+    return value_label(low if higher_is_riskier else high)
 
 
 def _leading_number(value: str) -> float:

@@ -16,6 +16,7 @@ from rarecast.model.arrays import Floats
 from rarecast.model.pipeline import calibrated_risk, smoothed_log_odds
 from rarecast.stats.bootstrap import Resamples
 from rarecast.stats.estimate import Estimate
+from rarecast.stats.privacy import FEWEST_PATIENTS
 from rarecast.stats.sample_size import SampleSize, sample_size_for_study
 
 __all__ = ["Adequacy", "Instability", "LearningPoint", "RiskBand", "adequacy", "instability", "learning_curve"]
@@ -124,7 +125,7 @@ def instability(contest: Contest, refits: int) -> Instability | None:
         RiskBand(
             float(np.median(original[band])), *np.quantile(others[:, band], [0.025, 0.25, 0.5, 0.75, 0.975]).tolist()
         )
-        for band in np.array_split(np.argsort(original), min(_BANDS, len(original)))
+        for band in np.array_split(np.argsort(original), int(np.clip(len(original) // FEWEST_PATIENTS, 1, _BANDS)))
     ]
     fixed = "The choice of candidate, its recalibration, blend weights and rounds of boosting were held fixed."
     return Instability(len(risks), float(np.abs(others - original).mean()), float(changed.mean()), bands, fixed)

@@ -38,10 +38,9 @@ def gather_evidence(contest: Contest) -> Evidence:
     def of_class(target: int) -> ClassEvidence:
         event = contest.corrector.event[:, target]
         judged = contest.predictions(event, risks.risk[:, :, target], risks.flagged[:, :, target])
-        before = curve_of(contest.predictions(event, risks.raw[:, :, target]))
-        return ClassEvidence(
-            cohort.classes[target - len(thresholds)], assessment_of(judged, thresholds[target].value), before
-        )
+        before = curve_of(contest.predictions(event, risks.raw[:, :, target]), spec.hide_below)
+        after = assessment_of(judged, thresholds[target].value, spec.hide_below)
+        return ClassEvidence(cohort.classes[target - len(thresholds)], after, before)
 
     event, risk, flagged = contest.as_one_event(risks.risk, risks.flagged)
     subgroups, comparator = [], None

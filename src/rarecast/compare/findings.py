@@ -35,8 +35,8 @@ class CandidateResult:
     sample_metrics: dict[str, float | None] | None = None  # under sampling weights: the raw output, unweighted
     coverage: float | None = None  # the share of the judged rows that it gave a risk
     chosen: dict[str, Any] | None = None  # what tuning and "auto" came to in the typical fold
-    counts_before: dict[str, float] | None = None  # training rows by class, the mean over folds
-    counts_after: dict[str, float] | None = None  # their weight after rebalancing and any holding back
+    counts_before: dict[str, float | None] | None = None  # training rows by class, the mean over folds; None if hidden
+    counts_after: dict[str, float | None] | None = None  # their weight after rebalancing and any holding back
     notes: tuple[str, ...] = ()
 
 
@@ -65,7 +65,7 @@ class Final:
     recalibrated: bool
     contenders: int
     win_share: float  # of the resamples, those in which it would have been chosen
-    confusion: list[list[float]] | None  # with more than two classes: rows by true class, columns by likeliest
+    confusion: list[list[float | None]] | None  # past two classes: rows by true class, columns by likeliest
     notes: tuple[str, ...]
 
 
@@ -93,7 +93,7 @@ def _candidate(contest: Contest, entry: Entry, raw_card: Scorecard | None) -> Ca
     judged = contest.layout.holdout.test if contest.layout.holdout else contest.layout.training_rows
     fits = entry.fits[-1:] if contest.layout.holdout else entry.fits
 
-    def by_class(counts: list[Any]) -> dict[str, float] | None:
+    def by_class(counts: list[Any]) -> dict[str, float | None] | None:
         return dict(zip(classes, np.mean(counts, axis=0).tolist(), strict=True)) if counts else None
 
     found = contest.searched_once.get(entry.candidate.id)
@@ -167,7 +167,7 @@ def final_result(contest: Contest) -> Final:
     )
 
 
-def _confusion(contest: Contest) -> list[list[float]]:
+def _confusion(contest: Contest) -> list[list[float | None]]:
     """Rows, or their sampling weights, averaged over the repeats."""
     cohort, risks = contest.cohort, contest.winner.risks.risk
     table = np.zeros((len(cohort.classes),) * 2)

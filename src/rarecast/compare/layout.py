@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.summary_hiding import check_class_sizes
 from rarecast.compare.splits import Split, cross_validation, default_folds, random_holdout, set_apart
 from rarecast.errors import InputError
 from rarecast.methods.fold import Rows
@@ -57,5 +58,6 @@ def layout_of(cohort: Cohort, spec: Spec, data: Rows) -> Layout:
                     f'The {name} has {counts.min()} rows with the outcome "{cohort.classes[counts.argmin()]}". '
                     "Change the hold-out, or leave it out and cross-validate."
                 )
+            check_class_sizes(dict(zip(cohort.classes, counts.tolist(), strict=True)), spec.hide_below, f"the {name}")
     folds, repeats = default_folds(data.y[rows])
     return Layout(cross_validation(data, rows, spec.folds or folds, spec.repeats or repeats, spec.seed), holdout)

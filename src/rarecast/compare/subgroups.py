@@ -31,8 +31,8 @@ _FEW_EVENTS = 10
 @dataclass(frozen=True)
 class GroupPerformance:
     label: str
-    rows: int
-    events: int
+    rows: int | None  # None where the group is hidden, and then its metrics are undefined
+    events: int | None
     metrics: dict[str, Estimate]  # those of `GROUP_METRICS`
     note: str | None  # why a metric is undefined, or unsure
 
@@ -48,15 +48,15 @@ class Subgroups:
 class MissedCases:
     """Table 1 of the events alone, unweighted, with the groups "caught" and "missed"."""
 
-    caught: int
-    missed: int  # flagged in under half of the repeats
+    caught: int | None  # None where hidden
+    missed: int | None  # flagged in under half of the repeats
     variables: list[Variable]  # the largest standardised difference first; empty if either group is
 
 
 def subgroups_of(judged: Predictions, frame: pl.DataFrame, columns: Sequence[str]) -> list[Subgroups]:
     found = []
     for column in columns:
-        groups = group_column(column_of(frame, column, "subgroups").filter(judged.kept))
+        groups = group_column(column_of(frame, column, "subgroups").filter(judged.kept), judged.patient)
         rows = [performance for performance, _ in performance_by_group(judged, groups.codes, groups.labels)]
         found.append(Subgroups(column, rows, groups.note))
     return found

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from rarecast.cohort.description_groups import cut_evenly, named_values, shared_values, value_label
 from rarecast.compare.contest import Contest
 from rarecast.compare.crossfit import Risks
 from rarecast.compare.entries import run_candidates
@@ -36,17 +37,16 @@ class Transport:
 
 
 def across_sites(contest: Contest, column: str) -> Transport:
-    values = contest.cohort.frame[column]
-    labels = values.drop_nulls().unique().sort()
-    site = values.rank("dense").fill_null(0).to_numpy().astype(np.int64) - 1
+    # Rows are counted, since the groups that stay in one fold are often the sites themselves, or parts of them.
+    site, labels = named_values(contest.cohort.frame[column], None)
     batch = np.where(site < 0, -1, site % _MOST_REFITS)
     notes = [f"The {len(labels)} sites were left out in {_MOST_REFITS} batches."] * (len(labels) > _MOST_REFITS)
     parts = ((batch != each, batch == each) for each in range(min(len(labels), _MOST_REFITS)))
-    return _transport(contest, column, site, [str(label) for label in labels], parts, notes)
+    return _transport(contest, column, site, labels, parts, notes)
 
 
 def over_time(contest: Contest, column: str) -> Transport:
-    period, labels = _periods(contest.cohort.frame[column])
+    period, labels = _periods(contest.cohort.frame[column], contest.cohort.patient)
     notes = (
         [f"The first period, {labels[0]}, was only trained on. Each later one was tested after all before it."]
         if labels
@@ -56,19 +56,21 @@ def over_time(contest: Contest, column: str) -> Transport:
     return _transport(contest, column, period, labels, parts, notes)
 
 
-def _periods(values: pl.Series) -> tuple[Integers, list[str]]:
+def _periods(values: pl.Series, patient: Integers | None) -> tuple[Integers, list[str]]:
     """A period for each value where there are few, and otherwise periods of about equally many rows."""
-    rank = values.rank("min" if values.drop_nulls().n_unique() > _MOST_PERIODS else "dense").cast(pl.Int64) - 1
-    if values.drop_nulls().n_unique() > _MOST_PERIODS:
+    values = values.fill_nan(None) if values.dtype.is_float() else values
+    has_many = values.drop_nulls().n_unique() > _MOST_PERIODS
+    if has_many and (values.dtype.is_numeric() or values.dtype.is_temporal()):
+        return cut_evenly(values, _PERIODS_OF_A_SCALE)
+    rank = values.rank("min" if has_many else "dense").cast(pl.Int64) - 1
+    if has_many:
         rank = (rank * _PERIODS_OF_A_SCALE // values.count()).rank("dense").cast(pl.Int64) - 1
-    period = rank.fill_null(-1).to_numpy()
-    spans = [values.filter(pl.Series(period == each)) for each in range(period.max() + 1)]
-    ends = [dict.fromkeys(_written(end) for end in (span.min(), span.max())) for span in spans]
-    return period, [" to ".join(each) for each in ends]
-
-
-def _written(value: object) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00")
+    period, shared, labels = rank.fill_null(-1).to_numpy(), set(shared_values(values, patient)), []
+    for each in range(period.max() + 1):
+        span = values.filter(pl.Series(period == each)).sort()
+        ends = dict.fromkeys([span[0], span[-1]])
+        labels.append(" to ".join(map(value_label, ends)) if shared.issuperset(ends) else f"Period {each + 1}")
+    return period, labels
 
 
 def _transport(

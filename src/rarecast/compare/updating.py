@@ -13,6 +13,7 @@ from rarecast.compare.splits import Split
 from rarecast.methods.folds import assign_folds
 from rarecast.methods.imputers import fit_preparation
 from rarecast.methods.plan import Preparing
+from rarecast.methods.rounding import with_round_splits
 from rarecast.methods.training import TrainingSet
 from rarecast.model.arrays import Flags, Floats, Integers
 from rarecast.model.links import by_target
@@ -60,7 +61,8 @@ class Updater:
             y = self._event[rows, target].astype(np.int64)
             training = TrainingSet(design, y, 2, preparation.columns, weights, int(np.bincount(y).min()))
             trees = _boosted(training, calibrator.log_odds(self._members[rows, target])[:, None], patient, seed)
-            members.append(Member((Pipeline(inputs, preparation, _for_target(trees, target, targets)),)))
+            form = with_round_splits(_for_target(trees, target, targets), training)
+            members.append(Member((Pipeline(inputs, preparation, form),)))
             calibrators.append(replace(calibrator, weights=np.append(calibrator.weights, np.eye(targets)[target])))
         return RiskFunction(tuple(members), tuple(calibrators))
 

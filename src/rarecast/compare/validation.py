@@ -10,9 +10,11 @@ import numpy as np
 from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.description import Description, describe_cohort
 from rarecast.cohort.summary import CohortSummary
+from rarecast.cohort.summary_hiding import check_class_sizes, hidden_summary
 from rarecast.compare.assessment import Assessment, assessment_of
 from rarecast.compare.comparator import Comparator, compare_with_score
 from rarecast.compare.contest import rows_of
+from rarecast.compare.hiding import hidden_comparator, hidden_subgroups
 from rarecast.compare.queue import Queue
 from rarecast.compare.scorecard import Scorecard, tally
 from rarecast.compare.splits import Split, cross_validation, default_folds
@@ -23,12 +25,13 @@ from rarecast.methods.seeds import seed_for
 from rarecast.model.arrays import Flags, Floats, Integers
 from rarecast.model.drift import Shift, Tally, shifts_of
 from rarecast.model.links import as_one_event, by_target
-from rarecast.model.profile import Profile, profile_of
+from rarecast.model.profile import Profile, profile_of, shares_of
 from rarecast.model.saved import Card, SavedModel
 from rarecast.stats.bootstrap import Resamples
 from rarecast.stats.calibration_curve import CalibrationCurve, curve_of
 from rarecast.stats.estimate import Estimate
 from rarecast.stats.predictions import Difference, Predictions, differences
+from rarecast.stats.small_counts import rounded_counts
 
 __all__ = ["PAIRED", "PredictorChange", "Unchanged", "UpdateResult", "ValidationResults", "validate_model"]
 
@@ -125,29 +128,41 @@ def validate_model(
             "event. Rows with and without it are needed. `rarecast score` says why a row has no risk."
         )
     threshold = card.thresholds[0] if len(card.thresholds) == 1 else None
-    profiles = profile_of(cohort.predictors, cohort.x, cohort.weights)
-    shifts = shifts_of(Tally.of(card.profiles, cohort.x, cohort.weights), cohort.predictors, card.profiles, card.rows)
+    below = card.hide_below
+    check_class_sizes(dict(zip(cohort.classes, np.bincount(cohort.y[judged.kept]).tolist(), strict=False)), below)
+    profiles = profile_of(cohort.predictors, cohort.x, cohort.weights, below)
+    binned = Tally.of(card.profiles, cohort.x, cohort.weights)
+    shifts = shifts_of(binned, cohort.predictors, card.profiles, card.rows)
+    shifts = [_rounded_shift(*pair, len(cohort.y), below) for pair in zip(shifts, profiles, strict=True)]
     updating = _Updating(judge, judged, profiles)
     updates = [updating.attempt(name) for name in UPDATES]
+    rival = compare_with_score(judged, cohort.frame[comparator]) if comparator else None
     results = ValidationResults(
-        cohort=cohort.summary,
+        cohort=hidden_summary(cohort.summary, below),
         final=Unchanged(card.model, threshold, judged.rows, *judge.metrics(judged, risk, flagged)),
         model=card,
-        assessment=assessment_of(judged, threshold),
-        subgroups=subgroups_of(judged, cohort.frame, subgroups),
-        comparator=compare_with_score(judged, cohort.frame[comparator]) if comparator else None,
+        assessment=assessment_of(judged, threshold, below),
+        subgroups=[hidden_subgroups(each, below) for each in subgroups_of(judged, cohort.frame, subgroups)],
+        comparator=rival and hidden_comparator(rival, judged.events, below),
         predictors=list(map(PredictorChange, shifts, profiles)),
         is_training_cohort=len(cohort.y) == card.rows
-        and all(
-            (new.shares, new.edges) == (old.shares, old.edges) for new, old in zip(profiles, card.profiles, strict=True)
-        ),
+        and all(shares_of(new, below) == old.shares for new, old in zip(binned.bins, card.profiles, strict=True)),
         updates=updates,
         recommended=updating.recommended(),
         update_validation=updating.design() if updating.models else None,
-        description=describe_cohort(cohort),
+        description=describe_cohort(cohort, hide_below=below),
         seed=seed,
     )
     return results, updating.models
+
+
+def _rounded_shift(shift: Shift, profile: Profile, rows: int, below: int) -> Shift:
+    """With its counts rounded as a profile's are."""
+    if below <= 1:
+        return shift
+    unusual = [shift.below_range, shift.above_range, shift.blanks]
+    under, over, blanks, _ = rounded_counts(np.array([*unusual, rows - sum(unusual)]), below).astype(int).tolist()
+    return replace(shift, below_range=under, above_range=over, blanks=blanks, blank_share=profile.blank_share)
 
 
 class _Updating:
@@ -176,7 +191,9 @@ class _Updating:
         metrics, thresholds = judge.metrics(judged, risk, flagged)[0], self._updater.thresholds(risk, rows)
         self.models[name] = replace(judge.saved, function=function, card=self._card(update.label, thresholds, metrics))
         gaps = tuple(differences(judged, self._unchanged, PAIRED))
-        return UpdateResult(name, update.label, "ok", None, thresholds, metrics, gaps, curve_of(judged))
+        return UpdateResult(
+            name, update.label, "ok", None, thresholds, metrics, gaps, curve_of(judged, judge.saved.card.hide_below)
+        )
 
     def recommended(self) -> str | None:
         """From the simplest up, an update is taken only if its log loss is clearly below that of the one in hand."""

@@ -41,8 +41,8 @@ class TotalRisk:
     points: int
     risk: float
     flagged: bool
-    share: float  # of the training rows, those with this total
-    events_share: float  # and of their events
+    share: float | None  # of the training rows, those with this total; None if counted with the total before it
+    events_share: float | None  # and of their events
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from rarecast.model.forms import Curve, Form, OneAgainstRest, Regression
 from rarecast.model.pipeline import Pipeline, RiskFunction
 from rarecast.model.preparation import Column, encode
 from rarecast.recipe.predictor import Predictor
+from rarecast.stats.privacy import shown_quantiles
 
 __all__ = ["Equation", "EquationTerm", "Rescaling", "Spline", "SplineShape", "Sum", "equation_of", "spline_shapes"]
 
@@ -140,7 +141,7 @@ def spline_shapes(
                 place = pipeline.inputs[column.sources[0]]
                 if column.role != "number" or np.isnan(x[:, place]).all():
                     continue
-                low, median, high = np.nanquantile(x[:, place], [0.02, 0.5, 0.98])
+                low, median, high = shown_quantiles(x[:, place], np.nanquantile(x[:, place], [0.02, 0.5, 0.98]))
                 values = np.r_[median, np.linspace(low, high, _POINTS_ON_A_CURVE)]
                 effect = curve.effect(_encoded(column, values).astype(np.float32))
                 names = predictors[place].name, predictors[place].label, predictors[place].unit

@@ -38,7 +38,7 @@ class Permutation:
     """The fall in AUROC when one predictor is shuffled, among patients whom the shuffled model did not learn from."""
 
     rows: int
-    events: int  # of the rarest class
+    events: int | None  # of the rarest class; None where hidden
     shuffles: int
     auroc: float  # before any shuffle; of several classes, the mean
     falls: list[Importance]

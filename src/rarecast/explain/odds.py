@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Literal
 
@@ -52,11 +52,12 @@ class OddsRatios:
     method: Method
     robust: bool  # intervals allow for repeated patients or sampling weights
     imputations: int
-    rows: int
-    events: int
+    rows: int | None  # None where hidden
+    events: int | None
     intervals: bool
     ratios: list[OddsRatio]
     notes: list[str]
+    rows_left_out: int | None = 0  # of all classes, for having a blank
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ def odds_ratios(
     """Of several classes, each stands against the commonest. `selected` inputs were chosen with the outcome in view."""
     predictors, x = [cohort.predictors[each] for each in inputs], cohort.x[np.ix_(rows, np.array(inputs, np.int64))]
     complete, notes = np.isnan(x).sum(axis=1) == 0, []
+    left_out = 0
     if complete.all():
         tables = [x]
     elif imputations > 1:
@@ -99,7 +101,7 @@ def odds_ratios(
         complete_only
         or min(complete[cohort.y[rows] == k].mean() for k in np.unique(cohort.y[rows])) >= _NEARLY_COMPLETE
     ):
-        notes.append(f"Rows with a blank ({np.count_nonzero(~complete):,}) were left out.")
+        left_out = int(np.count_nonzero(~complete))
         rows, x = rows[complete], x[complete]
         tables = [x]
     else:
@@ -118,7 +120,8 @@ def odds_ratios(
         patient = None if cohort.patient is None else cohort.patient[rows[own]]
         refit = _Refit(y[own] == label, weights, patient, predictors, x[own])
         if refit.terms and refit.cases:
-            found.append(refit.table([each[own] for each in tables], classes[label], classes[against], selected, notes))
+            table = refit.table([each[own] for each in tables], classes[label], classes[against], selected, notes)
+            found.append(replace(table, rows_left_out=left_out))
     return found
 
 

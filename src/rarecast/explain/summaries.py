@@ -8,7 +8,9 @@ import numpy as np
 from rarecast.explain.contributions import Contributions, Term, by_predictor
 from rarecast.model.arrays import Flags, Floats, Integers
 from rarecast.recipe.predictor import Predictor
+from rarecast.stats.privacy import FEWEST_PATIENTS, rounded, shown_quantiles, shown_range
 from rarecast.stats.quantiles import midranks
+from rarecast.stats.small_counts import merged_runs
 
 __all__ = [
     "NOT_RECORDED",
@@ -27,7 +29,6 @@ NOT_RECORDED = "not recorded"  # the level of a flag for being blank
 
 _SWARM_BINS, _SHADES = 70, 5
 _DEPENDENCES, _DEPENDENCE_BINS, _MOST_LEVELS = 6, 14, 8
-_FEWEST_ROWS = 5  # in a bin of a dependence curve
 
 
 @dataclass(frozen=True)
@@ -95,8 +96,9 @@ def summarise_shap(
     for target, event in enumerate(classes[-len(found.base) :]):
         values, levels = every[:, :, target], np.abs(found.values[:, :, target]).mean(axis=0)
         top = _top(strength := np.abs(values).mean(axis=0))
-        edges = np.histogram_bin_edges(np.r_[0, values[:, top].ravel()], _SWARM_BINS)
-        fewest = max(_FEWEST_ROWS, hide_below)
+        # A regression's largest SHAP value would give back the value of the patient who has it.
+        edges = np.histogram_bin_edges([], _SWARM_BINS, shown_range(np.r_[0.0, values[:, top].ravel()]))
+        fewest = max(FEWEST_PATIENTS, hide_below)
         summaries.append(
             ClassShap(
                 event,
@@ -104,7 +106,7 @@ def summarise_shap(
                 ranked(strength, predictors),
                 [_of_term(terms[each], predictors[terms[each].predictor], levels[each]) for each in _top(levels)],
                 edges.tolist(),
-                [_swarm(predictors[each], x[:, each], values[:, each], edges) for each in top],
+                [_swarm(predictors[each], x[:, each], values[:, each], edges, hide_below) for each in top],
                 [_dependence(predictors[each], x[:, each], values[:, each], fewest) for each in top[:_DEPENDENCES]],
             )
         )
@@ -128,7 +130,7 @@ def _quantile_bins(values: Floats, bins: int) -> Integers:
     return (bins * (midranks(values) - 0.5) / max(len(values), 1)).astype(np.int64)
 
 
-def _swarm(predictor: Predictor, x: Floats, values: Floats, edges: Floats) -> Swarm:
+def _swarm(predictor: Predictor, x: Floats, values: Floats, edges: Floats, hide_below: int) -> Swarm:
     shade, known = np.full(len(x), _SHADES), ~np.isnan(x)
     if predictor.kind == "numeric" and len(np.unique(x[known])) > _SHADES:
         rank = midranks(x[known])  # from the least, so that a value which most rows share can still be the lowest
@@ -136,8 +138,17 @@ def _swarm(predictor: Predictor, x: Floats, values: Floats, edges: Floats) -> Sw
     elif predictor.kind == "numeric" or predictor.ordered or len(predictor.levels) == 2:
         distinct, place = np.unique(x[known], return_inverse=True)
         shade[known] = np.round(place * (_SHADES - 1) / max(len(distinct) - 1, 1))
-    counts = [np.histogram(values[shade == each], edges)[0].tolist() for each in range(_SHADES + 1)]
+    counts = [_gathered(np.histogram(values[shade == each], edges)[0], hide_below) for each in range(_SHADES + 1)]
     return Swarm(predictor.name, predictor.label, counts[:-1], counts[-1])
+
+
+def _gathered(counts: Integers, hide_below: int) -> list[int]:
+    """Small counts join their neighbours', in the bin of their middle patient. Too few in all are left out."""
+    gathered = np.zeros_like(counts)
+    for run in merged_runs(counts[:, None], hide_below) if counts.sum() >= hide_below else ():
+        reach = counts[run].cumsum()
+        gathered[run.start + np.searchsorted(reach, reach[-1] / 2)] = reach[-1]
+    return gathered.tolist()
 
 
 def _dependence(predictor: Predictor, x: Floats, values: Floats, fewest: int) -> Dependence:
@@ -153,8 +164,9 @@ def _dependence(predictor: Predictor, x: Floats, values: Floats, fewest: int) ->
         if known[rows].all() and predictor.kind == "category":
             level = predictor.levels[int(x[rows][0])]
         elif known[rows].all():
-            value = float(x[rows].mean())
-        return DependenceBin(value, level, float(values[rows].mean()), *np.quantile(values[rows], [0.1, 0.9]).tolist())
+            value = float(shown_quantiles(x, x[rows].mean()))
+        figures = rounded([values[rows].mean(), *np.quantile(values[rows], [0.1, 0.9])], values.std())
+        return DependenceBin(value, level, *figures.tolist())
 
     groups = (group == each for each in (*np.sort(shown), -1))
     summaries = [summary(rows) for rows in groups if rows.sum() >= fewest]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from rarecast.compare.assessment import Assessment, RocPoint
+from rarecast.compare.assessment import HISTOGRAM_BINS, Assessment, RocPoint
 from rarecast.figures.style import (
     BLUE,
     COLUMN,
@@ -107,7 +107,10 @@ def risks_by_outcome(axes: Axes, found: Assessment) -> None:
     if not bins:
         return
     edges = [*(each.low for each in bins), bins[-1].high]
-    others, events = [each.non_event_share for each in bins], [each.event_share for each in bins]
+    # Bins that were joined to hide small counts spread their share over their width.
+    widths = [round(HISTOGRAM_BINS * (each.high - each.low) / found.histogram[-1].high) for each in bins]
+    others = [each.non_event_share / width for each, width in zip(bins, widths, strict=True)]
+    events = [each.event_share / width for each, width in zip(bins, widths, strict=True)]
     axes.stairs(others, edges, fill=True, facecolor=PALE, edgecolor=GREY, linewidth=0.6, label="No event")
     axes.stairs(events, edges, color=BLUE, linewidth=1.3, label="Event", zorder=2)
     for row in found.thresholds:

@@ -167,7 +167,10 @@ def points_to_risk(totals: Sequence[TotalRisk]) -> Canvas:
     canvas, (risk, share) = panels(2, height=2.3, top=0.3)
     points = [each.points for each in totals]
     risk.plot(points, [each.risk for each in totals], "o-", color=BLUE, markersize=2.5)
-    share.bar(points, [each.share for each in totals], color=GREY)
+    # Totals that were joined to hide small counts share one wide bar.
+    shares = {each.points: each.share for each in totals if each.share is not None}
+    widths = np.diff([*shares, points[-1] + 1])
+    share.bar(np.array([*shares]) - 0.4, [*shares.values()] / widths, widths - 0.2, align="edge", color=GREY)
     for axes, name in ((risk, "Risk"), (share, "Share of patients")):
         for below, above in pairwise(totals):
             if above.flagged and not below.flagged:

@@ -13,6 +13,7 @@ from rarecast.methods.encoders import level_columns, scaled_column
 from rarecast.model.arrays import Flags, Floats
 from rarecast.model.preparation import Chain, ChainStep, Column, encode
 from rarecast.recipe.predictor import Predictor
+from rarecast.stats.privacy import inner_range
 
 __all__ = ["fit_chain"]
 
@@ -36,12 +37,21 @@ def fit_chain(
     if len({column.sources for column in columns}) < 2 or not blank.any():
         return None
     values = encode(tuple(columns), filled, blank)
-    chain = Chain(tuple(columns), values.min(axis=1), values.max(axis=1), ())
+    low, high = np.array([_bounds(column, filled, blank) for column in columns]).T.copy()
+    chain, values = Chain(tuple(columns), low, high, ()), values.clip(low[:, None], high[:, None])
     if draw is not None:
         rows = np.random.default_rng(draw).integers(values.shape[1], size=values.shape[1])
         values, blank = values[:, rows], blank[:, rows]
     working = np.column_stack([values.T, np.ones(values.shape[1])])
     return replace(chain, steps=tuple(_steps(chain, working, blank)))
+
+
+def _bounds(column: Column, filled: Floats, blank: Flags) -> Floats:
+    """A working column's least and greatest values. A number's lie within its training range, and are nobody's own."""
+    if column.role == "level":
+        return np.array([0.0, 1.0])
+    source = column.sources[0]
+    return column.offset + column.factors[0] * np.array(inner_range(filled[source, ~blank[source]]))
 
 
 def _steps(chain: Chain, working: Floats, blank: Flags) -> list[ChainStep]:

@@ -9,6 +9,7 @@ from rarecast.model.arrays import Flags, Floats
 from rarecast.model.preparation import Column, encode
 from rarecast.recipe.predictor import Predictor
 from rarecast.stats.correlation import correlated_groups
+from rarecast.stats.privacy import is_scant, rounded, shown_range
 
 __all__ = ["choose_columns", "level_columns", "scaled_column", "unit_of"]
 
@@ -50,9 +51,20 @@ def scaled_column(values: Floats, source: int, role: str, scaling: str) -> list[
     known = values[~np.isnan(values)]
     if len(known) == 0 or (known.min() == known.max() and len(known) == len(values)):
         return []
-    centre, spread = (known.min(), np.ptp(known)) if scaling == "minmax" else (known.mean(), known.std())
-    spread = float(spread) if np.ptp(known) > 0 else 1.0
-    return [Column("code" if role == "code" else "number", (source,), (1 / spread,), -float(centre) / spread)]
+    centre, spread = _centre_and_spread(known, role, scaling)
+    spread = spread if np.ptp(known) > 0 else 1.0
+    return [Column("code" if role == "code" else "number", (source,), (1 / spread,), -centre / spread)]
+
+
+def _centre_and_spread(known: Floats, role: str, scaling: str) -> tuple[float, float]:
+    """Both are saved with the model, so neither may give a patient's value away."""
+    if scaling == "minmax":
+        low, high = shown_range(known) if role == "number" else (float(known.min()), float(known.max()))
+        return low, high - low
+    centre, spread = mean_and_sd = np.array([known.mean(), known.std()])
+    if role == "number" and is_scant(known):
+        centre, spread = rounded(mean_and_sd, spread, digits=2)
+    return float(centre), float(spread)
 
 
 def level_columns(

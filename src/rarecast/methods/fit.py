@@ -8,6 +8,7 @@ import numpy as np
 from rarecast.methods.fold import Fold
 from rarecast.methods.learners.table import learn
 from rarecast.methods.plan import Plan
+from rarecast.methods.rounding import with_round_splits
 from rarecast.methods.search import Found, search
 from rarecast.methods.seeds import seed_for
 from rarecast.model.pipeline import Pipeline
@@ -36,7 +37,9 @@ def fit_plan(fold: Fold, plan: Plan, *, deadline: float | None = None) -> Fit:
         training = fold.training(plan, imputation)
         learned = learn(plan, training, seed_for(fold.seed, plan.model, imputation))
         preparation = fold.preparation(plan.preparing, imputation)
-        pipelines.append(Pipeline(np.array(plan.preparing.inputs), preparation, learned.form))
+        # A points score chooses round cuts of its own, and its card is read from them.
+        form = learned.form if plan.model == "points_score" else with_round_splits(learned.form, training)
+        pipelines.append(Pipeline(np.array(plan.preparing.inputs), preparation, form))
     return Fit(
         tuple(pipelines),
         learned.chosen | (found.settings if found else {}),

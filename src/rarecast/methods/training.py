@@ -41,6 +41,15 @@ class TrainingSet:
 
         return self._memo.get("indicators", find)
 
+    def distinct(self, column: int) -> Design:
+        """A column's different values, in order and without blanks."""
+
+        def find() -> Design:
+            values = self.design[:, column]
+            return np.unique(values[~np.isnan(values)])
+
+        return self._memo.get(("distinct", column), find)
+
     def counts(self) -> Integers:
         return np.bincount(self.y, minlength=self.classes)
 

@@ -7,8 +7,10 @@ import numpy as np
 
 from rarecast.model.arrays import Floats
 from rarecast.recipe.predictor import Predictor
+from rarecast.stats.privacy import shown_quantiles, shown_range
+from rarecast.stats.small_counts import rounded_counts
 
-__all__ = ["Profile", "bin_counts", "profile_of", "synthetic_rows"]
+__all__ = ["Profile", "bin_counts", "profile_of", "shares_of", "synthetic_rows"]
 
 _DECILES = np.arange(1, 10) / 10
 
@@ -19,7 +21,7 @@ class Profile:
 
     shares: tuple[float, ...]  # of all rows: in each bin, and last the blanks
     typical: float | None  # the median, or the commonest level; None if it was never measured
-    low: float | None = None
+    low: float | None = None  # the range, widened to round numbers
     high: float | None = None
     edges: tuple[float, ...] = ()
     deciles: tuple[float, ...] = ()
@@ -29,26 +31,31 @@ class Profile:
         return self.shares[-1]
 
 
-def profile_of(predictors: Sequence[Predictor], x: Floats, weights: Floats | None = None) -> tuple[Profile, ...]:
-    return tuple(_profile(predictor, x[:, place].copy(), weights) for place, predictor in enumerate(predictors))
+def profile_of(
+    predictors: Sequence[Predictor], x: Floats, weights: Floats | None = None, hide_below: int = 0
+) -> tuple[Profile, ...]:
+    """Ranges and deciles are rounded. With `hide_below`, so are the counts behind the shares."""
+    return tuple(_profile(each, x[:, place].copy(), weights, hide_below) for place, each in enumerate(predictors))
 
 
-def _profile(predictor: Predictor, values: Floats, weights: Floats | None) -> Profile:
+def _profile(predictor: Predictor, values: Floats, weights: Floats | None, hide_below: int) -> Profile:
     known = ~np.isnan(values) & (True if weights is None else weights > 0)
     if predictor.kind == "category":
         counts = bin_counts(values, np.arange(len(predictor.levels) - 1), weights)
-        return Profile(_shares(counts), float(counts[:-1].argmax()) if known.any() else None)
+        return Profile(shares_of(counts, hide_below), float(counts[:-1].argmax()) if known.any() else None)
     if not known.any():
         return Profile((0.0, 1.0), None)
     measured, own_weights = values[known], None if weights is None else weights[known]
-    deciles = np.quantile(measured, _DECILES, method="inverted_cdf", weights=own_weights).tolist()
-    low, high = float(measured.min()), float(measured.max())
+    exact = np.quantile(measured, _DECILES, method="inverted_cdf", weights=own_weights)
+    deciles, (low, high) = shown_quantiles(measured, exact).tolist(), shown_range(measured)
     edges = sorted(set(deciles) - {high}) or [low]
-    shares = _shares(bin_counts(values, edges, weights))
+    shares = shares_of(bin_counts(values, edges, weights), hide_below)
     return Profile(shares, deciles[4], low, high, tuple(edges), tuple(deciles))
 
 
-def _shares(counts: Floats) -> tuple[float, ...]:
+def shares_of(counts: Floats, hide_below: int) -> tuple[float, ...]:
+    """Each bin's share of the rows, from which no count under `hide_below` can be worked back."""
+    counts = rounded_counts(counts, hide_below)
     return tuple((counts / counts.sum()).tolist())
 
 

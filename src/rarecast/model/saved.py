@@ -43,6 +43,8 @@ class Card(Stored):
     metrics: dict[str, Estimate]
     updates: tuple[str, ...] = ()  # what was done to the study's model since, oldest first
     profiles: tuple[Profile, ...]  # one for each predictor
+    hide_below: int = 0  # the study's, which a validation of the model keeps to
+    suspected_leaks: tuple[str, ...] = ()  # predictors that the study warned of
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,7 @@ class Note:
 
     text: str
     warning: bool = False
+    command: str = ""  # to paste into a shell, so it has a line of its own and is never rewrapped
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from rarecast.report.blocks import Block, Figure, Findings, Gap, Note, Paragraph
 from rarecast.report.numbers import count, counted
 from rarecast.report.sections import judgements
 from rarecast.report.sections.cohort import studied
+from rarecast.report.sections.leaks import leak_notes
 from rarecast.report.sections.performance import in_prose_with_ci
 from rarecast.report.sections.sources import from_authors
 from rarecast.report.sections.summary import SIMULATED
@@ -43,7 +44,7 @@ def manuscript(report: Report, results: Results) -> Report:
         by_key.pop, ("summary", "methods", "limits", "references", "checklists")
     )
     found = list(by_key.values())
-    front = [*from_authors(results, "authors"), *[Note(SIMULATED)] * results.simulated]
+    front = [*leak_notes(results), *from_authors(results, "authors"), *[Note(SIMULATED)] * results.simulated]
     aim = Paragraph(f"We aimed {_objective(results)}")
     introduction = [*from_authors(results, "background"), *from_authors(results, "intended_use"), aim]
     discussion = [Paragraph(_conclusion(results)), *from_authors(results, "interpretation")]

@@ -18,13 +18,13 @@ from rarecast.report.sections.summary import first_screen
 from rarecast.report.sections.verdicts import replay_sections, verdict_sections
 from rarecast.report.sections.words import Names, predicted, with_labels
 from rarecast.report.text import as_text
-from rarecast.results import Results
+from rarecast.results import Results, with_counts_hidden
 
 __all__ = ["outcomes_report", "study_report", "study_summary"]
 
 
 def study_report(results: Results) -> Report:
-    results = with_labels(results)
+    results = with_labels(with_counts_hidden(results))  # results saved by an earlier version still hold them
     sections = [
         first_screen(results),
         cohort_section(results.cohort, results.description),

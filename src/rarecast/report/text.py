@@ -39,7 +39,8 @@ def _text(block: Block, report: Report) -> str:
         case Paragraph():
             return fill(block.text, _WIDTH)
         case Note():
-            return fill("Warning: " * block.warning + block.text, _WIDTH)
+            text = fill(f"Warning: {block.text}" if block.warning else block.text, _WIDTH)
+            return f"{text}\n  {block.command}" if block.command else text
         case Bullets():
             return "\n".join(fill(f"- {each}", _WIDTH, subsequent_indent="  ") for each in block.items)
         case Findings():

@@ -85,6 +85,8 @@ class _Writer:
                 self.paragraph(self.report.cited(block))
             case Note():
                 self.paragraph(block.text, lead="Caution." if block.warning else "Note.")
+                if block.command:
+                    self.paragraph(block.command).runs[0].font.name = "Courier New"
             case Gap():
                 self.paragraph(f"[For the authors: {block.prompt}]").runs[
                     0

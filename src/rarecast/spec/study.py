@@ -52,7 +52,7 @@ class StudySpec(Settings):
     rates_by: Annotated[Names, Field(max_length=2)] = []
     """One or two columns across which the outcome's rate is described."""
     hide_below: Annotated[int, Field(ge=0)] = 0
-    """Hide the counts from 1 to under this in Table 1 and the report's other tables of groups."""
+    """Hide counts of patients from 1 to under this, and those that would give them away, in every shared file."""
     time_budget: Annotated[float, Field(gt=0)] | None = None
     """Minutes after which no further candidate is fitted. The study ends with the best so far."""
     out: str | None = None

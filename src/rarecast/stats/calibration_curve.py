@@ -10,7 +10,9 @@ from rarecast.stats.estimate import Z_95, Estimate, wilson
 from rarecast.stats.logistic import expit, fit_logistic, logit
 from rarecast.stats.lowess import lowess
 from rarecast.stats.predictions import Predictions
+from rarecast.stats.privacy import shown_quantiles
 from rarecast.stats.quantiles import quantiles
+from rarecast.stats.small_counts import merged_runs
 
 __all__ = ["CalibrationBin", "CalibrationCurve", "CalibrationPoint", "curve_of"]
 
@@ -46,14 +48,17 @@ class CalibrationCurve:
     emax: float | None
 
 
-def curve_of(judged: Predictions) -> CalibrationCurve:
-    """The band is pointwise, and allows for weights and for rows that share a patient."""
+def curve_of(judged: Predictions, hide_below: int = 0) -> CalibrationCurve:
+    """The band is pointwise, and allows for weights and for rows that share a patient.
+
+    Bins are joined until none has from 1 to under `hide_below` events or non-events.
+    """
     if judged.rows == 0:
         return CalibrationCurve([], [], None, None, None, None)
     repeats = [judged] if len(judged.risk) == 1 else [_one_repeat(judged, risk) for risk in judged.risk]
     repeats = [each for each in repeats if each.rows]
     gaps = np.mean([_gaps(each) for each in repeats], axis=0).tolist()
-    return CalibrationCurve(_smooth(repeats), _binned(repeats), *gaps)
+    return CalibrationCurve(_smooth(repeats), _binned(repeats, hide_below), *gaps)
 
 
 def _one_repeat(judged: Predictions, risk: NDArray[np.float64]) -> Predictions:
@@ -70,7 +75,8 @@ def _smooth(repeats: list[Predictions]) -> list[CalibrationPoint]:
     repeats = [each for each in repeats if 0 < each.events < each.rows and np.ptp(logit(each.risk)) > _FIT_STEP]
     if not repeats:
         return []
-    low, high = np.quantile(np.concatenate([each.risk[0] for each in repeats]), _DRAWN_BETWEEN)
+    pooled = np.concatenate([each.risk[0] for each in repeats])
+    low, high = shown_quantiles(pooled, np.quantile(pooled, _DRAWN_BETWEEN))
     between = expit(np.linspace(logit(low), logit(high), _POINTS))[1:-1].clip(low, high)
     grid = np.union1d(np.linspace(low, high, _POINTS), between)
     curves = np.mean([_spline_curve(each, logit(grid)) for each in repeats], axis=0)
@@ -102,13 +108,16 @@ def _spline_curve(one: Predictions, grid: NDArray[np.float64]) -> NDArray[np.flo
     return expit([centre, centre - half, centre + half])
 
 
-def _binned(repeats: list[Predictions]) -> list[CalibrationBin]:
+def _binned(repeats: list[Predictions], hide_below: int) -> list[CalibrationBin]:
     """Tenths of risk, with the same edges in every repeat. Equal risks stay together."""
     pooled = np.concatenate([each.risk[0] for each in repeats])
     edges = np.unique(np.quantile(pooled, np.arange(1, _BINS) / _BINS, method="lower"))
     sums = np.sum([_bin_sums(each, edges) for each in repeats], axis=0)
+    sums = sums[sums[:, 0] > 0]
+    counts = np.column_stack([sums[:, 1], sums[:, 0] - sums[:, 1]]) / len(repeats)
     bins = []
-    for rows, events, weight, hits, risk, size in sums[sums[:, 0] > 0].tolist():
+    for run in merged_runs(counts, hide_below):
+        rows, events, weight, hits, risk, size = sums[run].sum(axis=0).tolist()
         size /= len(repeats)
         observed = wilson(hits / weight * size, size)
         bins.append(CalibrationBin(risk / weight, observed, rows / len(repeats), events / len(repeats)))

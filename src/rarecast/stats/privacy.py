@@ -1,44 +1,125 @@
-"""Numbers that stand for a column's values in a shared file, and are no one patient's own."""
+"""Numbers that stand for a column's values in a shared file, and are no one patient's own.
+
+NaN is a blank. Being shared by several rows never excuses a value from rounding, since the rows may be the visits of
+one patient.
+"""
 
 import math
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["FEWEST_PATIENTS", "shown_range"]
+__all__ = [
+    "FEWEST_PATIENTS",
+    "inner_range",
+    "is_scant",
+    "round_between",
+    "rounded",
+    "shown_quantiles",
+    "shown_range",
+]
+
+Floats = NDArray[np.float64]
 
 FEWEST_PATIENTS = 5
 """A word or an exact value that fewer patients have is never shown."""
 
+_ROWS_FOR_A_CENTRE = 2000
 
-def shown_range(values: NDArray[np.float64]) -> tuple[float, float]:
-    """The range of the values, widened to round numbers. NaN is a blank, and no values give (NaN, NaN).
+
+def shown_range(values: Floats) -> tuple[float, float]:
+    """The range of the values, widened to round numbers. No values give (NaN, NaN).
 
     An end stays where it is only if it is a round number that several rows have. No end crosses zero.
     """
     known = values[np.isfinite(values)]
     if known.size == 0:
         return math.nan, math.nan
-    return 0.0 - _round_top(-known), _round_top(known)
+    return 0.0 - _around_the_top(-known)[1], _around_the_top(known)[1]
 
 
-def _round_top(known: NDArray[np.float64]) -> float:
+def inner_range(values: Floats) -> tuple[float, float]:
+    """A round range within that of the values, with several rows at or beyond each end.
+
+    Too few values give one rough number for both ends, and none give (NaN, NaN).
+    """
+    known = values[np.isfinite(values)]
+    if known.size == 0:
+        return math.nan, math.nan
+    if known.size >= 2 * FEWEST_PATIENTS - 1:
+        low, high = 0.0 - _inner_top(-known), _inner_top(known)
+        if low <= high:
+            return low, high
+    middle = float(rounded(np.median(known), np.ptp(known), digits=2))
+    return middle, middle
+
+
+def shown_quantiles(values: Floats, quantiles: ArrayLike) -> Floats:
+    """Quantiles of these values as they may be shown: rounded, and held within `inner_range`."""
+    known = values[np.isfinite(values)]
+    return np.clip(rounded(quantiles, known.std()), *inner_range(known))
+
+
+def rounded(values: ArrayLike, spread: ArrayLike, *, digits: int = 3) -> Floats:
+    """Round each value to `digits` digits of the spread, or of its own size where that is the smaller."""
+    size = np.abs(np.asarray(values, np.float64))
+    scale = np.where(np.asarray(spread) > 0, np.minimum(size, spread), size)
+    return _at_place(values, _first_place(scale) - digits + 1)
+
+
+def round_between(low: ArrayLike, high: ArrayLike) -> Floats:
+    """A round number in the middle half of each gap: a cut that parts two values and tells neither."""
+    start = np.asarray(low, np.float64)
+    half = (np.asarray(high, np.float64) - start) / 2
+    return _at_place(start + half, _first_place(half))
+
+
+def is_scant(known: Floats) -> bool:
+    """Whether a mean and a standard deviation of these values, none blank, would give some of them away.
+
+    They would if there are few values, or if all but a few are the same.
+    """
+    if known.size < FEWEST_PATIENTS:
+        return known.size > 0
+    usual = np.median(known[: 2 * FEWEST_PATIENTS - 1])  # if all but a few are the same, most of these are
+    return bool(0 < np.count_nonzero(known != usual) < FEWEST_PATIENTS)
+
+
+def _around_the_top(known: Floats) -> tuple[float, float]:
+    """Round numbers just below and just above the largest value. Both are that value where it may be shown."""
     top = float(known.max())
-    step = _round_step((top - float(known.mean()) or abs(top) or 1.0) / 4)
-    below = _tidy(math.floor(_tidy(top / step)) * step)
-    # Being shared is not enough, since the rows may be the visits of one patient.
-    is_round = top in (below, float(f"{top:.2g}"))
+    centre = float(np.median(known[:: 1 + known.size // _ROWS_FOR_A_CENTRE]))
+    step = _round_step((top - centre or abs(top) or 1.0) / 4)
+    steps = _tidy(top / step)
+    is_round = steps.is_integer() or top == float(f"{top:.2g}")
     if top == 0 or (is_round and np.count_nonzero(known == top) >= FEWEST_PATIENTS):
-        return top
-    return _tidy(below + step)
+        return top, top
+    return _tidy((math.ceil(steps) - 1) * step), _tidy((math.floor(steps) + 1) * step)
+
+
+def _inner_top(known: Floats) -> float:
+    top, several = known.max(), np.partition(known, -FEWEST_PATIENTS)[-FEWEST_PATIENTS]
+    near = float(rounded(several, known.std()))
+    return near if max(several, near) < top else _around_the_top(known)[0]
 
 
 def _round_step(most: float) -> float:
-    """The largest of 1, 2 or 5 times a power of ten that is at most the size of `most`."""
-    power = 10.0 ** math.floor(math.log10(abs(most)))
-    return power * max((each for each in (2, 5) if each * power <= abs(most)), default=1)
+    """The largest of 1, 2 or 5 times a power of ten that is at most `most`."""
+    power = 10.0 ** math.floor(math.log10(most))
+    return power * max((each for each in (2, 5) if each * power <= most), default=1)
+
+
+def _first_place(size: Floats) -> Floats:
+    """The power of ten of each first digit."""
+    return np.floor(np.log10(np.where(size > 0, size, 1.0))).clip(-290, 290)
+
+
+def _at_place(values: ArrayLike, place: Floats) -> Floats:
+    """Round to multiples of ten to the power `place`. Only whole powers are exact, so a small one is divided by."""
+    up, down = 10.0 ** np.maximum(-place, 0), 10.0 ** np.maximum(place, 0)
+    return np.round(np.asarray(values, np.float64) * up / down) * down / up + 0.0
 
 
 def _tidy(value: float) -> float:
     """Without the stray last digits of binary arithmetic."""
-    return float(f"{value:.14g}")
+    return float(f"{value:.14g}") + 0.0

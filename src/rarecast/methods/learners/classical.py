@@ -13,6 +13,7 @@ from rarecast.methods.training import Learned, TrainingSet
 from rarecast.model.arrays import Floats
 from rarecast.model.forms import Gaussians, Neighbours, Regression, SupportVectors, similarity
 from rarecast.model.trees import Trees
+from rarecast.stats.privacy import FEWEST_PATIENTS, rounded
 
 __all__ = ["knn", "naive_bayes", "svm", "tree"]
 
@@ -29,6 +30,8 @@ def naive_bayes(training: TrainingSet, settings: dict[str, Any], seed: int) -> L
         means[label] = share @ values
         values -= means[label]
         variances[label] = share @ np.square(values, out=values)
+        if training.real_cases < FEWEST_PATIENTS:  # the mean and variance of two values are those values
+            means[label], variances[label] = means[label].round(1), rounded(variances[label], 0, digits=1)
     floor = settings["var_smoothing"] * max(float(training.design.var(axis=0).max()), 1e-12)
     return Learned(Gaussians(training.class_weights() / training.weights.sum(), means, variances + floor))
 
@@ -60,12 +63,12 @@ def _random_tree(training: TrainingSet, growth: Growth, seed: int) -> Trees:
     children = np.where(leaf, np.arange(nodes.node_count), [nodes.children_left, nodes.children_right]).T
     shares = nodes.value[:, 0, 1:] if fitted.n_classes_ == 2 else nodes.value[:, 0]
     exact = np.minimum(nodes.threshold, 3e38)
-    rounded = exact.astype(np.float32)
+    single = exact.astype(np.float32)
     impurity = nodes.impurity * nodes.weighted_n_node_samples
     return Trees(
         roots=np.zeros(1, np.int32),
         column=np.where(leaf, 0, nodes.feature).astype(np.int32),
-        threshold=np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded),
+        threshold=np.where(single > exact, np.nextafter(single, np.float32(-np.inf)), single),
         children=np.ascontiguousarray(children, np.int32),
         blank_goes_second=nodes.missing_go_to_left == 0,
         value=np.array(shares, order="C"),

@@ -9,6 +9,7 @@ import numpy as np
 from rarecast.errors import NotApplicableError
 from rarecast.methods.learners.likelihood import Likelihood
 from rarecast.methods.learners.ridge import Priors, fit_ridge
+from rarecast.methods.rounding import held_within, shown_places
 from rarecast.methods.training import Learned, TrainingSet
 from rarecast.model.arrays import Design, Floats
 from rarecast.model.forms import Curve, Regression
@@ -96,17 +97,22 @@ def _curve(training: TrainingSet, place: int, knots: int, *, ranks: bool) -> tup
     step = 1 + len(training.y) // 20_000  # quantiles need no more rows than this
     values = training.design[::step, place].astype(np.float64)
     nodes = scores = np.empty(0)
+    own = training.columns[place]
     if ranks:
         # Filled-in values would pile up at the median and stretch the scores around it.
         for flag, column in enumerate(training.columns):
-            if column.role == "flag" and column.sources == training.columns[place].sources:
+            if column.role == "flag" and column.sources == own.sources:
                 known = training.design[::step, flag] < 0.5
                 values = values[known] if known.any() else values
         values = np.sort(values)
-        nodes = np.unique(values[(_NODE_SHARES * len(values)).astype(int)])
+        nodes = held_within(own, values, values[(_NODE_SHARES * len(values)).astype(int)])
         mid_ranks = (np.searchsorted(values, nodes) + np.searchsorted(values, nodes, side="right")) / 2
-        scores = np.array([NormalDist().inv_cdf(rank / len(values)) for rank in mid_ranks])
-    at = splines.knots(scores, min(knots, len(scores))) if ranks else splines.knots(values, knots)
+        nodes, first = np.unique(shown_places(own, values, nodes), return_index=True)
+        shares = np.clip(mid_ranks[first], 0.5, len(values) - 0.5) / len(values)
+        scores = np.array([NormalDist().inv_cdf(share) for share in shares])
+        at = splines.knots(scores, min(knots, len(scores)))
+    else:
+        at = np.unique(shown_places(own, values, splines.knots(values, knots)))
     curve = Curve(place, nodes, scores, at if len(at) >= 3 else np.empty(0), np.empty(0))
     covariance = np.atleast_2d(np.cov(curve.terms(values.astype(np.float32)).T, bias=True))
     return curve, np.linalg.inv(np.linalg.cholesky(covariance + 1e-9 * np.diag(covariance.diagonal() + 1))).T

@@ -44,9 +44,10 @@ def decision_figures(panels: Mapping[str, Assessment], basis: str = "") -> Itera
 
 
 def calibration_figure(key: str, title: str, panels: Mapping[str, CalibrationCurve], basis: str = "") -> Figure:
+    points = "tenths" if all(len(each.bins) == 10 for each in panels.values()) else "groups"
     caption = (
-        f"{title}. The line is a spline over the middle 99% of risks, with its 95% band. Points are tenths of risk, "
-        f"and the diagonal is ideal. {basis}"
+        f"{title}. The line is a spline over all but the most extreme risks, with its 95% band. Points are {points} "
+        f"of risk, and the diagonal is ideal. {basis}"
     )
     return Figure(key, caption.strip(), Picture(curves.plot_each, curves.calibration, panels))
 

@@ -12,7 +12,7 @@ from rarecast.figures.rows import Cell, heat_map, share_bars
 from rarecast.figures.style import SERIES
 from rarecast.figures.trends import score_by_size
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
-from rarecast.report.numbers import count, counted, listed, metric, percent
+from rarecast.report.numbers import count, count_or_hidden, counted, listed, metric, percent
 from rarecast.report.sections.cohort import labels_of
 from rarecast.report.sections.words import (
     Names,
@@ -194,8 +194,8 @@ def _not_run(results: Results, names: Names) -> Iterator[Table]:
 
 
 def _fits(results: Results, names: Names) -> Table:
-    def by_class(counts: dict[str, float] | None) -> str:
-        return " / ".join(map(count, counts.values())) if counts else ""
+    def by_class(counts: dict[str, float | None] | None) -> str:
+        return " / ".join(map(count_or_hidden, counts.values())) if counts else ""
 
     rows = [
         [

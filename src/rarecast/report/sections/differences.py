@@ -50,10 +50,12 @@ def differences_section(results: ValidationResults) -> Section:
     ]
     notes = [
         "Median (10th to 90th percentile), or the level whose share of the known values moved most.",
-        "Out of range counts the rows beyond the training cohort's lowest and highest values.",
+        "Out of range counts the rows beyond the training cohort's range, whose ends are rounded outward.",
         f"The population stability index is 0 for equal distributions. In bold, it is {LEAST_DRIFT:g} or more above "
         "what chance could give.",
     ]
+    if (step := results.model.hide_below) > 1:
+        notes.append(f"Counts of rows, and those behind the shares, are rounded to multiples of {step}.")
     table = Table("differences", "The predictors here and in training, the most changed first.", header, rows, notes)
     return Section("differences", "How this cohort differs", [Paragraph(differences_in_words(results)), table])
 

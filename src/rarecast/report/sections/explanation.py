@@ -147,7 +147,10 @@ def _thousandths(value: float | None) -> str:
 
 def _shuffled(results: Results, found: Permutation) -> str:
     first = found.falls[0]
-    rough = " With so few, the figures are rough." * (found.events < judgements.FEW_EVENTS)
+    rough = " With so few, the figures are rough." * ((found.events or 0) < judgements.FEW_EVENTS)
+    each_class = (
+        "a few of the rarest class" if found.events is None else f"at least {count(found.events)} of each class"
+    )
     outcome = (
         f"Shuffling {first.label} lowered it most, by {_thousandths(first.value)}."
         if round(first.value, 3) > 0
@@ -155,7 +158,7 @@ def _shuffled(results: Results, found: Permutation) -> str:
     )
     return (
         f"Each leading predictor was also shuffled in {one_test_set(results)}, using {counted(found.rows, 'test row')} "
-        f"with at least {count(found.events)} of each class.{rough} The AUROC there was {_thousandths(found.auroc)}. "
+        f"with {each_class}.{rough} The AUROC there was {_thousandths(found.auroc)}. "
         f"{outcome}"
     )
 

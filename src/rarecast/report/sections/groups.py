@@ -2,9 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from rarecast.cohort.description_hiding import hidden_rows, is_small
 from rarecast.compare.comparator import Comparator
 from rarecast.compare.subgroups import GroupPerformance, Subgroups
 from rarecast.compare.transport import Transport
@@ -30,24 +27,26 @@ _EVENTS_TO_QUOTE = 10
 
 
 def group_sections(results: Results) -> Iterator[Section]:
-    evidence, hide_below, basis = results.evidence, results.description.hide_below, own_figures(results)
+    evidence, basis = results.evidence, own_figures(results)
     one_event = "Here the event is any class but the commonest." * has_many_classes(results)
     if evidence.comparator:
         rival = comparator_blocks(evidence.comparator, one_event, basis)
         yield Section("comparator", "Against the comparator", list(rival))
-    if blocks := [*subgroup_blocks(evidence.subgroups, one_event, basis, hide_below), *_missed(results)]:
+    if blocks := [*subgroup_blocks(evidence.subgroups, one_event, basis), *_missed(results)]:
         titles = ["subgroups"] * bool(evidence.subgroups) + ["missed cases"] * bool(evidence.missed)
         yield Section("subgroups", listed(titles).capitalize(), blocks)
     if results.sites:
-        yield Section("sites", "At other sites", list(_transport(results.sites, "site", one_event, hide_below)))
+        yield Section("sites", "At other sites", list(_transport(results.sites, "site", one_event)))
     if results.periods:
-        yield Section("periods", "In later periods", list(_transport(results.periods, "period", one_event, hide_below)))
+        yield Section("periods", "In later periods", list(_transport(results.periods, "period", one_event)))
 
 
 def comparator_blocks(rival: Comparator, one_event: str = "", basis: str = "") -> Iterator[Block]:
     """`one_event` says what the event is among several classes, and `basis` which risks were judged."""
     sentences = [judgements.against_comparator(rival), one_event]
-    if rival.rows_without_score:
+    if rival.rows_without_score is None:
+        sentences.append("Any rows without the score were left out on both sides.")
+    elif rival.rows_without_score:
         sentences.append(f"Rows without the score, left out on both sides: {count(rival.rows_without_score)}.")
     yield Paragraph(" ".join(filter(None, sentences)), see=["comparator"])
     if not rival.contrasts:
@@ -75,15 +74,15 @@ def comparator_blocks(rival: Comparator, one_event: str = "", basis: str = "") -
 
 
 def _is_sure(group: GroupPerformance) -> bool:
+    if group.rows is None or group.events is None:
+        return False
     return min(group.events, group.rows - group.events) >= _EVENTS_TO_QUOTE
 
 
-def _rows(groups: Sequence[GroupPerformance], hide_below: int) -> Iterator[list[str]]:
-    """A group with a small count is hidden whole, since its sensitivity and PPV would give the count away."""
-    counts = np.array([[each.rows - each.events, each.events] for each in groups]).reshape(-1, 2)
-    for group, is_hidden in zip(groups, hidden_rows(counts, hide_below), strict=True):
+def _rows(groups: Sequence[GroupPerformance]) -> Iterator[list[str]]:
+    for group in groups:
         cells = [count(group.rows), count(group.events), *(metric(name, group.metrics[name]) for name in _SHOWN)]
-        yield [group.label, *([HIDDEN] * len(cells) if is_hidden else cells)]
+        yield [group.label, *([HIDDEN] * len(cells) if group.rows is None else cells)]
 
 
 def _notes(groups: Sequence[GroupPerformance]) -> list[str]:
@@ -101,15 +100,13 @@ def _forests(rows: Sequence[dict[str, Estimate]]) -> list[Forest]:
 def _drawn(named: Sequence[tuple[str, GroupPerformance]]) -> tuple[list[tuple[str, dict[str, Estimate]]], str]:
     """The groups that a forest plot has room for, in their order, and what its caption must then add."""
     usable = [place for place, (_, group) in enumerate(named) if group.metrics["auroc"].estimate is not None]
-    kept = sorted(sorted(usable, key=lambda place: -named[place][1].events)[:_MOST_DRAWN])
+    kept = sorted(sorted(usable, key=lambda place: -(named[place][1].events or 0))[:_MOST_DRAWN])
     some = f" Of {len(named)}, the {len(kept)} with most events are drawn." * (len(kept) < len(named))
     caption = f", with 95% intervals. A very wide one may run off its axis.{some}"
     return [(named[place][0], named[place][1].metrics) for place in kept], caption
 
 
-def subgroup_blocks(
-    found: Sequence[Subgroups], one_event: str = "", basis: str = "", hide_below: int = 0
-) -> Iterator[Block]:
+def subgroup_blocks(found: Sequence[Subgroups], one_event: str = "", basis: str = "") -> Iterator[Block]:
     if not found:
         return
     named = [(f"{each.column}: {group.label}", group) for each in found for group in each.groups]
@@ -123,7 +120,7 @@ def subgroup_blocks(
     yield Paragraph(" ".join(filter(None, sentences)), see=["subgroups"])
     rows, notes = list[list[str]](), [_LEGEND, basis]
     for each in found:
-        own = _rows(each.groups, hide_below)
+        own = _rows(each.groups)
         rows += [[Heading(each.column)], *([Indented(label), *cells] for label, *cells in own)]
         notes += [f"{each.column}: {note}" for note in [each.note, *_notes(each.groups)] if note]
     yield Table("subgroups", "Performance within subgroups.", ["Subgroup", *_HEADER], rows, notes)
@@ -137,7 +134,7 @@ def _missed(results: Results) -> Iterator[Block]:
     missed = results.evidence.missed
     if missed is None:
         return
-    if is_small(np.array([missed.caught, missed.missed]), results.description.hide_below).any():
+    if missed.caught is None or missed.missed is None:
         yield Paragraph(
             "The events that were caught and missed are not compared, since one group is too small to show."
         )
@@ -155,7 +152,7 @@ def _missed(results: Results) -> Iterator[Block]:
         yield table_one("missed", caption, shown, groups, supplementary=True)
 
 
-def _transport(found: Transport, noun: str, one_event: str, hide_below: int) -> Iterator[Block]:
+def _transport(found: Transport, noun: str, one_event: str) -> Iterator[Block]:
     key, groups, pooled = f"{noun}s", found.groups.groups, found.groups.pooled
     opening = judgements.elsewhere(found, noun)
     sentences = [opening, one_event, *(note for note in found.notes if note not in opening)]
@@ -175,7 +172,7 @@ def _transport(found: Transport, noun: str, one_event: str, hide_below: int) -> 
     if drawn := drawn + [row for row in [("Pooled", means), (f"A new {noun}", ranges)] if row[1]]:
         forests = _forests([metrics for _, metrics in drawn])
         yield Figure(key, caption, Picture(forest_plot, [name for name, _ in drawn], forests, pooled=[place]))
-    rows = list(_rows(groups, hide_below))
+    rows = list(_rows(groups))
     rows.append([Heading("All together"), "", "", *(metric(name, found.overall[name]) for name in _SHOWN)])
     how = "The final candidate was fitted, calibrated and given its threshold without the tested rows, but it was "
     notes = [_LEGEND, f"{how}chosen with them.", *_notes(groups)]

@@ -7,6 +7,7 @@ from rarecast.compare.comparator import Comparator
 from rarecast.compare.transport import Transport
 from rarecast.report.numbers import count, counted, decimal, estimate, exact_percent, listed, metric, percent, with_ci
 from rarecast.report.sections.cohort import unit_of
+from rarecast.report.sections.leaks import leak_caution
 from rarecast.report.sections.words import Names, balances_itself, has_many_classes, rarest, threshold_rule, winner_of
 from rarecast.results import Results
 from rarecast.stats.estimate import Estimate
@@ -52,8 +53,10 @@ def supports_a_model(results: Results) -> bool:
     return beats_chance(results) and results.adequacy.events >= FEWEST_EVENTS
 
 
-def cautions(results: Results) -> Iterator[str]:
-    """What must be read before any figure."""
+def cautions(results: Results, *, with_leak: bool = True) -> Iterator[str]:
+    """What must be read before any figure. The first screen tells of a leak at more length, and leaves it out here."""
+    if with_leak and (leak := leak_caution(results)):
+        yield leak
     events, tested = results.adequacy.events, results.design.held_out_events
     few = rarest(results, events) + " to learn from" * (tested is not None)
     if events < FEWEST_EVENTS:
@@ -70,7 +73,7 @@ def cautions(results: Results) -> Iterator[str]:
         )
     elif not has_many_classes(results) and (default := _unbeaten_default(results)):
         yield f"At its threshold, the model is not shown to be better than treating {default}."
-    if (auroc.estimate or 0) >= _SUSPICIOUS_AUROC and events >= FEWEST_EVENTS:
+    if not results.leak_signs and (auroc.estimate or 0) >= _SUSPICIOUS_AUROC and events >= FEWEST_EVENTS:
         yield "An AUROC this high is rare in medicine. A predictor may have been recorded after the outcome."
     if (rival := results.evidence.comparator) and rival.contrasts:
         side = _side(rival.contrasts[0].difference, 0)
@@ -220,8 +223,9 @@ def against_comparator(rival: Comparator) -> str:
         return f"{rival.column} could not be compared. {rival.note}"
     auroc = rival.contrasts[0]
     verdict = {1: "better than", -1: "worse than", 0: "not clearly different from"}[_side(auroc.difference, 0)]
+    rows = "rows" if rival.rows is None else counted(rival.rows, "row")
     return (
-        f"On the {count(rival.rows)} rows that have both, the model was {verdict} {rival.column}: AUROC "
+        f"On the {rows} that have both, the model was {verdict} {rival.column}: AUROC "
         f"{metric('auroc', auroc.model.estimate)} against {metric('auroc', auroc.score.estimate)}, a difference of "
         f"{with_ci(metric('auroc', auroc.difference))}."
     )

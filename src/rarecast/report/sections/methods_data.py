@@ -21,7 +21,7 @@ CODINGS = {
     "onehot_known": "indicator columns for the known levels only",
     "codes": "integers",
 }
-_SCALINGS = {"standard": "standardised", "minmax": "scaled from 0 to 1"}
+_SCALINGS = {"standard": "standardised", "minmax": "scaled from 0 to 1 over their range, rounded outward"}
 
 
 def prose(*sentences: str | None) -> Paragraph:

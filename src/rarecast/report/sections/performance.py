@@ -9,7 +9,7 @@ from rarecast.compare.assessment import Assessment
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import Cell, heat_map
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
-from rarecast.report.numbers import count, decimal, listed, metric, p_is, p_value, percent, with_ci
+from rarecast.report.numbers import count, count_or_hidden, decimal, listed, metric, p_is, p_value, percent, with_ci
 from rarecast.report.sections import judgements
 from rarecast.report.sections.assessed import calibration_figure, decision_figures, ranking_figures, thresholds_table
 from rarecast.report.sections.cohort import labels_of, unit_of
@@ -105,12 +105,18 @@ def _classes(results: Results) -> Iterator[Block]:
     header = ["Class", "Rows", "Threshold", *map(metric_name, shown)]
     yield Table("by_class", "Each class against the rest.", header, rows, ["Estimate (95% CI).", basis(results)])
     if final.confusion:
-        cells = [[Cell(count(each), each / (sum(row) or 1)) for each in row] for row in final.confusion]
+        cells = [_shaded(row) for row in final.confusion]
         true, likeliest = [f"Truly {label}" for label in sizes], [f"Predicted {label}" for label in sizes]
         caption = f"Confusion matrix of the calibrated risks. Darker is more of the row. {own_figures(results)}"
         yield Figure("confusion", caption, Picture(heat_map, true, likeliest, cells, scale=(0, 1)))
-        counts = [[label, *map(count, row)] for label, row in zip(sizes, final.confusion, strict=True)]
+        counts = [[label, *map(count_or_hidden, row)] for label, row in zip(sizes, final.confusion, strict=True)]
         yield Table("confusion", "The confusion matrix.", ["True class", *likeliest], counts, supplementary=True)
+
+
+def _shaded(row: list[float | None]) -> list[Cell]:
+    """A hidden cell is left pale."""
+    total = sum(each or 0 for each in row) or 1
+    return [Cell(count_or_hidden(each), (each or 0) / total) for each in row]
 
 
 def _panels(results: Results) -> tuple[dict[str, Assessment], str]:

@@ -68,13 +68,18 @@ def _per_step(ratio: OddsRatio) -> Estimate:
 def _odds(found: OddsRatios, number: int, leaders: list[str], many: bool) -> Iterator[Block]:
     versus = f' for "{found.event}" against "{found.against}"' * many
     intervals = " Intervals are Wald's" + ", with a sandwich estimator for repeated patients or weights" * found.robust
+    among = "the complete rows"
+    if found.rows is not None and found.events is not None:
+        among = f"{counted(found.rows, 'row')} with {counted(found.events, 'event')}"
     yield Paragraph(
         f"These odds ratios{versus} are from a separate logistic regression on the final model's predictors, without "
-        f"rebalancing, in {counted(found.rows, 'row')} with {counted(found.events, 'event')}. They were fitted "
+        f"rebalancing, in {among}. They were fitted "
         f"{_METHODS[found.method]}.{(intervals + '.') * found.intervals} Each number enters as a straight line, which "
         "hides any bend.",
         see=[f"odds_{number}", f"odds_plot_{number}"],
     )
+    if found.rows_left_out:
+        yield Note(f"Rows with a blank ({count(found.rows_left_out)}) were left out.")
     yield from map(Note, found.notes)
     place = {name: rank for rank, name in reversed(list(enumerate(leaders)))}
     usable = [each for each in found.ratios if each.ratio.estimate]

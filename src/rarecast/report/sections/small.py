@@ -8,7 +8,7 @@ from rarecast.explain.small import SmallModel, SmallModels
 from rarecast.figures.explanation import by_size, points_to_risk, with_unit
 from rarecast.figures.picture import Picture
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
-from rarecast.report.numbers import count, counted, metric, percent, with_ci
+from rarecast.report.numbers import HIDDEN, count, counted, metric, percent, with_ci
 from rarecast.report.sections.words import Names, in_prose, label_of, validation
 from rarecast.results import Results
 
@@ -90,11 +90,10 @@ def _points(results: Results, found: SmallModels, points: SmallModel) -> Iterato
     card = found.card
     rule = "No total reaches the threshold."
     if (flagged := _first_flagged(card)) is not None:
-        caught = percent(sum(each.events_share for each in card.totals[flagged:]), 0)
-        rule = (
-            f"A total of {flagged} or more reaches the threshold, and catches {caught} of the training rows' events. "
-            "Totals move in steps, so no cut meets a target exactly."
-        )
+        rule = f"A total of {flagged} or more reaches the threshold"
+        if shares := _shares_from(card, flagged):
+            rule += f", and catches {percent(shares[1], 0)} of the training rows' events"
+        rule += ". Totals move in steps, so no cut meets a target exactly."
     yield Paragraph(
         f"The score adds up {counted(len(card.items), 'predictor')} and runs from 0 to {card.totals[-1].points}. "
         f"{rule} Its AUROC was {with_ci(metric('auroc', points.metrics['auroc']))}, a difference from the full model "
@@ -135,16 +134,29 @@ def _band(band: Band) -> str:
 def _totals(card: Card) -> Table:
     rows = []
     for each in card.totals:
-        above = card.totals[each.points :]
-        shares = sum(own.share for own in above), sum(own.events_share for own in above)
+        shares = _shares_from(card, each.points)
         name = Heading(each.points) if each.points == _first_flagged(card) else str(each.points)
-        rows.append([name, percent(each.risk, 2 if each.risk < 0.1 else 1), *map(percent, shares)])
+        rows.append(
+            [
+                name,
+                percent(each.risk, 2 if each.risk < 0.1 else 1),
+                *(map(percent, shares) if shares else (HIDDEN, HIDDEN)),
+            ]
+        )
     note = (
         "The lowest flagged total stands out. Shares are of the training rows, so they flatter the score a little. "
         "Where almost no patient has a total, its risk is an extrapolation."
     )
     header = ["Total", "Risk", "Patients with this total or more", "Events among them, of all events"]
     return Table("points_risks", "From points to risk.", header, rows, [note])
+
+
+def _shares_from(card: Card, points: int) -> list[float]:
+    """The shares of the patients and of the events that have this total or more. There are none where hidden."""
+    above = card.totals[points:]
+    if above[0].share is None:
+        return []
+    return [sum(each.share or 0 for each in above), sum(each.events_share or 0 for each in above)]
 
 
 def _first_flagged(card: Card) -> int | None:

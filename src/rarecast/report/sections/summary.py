@@ -7,6 +7,7 @@ from rarecast.report.numbers import count, counted, listed, metric, percent
 from rarecast.report.sections import judgements
 from rarecast.report.sections.assessed import tiles
 from rarecast.report.sections.cohort import studied
+from rarecast.report.sections.leaks import leak_notes
 from rarecast.report.sections.words import (
     basis,
     final_in_words,
@@ -37,9 +38,10 @@ _PLAIN_REGRESSIONS = ("logistic", "lasso", "points_score")
 def first_screen(results: Results, *, brief: bool = False) -> Section:
     """A brief one leaves out who was studied, which a run has already said."""
     blocks: list[Block] = [
+        *leak_notes(results),
         Paragraph(results.cohort.event_statement),
         *[Note(SIMULATED)] * results.simulated,
-        *(Note(text, warning=True) for text in judgements.cautions(results)),
+        *(Note(text, warning=True) for text in judgements.cautions(results, with_leak=False)),
         tiles(results.final.metrics, _MEAN_TILES if has_many_classes(results) else _TILES),
         Findings(list(_findings(results))[brief:]),
         Paragraph(_basis(results)),

@@ -1,0 +1,102 @@
+"""A cohort's summary without the counts that `hide_below` hides."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from rarecast.cohort.summary import CohortSummary, FlowStep, HiddenJoin
+from rarecast.errors import InputError
+from rarecast.recipe.link import JoinCount
+from rarecast.stats.small_counts import is_small, shown_totals
+
+__all__ = ["check_class_sizes", "hidden_in_words", "hidden_summary"]
+
+# The user's own words are in quotes, and a number after "than" and the like is a limit, not a count.
+_QUOTED_OR_COUNT = re.compile(
+    r'"[^"]*"|(?<!than )(?<!under )(?<!least )(?<!most )(?<![\w.,])(\d[\d,]*)'
+    r"(?= (?:(?:more|other|training|of [\d,]+) )?(?:row|record|patient|event|case|cell|value)s?\b)"
+)
+
+
+def check_class_sizes(sizes: Mapping[str, int], below: int, where: str = "the cohort") -> None:
+    """Stop if a class is itself too small to show, since every rate and interval would give its size away."""
+    for label, size in sizes.items():
+        if is_small(size, below):
+            raise InputError(
+                f'The study has hide_below = {below}, and {where} has fewer rows than that with the outcome "{label}". '
+                "Every rate would give their number away. Lower hide_below, join that class to another, or add rows."
+            )
+
+
+def hidden_in_words(text: str, below: int) -> str:
+    """The sentence with "a few" for each small count of rows, patients or values."""
+
+    def hidden(found: re.Match[str]) -> str:
+        if found[1] is None or not is_small(int(found[1].replace(",", "")), below):
+            return found[0]
+        return "A few" if found.start() == 0 else "a few"
+
+    return re.sub(
+        r"\b([Aa] few (?:row|record|patient|event|case|cell|value))\b", r"\1s", _QUOTED_OR_COUNT.sub(hidden, text)
+    )
+
+
+def hidden_summary(summary: CohortSummary, below: int) -> CohortSummary:
+    """Make None each count from 1 to under `below`, and each that would give one by subtraction.
+
+    No count of a column's cells is kept: with Table 1's count of its blanks, a large one can leave a small one.
+    """
+    if below <= 1:
+        return summary
+    rows_read, flow = _hidden_flow(summary, below)
+    few_repeat = summary.patients is not None and is_small(summary.rows - summary.patients, below)
+    grouping = summary.grouping_statement
+    if grouping and few_repeat:
+        grouping = "A few rows share a patient with another, and stay with it in one fold."
+    return replace(
+        summary,
+        rows_read=rows_read,
+        flow=flow,
+        patients=None if few_repeat else summary.patients,
+        grouping_statement=grouping and hidden_in_words(grouping, below),
+        joins=[_hidden_join(each, summary, below) for each in summary.joins],
+        missing_tokens=[replace(each, count=None) for each in summary.missing_tokens],
+        suspected_missing_codes=[replace(each, count=None) for each in summary.suspected_missing_codes],
+        at_limit=dict.fromkeys(summary.at_limit),
+        out_of_range=dict.fromkeys(summary.out_of_range),
+        duplicate_rows=None if is_small(summary.duplicate_rows or 0, below) else summary.duplicate_rows,
+        set_aside={name: hidden_in_words(why, below) for name, why in summary.set_aside.items()},
+        notes=[hidden_in_words(each, below) for each in summary.notes],
+    )
+
+
+def _hidden_flow(summary: CohortSummary, below: int) -> tuple[int | None, list[FlowStep]]:
+    """The rows read, and the steps. The last total is the cohort's size, so those before it give way."""
+    totals = [summary.rows_read, *(step.remaining for step in summary.flow)]
+    shown = shown_totals(np.array(totals[::-1])[:, None], below)[::-1]
+    steps = []
+    for step, before, after in zip(summary.flow, shown, shown[1:], strict=False):
+        excluded, unknown = step.excluded or 0, step.unknown or 0
+        is_safe = excluded == 0 or (before and after and not is_small(excluded, below))
+        parts_are_safe = unknown == 0 or (is_safe and not is_small([unknown, excluded - unknown], below).any())
+        steps.append(
+            replace(
+                step,
+                excluded=excluded if is_safe else None,
+                remaining=step.remaining if after else None,
+                unknown=unknown if parts_are_safe else None,
+            )
+        )
+    return summary.rows_read if shown[0] else None, steps
+
+
+def _hidden_join(join: JoinCount | HiddenJoin, summary: CohortSummary, below: int) -> JoinCount | HiddenJoin:
+    """A join's counts add up to one another and to the rows read, so they are shown or hidden together."""
+    if isinstance(join, HiddenJoin):
+        return join
+    unused = [join.rows_unmatched, join.rows_outside_window, join.rows_unnamed, join.values_out_of_range]
+    counts = [*unused, join.rows - sum(unused), join.patients_matched, join.patients_unmatched]
+    counts += [join.rows, *(step.excluded or 0 for step in summary.flow)]
+    return HiddenJoin(join.table, join.source) if is_small(counts, below).any() else join

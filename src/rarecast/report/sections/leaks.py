@@ -1,0 +1,56 @@
+"""The warning that a finished study shows signs of a leak."""
+
+import shlex
+
+from rarecast.compare.leak_signs import LeakSign
+from rarecast.report.blocks import Note
+from rarecast.report.numbers import listed, metric
+from rarecast.results import Results
+
+__all__ = ["leak_caution", "leak_notes"]
+
+_MOST_NAMED = 8
+
+
+def leak_notes(results: Results) -> list[Note]:
+    """One warning for all the signs, with the options that drop their carriers. It is empty if there is no sign."""
+    if not (signs := results.leak_signs):
+        return []
+    columns = results.suspected_leaks
+    sentences = ["Check for a leak before using these results.", *map(_in_words, signs)]
+    which = "it" if len(columns) == 1 else "each" if columns else "every predictor"
+    sentences.append(f"Check that {which} is known, and recorded alike for all patients, before the outcome.")
+    if columns:
+        sentences.append("If not, run the study again with:")
+    return [Note(" ".join(sentences), warning=True, command=" ".join(map(_drop_option, columns)))]
+
+
+def leak_caution(results: Results) -> str | None:
+    """The same in one sentence, for an abstract or a list of limits."""
+    if not results.leak_signs:
+        return None
+    which = _named(results.suspected_leaks) or "a predictor"
+    return f"The results show signs of a leak. They hold only if the outcome did not shape the record of {which}."
+
+
+def _in_words(sign: LeakSign) -> str:
+    auroc, without = metric("auroc", sign.auroc), metric("auroc", sign.auroc_without)
+    target = "" if sign.outcome is None else f' for "{sign.outcome}"'
+    if sign.kind == "blanks":
+        return (
+            f"The pattern of blanks alone has an AUROC of {auroc}{target}, nearly what the values give. It rests on "
+            f"the blanks in {_named(sign.columns)}."
+        )
+    text = f"An AUROC of {auroc}{target} is rare in medicine."
+    if not sign.columns:
+        return text
+    return f"{text} It rests on {_named(sign.columns)}, without which it is about {without}."
+
+
+def _named(columns: list[str]) -> str:
+    return listed((f'"{name}"' for name in columns), _MOST_NAMED)
+
+
+def _drop_option(name: str) -> str:
+    """Quoted for a shell. A name that starts with a hyphen would pass for an option unless joined to its own."""
+    return f"--drop{'=' if name.startswith('-') else ' '}{shlex.quote(name)}"
