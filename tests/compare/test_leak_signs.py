@@ -85,6 +85,16 @@ def test_blanks_that_predict_nearly_as_well_as_the_model_are_named(settings):
     assert study_of(table, drop=sign.columns, **settings).results.leak_signs == []
 
 
+def test_blanks_are_not_set_against_a_weak_model():
+    rng, died, table = patients()
+    lab = pl.Series(np.where(rng.random(ROWS) < np.where(died, 0.75, 0.25), np.nan, rng.normal(5, 1, ROWS).round(1)))
+    table = table.with_columns(**{f"x{each}": (0.5 * died + rng.normal(0, 1, ROWS)).round(1) for each in range(10)})
+    stump = {"models": "tree", "settings": {"tree": {"max_depth": 1}}}
+    results = study_of(table.with_columns(lab=lab.fill_nan(None)), **stump).results
+    assert 0.7 < results.final.metrics["auroc"].estimate < 0.8
+    assert results.leak_signs == []
+
+
 def test_the_report_the_manuscript_and_the_calculator_say_so_first(tmp_path):
     rng, died, table = patients()
     study = study_of(with_a_pair(table, rng, died).rename({"Hb (in)": "<b>Hb"}))

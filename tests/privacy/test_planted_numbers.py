@@ -123,7 +123,9 @@ def test_a_tiny_class_keeps_its_values(quick_study, patients, tmp_path, size):
     table = planted(patients(200))
     tiny = pl.int_range(pl.len()).is_in(np.flatnonzero(table["died"])[:size].tolist())
     table = table.with_columns(died=pl.when(tiny).then(2).otherwise("died"))
-    variable = next(each for each in rarecast.describe(table, outcome="died").description.variables if each.name == "marker")
+    variable = next(
+        each for each in rarecast.describe(table, outcome="died").description.variables if each.name == "marker"
+    )
     assert among(numbers_in_text(json.dumps(asdict(variable))), table["marker"]) == []
     if size == 2:
         assert (variable.summaries[-1].mean.estimate, variable.summaries[-1].sd) == (None, None)

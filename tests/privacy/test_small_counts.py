@@ -90,7 +90,10 @@ def test_no_group_follows_from_the_others(results):
     cohort = results.cohort
     for groups in (results.evidence.subgroups[0].groups, results.sites.groups.groups, results.periods.groups.groups):
         shown = [each for each in groups if each.rows is not None]
-        rows, events = cohort.rows - sum(each.rows for each in shown), cohort.events - sum(each.events for each in shown)
+        rows, events = (
+            cohort.rows - sum(each.rows for each in shown),
+            cohort.events - sum(each.events for each in shown),
+        )
         assert 0 < len(shown) < len(groups)
         assert small(events, rows - events) == []
         assert all(each.metrics["ppv"].estimate is None for each in groups if each.rows is None)

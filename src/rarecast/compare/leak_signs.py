@@ -13,6 +13,7 @@ from typing import Literal
 
 import numpy as np
 
+from rarecast.catalogue.models import MODELS
 from rarecast.cohort.summary import FEWEST_EVENTS
 from rarecast.compare.blanks_model import fit_to_blanks
 from rarecast.compare.contest import Contest
@@ -72,9 +73,7 @@ def find_leak_signs(contest: Contest) -> list[LeakSign]:
     for target in range(contest.corrector.event.shape[1]):
         search = _Search(contest, splits, target)
         high = _high_auroc(search, learners, inputs)
-        # The blanks are set against the model that will be left once those carriers are dropped.
-        model_auroc = high.auroc_without if high else contest.estimates[target]["auroc"].estimate
-        signs += [high, _telling_blanks(search, holed, model_auroc or 0.5) if holed else None]
+        signs += [high, _telling_blanks(search, inputs, holed, high) if holed else None]
     return [each for each in signs if each]
 
 
@@ -95,15 +94,27 @@ def _high_auroc(search: "_Search", fit: Fitter, inputs: Inputs) -> LeakSign | No
     return search.sign("high_auroc", auroc, last) if is_certain or last.dropped else None
 
 
-def _telling_blanks(search: "_Search", holed: Inputs, model_auroc: float) -> LeakSign | None:
+def _telling_blanks(search: "_Search", inputs: Inputs, holed: Inputs, high: LeakSign | None) -> LeakSign | None:
     if not search.has_enough_events:
         return None
     fit = cache(partial(_fit_blanks, search.contest, search.splits, search.target))
     by_chance = 0.5 + _CLEAR_Z / math.sqrt(12 * max(search.tested_events, 1))  # by the Mann-Whitney test
     auroc = search.best(fit, holed)[0]
-    if auroc < max(_BLANKS_AUROC, by_chance, 0.5 + _BLANKS_SHARE * (model_auroc - 0.5)):
+    if auroc < max(_BLANKS_AUROC, by_chance) or auroc - 0.5 < _BLANKS_SHARE * (_rival(search, inputs, high) - 0.5):
         return None
     return search.sign("blanks", auroc, search.drop_leaders(fit, holed, _BLANKS_GONE, len(holed)))
+
+
+def _rival(search: "_Search", inputs: Inputs, high: LeakSign | None) -> float:
+    """The AUROC that the blanks are set against: what is left once another sign's carriers are dropped.
+
+    Any blanks come near a weak model, so a logistic regression stands in for one that it beats.
+    """
+    if high is not None:
+        return high.auroc_without
+    plan = Plan("logistic", MODELS["logistic"].defaults(), Preparing(inputs))
+    plain = search.best(lambda _: _fit_plans(search.contest, search.splits, [plan]), inputs)[0]
+    return max(plain, search.contest.estimates[search.target]["auroc"].estimate or 0)
 
 
 class _Search:
@@ -191,8 +202,13 @@ def _fit_learners(contest: Contest, splits: list[Split], inputs: Inputs) -> list
         if not entry.parts and entry.candidate.plan.estimator is None and len(plans) < _MOST_LEARNERS:
             plan = entry.candidate.plan
             plans.setdefault(plan.model, Plan(plan.model, plan.settings, _plain(plan.preparing, inputs)))
+    return _fit_plans(contest, splits, list(plans.values()))
+
+
+def _fit_plans(contest: Contest, splits: list[Split], plans: list[Plan]) -> list[list[Risk]]:
+    """A plan that fails in any split is left out."""
     found: list[list[Risk]] = []
-    for plan in plans.values():
+    for plan in plans:
         outcomes = contest.queue.run([Task(split, plan, True) for split in splits], "Looking for a leak")
         if len(fits := [done.fit for done in outcomes if done.fit]) == len(splits):
             found.append([partial(mean_risk, fit.pipelines) for fit in fits])
