@@ -12,7 +12,8 @@ from rarecast.errors import InputError
 from rarecast.spec.reading import Reading
 from rarecast.tables.frames import plain_series, row_numbers
 from rarecast.tables.raw import Declared, RawTable, check_bytes, check_shape
-from rarecast.tables.words import number_text, tidy
+from rarecast.tables.stored_numbers import Clock, as_dates, clock_of, from_short_sas, from_single
+from rarecast.tables.words import as_text, number_text, tidy
 
 __all__ = ["read_labelled"]
 
@@ -25,7 +26,7 @@ def read_labelled(path: Path, reading: Reading) -> RawTable:
     if suffix == ".xpt" and path.stat().st_size % _XPORT_RECORD:  # it states no number of rows to check against
         raise InputError(f"{path.name} is cut short, or is not a SAS transport file. Copy or export it again.")
     read: Any = getattr(pyreadstat, "read_" + {".zsav": "sav", ".xpt": "xport"}.get(suffix, suffix[1:]))
-    options: dict[str, Any] = {"output_format": "dict"}
+    options: dict[str, Any] = {"output_format": "dict", "disable_datetime_conversion": True}
     if reading.encoding and suffix != ".por":
         options["encoding"] = reading.encoding
     if suffix not in (".por", ".xpt"):
@@ -43,7 +44,15 @@ def read_labelled(path: Path, reading: Reading) -> RawTable:
     for name, values in columns.items():
         kept, missing_counts, ranges = _without_declared_missing(list(values), name, about)
         labels = formats.value_labels.get(about.variable_to_label.get(name), {})
-        cells[name] = plain_series(pl.Series(kept, strict=False))
+        stored = pl.Series(kept, strict=False)
+        clock = clock_of(about.original_variable_types.get(name) or "", suffix)
+        if clock and stored.dtype.is_numeric():
+            stored, missing_counts = _dated(stored, clock, missing_counts)
+            labels, ranges = {}, ()
+        elif stored.dtype.is_float():
+            length = about.variable_storage_width.get(name, 8) if suffix in (".sas7bdat", ".xpt") else 8
+            stored = from_short_sas(stored, length) if 2 <= length < 8 else from_single(stored)
+        cells[name] = plain_series(stored)
         declared[name] = Declared(
             label=tidy(about.column_names_to_labels.get(name) or "") or None,
             value_labels={_code(code): tidy(label) for code, label in labels.items() if tidy(label)},
@@ -52,6 +61,17 @@ def read_labelled(path: Path, reading: Reading) -> RawTable:
             missing_counts=missing_counts,
         )
     return RawTable(path.name, cells, row_numbers(len(next(iter(cells.values()), []))), declared)
+
+
+def _dated(numbers: pl.Series, clock: Clock, missing_counts: dict[str, int]) -> tuple[pl.Series, dict[str, int]]:
+    """The column as dates, and the counts of its missing codes under the dates that the user knows them by."""
+    dates, counts = as_dates(numbers, clock), Counter[str]()
+    for code, count in missing_counts.items():
+        is_letter = code.startswith(".")
+        date = None if is_letter else as_text(as_dates(pl.Series([float(code)]), clock)).item()
+        counts[date or code] += count
+    counts.update(map(_code, numbers.filter(dates.is_null()).drop_nulls().drop_nans()))
+    return dates, dict(counts)
 
 
 def _code(value: float | str) -> str:
