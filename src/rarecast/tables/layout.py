@@ -1,129 +1,211 @@
-"""Finds the table in a grid of text: its header, and the titles, units, totals and empty rows around it."""
+"""Cuts a grid of text down to its table: the patients' rows under their column names, and a note of all else."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from rarecast.errors import InputError
+from rarecast.spec.reading import Reading
+from rarecast.tables.heading import Heading, find_heading
+from rarecast.tables.likeness import Row
+from rarecast.tables.merged import Merged, fill_down
 from rarecast.tables.raw import Declared, RawTable, distinct_names
-from rarecast.tables.words import MISSING, MISSING_AMONG_NUMBERS, find_name, quoted
+from rarecast.tables.tally import Tally
+from rarecast.tables.totals import FOOT_ROWS, find_totals, tallied
+from rarecast.tables.words import find_name, quoted
 
-__all__ = ["TOP_ROWS", "GridFacts", "find_header", "tables_in"]
+__all__ = ["TOP_ROWS", "GridFacts", "tables_in", "top_rows", "totals_note"]
 
 TOP_ROWS = 60
 _LINE = "line"
+_COLUMNS_TALLIED = 12  # while a long table streams by
 _KEPT_EMPTY = "a row of blank cells was read as a patient with nothing measured, so that the others keep their places."
-_NUMBER = re.compile(r"[<>≤≥=(+−$€£ -]*[\d.,]*\d[\d.,/:' \xa0-]*([eE][+-]?\d+)?[)%]?")
-_TOTAL = re.compile(r"(grand )?(totals?|sum)\W*", re.IGNORECASE)
 
 
 @dataclass
 class GridFacts:
-    """What the reader of a text file saw that its grid, in which every row is as long, no longer shows."""
+    """What the caller wants of a grid, and what its reader saw that the grid's cells no longer show."""
 
+    wanted: Sequence[str] = ()  # column names or conditions
+    is_for_model: bool = False  # the wanted names are those of a study's earlier file
+    is_scoring: bool = False
     notes: list[str] = field(default_factory=list)
     top_widths: list[int] = field(default_factory=list)  # the cells in each of the first rows
     short_rows: list[int] = field(default_factory=list)  # rows with fewer cells than most
     numbers: set[str] = field(default_factory=set)  # the grid's columns whose text the caller does not need
     # When each row is owed an answer: the columns that would name it. Without one, rows are known by their place.
     identifiers: Sequence[str] | None = None
+    encoding: str | None = None  # of a text file that is not plain ASCII
+    merged: list[Merged] = field(default_factory=list)
+    formula_rows: list[int] = field(default_factory=list)  # whose formulas sum up the rows above
 
 
-def find_header(top: list[list[str]]) -> int:
-    """The index of the first row with about as many different words as any row has."""
-    words = [len({cell for cell in row if cell and not _NUMBER.fullmatch(cell)}) for row in top]
-    header = next(index for index, count in enumerate(words) if count >= 0.75 * max(words))
-    below = top[header + 1 : header + 3]
-    names_follow = len(below) == 2 and words[header + 1] > words[header] and all(below[0][: words[header + 1]])
-    if names_follow and not _has_number(below[0]) and _has_number(below[1]):
-        return header + 1  # this row only names groups of columns
-    return header
+@dataclass
+class _Account:
+    """What became of the rows below the heading, so far."""
+
+    last_line: int
+    patients: int = 0
+    totals: list[int] = field(default_factory=list)
+    footnotes: list[int] = field(default_factory=list)
+    repeats: int = 0
+    short: list[int] = field(default_factory=list)
+    tallies: dict[str, Tally] | None = None
+
+
+def top_rows(grid: pl.DataFrame, header_row: int | None = None) -> list[Row]:
+    return [[(cell or "").strip() for cell in row] for row in grid.head(TOP_ROWS + (header_row or 0)).rows()]
 
 
 def tables_in(
-    grids: Iterator[pl.DataFrame], source: str, header_row: int | None, facts: GridFacts, numbers: Sequence[str] = ()
+    grids: Iterator[pl.DataFrame], source: str, reading: Reading, facts: GridFacts, numbers: Sequence[str] = ()
 ) -> Iterator[RawTable]:
     """A batch of data rows for each consecutive piece of a grid."""
-    first = next(grids, None)
-    if first is None or first.is_empty():
+    grid = next(grids, None)
+    if grid is None or grid.is_empty():
         raise InputError(f"{source} is empty.")
-    top = [[(cell or "").strip() for cell in row] for row in first.head(TOP_ROWS + (header_row or 0)).rows()]
-    header = header_row - 1 if header_row else find_header(top)
-    if header >= len(top) or not any(top[header]):
-        raise InputError(f"{source} has no column names in row {header + 1}.")
-    names = distinct_names(top[header][: facts.top_widths[header] if header < len(facts.top_widths) else None])
-    facts.numbers |= {first.columns[names.index(found)] for name in numbers if (found := find_name(name, names))}
-    units = _units(top[header + 1 :])
-    if header:
-        facts.notes.append(f"the column names are in row {header + 1}; the rows above were skipped.")
-    if units is not None:
-        facts.notes.append(f"row {header + 2} was read as units, not as a patient.")
-    declared = {name: Declared(unit=unit) for name, unit in zip(names, units or [], strict=False) if unit}
-    declared |= {name: Declared(unnamed=True) for name, cell in zip(names, top[header], strict=False) if not cell}
-    skip, first_line = header + 1 + (units is not None), 1
-    rows_seen, last_line, short = 0, skip, []
+    top = top_rows(grid, reading.header_row)
+    heading, names = _heading(top, source, reading, facts)
+    declared = _declared(heading, names)
+    facts.notes += _heading_notes(heading, top, is_told=reading.header_row is not None)
+    facts.numbers |= {grid.columns[names.index(found)] for name in numbers if (found := find_name(name, names))}
+    if reading.fill_merged:
+        grid = fill_down(grid, facts.merged, heading.end, facts.notes)
+    repeated = [row for row in top[heading.start : heading.end] if set(row) - {"", "-"}] if reading.skip_labels else []
     by_place = facts.identifiers is not None and not any(find_name(name, names) for name in facts.identifiers)
-    grid: pl.DataFrame | None = first
-    del first
+    account, skip, first_line = _Account(heading.end), heading.end, 1
     while grid is not None:
         following = next(grids, None)
+        if following is not None and following.height <= 2 * FOOT_ROWS:  # the table's foot stays in one piece
+            grid, following = pl.concat([grid, following], how="vertical_relaxed"), next(grids, None)
+        is_last = following is None
         numbered = grid.with_row_index(_LINE, first_line).slice(skip)
-        rows = _data_rows(numbered, top[header])
-        if following is None:
-            rows = _without_footer(rows, facts.notes)
+        rows = _data_rows(numbered, repeated, account)
+        if reading.skip_totals:
+            rows = _without_totals(rows, facts, account, is_last=is_last)
         if by_place and rows.height < numbered.height:
-            rows = _with_empty_rows(numbered, rows, facts, is_cut=following is None and len(names) > 1)
-        short += rows[_LINE].filter(rows[_LINE].is_in(facts.short_rows)).to_list()
-        rows_seen, last_line = rows_seen + rows.height, rows[_LINE][-1] if rows.height else last_line
-        if following is None:
-            facts.notes += _closing_notes(last_line - rows_seen - header - 1 - (units is not None), short)
+            rows = _with_empty_rows(numbered, rows, facts, is_cut=is_last and len(names) > 1)
+        account.short += rows[_LINE].filter(rows[_LINE].is_in(facts.short_rows)).to_list()
+        account.patients += rows.height
+        account.last_line = rows[_LINE][-1] if rows.height else account.last_line
+        if is_last:
+            facts.notes += _closing_notes(account, heading)
         notes = tuple(f"{source}: {note}" for note in facts.notes)
-        yield RawTable(source, _named(rows, names, source), rows[_LINE], declared, notes, header + 1)
+        header_line = heading.names_end if heading.cells else None
+        yield RawTable(source, _named(rows, names, source, header_line), rows[_LINE], declared, notes, header_line)
         skip, first_line = 0, first_line + grid.height
         grid = following
 
 
-def _closing_notes(skipped: int, short: list[int]) -> Iterator[str]:
-    if skipped:
-        yield f"rows that are empty or repeat the column names were skipped ({skipped:,})."
-    if short:
+def _heading(top: list[Row], source: str, reading: Reading, facts: GridFacts) -> tuple[Heading, list[str]]:
+    """The heading, and the columns' names."""
+    told = reading.header_row
+    if not any(map(any, top[told - 1 : told] if told else top)):
+        raise InputError(f"{source} has no column names in row {told or 1}. Set `header_row` to the row that has them.")
+    spans = {
+        (each.first_row, each.first_column): each.last_column for each in facts.merged if each.first_row < len(top)
+    }
+    heading = find_heading(top, told, spans, skip_labels=reading.skip_labels)
+    if not heading.cells and told is None and facts.is_for_model and facts.wanted:
+        first = distinct_names(top[heading.end])
+        if all(find_name(name, first) for name in facts.wanted):  # the study's own names look like values
+            heading = find_heading(top, heading.end + 1, spans, skip_labels=reading.skip_labels)
+    if heading.cells:
+        widths = facts.top_widths[heading.start : heading.names_end]
+        return heading, distinct_names(heading.cells[: max(widths, default=None)])
+    widths = [width for width in facts.top_widths[heading.end :] if width]
+    names = distinct_names(["" for _ in range(max(widths, key=widths.count, default=len(top[0])))])
+    if told is None and not facts.is_for_model and not any(find_name(name, names) for name in facts.wanted):
+        row = heading.end + 1
+        raise InputError(
+            f"{source} seems to have no header: row {row} looks like the rows below it. Add a row of column names, or "
+            f'give --set header_row=0 to call the columns "column 1" to "{names[-1]}". '
+            f"If row {row} does hold the names, give --set header_row={row}."
+        )
+    return heading, names
+
+
+def _declared(heading: Heading, names: list[str]) -> dict[str, Declared]:
+    units, labels = (dict(zip(names, cells, strict=False)) for cells in (heading.units, heading.labels))
+    return {
+        name: Declared(label=labels.get(name) or None, unit=units.get(name) or None, unnamed=not cell)
+        for name, cell in zip(names, heading.cells, strict=False)
+        if labels.get(name) or units.get(name) or not cell
+    }
+
+
+def _heading_notes(heading: Heading, top: list[Row], *, is_told: bool) -> Iterator[str]:
+    names = list(range(heading.start + 1, heading.names_end + 1))
+    above = f"the {heading.start:,} rows above were" if heading.start > 1 else "the row above was"
+    if not heading.cells:
+        if not is_told:
+            yield 'it has no header, so its columns are called "column 1" and so on. `header_row` overrules this.'
+        if any(map(any, top[: heading.start])):
+            yield f"the table starts in row {heading.start + 1}; {above} skipped."
+    elif heading.start:
+        yield f"the column names start in row {heading.start + 1}; {above} skipped. `header_row` overrules this."
+    if len(names) > 1:
+        example = next((name for name in heading.cells if not any(name in row for row in top)), heading.cells[0])
         yield (
-            f"row {short[0]} has fewer cells than the others ({len(short):,} such in all), so its last columns "
-            "were read as blank. Check that no cell has moved."
+            f"{_rows(names)} joined into one row of names, such as {quoted(example)}. "
+            f"`header_row = {names[-1]}` takes that row alone."
+        )
+    if heading.end > heading.names_end:
+        what = " and ".join(word for word, cells in [("labels", heading.labels), ("units", heading.units)] if cells)
+        rows = list(range(heading.names_end + 1, heading.end + 1))
+        yield f"{_rows(rows)} read as {what or 'units'}, and no patient. `skip_labels = false` undoes this."
+
+
+def totals_note(lines: list[int], what: str = "totals, averages or the like") -> str:
+    return f"{_rows(lines)} read as {what}, and no patient. `skip_totals = false` undoes this."
+
+
+def _rows(lines: list[int]) -> str:
+    """The subject of a sentence, with its verb."""
+    if len(lines) == 1:
+        return f"1 row (row {lines[0]}) was"
+    return f"{len(lines):,} rows ({', '.join(map(str, lines[:5]))}{', ...' if len(lines) > 5 else ''}) were"
+
+
+def _closing_notes(account: _Account, heading: Heading) -> Iterator[str]:
+    if account.totals:
+        yield totals_note(sorted(account.totals))
+    if account.footnotes:
+        yield totals_note(account.footnotes, "a footnote")
+    if account.repeats:
+        yield f"rows that repeat the heading were skipped ({account.repeats:,}). `skip_labels = false` undoes this."
+    subtotals = sum(line < account.last_line for line in account.totals)
+    if (empty := account.last_line - heading.end - account.patients - account.repeats - subtotals) > 0:
+        yield f"empty rows were skipped ({empty:,})."
+    if account.short:
+        yield (
+            f"row {account.short[0]} has fewer cells than the others ({len(account.short):,} such in all), so its "
+            "last columns were read as blank. Check that no cell has moved."
         )
 
 
-def _has_number(row: list[str]) -> bool:
-    return any(_NUMBER.fullmatch(cell) for cell in row)
+def _data_rows(grid: pl.DataFrame, heading: list[Row], account: _Account) -> pl.DataFrame:
+    """Without empty rows, and without the heading where files that were pasted together repeat it."""
+    repeats = [_rows_like(grid, row) for row in heading]
+    account.repeats += sum(map(len, repeats))
+    return _without(grid, pl.concat([_rows_like(grid, [""] * (grid.width - 1)), *repeats]).to_list())
 
 
-def _units(rows: list[list[str]]) -> list[str] | None:
-    """The first row, if it has words above columns of numbers and nothing that a patient's row has."""
-    if len(rows) < 2 or not any(rows[0]) or _has_number(rows[0]):
-        return None
-    if set(rows[0]) <= {"", "-"}:
-        return []
-    above_numbers: list[str] = []
-    above_words: list[str] = []
-    for cell, *below in zip(*rows, strict=True):
-        if cell in MISSING or cell.lower() in MISSING_AMONG_NUMBERS:
-            continue
-        filled = [each for each in below if each not in MISSING]
-        if cell in filled:
-            return None
-        numeric = filled and all(_NUMBER.fullmatch(each) for each in filled)
-        (above_numbers if numeric else above_words).append(cell)
-    if above_numbers and (not above_words or len(set(above_numbers)) > len(above_words)):
-        return ["" if cell in MISSING else cell.strip("()[]") for cell in rows[0]]
-    return None
+def _without(rows: pl.DataFrame, lines: list[int]) -> pl.DataFrame:
+    return rows.filter(~pl.col(_LINE).is_in(lines)) if lines else rows
 
 
-def _data_rows(grid: pl.DataFrame, header: list[str]) -> pl.DataFrame:
-    """Without empty rows, and without the header where files that were pasted together repeat it."""
-    dropped = pl.concat([_rows_like(grid, [""] * len(header)), _rows_like(grid, header)])
-    return grid.filter(~pl.col(_LINE).is_in(dropped.implode())) if len(dropped) else grid
+def _without_totals(rows: pl.DataFrame, facts: GridFacts, account: _Account, *, is_last: bool) -> pl.DataFrame:
+    if not is_last:
+        names = sorted(facts.numbers, key=int) if account.tallies is None else list(account.tallies)
+        account.tallies = tallied(account.tallies or {}, rows, names[:_COLUMNS_TALLIED])
+        return rows
+    formulas = [line for line in facts.formula_rows if line > account.last_line]
+    rows = _without(rows, formulas)
+    found = find_totals(rows, account.tallies, is_scoring=facts.is_scoring)
+    account.totals, account.footnotes = [*formulas, *found.totals], found.footnotes
+    return _without(rows, [*found.totals, *found.footnotes])
 
 
 def _with_empty_rows(grid: pl.DataFrame, rows: pl.DataFrame, facts: GridFacts, *, is_cut: bool) -> pl.DataFrame:
@@ -137,7 +219,7 @@ def _with_empty_rows(grid: pl.DataFrame, rows: pl.DataFrame, facts: GridFacts, *
     return grid.filter(pl.col(_LINE).is_in(pl.concat([rows[_LINE], empty]).implode()))
 
 
-def _rows_like(grid: pl.DataFrame, texts: list[str]) -> pl.Series:
+def _rows_like(grid: pl.DataFrame, texts: Row) -> pl.Series:
     rows = None  # every row
     for cells, text in zip(grid.get_columns()[1:], texts, strict=True):
         cells = cells if rows is None else cells.gather(rows)
@@ -151,50 +233,20 @@ def _rows_like(grid: pl.DataFrame, texts: list[str]) -> pl.Series:
     return grid[_LINE].gather(rows if rows is not None else [])
 
 
-def _without_footer(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    for _ in range(10):
-        if rows.height < 2 or not (what := _footer(rows.tail(5000).cast(pl.String))):
-            break
-        notes.append(f"row {rows[_LINE][-1]} was read as {what}, not as a patient.")
-        rows = rows.head(-1)
-    return rows
-
-
-def _footer(rows: pl.DataFrame) -> str | None:
-    last = {name: cell.strip() for name, cell in rows.drop(_LINE).row(-1, named=True).items() if cell and cell.strip()}
-    column = next(iter(last))
-    words = last.pop(column)
-    above = rows.head(-1)
-    if _TOTAL.fullmatch(words) and all(_NUMBER.fullmatch(cell) for cell in last.values()):
-        # "Total" may also be a kind of operation. Sums leave blank the columns of words, or exceed every value.
-        if not (above[column].str.strip_chars() == words).any() and _holds_sums(above, last, column):
-            return "totals"
-    elif not last and rows.width > 3:
-        is_sentence = " " in words and not above[column].str.strip_chars().str.contains(" ", literal=True).any()
-        if is_sentence or words.startswith("```"):
-            return "a footnote"
-    return None
-
-
-def _holds_sums(above: pl.DataFrame, numbers: dict[str, str], column: str) -> bool:
-    if above[column].cast(pl.Float64, strict=False).count() == above[column].count():
-        return True
-    for name, cell in numbers.items():
-        values = pl.concat([above[name], pl.Series([cell])]).cast(pl.Float64, strict=False).to_numpy()
-        if above.height > 2 and values[-1] > 2 * values[:-1][values[:-1] > 0].max(initial=1):
-            return True
-    return False
-
-
-def _named(rows: pl.DataFrame, names: list[str], source: str) -> dict[str, pl.Series]:
-    columns = {}
-    for place, cells in enumerate(rows.get_columns()[1:]):
-        if place < len(names):
-            columns[names[place]] = cells
-        elif cells.count() and (filled := cells.str.strip_chars() != "").any():
-            row = filled.arg_true()[0]
+def _named(rows: pl.DataFrame, names: list[str], source: str, header_line: int | None) -> dict[str, pl.Series]:
+    columns = rows.get_columns()[1:]
+    for cells in columns[len(names) :]:
+        if not cells.count() or (long := (cells.str.strip_chars() != "").arg_true()).is_empty():
+            continue
+        if header_line and len(long) > max(1, rows.height / 2):
             raise InputError(
-                f"{source}, row {rows[_LINE][row]}: {quoted(cells[row])} lies beyond the last named column. "
-                "Name its column, or put quotes around any cell in that row that contains the separator."
+                f"{source}, row {header_line}: the header has {len(names)} names, but most rows have more cells. Add "
+                "the name that it lacks: R leaves out the first, above its row names. Or, if numbers have decimal "
+                "commas, export the table with semicolons between its cells."
             )
-    return columns
+        more = f" So does a cell in {len(long) - 1:,} more of the {rows.height:,} rows." if len(long) > 1 else ""
+        raise InputError(
+            f"{source}, row {rows[_LINE][long[0]]}: {quoted(cells[long[0]])} lies beyond the last named column.{more} "
+            "Name its column, or put quotes around any cell in that row that contains the separator."
+        )
+    return dict(zip(names, columns, strict=False))

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,11 @@ import polars as pl
 from rarecast.errors import InputError, nearest
 from rarecast.spec.reading import Reading
 from rarecast.tables.frames import from_frame
-from rarecast.tables.layout import GridFacts, tables_in
+from rarecast.tables.garbled import refuse_garbled_names
+from rarecast.tables.layout import GridFacts, tables_in, totals_note
 from rarecast.tables.raw import BATCH_ROWS, RawTable, check_shape
 from rarecast.tables.text_file import check_text_size, text_grids
+from rarecast.tables.totals import find_totals
 
 __all__ = ["Data", "read_batches", "read_table"]
 
@@ -29,12 +32,11 @@ _BATCHES_BEFORE_SIZE_CHECK = 3  # a small file is not worth a second pass
 
 
 def read_table(data: Data, reading: Reading, wanted: Sequence[str] = (), *, any_sheet: bool = False) -> RawTable:
-    """The whole table. `wanted` are column names or conditions, which tell a workbook's sheets apart."""
-    batches = list(_read(data, reading, wanted, GridFacts(), any_sheet=any_sheet, whole=True))
-    table = batches[-1]
-    if len(batches) > 1:
-        columns = {name: pl.concat([batch.columns[name] for batch in batches]) for name in table.columns}
-        table = replace(table, columns=columns, lines=pl.concat([batch.lines for batch in batches]))
+    """The whole table. `wanted` are column names or conditions, which tell a workbook's sheets apart.
+
+    `any_sheet` is for a file that should have the columns of a study's first file, but may be laid out otherwise.
+    """
+    (table,) = _read(data, reading, GridFacts(wanted, is_for_model=any_sheet), whole=True)
     check_shape(table.source, table.height, len(table.columns))
     unnamed = [name for name, declared in table.declared.items() if declared.unnamed]
     spacers = [name for name in unnamed if not (table.columns[name].str.strip_chars() != "").any()]
@@ -53,45 +55,61 @@ def read_batches(
     The columns in `numbers` may come as numbers instead of as text, which is faster. Given `identifiers`, a table
     that has none of them keeps its rows of blank cells.
     """
-    return _read(
-        data, reading, wanted, GridFacts(identifiers=identifiers), any_sheet=True, whole=False, numbers=numbers
-    )
+    facts = GridFacts(wanted, is_for_model=True, is_scoring=True, identifiers=identifiers)
+    return _read(data, reading, facts, whole=False, numbers=numbers)
 
 
 def _read(
-    data: Data,
-    reading: Reading,
-    wanted: Sequence[str],
-    facts: GridFacts,
-    *,
-    any_sheet: bool,
-    whole: bool,
-    numbers: Sequence[str] = (),
+    data: Data, reading: Reading, facts: GridFacts, *, whole: bool, numbers: Sequence[str] = ()
 ) -> Iterator[RawTable]:
     if not isinstance(data, str | os.PathLike):
-        yield from_frame(data, "The table")
+        yield _without_totals(from_frame(data, "The table"), reading, facts)
         return
     path = Path(data).expanduser()
     try:
-        magic = _first_bytes(path)
-        suffix = path.suffix.lower()
-        if magic == b"PAR1":
-            yield from _parquet(path, whole)
-        elif magic == b"\xd0\xcf\x11\xe0" or (magic == b"PK\x03\x04" and suffix in _WORKBOOKS):
-            from rarecast.tables.workbook import read_workbook
-
-            yield read_workbook(path, reading, wanted, facts, any_sheet=any_sheet)
-        elif suffix in _LABELLED:
-            from rarecast.tables.labelled import read_labelled
-
-            yield read_labelled(path, reading)
-        else:  # also the text that some systems export under the name .xls
-            yield from _text(path, reading, facts, whole, numbers)
+        for table in _read_file(path, reading, facts, whole, numbers):
+            read_as = facts.encoding or reading.encoding
+            refuse_garbled_names(
+                table, facts.wanted, read_as=read_as, is_chosen=bool(reading.encoding), is_for_model=facts.is_for_model
+            )
+            yield table
     except UnicodeError as error:
         raise InputError(f"{path.name} mixes encodings. Save it as CSV UTF-8, or set `encoding`.") from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
         reason = str(getattr(error, "strerror", None) or error).partition("\n")[0]
         raise InputError(f"{path} cannot be read: {reason}. Check the file, or export it again.") from error
+
+
+def _read_file(
+    path: Path, reading: Reading, facts: GridFacts, whole: bool, numbers: Sequence[str]
+) -> Iterator[RawTable]:
+    magic, suffix = _first_bytes(path), path.suffix.lower()
+    if magic == b"PAR1":
+        facts.encoding = "utf-8"
+        yield from (_without_totals(batch, reading, facts) for batch in _parquet(path, whole))
+    elif magic == b"\xd0\xcf\x11\xe0" or (magic == b"PK\x03\x04" and suffix in _WORKBOOKS):
+        from rarecast.tables.workbook import read_workbook
+
+        facts.encoding = "utf-8"
+        yield read_workbook(path, reading, facts)
+    elif suffix in _LABELLED:
+        from rarecast.tables.labelled import read_labelled
+
+        yield _without_totals(read_labelled(path, reading), reading, facts)
+    else:  # also the text that some systems export under the name .xls
+        grids = text_grids(path, reading, facts)
+        yield from tables_in(_as_one(grids, path) if whole else grids, path.name, reading, facts, numbers)
+
+
+def _without_totals(table: RawTable, reading: Reading, facts: GridFacts) -> RawTable:
+    """For a typed table, which may have been a spreadsheet once. One that is scored gets an answer for every row."""
+    if facts.is_scoring or not reading.skip_totals or not table.columns:
+        return table
+    rows = pl.DataFrame({str(place): cells for place, cells in enumerate([table.lines, *table.columns.values()])})
+    if not (lines := find_totals(rows, None, is_scoring=False).totals):
+        return table
+    kept = table.rows((~table.lines.is_in(lines)).arg_true())
+    return replace(kept, notes=(*table.notes, f"{table.source}: {totals_note(lines)}"))
 
 
 def _first_bytes(path: Path) -> bytes:
@@ -116,10 +134,9 @@ def _parquet(path: Path, whole: bool) -> Iterator[RawTable]:
         yield from_frame(scan.slice(start, step).collect(), path.name, start + 1)
 
 
-def _text(path: Path, reading: Reading, facts: GridFacts, whole: bool, numbers: Sequence[str]) -> Iterator[RawTable]:
-    for count, batch in enumerate(
-        tables_in(text_grids(path, reading, facts), path.name, reading.header_row, facts, numbers)
-    ):
-        if whole and count == _BATCHES_BEFORE_SIZE_CHECK:
-            check_text_size(path, len(batch.columns))
-        yield batch
+def _as_one(grids: Iterator[pl.DataFrame], path: Path) -> Iterator[pl.DataFrame]:
+    pieces = list(islice(grids, _BATCHES_BEFORE_SIZE_CHECK + 1))
+    if len(pieces) > _BATCHES_BEFORE_SIZE_CHECK:
+        check_text_size(path, pieces[0].width - 1)
+    if pieces:
+        yield pl.concat([*pieces, *grids])

@@ -34,7 +34,7 @@ _SEPARATORS = "\t;|,"  # a comma is the likeliest to be inside cells, so it lose
 
 def text_grids(path: Path, reading: Reading, facts: GridFacts) -> Iterator[pl.DataFrame]:
     """Rows as they stand in the file, titles and empty ones too. `facts` is filled in on the way."""
-    blocks = _utf8_blocks(path, reading.encoding, facts.notes)
+    blocks = _utf8_blocks(path, reading.encoding, facts)
     first = next(blocks, b"")
     if not first.strip():
         return
@@ -89,14 +89,15 @@ def _open(path: Path) -> IO[bytes]:
     return path.open("rb")
 
 
-def _utf8_blocks(path: Path, encoding: str | None, notes: list[str]) -> Iterator[bytes]:
+def _utf8_blocks(path: Path, encoding: str | None, facts: GridFacts) -> Iterator[bytes]:
     """Whole lines, each ended by a line feed whatever the file uses."""
     decoder, rest, size = None, b"", _FIRST_BLOCK_BYTES
     with _open(path) as stream:
         while block := stream.read(size) + stream.readline(_MAX_ROW_BYTES):
             is_last, size = len(block) < size, BLOCK_BYTES
             if decoder is None and not block.isascii():
-                decoder = codecs.getincrementaldecoder(_encoding(block, encoding, path.name, notes))()
+                facts.encoding = _encoding(block, encoding, path.name, facts.notes)
+                decoder = codecs.getincrementaldecoder(facts.encoding)()
             text = rest + (decoder.decode(block).encode() if decoder else block)
             cut = len(text) if is_last else text.rfind(b"\n") + 1 or text.rfind(b"\r") + 1
             text, rest = text[:cut].removeprefix(codecs.BOM_UTF8), text[cut:]

@@ -2,17 +2,22 @@
 
 import re
 import zipfile
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 import fastexcel
 import polars as pl
 
 from rarecast.errors import InputError, nearest
 from rarecast.spec.reading import Reading
-from rarecast.tables.layout import TOP_ROWS, GridFacts, find_header, tables_in
+from rarecast.tables.heading import find_heading
+from rarecast.tables.layout import TOP_ROWS, GridFacts, tables_in, top_rows
+from rarecast.tables.merged import Merged
 from rarecast.tables.raw import RawTable, check_bytes, check_shape
+from rarecast.tables.sheet_marks import column_number, sheet_marks
 from rarecast.tables.words import as_text, find_name, fold
 
 __all__ = ["read_workbook"]
@@ -20,10 +25,8 @@ __all__ = ["read_workbook"]
 _MAX_SHEET_CELLS = 60_000_000
 
 
-def read_workbook(
-    path: Path, reading: Reading, wanted: Sequence[str], facts: GridFacts, *, any_sheet: bool
-) -> RawTable:
-    """`wanted` are column names or conditions. With `any_sheet`, the named sheet need not be there."""
+def read_workbook(path: Path, reading: Reading, facts: GridFacts) -> RawTable:
+    """Read the sheet that is named or has the wanted columns. In a model's later file, the named one may be absent."""
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             check_bytes(path.name, sum(part.file_size for part in archive.infolist()))
@@ -33,15 +36,23 @@ def read_workbook(
     try:
         book = fastexcel.read_excel(path.read_bytes())
         sheet = _named_sheet(book.sheet_names, reading.sheet)
-        if reading.sheet and not sheet and not any_sheet:
+        if reading.sheet and not sheet and not facts.is_for_model:
             raise InputError(f'{path.name} has no sheet "{reading.sheet}". {nearest(reading.sheet, book.sheet_names)}')
-        chosen = sheet or _likeliest_sheet(book, wanted)
-        grid = _grid(book, chosen, path.name)
-    except fastexcel.FastExcelError as error:
+        chosen = sheet or _likeliest_sheet(book, facts.wanted)
+        columns = _columns(book, chosen, path.name)
+        marks = sheet_marks(path, chosen)
+    except InputError:
+        raise
+    except (fastexcel.FastExcelError, ParseError, KeyError, ValueError) as error:
         raise InputError(
             f"{path.name} cannot be opened as a workbook. If it has a password, remove it; or else save it again."
         ) from error
-    table = next(tables_in(iter([grid]), path.name, reading.header_row, facts))
+    grid = _grid(columns)
+    if grid.width and _is_headerless(grid, reading):  # its columns are named for their places, so empty ones count
+        columns = {place: columns.get(place, grid.to_series().clear(grid.height)) for place in range(max(columns) + 1)}
+        grid = _grid(columns)
+    facts.merged, facts.formula_rows = _within(marks.merged, list(columns)), marks.formula_rows
+    table = next(tables_in(iter([grid]), path.name, reading, facts))
     if not sheet and len(book.sheet_names) > 1:
         note = f'{path.name} has {len(book.sheet_names)} sheets; "{chosen}" was read. Set `sheet` to read another.'
         return replace(table, notes=(note, *table.notes))
@@ -52,9 +63,7 @@ def _check_extent(archive: zipfile.ZipFile, sheet: str, source: str) -> None:
     """The reader makes room for every cell up to the last one with a value, however far away it lies."""
 
     def extent(cells: list[tuple[bytes, bytes]]) -> tuple[int, int]:
-        columns = (
-            sum((letter - 64) * 26**place for place, letter in enumerate(name[::-1])) for name in {c for c, _ in cells}
-        )
+        columns = map(column_number, {letters for letters, _ in cells})
         return max((int(row) for _, row in cells), default=0), max(columns, default=0)
 
     with archive.open(sheet) as stream:
@@ -89,8 +98,8 @@ def _likeliest_sheet(book: fastexcel.ExcelReader, wanted: Sequence[str]) -> str:
 
     def fit(name: str) -> tuple[int, bool, int]:
         sheet = book.load_sheet(name, header_row=None, n_rows=TOP_ROWS, dtypes="string")
-        top = [[(cell or "").strip() for cell in row] for row in sheet.to_polars().rows()]
-        header = [fold(cell) for cell in top[find_header(top)] if cell] if top else []
+        top = top_rows(sheet.to_polars())
+        header = [fold(cell) for cell in find_heading(top, None, {}).cells if cell] if any(map(any, top)) else []
         found = sum(any(text == cell or (len(cell) > 2 and cell in text) for cell in header) for text in texts)
         is_whole_table = found > 0 and sheet.total_height >= TOP_ROWS  # not a summary that shares its names
         return found, sheet.visible == "visible", 10**12 if is_whole_table else sheet.total_height * sheet.width
@@ -98,10 +107,34 @@ def _likeliest_sheet(book: fastexcel.ExcelReader, wanted: Sequence[str]) -> str:
     return max(book.sheet_names, key=fit)
 
 
-def _grid(book: fastexcel.ExcelReader, name: str, source: str) -> pl.DataFrame:
+def _grid(columns: dict[int, pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame({str(place): cells for place, cells in enumerate(columns.values())})
+
+
+def _is_headerless(grid: pl.DataFrame, reading: Reading) -> bool:
+    if reading.header_row is not None:
+        return reading.header_row == 0
+    top = top_rows(grid)
+    return any(map(any, top)) and not find_heading(top, None, {}).cells
+
+
+def _within(merged: list[Merged], places: list[int]) -> list[Merged]:
+    """The same cells in a grid that has only these of the sheet's columns."""
+    own = {place: column for column, place in enumerate(places)}
+    return [
+        each._replace(first_column=own[each.first_column], last_column=bisect_right(places, each.last_column) - 1)
+        for each in merged
+        if each.first_column in own
+    ]
+
+
+def _columns(book: fastexcel.ExcelReader, name: str, source: str) -> dict[int, pl.Series]:
+    """The columns that hold something, as text, by their places in the sheet."""
     sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
     check_shape(source, sheet.total_height, sheet.width)
+    places = {each.name: each.absolute_index for each in sheet.selected_columns}
     columns = [cells for cells in sheet.to_polars() if cells.count()]
+    kept = [places[cells.name] for cells in columns]
     # As text, fastexcel rounds numbers to nine decimals. Cells that may have lost digits are read again as numbers.
     rounded = r"^-?\d+\.\d{8,9}$|^-?0\.0000"
     if any(cells.str.contains(rounded).any() for cells in columns):
@@ -112,4 +145,4 @@ def _grid(book: fastexcel.ExcelReader, name: str, source: str) -> pl.DataFrame:
             else cells
             for cells in columns
         ]
-    return pl.DataFrame({str(place): cells for place, cells in enumerate(columns)})
+    return dict(zip(kept, columns, strict=True))

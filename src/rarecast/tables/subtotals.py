@@ -1,0 +1,97 @@
+"""Finds the rows within a table that hold the sums or means of the group of patients above them."""
+
+import math
+import re
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from rarecast.tables.part import SAMPLE_ROWS, Part
+from rarecast.tables.tally import SUMS_AND_MEANS, UNLIKELY, Agreement, Tally, agreement
+
+__all__ = ["find_subtotals"]
+
+_LATEST_START = 7  # row at which the first group of several patients may start
+_MOST_TRIES = 10
+_GROUPS_TRIED = 20
+
+
+def find_subtotals(rows: pl.DataFrame, names: list[str]) -> list[int]:
+    """Their numbers in the file. One is found by its values; the others have its gaps or label, and add up too."""
+    head = Part(rows.head(SAMPLE_ROWS), names)
+    if (found := _first_subtotal(head)) is None:
+        return []
+    whole, patients = Part(rows, names), head.tallies(0, head.height)
+    group: dict[str, Tally] = {}
+    lines, start = [], 0
+    for place in np.flatnonzero(_alike(whole, *found)).tolist():
+        if place > start:  # otherwise it is a second row of figures for the same group
+            group = whole.tallies(start, place)
+        if agreement(whole.row(place), group, patients).holds:
+            lines.append(whole.lines[place])
+            start = place + 1
+    return lines
+
+
+def _first_subtotal(head: Part) -> tuple[int, int] | None:
+    """The first row of a group, and the row that sums it up. Patients must follow it."""
+    patients = None
+    for start in range(_LATEST_START):  # the first groups may be of one patient, which shows nothing
+        for place in _running_matches(head, start)[:_MOST_TRIES]:
+            alike = _alike(head, start, place)
+            if not alike[place] or alike[place:].all() or (start and not alike[start - 1]):
+                continue
+            patients = patients or head.tallies(0, head.height)
+            own = _evidence(head, start, place, patients)
+            if not own.holds:
+                continue
+            # Small groups have totals that a patient might have, so several must add up.
+            ends = [place, *(place + 1 + np.flatnonzero(alike[place + 1 :])[:_GROUPS_TRIED]).tolist()]
+            later = [_evidence(head, above + 1, end, patients) for above, end in pairwise(ends) if end - above > 2]
+            chances = [each.chance for each in later if each.holds]
+            chance = own.chance * (math.prod(chances) if len(chances) >= 0.8 * len(later) else 1)
+            if chance * alike.sum() < UNLIKELY:
+                return start, place
+    return None
+
+
+def _evidence(head: Part, start: int, place: int, patients: dict[str, Tally]) -> Agreement:
+    """A column that is constant in the group shows nothing: each of a patient's visits has the mean age."""
+    varying = {name: each for name, each in head.tallies(start, place).items() if each.high > each.low}
+    return agreement(head.row(place), varying, patients, kinds=[SUMS_AND_MEANS])
+
+
+def _running_matches(head: Part, start: int) -> list[int]:
+    """The rows whose numbers are mostly near the sums or the means of those from `start` to just above them."""
+    if head.height < start + 4:
+        return []
+    matches = misses = np.zeros(head.height - start - 1, int)
+    for column in head.columns.values():
+        above, values = column.numbers[start:-1], column.numbers[start + 1 :]
+        sums, counts = np.nancumsum(above), np.isfinite(above).cumsum()
+        if not counts[-1]:
+            continue
+        tolerance = np.where(values % 1 > 0, 0.051, 0.5)
+        is_sum, is_mean = (np.abs(values - figure) <= tolerance for figure in (sums, sums / np.maximum(counts, 1)))
+        low, high = np.fmin.accumulate(above), np.fmax.accumulate(above)
+        matches = matches + ((is_sum & (values > high)) | (is_mean & (values > low) & (values < high)))
+        misses = misses + (np.isfinite(values) & ~is_sum & ~is_mean & (values != counts))
+    return (np.flatnonzero((matches > 0) & (matches >= 2 * misses)) + start + 1).tolist()
+
+
+def _alike(part: Part, start: int, place: int) -> np.ndarray:
+    """The rows that are empty where this one is and its group's patients are not, or have words among numbers."""
+    if gaps := part.gaps(place, start, place):
+        # A short group may have a value by chance in a column that is mostly empty, so the fullest column is used.
+        return ~max((part.columns[name].is_filled for name in gaps), key=np.sum)
+    for column in part.columns.values():
+        is_word = column.is_filled & np.isnan(column.numbers)
+        if is_word[place] and not is_word[start:place].any():
+            return is_word
+    for column in part.columns.values():
+        if np.isnan(column.numbers[place]) and column.is_filled[place]:
+            usual = set(re.findall(r"[^\W\d]+", " ".join(column.text[start:place])))
+            if own := [word for word in re.findall(r"[^\W\d]+", column.text[place]) if word not in usual]:
+                return column.text.str.contains(own[-1], literal=True).to_numpy()
+    return np.zeros(part.height, bool)

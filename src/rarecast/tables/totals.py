@@ -1,0 +1,171 @@
+"""Finds the rows that are no patients: totals and averages at a table's foot or within it, and footnotes.
+
+A row is known by its values, whatever its label says. A frame's first column holds its rows' numbers in the file.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from rarecast.tables.likeness import is_blank, is_number
+from rarecast.tables.part import SAMPLE_ROWS, Part
+from rarecast.tables.subtotals import find_subtotals
+from rarecast.tables.tally import UNLIKELY, Tally, agreement, numbers_in
+
+__all__ = ["FOOT_ROWS", "Skipped", "find_totals", "tallied"]
+
+FOOT_ROWS = 25
+
+_FIRST_COLUMNS, _FILLED_COLUMNS = 20, 40  # that are looked at, in a wide table
+_FORMULA = re.compile(r"=[\w.]+\(.*\$?(\b[A-Z]{1,3})\$?\d+:\$?\1\$?\d+.*", re.IGNORECASE)  # over a column's rows
+# Only a hint, for a table that is too short to rule out chance or whose totals are out of date.
+_SUM_WORD = re.compile(
+    r"(grand |sub-?)?(total[esti]?|totaal|sum(me|ma)?|som(me|a)?|gesamt|toplam|razem"
+    r"|итого|всего|合计|合計|总计|합계)\W*",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """Rows by their numbers in the file."""
+
+    totals: list[int]
+    footnotes: list[int]
+
+
+def tallied(earlier: Mapping[str, Tally], rows: pl.DataFrame, names: list[str]) -> dict[str, Tally]:
+    """Add a batch to the running figures of a table that is too long to hold."""
+    later = {name: Tally.of(numbers_in(rows[name]), rows[name].count()) for name in names}
+    return {name: earlier[name].followed_by(each) if name in earlier else each for name, each in later.items()}
+
+
+def find_totals(rows: pl.DataFrame, earlier: Mapping[str, Tally] | None, *, is_scoring: bool) -> Skipped:
+    """`rows` end the table, and none is empty. `earlier` has the figures of any batches before them.
+
+    In a table to be scored, a row must also hold something that its patients do not, since one may be average.
+    """
+    if rows.height < 2:
+        return Skipped([], [])
+    last = rows.tail(3)
+    filled = [name for name in rows.columns[1:] if last[name].count()]
+    names = list(dict.fromkeys([*rows.columns[1 : _FIRST_COLUMNS + 1], *filled[:_FILLED_COLUMNS]]))
+    names.sort(key=rows.columns.index)
+    subtotals = find_subtotals(rows, names) if earlier is None else []
+    if subtotals:
+        rows = rows.filter(~rows.to_series().is_in(subtotals))
+    foot = _foot(rows, names, earlier, is_scoring=is_scoring)
+    return Skipped(sorted([*subtotals, *foot.totals]), foot.footnotes)
+
+
+def _foot(rows: pl.DataFrame, names: list[str], earlier: Mapping[str, Tally] | None, *, is_scoring: bool) -> Skipped:
+    """The longest run of last rows in which none is a patient."""
+    tail = Part(rows.tail(SAMPLE_ROWS), names)
+    whole = tail if rows.height == tail.height else Part(rows, names)
+    for first in _odd_rows(tail):
+        tallies: dict[str, Tally] = {}
+        found = Skipped([], [])
+        for place in range(first, tail.height):
+            if _is_footnote(tail, place, first, rows):
+                found.footnotes.append(tail.lines[place])
+                continue
+            tallies = tallies or _tallies_above(whole, whole.height - tail.height + first, earlier)
+            is_labelled = bool(found.totals) and tail.label(place, first)  # such as "IQR" or "95% CI" under "Mean"
+            if not (is_labelled or _is_summary(tail, place, first, tallies, is_scoring=is_scoring)):
+                break
+            found.totals.append(tail.lines[place])
+        else:
+            return found
+    return Skipped([], [])
+
+
+def _tallies_above(whole: Part, end: int, earlier: Mapping[str, Tally] | None) -> dict[str, Tally]:
+    if earlier is None:
+        return whole.tallies(0, end)
+    return {
+        name: each.followed_by(whole.columns[name].tally(0, end))
+        for name, each in earlier.items()
+        if name in whole.columns
+    }
+
+
+def _odd_rows(tail: Part) -> Iterator[int]:
+    """The last rows that have something which no row above has. This spares a long table the adding up."""
+    places = np.arange(max(1, tail.height - FOOT_ROWS), tail.height)
+    is_odd = np.zeros(len(places), bool)
+    for column in tail.columns.values():
+        values, is_filled = column.numbers, column.is_filled
+        is_word = is_filled & np.isnan(values)
+        for sign in (~is_filled, is_word, np.isfinite(values), values % 1 > 0):
+            if sign.any():
+                is_odd |= places == sign.argmax()
+        is_odd |= values[places] > 1.5 * np.fmax.accumulate(np.abs(values))[places - 1]
+    for place, odd in zip(places.tolist(), is_odd, strict=True):
+        if odd or tail.height <= FOOT_ROWS or _starts_anew(tail, place):
+            yield place
+
+
+def _starts_anew(tail: Part, place: int) -> bool:
+    """Whether the row follows an empty one, or its first cell is words that could be a label."""
+    name, cell = next(
+        ((name, each.text[place]) for name, each in tail.columns.items() if each.is_filled[place]), ("", "")
+    )
+    if tail.lines[place] > tail.lines[place - 1] + 1 or _SUM_WORD.fullmatch(cell):
+        return True
+    return bool(cell) and (tail.columns[name].has_digit[place] != tail.columns[name].has_digit[:place]).all()
+
+
+def _is_footnote(tail: Part, place: int, end: int, rows: pl.DataFrame) -> bool:
+    row = tail.row(place)
+    if len(row) != 1 or rows.width <= 3:
+        return False
+    ((name, words),) = row.items()
+    others = rows.row(rows.height - tail.height + place)[1:]
+    if sum(cell is not None and bool(str(cell).strip()) for cell in others) > 1:  # in the columns not looked at
+        return False
+    is_sentence = " " in words and not tail.columns[name].text[:end].str.contains(" ", literal=True).any()
+    is_set_apart = tail.lines[end] > tail.lines[end - 1] + 1 and words.count(" ") >= 4
+    return is_sentence or is_set_apart or words.startswith("```")
+
+
+def _is_summary(tail: Part, place: int, end: int, tallies: dict[str, Tally], *, is_scoring: bool) -> bool:
+    row, label = tail.row(place), tail.label(place, end)
+    if not row:
+        return False
+    formulas = [cell for cell in row.values() if _FORMULA.fullmatch(cell)]
+    if (formulas and len(formulas) >= len(row) - 1) or _is_called_a_sum(tail, place, end):
+        return True
+    found = agreement(row, tallies, tallies)
+    chance = found.chance
+    if tail.gaps(place, 0, end):
+        chance /= end + 1
+    if label:
+        chance /= max(end + 1, 1000)
+    if is_scoring and not label and not _has_impossible_number(tail, place, end):
+        return False
+    return found.holds and chance < UNLIKELY
+
+
+def _is_called_a_sum(tail: Part, place: int, end: int) -> bool:
+    """Whether the row is labelled as a total, and is one: "Total" may also be a kind of operation."""
+    (name, words), *others = tail.row(place).items()
+    if not _SUM_WORD.fullmatch(words) or (tail.columns[name].text[:end] == words).any():
+        return False
+    if not all(is_number(cell) or is_blank(cell) for _, cell in others):
+        return False
+    return bool(tail.label(place, end)) or (end > 2 and _exceeds_every_patient(tail, place, end))
+
+
+def _exceeds_every_patient(tail: Part, place: int, end: int) -> bool:
+    return any(
+        column.numbers[place] > 2 * np.fmax.reduce(column.numbers[:end], initial=1) for column in tail.columns.values()
+    )
+
+
+def _has_impossible_number(tail: Part, place: int, end: int) -> bool:
+    """A number far above every patient's, or a fraction among whole numbers."""
+    fractions = (column.numbers % 1 > 0 for column in tail.columns.values())
+    return _exceeds_every_patient(tail, place, end) or any(each[place] and not each[:end].any() for each in fractions)
