@@ -87,7 +87,13 @@ def test_the_file_holds_no_patients_row_and_no_path(fit, training, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda document, _: document.update(format=2), "format 2.*Upgrade"),
+        (lambda document, _: document.update(format=3), "format 3.*Upgrade"),
+        (lambda document, _: document["card"].update(thresholds=[0.5]), "not as it was saved"),
+        (lambda document, _: document["recipe"]["codings"].reverse(), "damaged"),
+        (lambda document, _: document["recipe"]["plan"]["reading"].update(decimal=","), "not as it was saved"),
+        (lambda document, _: document.update(format=1), "not as it was saved"),
+        (lambda document, _: document.pop("digest"), "not as it was saved"),
+        (tree_array("cover", lambda cover: cover + 1), "not as it was saved"),
         (lambda document, _: document.pop("card"), "damaged"),
         (lambda document, _: document["function"].update(part="eval"), "damaged"),
         (lambda document, _: document["function"]["calibrators"][0].update(intercept=3.0), "check cases"),
@@ -120,6 +126,11 @@ def test_a_flipped_byte_or_a_cut_never_changes_a_risk_silently(model_file, share
         assert "changed.rarecast" in str(error)
     else:
         np.testing.assert_array_equal(changed.risk(changed.background), read_model(model_file).risk(changed.background))
+
+
+def test_a_file_that_was_only_unpacked_and_packed_again_opens(model_file, tmp_path):
+    repacked = rewritten(model_file, tmp_path / "repacked.rarecast", lambda *_: None)
+    assert read_model(repacked).card == read_model(model_file).card
 
 
 def test_a_missing_model_and_a_table_in_its_place_are_named(tmp_path, training):

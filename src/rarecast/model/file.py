@@ -1,5 +1,6 @@
 """The model file: a zip of one JSON document and plain arrays. Reading it runs no code."""
 
+import hashlib
 import io
 import json
 import math
@@ -20,7 +21,7 @@ from rarecast.recipe.recipe import Recipe
 
 __all__ = ["FORMAT", "MODEL_FILE", "model_path", "read_model", "save_model"]
 
-FORMAT = 1
+FORMAT = 2
 MODEL_FILE = "model.rarecast"
 
 _DOCUMENT = "model.json"
@@ -29,6 +30,7 @@ _MOST_DOCUMENT_BYTES = 100_000_000
 _MOST_ARRAYS = 200_000
 # Real arrays shrink to a few per cent at best. Past this allowance, a file that shrank further is a zip bomb.
 _FREE_BYTES, _MOST_SHRINKAGE = 50_000_000, 100
+_FIRST_WITH_DIGEST = 2  # format
 _CHECK_CASES = 8
 _TOLERANCE = 1e-7
 
@@ -63,7 +65,7 @@ def save_model(saved: SavedModel, path: Path) -> None:
 
     cases = synthetic_rows(saved.card.profiles, _CHECK_CASES, blanks=False, seed=1)
     cases[-2, ::2] = cases[-1, 1::2] = np.nan
-    document = {
+    document: dict[str, Any] = {
         "format": FORMAT,
         "holds_patient_rows": saved.holds_rows,
         "card": saved.card.model_dump(),
@@ -72,6 +74,7 @@ def save_model(saved: SavedModel, path: Path) -> None:
         "background": put(saved.background),
         "check_cases": {"x": put(cases), "risk": put(saved.risk(cases))},
     }
+    document["digest"] = _digest(document, {name: _digest_of(content) for name, content in arrays.items()})
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in {_DOCUMENT: json.dumps(document, indent=1).encode(), **arrays}.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
@@ -111,11 +114,16 @@ def _unpack(archive: zipfile.ZipFile, size: int) -> SavedModel:
         with archive.open(entry) as member:
             return member.read(entry.file_size)
 
+    digests: dict[str, str] = {}
+
     def get(name: str) -> NDArray:
-        return _array(content(name))
+        stored = content(name)
+        digests[name] = _digest_of(stored)
+        return _array(stored)
 
     document = json.loads(content(_DOCUMENT))
     _check_format(document["format"])
+    stated = document.pop("digest", None)
     saved = SavedModel(
         function=from_plain(document["function"], get),
         recipe=Recipe.model_validate(document["recipe"]),
@@ -124,7 +132,21 @@ def _unpack(archive: zipfile.ZipFile, size: int) -> SavedModel:
     )
     check_structure(saved)
     _verify(saved, get(document["check_cases"]["x"]), get(document["check_cases"]["risk"]))
+    if (stated or document["format"] >= _FIRST_WITH_DIGEST) and stated != _digest(document, digests):
+        raise _RefusedError(
+            "is not as it was saved: its codings, its threshold or another part is damaged or was changed. "
+            "Copy it again from its study. For another threshold, run the study again."
+        )
     return saved
+
+
+def _digest(document: dict[str, Any], array_digests: dict[str, str]) -> str:
+    """Fingerprint all that the file holds. The check cases start from coded values, so they test only the function."""
+    return _digest_of(json.dumps([document, sorted(array_digests.items())]).encode())
+
+
+def _digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def _check_size(unpacked: int, packed: int) -> None:
@@ -137,7 +159,7 @@ def _check_format(version: Any) -> None:
         raise _RefusedError(
             f"has format {version}, which is newer than this rarecast reads (format {FORMAT}). Upgrade rarecast."
         )
-    if version != FORMAT:
+    if version not in range(1, FORMAT + 1):
         raise ValueError("no such format")
 
 
