@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 import rarecast
 from rarecast.compare import queue, workers
-from rarecast.errors import OUT_OF_TIME
+from rarecast.errors import OUT_OF_TIME, InputError
 from rarecast.results import results_json
 from rarecast.simulate import OUTCOME, simulate
 
@@ -139,7 +139,7 @@ def cluster(tmp_path):
     try:
         with distributed.Client(scheduler_file=where[1], timeout=90, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=90)
-            yield client.scheduler.address, processes[1:]
+            yield client.scheduler.address, processes
     finally:
         for process in processes:
             process.kill()
@@ -147,9 +147,33 @@ def cluster(tmp_path):
 
 
 def test_a_cluster_gives_the_same_numbers_also_when_a_worker_is_killed(alone, cluster, monkeypatch):
-    address, (first, _) = cluster
+    address, (_, first, _) = cluster
     assert results_json(rarecast.run(TABLE, cluster=address, **GRID).results) == alone
     monkeypatch.setattr("rarecast.compare.progress.Progress.advance", lambda *_: first.kill())
     assert results_json(rarecast.run(TABLE, cluster=address, **GRID).results) == alone
     time.sleep(0.1)
     assert first.poll() == -signal.SIGKILL
+
+
+def test_a_lost_scheduler_gets_a_message(cluster, monkeypatch):
+    address, (scheduler, *_) = cluster
+    monkeypatch.setattr("rarecast.compare.progress.Progress.advance", lambda *_: scheduler.kill())
+    with pytest.raises(InputError, match="scheduler was lost"):
+        rarecast.run(TABLE, cluster=address, **GRID)
+
+
+def test_a_cluster_without_workers_says_so_and_is_still_watched(cluster, monkeypatch):
+    address, (scheduler, *others) = cluster
+    for worker in others:
+        worker.kill()
+    said = []
+
+    def say(_, message):
+        said.append(message)
+        if "no workers" in message:
+            scheduler.kill()
+
+    monkeypatch.setattr("rarecast.compare.progress.Progress.say", say)
+    with pytest.raises(InputError, match="scheduler was lost"):
+        rarecast.run(TABLE, cluster=address, **GRID)
+    assert f"dask worker {address}" in said[-1]

@@ -3,18 +3,19 @@
 import json
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import file_digest
 from itertools import count
 from pathlib import Path
-from tempfile import mkdtemp
 
+from rarecast.api.leftovers import abandoned, own_mark
 from rarecast.errors import InputError
 
 __all__ = ["check_folder", "staged", "writing"]
 
 _RECORD = ".rarecast-files.json"  # the digest of each file that was written here
 _STAGING = ".rarecast-staging-"
+_MOVES = "moves.json"  # in a staging folder, so that the next run can undo what a kill cut short
 
 
 @contextmanager
@@ -34,6 +35,7 @@ def check_folder(folder: Path, names: Collection[str], *, inputs: Collection[Pat
     """Before any work: the folder can be written, and the `names` will replace nothing that is someone else's."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a folder for the output.")
+    _remove_leftovers(folder)
     for name in names:
         path = folder / name
         if any(path.exists() and each.exists() and path.samefile(each) for each in inputs):
@@ -43,7 +45,7 @@ def check_folder(folder: Path, names: Collection[str], *, inputs: Collection[Pat
             raise InputError(f"{path} exists and was not written by rarecast. Move it, or choose another folder.")
     nearest_existing = next(each for each in (folder.absolute(), *folder.absolute().parents) if each.exists())
     with writing(folder):
-        Path(mkdtemp(prefix=_STAGING, dir=nearest_existing)).rmdir()
+        _new_staging(nearest_existing).rmdir()
 
 
 @contextmanager
@@ -55,13 +57,35 @@ def staged(folder: Path, names: Collection[str]) -> Iterator[Path]:
     """
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        staging = Path(mkdtemp(prefix=_STAGING, dir=folder))
+        _remove_leftovers(folder)
+        staging = _new_staging(folder)
         try:
             (new := staging / "new").mkdir()
             yield new
             _publish(new, folder, staging / "old", names)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
+
+
+def _new_staging(folder: Path) -> Path:
+    (staging := folder / f"{_STAGING}{own_mark()}").mkdir()
+    return staging
+
+
+def _remove_leftovers(folder: Path) -> None:
+    """Remove the staging folders of killed runs. One that was killed among its last moves holds earlier results."""
+    for staging in abandoned(folder, f"{_STAGING}*"):
+        if (staging / "new" / _RECORD).exists():  # the record is the last to move
+            with writing(folder):
+                _undo(_planned_moves(staging, folder))
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _planned_moves(staging: Path, folder: Path) -> list[tuple[Path, Path]]:
+    with suppress(OSError, ValueError, TypeError):  # without the whole list, no move was made
+        moves = [(folder / source, folder / target) for source, target in json.loads((staging / _MOVES).read_bytes())]
+        return [move for move in moves if all(folder.resolve() in path.resolve().parents for path in move)]
+    return []
 
 
 def _publish(new: Path, folder: Path, old: Path, names: Collection[str]) -> None:
@@ -79,6 +103,7 @@ def _publish(new: Path, folder: Path, old: Path, names: Collection[str]) -> None
                 spare = (path.with_name(f"{path.stem}.kept-{number}{path.suffix}") for number in count(1))
                 moves.append((path, next(each for each in spare if not each.exists())))
     moves += [(new / name, folder / name) for name in (*written, _RECORD)]
+    (new.parent / _MOVES).write_text(json.dumps([[str(path.relative_to(folder)) for path in move] for move in moves]))
     _move_all_or_none(moves)
 
 
@@ -88,10 +113,14 @@ def _move_all_or_none(moves: list[tuple[Path, Path]]) -> None:
             target.parent.mkdir(parents=True, exist_ok=True)
             source.replace(target)
     except BaseException:
-        for source, target in reversed(moves):
-            if target.exists() and not source.exists():
-                target.replace(source)
+        _undo(moves)
         raise
+
+
+def _undo(moves: list[tuple[Path, Path]]) -> None:
+    for source, target in reversed(moves):
+        if target.exists() and not source.exists():
+            target.replace(source)
 
 
 def _written_earlier(folder: Path) -> dict[str, str]:

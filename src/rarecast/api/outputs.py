@@ -1,9 +1,11 @@
 """The files of a finished study."""
 
-import os
+import json
 from pathlib import Path
 
+from rarecast.api.earlier import with_earlier_paper
 from rarecast.api.package import package
+from rarecast.api.paths import PLACES, with_shared_paths
 from rarecast.api.study_tables import StudyTables
 from rarecast.calculator.page import calculator_html
 from rarecast.figures.picture import styled
@@ -28,6 +30,7 @@ OUTPUT_NAMES = (
     "model.rarecast",
     "calculator.html",
     "predictions.csv",
+    PLACES,
 )
 
 
@@ -62,11 +65,9 @@ def write_figures(report: Report, staging: Path) -> None:
 
 
 def write_spec(spec: Spec, staging: Path, destination: Path) -> None:
-    """A file in the project that holds the output folder gets a relative path, so the project can be moved."""
-    home = destination.resolve()
-
-    def from_home(name: str) -> str:
-        path = Path(name).resolve()
-        return Path(os.path.relpath(path, home) if home.parent in path.parents else path).as_posix()
-
-    (staging / "study.toml").write_text(study_text(spec.with_paths(from_home)), encoding="utf-8")
+    """Write study.toml, with paths that start at `destination` and any [paper] text that is there already."""
+    spec = with_earlier_paper(spec, destination).model_copy(update={"out": None})
+    shared, places = with_shared_paths(spec, destination)
+    (staging / "study.toml").write_text(study_text(shared), encoding="utf-8")
+    if places:
+        (staging / PLACES).write_text(json.dumps(places, indent=1))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rarecast.api.folder import staged
-from rarecast.api.request import read_study
+from rarecast.api.request import read_paper
 from rarecast.api.study import Studies, Study, folder_names
 from rarecast.results import read_results
 
@@ -47,7 +47,7 @@ def _opened(home: Path, paper: dict[str, Any] | None) -> Study:
 
 
 def _paper(path: Path) -> dict[str, Any] | None:
-    return read_study(path, {}).paper.model_dump() if path.is_file() else None
+    return read_paper(path).model_dump() if path.is_file() else None
 
 
 def _outcomes(path: Path) -> list[str]:

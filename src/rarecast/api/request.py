@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rarecast.api.paths import with_private_paths
 from rarecast.errors import InputError
+from rarecast.spec.paper import PaperSpec
 from rarecast.spec.study import Spec, checked
-from rarecast.spec.toml import parse_study
+from rarecast.spec.toml import check_depth, parse_study, parse_toml
 from rarecast.tables.read import Data
 from rarecast.tables.text_file import encoding_of
 
-__all__ = ["Request", "read_study", "request_of"]
+__all__ = ["Request", "read_paper", "read_study", "request_of"]
 
 _MOST_BYTES = 10_000_000
 
@@ -33,6 +35,7 @@ class Request:
 def request_of(source: Data, settings: Mapping[str, Any]) -> Request:
     given = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in settings.items()}
     given = {key: value for key, value in given.items() if value is not None}
+    check_depth(given, "A setting")
     study_file = None
     if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".toml":
         study_file = Path(source).expanduser()
@@ -51,6 +54,17 @@ def request_of(source: Data, settings: Mapping[str, Any]) -> Request:
 
 
 def read_study(path: Path, overrides: Mapping[str, Any]) -> Spec:
+    return with_private_paths(parse_study(_text_of(path), path, overrides), path.parent)
+
+
+def read_paper(path: Path) -> PaperSpec:
+    """A study file's [paper], whatever else the file says."""
+    given = parse_toml(_text_of(path), str(path)).get("paper", {})
+    paper: PaperSpec = checked(PaperSpec, given if isinstance(given, dict) else {}, source=f"{path}, [paper]")
+    return paper
+
+
+def _text_of(path: Path) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(_MOST_BYTES + 1)
@@ -58,4 +72,4 @@ def read_study(path: Path, overrides: Mapping[str, Any]) -> Spec:
         raise InputError(f"{path} cannot be opened: {error.strerror}.") from error
     if len(content) > _MOST_BYTES or (encoding := encoding_of(content)) is None:
         raise InputError(f"{path.name} is not a study file. Save it as UTF-8 text of under 10 MB.")
-    return parse_study(content.decode(encoding).removeprefix("\ufeff"), path, overrides)
+    return content.decode(encoding).removeprefix("\ufeff")

@@ -10,6 +10,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from rarecast.api.bar import Bar
+from rarecast.api.earlier import DEMO_TABLE, refuse_other_study, subject_of, with_earlier_paper
 from rarecast.api.folder import check_folder, writing
 from rarecast.api.outputs import OUTPUT_NAMES
 from rarecast.api.request import Request, request_of
@@ -20,10 +21,10 @@ from rarecast.cohort.build import build_cohorts
 from rarecast.cohort.cohort import Cohort
 from rarecast.compare.candidates import Foreign
 from rarecast.compare.checkpoint import Checkpoints
+from rarecast.compare.cluster import connected
 from rarecast.compare.contest import rows_of
 from rarecast.compare.progress import Progress
 from rarecast.compare.queue import Queue
-from rarecast.compare.workers import connected
 from rarecast.errors import InputError
 from rarecast.simulate import OUTCOME, simulate
 from rarecast.study import conduct
@@ -32,7 +33,6 @@ from rarecast.tables.read import Data
 __all__ = ["demo", "run"]
 
 _FITS = ".rarecast-fits"
-_DEMO_TABLE = "simulated_cohort.csv"
 
 
 def run(
@@ -52,7 +52,7 @@ def demo(*, quiet: bool = False, **settings: Any) -> Study | Studies:
     """A whole study of a simulated cohort. With `out=`, the cohort is written there too."""
     table = simulate().table
     request = request_of(table, {"outcome": OUTCOME, **settings})
-    return _run(request, None, Foreign(), quiet=quiet, simulated={_DEMO_TABLE: table.write_csv()})
+    return _run(request, None, Foreign(), quiet=quiet, simulated={DEMO_TABLE: table.write_csv()})
 
 
 def _run(
@@ -73,6 +73,12 @@ def _run(
         progress = Progress() if quiet else stack.enter_context(Bar())
         stack.enter_context(threadpool_limits(1))  # the queue owns the cores, and sums keep one order
         cohorts = build_cohorts(spec, request.frame, frames)
+        if out is not None:
+            summaries = [cohort.summary for cohort in cohorts]
+            refuse_other_study(out, subject_of(summaries, data=spec.data, sheet=spec.sheet, simulated=bool(simulated)))
+            spec = with_earlier_paper(spec, out)
+            if spec.paper != request.spec.paper:
+                progress.say(f"The [paper] text in {out / 'study.toml'} is kept. Edit it there.")
         client = stack.enter_context(connected(spec.cluster)) if spec.cluster else None
         studies = {}
         for cohort in cohorts:
@@ -81,7 +87,7 @@ def _run(
             finished = conduct(cohort, spec, queue, foreign, simulated=simulated is not None)
             if simulated and out is not None:
                 finished = replace(
-                    finished, spec=finished.spec.model_copy(update={"data": os.fspath(out / _DEMO_TABLE)})
+                    finished, spec=finished.spec.model_copy(update={"data": os.fspath(out / DEMO_TABLE)})
                 )
             studies[cohort.outcome] = Study(finished.results, finished, simulated)
         result = Studies(studies, spec) if len(studies) > 1 else next(iter(studies.values()))

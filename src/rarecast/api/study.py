@@ -11,6 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
+from rarecast.api.earlier import Subject, data_in, refuse_other_study, subject_of
 from rarecast.api.folder import check_folder, staged
 from rarecast.api.load import Model, load
 from rarecast.api.outputs import OUTPUT_NAMES, write_findings, write_report, write_spec
@@ -67,9 +68,11 @@ class Study(StudyTables, Reported):
         return study_summary(self.results)
 
     def save(self, folder: str | os.PathLike[str], *, inputs: Collection[Path] = ()) -> None:
-        """All the study's files. Nothing of anyone else's in the folder is replaced."""
+        """All the study's files. Nothing of anyone else's in the folder is replaced, nor any other study."""
         target = Path(folder).expanduser()
         check_folder(target, OUTPUT_NAMES, inputs=inputs)
+        source = self._source if isinstance(self._source, Path) else self._source.spec
+        refuse_other_study(target, _subject([self.results], source))
         with staged(target, OUTPUT_NAMES) as staging:
             self.write_findings(staging, target)
             self.write_report(staging)
@@ -124,6 +127,7 @@ class Studies(Mapping[str, Study], Reported):
         """A folder for each outcome, and a summary above them."""
         target = Path(folder).expanduser()
         check_folder(target, OUTPUT_NAMES, inputs=inputs)
+        refuse_other_study(target, _subject([study.results for study in self.values()], self._source))
         with staged(target, OUTPUT_NAMES) as staging:
             self.write_report(staging)
             for name, study in self._by_folder.items():
@@ -159,6 +163,15 @@ def folder_names(outcomes: Collection[str]) -> list[str]:
     names = [re.sub(r"[^\w-]+", "_", outcome).strip("_")[:60] or "outcome" for outcome in outcomes]
     distinct = len({name.casefold() for name in names} - {"figures"}) == len(names)
     return names if distinct else [f"{number}_{name}" for number, name in enumerate(names, 1)]
+
+
+def _subject(results: list[Results], source: Spec | Path) -> Subject:
+    return subject_of(
+        [each.cohort for each in results],
+        data=data_in(source) if isinstance(source, Path) else source.data,
+        sheet=results[0].design.settings.get("sheet"),
+        simulated=results[0].simulated,
+    )
 
 
 def _copy_spec(home: Path, staging: Path, destination: Path) -> None:

@@ -1,11 +1,14 @@
 """The command line: flags to a spec, and problems to one message and an exit status."""
 
 import atexit
+import errno
 import gc
 import io
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NoReturn, TextIO
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -15,6 +18,7 @@ from rarecast.errors import InputError
 __all__ = ["app", "main"]
 
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000  # at Python's 700, imports and figures spend half a second in the collector
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def _version() -> str:
@@ -56,11 +60,31 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # on Windows, a file or a pipe may have no "≥"
     try:
         app(arguments, exit_on_error=False, print_error=False)
+        if sys.stdout:
+            sys.stdout.flush()  # a full disk may show only now
     except (InputError, CycloptsError) as error:
-        print(f"rarecast: {error}", file=sys.stderr)
-        sys.exit(2)
+        _stop(str(error), 2)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        _stop(f"Cannot write to {error.filename or 'the output'}: {error.strerror}. Make room, and run it again.", 2)
     except KeyboardInterrupt:
-        print("rarecast: stopped. Earlier results are unchanged, and the same command resumes.", file=sys.stderr)
-        sys.exit(130)
+        _stop("stopped. Earlier results are unchanged, and the same command resumes.", 130)
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    with suppress(OSError):
+        print(f"rarecast: {message}", file=sys.stderr)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            _discard(stream)
+    sys.exit(status)
+
+
+def _discard(stream: TextIO) -> None:
+    """Otherwise the interpreter tries the stream again as it exits, and reports that failure too."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 from joblib import Parallel, delayed
 
 from rarecast.compare.checkpoint import Checkpoints
+from rarecast.compare.cluster import on_cluster
 from rarecast.compare.progress import Progress
 from rarecast.compare.task import Done, Task
-from rarecast.compare.workers import affordable_jobs, in_processes, in_threads, on_cluster
+from rarecast.compare.workers import affordable_jobs, in_processes, in_threads
 from rarecast.methods.fold import Rows
 
 __all__ = ["Queue"]
@@ -68,7 +69,7 @@ class Queue:
 
     def _start(self, tasks: list[Task], work: float, jobs: int) -> Iterable[tuple[int, Done]]:
         if self.client is not None:
-            return on_cluster(self.client, self.data, tasks)
+            return on_cluster(self.client, self.data, tasks, self.progress.say)
         searching = sum(task.work for task in tasks if task.plan.search and task.plan.search.folds)
         is_long = work > _WORK_FOR_PROCESSES or searching > _SEARCH_WORK_FOR_PROCESSES
         if jobs > 1 and len(tasks) > 1 and is_long and self.data.x.size <= _MOST_CELLS_FOR_PROCESSES:

@@ -1,29 +1,26 @@
-"""Where tasks run: this process's threads, worker processes, or the user's Dask cluster."""
+"""Where tasks run: this process's threads, or worker processes."""
 
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
 from copy import deepcopy
 from functools import cache
 from threading import Lock
-from typing import Any
 
 from joblib import Parallel, cpu_count, delayed
 from joblib.externals.loky import process_executor
 from threadpoolctl import threadpool_limits
 
 from rarecast.compare.task import Done, Task, perform
-from rarecast.errors import InputError
 from rarecast.methods.fold import Rows
 from rarecast.methods.libraries import import_libraries
 from rarecast.methods.memo import Memo
 
-__all__ = ["affordable_jobs", "connected", "in_processes", "in_threads", "on_cluster"]
+__all__ = ["DIED", "Finished", "affordable_jobs", "in_processes", "in_threads", "in_worker"]
 
 Finished = Iterator[tuple[int, Done]]
 
-_DIED = "Its worker process died, most likely for lack of memory."
+DIED = "Its worker process died, most likely for lack of memory."
 _IMPORTING = Lock()
 _OWN_ROWS = Memo(keep=1)
 _FOLDS_KEPT = 2  # tasks come fold by fold, so only the last ones are wanted again
@@ -59,7 +56,7 @@ def in_processes(data: Rows, tasks: Sequence[Task], jobs: int) -> Finished:
         try:
             yield from _pool(data, {place: task}, jobs)
         except BrokenExecutor:
-            yield place, Done("failed", _DIED)
+            yield place, Done("failed", DIED)
 
 
 def _pool(data: Rows, tasks: dict[int, Task], jobs: int) -> Finished:
@@ -71,45 +68,11 @@ def _pool(data: Rows, tasks: dict[int, Task], jobs: int) -> Finished:
 
 def _on_copies(data: Rows, place: int, task: Task) -> tuple[int, Done]:
     """joblib lends large arrays as temporary files. If a worker keeps one, it waits a second and leaves the file."""
-    return _in_worker(_OWN_ROWS.get(data.key, lambda: deepcopy(data)), place, deepcopy(task))
+    return in_worker(_OWN_ROWS.get(data.key, lambda: deepcopy(data)), place, deepcopy(task))
 
 
-@contextmanager
-def connected(address: str) -> Iterator[Any]:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise InputError('A cluster needs Dask: install rarecast with its "cluster" extra.') from error
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}. Start one with `dask scheduler`.") from error
-    with client:
-        yield client
-
-
-def on_cluster(client: Any, data: Rows, tasks: Sequence[Task]) -> Finished:
-    """The rows go to each worker once. Dask itself gives a dead worker's tasks to another."""
-    from distributed import KilledWorker, as_completed
-
-    # A task's result, unlike scattered data, can be made again if every worker that held it dies.
-    rows = client.submit(_same, data, key=f"rows-{data.key}")
-    futures = {
-        client.submit(_in_worker, rows, place, task, priority=-place, pure=False): place
-        for place, task in enumerate(tasks)
-    }
-    for future in as_completed(futures, loop=client.loop):
-        try:
-            yield future.result()
-        except KilledWorker:
-            yield futures[future], Done("failed", _DIED)
-
-
-def _same(data: Rows) -> Rows:
-    return data
-
-
-def _in_worker(data: Rows, place: int, task: Task) -> tuple[int, Done]:
+def in_worker(data: Rows, place: int, task: Task) -> tuple[int, Done]:
+    """Perform a task in another process, which keeps its last prepared fold."""
     with _IMPORTING:  # a cluster's worker may have several threads
         import_libraries([task.plan], data.classes)
     return place, perform(data, task, _worker_memory().get(data.key, lambda: Memo(keep=1)))

@@ -9,20 +9,41 @@ from rarecast.errors import InputError
 from rarecast.spec.study import MACHINE_KEYS, Spec, checked
 from rarecast.spec.threshold import ThresholdSpec
 
-__all__ = ["FORMAT", "is_table", "parse_study", "study_text"]
+__all__ = ["FORMAT", "check_depth", "is_table", "parse_study", "parse_toml", "study_text"]
 
 FORMAT = 1
+
+_MOST_LEVELS = 20
+_TOO_DEEP = "has lists or tables nested more deeply than any setting is. Look for stray brackets or dots."
+
+
+def parse_toml(text: str, source: str) -> dict[str, Any]:
+    try:
+        given = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except ValueError as error:  # also a number with thousands of digits
+        hint = " Write a Windows path with / or in single quotes." if "\\" in text else ""
+        raise InputError(
+            f"{source} is not valid TOML: {error}. Look there for curly quotes or other stray characters.{hint}"
+        ) from error
+    except RecursionError as error:
+        raise InputError(f"{source} {_TOO_DEEP}") from error
+    check_depth(given, source)
+    return given
+
+
+def check_depth(given: Mapping[str, Any], source: str) -> None:
+    """Refuse settings that are nested too deeply to be checked, or shown in a message."""
+    level: list[Any] = [given]
+    for _ in range(_MOST_LEVELS):
+        inner = (each.values() if isinstance(each, Mapping) else each for each in level)
+        level = [value for values in inner for value in values if isinstance(value, dict | list)]
+    if level:
+        raise InputError(f"{source} {_TOO_DEEP}")
 
 
 def parse_study(text: str, path: Path, overrides: Mapping[str, Any]) -> Spec:
     """The file's paths start at its own folder, and those in `overrides` at the working folder."""
-    try:
-        given = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
-    except tomllib.TOMLDecodeError as error:
-        hint = " Write a Windows path with / or in single quotes." if "\\" in text else ""
-        raise InputError(
-            f"{path.name} is not valid TOML: {error}. Look there for curly quotes or other stray characters.{hint}"
-        ) from error
+    given = parse_toml(text, path.name)
     if (version := given.pop("format", FORMAT)) != FORMAT:
         raise InputError(
             f"{path.name} has format {version!r}, and this rarecast reads format {FORMAT}. Upgrade rarecast."
