@@ -74,7 +74,7 @@ def test_a_row_that_could_be_a_patient_is_skipped_in_a_study_but_scored(tmp_path
 def test_a_whole_foot_is_counted_in_one_note_and_can_be_kept(tmp_path):
     rows = patients(150)
     foot = [summary(rows, each, each.title()) for each in FIGURES]
-    path = saved(tmp_path, [*rows, [], *foot, ["IQR", "40-75", "4-8", "", "", ""], ["Figures from the ward book"]])
+    path = saved(tmp_path, [*rows, [], *foot, ["IQR", "40-75", "4-8", "70-95", "", ""], ["Figures from the ward book"]])
     table = read_table(path, Reading())
     assert (table.height, heights(path, skip_totals=False)) == (150, (158, 158))
     assert "7 rows (153, 154, 155, 156, 157, ...)" in table.notes[0]
@@ -164,3 +164,20 @@ def test_no_visit_is_taken_for_a_subtotal_of_its_patients_others(tmp_path_factor
         rows += [[*own, 70, "clinic"], [*own, 90, "clinic"], [*own, rng.choice([75, 80]), ""]]
     path = saved(tmp_path_factory.mktemp("t"), rows, ["id", "years", "height", "weight", "pulse", "place"])
     assert heights(path) == (120, 120)
+
+
+def test_figures_of_other_kinds_go_with_the_foot_that_they_stand_in(tmp_path):
+    rows = [[["North", "South"][number % 2], *row[1:]] for number, row in enumerate(patients(80))]
+    assert heights(saved(tmp_path, [*rows, summary(rows, "mean", "Mean"), ["SEM", 2.4, 0.3, 1.7, "", 0.04]])) == (
+        80,
+        80,
+    )
+    numbered = [[number, *row] for number, row in enumerate(rows)]
+    path = saved(tmp_path, [*numbered, [], ["Admitted", 17], ["Rate", "21%"]], ["id", *NAMES])
+    assert heights(path) == (80, 80)
+
+
+def test_medians_of_flags_go_with_their_sums_but_the_last_patient_stays(tmp_path):
+    rows = [["FM"[number % 2], *(int(number % each == 0) for each in (3, 5, 7))] for number in range(60)]
+    foot = [["", 0, 0, 0], ["", 20, 12, 9]]
+    assert heights(saved(tmp_path, [*rows, *foot], ["sex", "a", "b", "c"])) == (60, 60)

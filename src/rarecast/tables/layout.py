@@ -154,11 +154,11 @@ def _heading_notes(heading: Heading, top: list[Row], *, is_told: bool) -> Iterat
     if heading.end > heading.names_end:
         what = " and ".join(word for word, cells in [("labels", heading.labels), ("units", heading.units)] if cells)
         rows = list(range(heading.names_end + 1, heading.end + 1))
-        yield f"{_rows(rows)} read as {what or 'units'}, and no patient. `skip_labels = false` undoes this."
+        yield f"{_rows(rows)} skipped as {what or 'units'}. `skip_labels = false` undoes this."
 
 
 def totals_note(lines: list[int], what: str = "totals, averages or the like") -> str:
-    return f"{_rows(lines)} read as {what}, and no patient. `skip_totals = false` undoes this."
+    return f"{_rows(lines)} skipped as {what}. `skip_totals = false` undoes this."
 
 
 def _rows(lines: list[int]) -> str:
@@ -172,7 +172,7 @@ def _closing_notes(account: _Account, heading: Heading) -> Iterator[str]:
     if account.totals:
         yield totals_note(sorted(account.totals))
     if account.footnotes:
-        yield totals_note(account.footnotes, "a footnote")
+        yield totals_note(account.footnotes, "notes under the table")
     if account.repeats:
         yield f"rows that repeat the heading were skipped ({account.repeats:,}). `skip_labels = false` undoes this."
     subtotals = sum(line < account.last_line for line in account.totals)

@@ -53,19 +53,24 @@ class Part:
         """The cells that are not empty."""
         return {name: cell for name, column in self.columns.items() if (cell := column.text[place])}
 
+    def first_cell(self, place: int) -> tuple[str, str]:
+        """The first column that is not empty in this row, and its text."""
+        filled = ((name, column.text[place]) for name, column in self.columns.items() if column.is_filled[place])
+        return next(filled, ("", ""))
+
     def tallies(self, start: int, end: int) -> dict[str, Tally]:
         return {name: column.tally(start, end) for name, column in self.columns.items()}
 
     def label(self, place: int, end: int) -> str | None:
         """The row's first cell, if it is words where the rows before `end` have numbers or codes."""
-        name, cell = next(iter(self.row(place).items()), ("", ""))
+        name, cell = self.first_cell(place)
         if is_blank(cell) or is_number(cell):
             return None
         column = self.columns[name]
         filled = column.is_filled[:end].sum()
         among_numbers = np.isfinite(column.numbers[:end]).sum() >= 0.9 * filled
         among_codes = column.has_digit[:end].sum() == filled and not re.search(r"\d", cell)
-        return cell if filled and (among_numbers or among_codes) and not (column.text[:end] == cell).any() else None
+        return cell if (among_numbers or among_codes) and not (column.text[:end] == cell).any() else None
 
     def gaps(self, place: int, start: int, end: int) -> list[str]:
         """The columns that are empty in this row, and in none from `start` to `end`."""

@@ -106,7 +106,8 @@ def _without_totals(table: RawTable, reading: Reading, facts: GridFacts) -> RawT
     if facts.is_scoring or not reading.skip_totals or not table.columns:
         return table
     rows = pl.DataFrame({str(place): cells for place, cells in enumerate([table.lines, *table.columns.values()])})
-    if not (lines := find_totals(rows, None, is_scoring=False).totals):
+    found = find_totals(rows, None, is_scoring=False)
+    if not (lines := sorted([*found.totals, *found.footnotes])):
         return table
     kept = table.rows((~table.lines.is_in(lines)).arg_true())
     return replace(kept, notes=(*table.notes, f"{table.source}: {totals_note(lines)}"))

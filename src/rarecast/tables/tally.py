@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -91,6 +91,7 @@ class Agreement:
     matches: int = 0  # cells that equal their column's figure, where few patients have that value
     misses: int = 0
     chance: float = 1.0  # that a patient would match as well
+    is_possible: bool = False  # the cells equal their columns' figures, though many a patient's might too
 
     @property
     def holds(self) -> bool:
@@ -107,9 +108,9 @@ def agreement(
 ) -> Agreement:
     """How well the row's cells match the figures of `group`. Chance is judged from `patients`."""
     readings = {name: _readings(cell) for name, cell in row.items() if name in group}
-    best = Agreement()
+    best, is_possible = Agreement(), False
     for kind in kinds:
-        matches, misses, chance = 0, 0, 1.0
+        equals, matches, misses, chance = 0, 0, 0, 1.0
         for name, ways in readings.items():
             tally = group[name]
             figures = [tally.figures[each] for each in kind if each in tally.figures]
@@ -118,13 +119,15 @@ def agreement(
                 if ways and tally.count and not _continues_a_serial(ways[0][0], tally):
                     misses += 1
             elif not _continues_a_serial(equal[0][0], tally):
+                equals += 1
                 own = patients[name].chance_of(*equal[0])
                 if own <= _COMMON:
                     matches, chance = matches + 1, chance * own
         found = Agreement(matches, misses, chance)
+        is_possible = is_possible or (equals >= 2 and not misses)
         if found.holds and found.chance < best.chance:
             best = found
-    return best
+    return replace(best, is_possible=is_possible or best.holds)
 
 
 def _continues_a_serial(value: float, tally: Tally) -> bool:

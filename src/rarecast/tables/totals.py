@@ -13,20 +13,22 @@ import polars as pl
 from rarecast.tables.likeness import is_blank, is_number
 from rarecast.tables.part import SAMPLE_ROWS, Part
 from rarecast.tables.subtotals import find_subtotals
-from rarecast.tables.tally import UNLIKELY, Tally, agreement, numbers_in
+from rarecast.tables.tally import UNLIKELY, Agreement, Tally, agreement, numbers_in
 
 __all__ = ["FOOT_ROWS", "Skipped", "find_totals", "tallied"]
 
 FOOT_ROWS = 25
 
 _FIRST_COLUMNS, _FILLED_COLUMNS = 20, 40  # that are looked at, in a wide table
+_UNLIKELY_IN_A_STUDY = 1e-4  # which loses little with one average patient, where scoring owes each an answer
 _FORMULA = re.compile(r"=[\w.]+\(.*\$?(\b[A-Z]{1,3})\$?\d+:\$?\1\$?\d+.*", re.IGNORECASE)  # over a column's rows
-# Only a hint, for a table that is too short to rule out chance or whose totals are out of date.
+# Only hints, for a table that is too short or too coarse to rule out chance, or whose totals are out of date.
 _SUM_WORD = re.compile(
     r"(grand |sub-?)?(total[esti]?|totaal|sum(me|ma)?|som(me|a)?|gesamt|toplam|razem"
     r"|итого|всего|合计|合計|总计|합계)\W*",
     re.IGNORECASE,
 )
+_FIGURE_WORD = re.compile(r"(mean|average|m[eé]dian[ae]?|min(imum)?|max(imum)?)\W*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -65,21 +67,50 @@ def _foot(rows: pl.DataFrame, names: list[str], earlier: Mapping[str, Tally] | N
     """The longest run of last rows in which none is a patient."""
     tail = Part(rows.tail(SAMPLE_ROWS), names)
     whole = tail if rows.height == tail.height else Part(rows, names)
+    last = tail.height - 1
     for first in _odd_rows(tail):
-        tallies: dict[str, Tally] = {}
-        found = Skipped([], [])
-        for place in range(first, tail.height):
-            if _is_footnote(tail, place, first, rows):
-                found.footnotes.append(tail.lines[place])
-                continue
-            tallies = tallies or _tallies_above(whole, whole.height - tail.height + first, earlier)
-            is_labelled = bool(found.totals) and tail.label(place, first)  # such as "IQR" or "95% CI" under "Mean"
-            if not (is_labelled or _is_summary(tail, place, first, tallies, is_scoring=is_scoring)):
-                break
-            found.totals.append(tail.lines[place])
-        else:
+        if whole is not tail and first < last and not _stands_out(tail, last, first):
+            continue
+        tallies = _tallies_above(whole, whole.height - tail.height + first, earlier)
+        if found := _foot_from(first, tail, rows, tallies, is_scoring=is_scoring):
             return found
     return Skipped([], [])
+
+
+def _foot_from(
+    first: int, tail: Part, rows: pl.DataFrame, tallies: dict[str, Tally], *, is_scoring: bool
+) -> Skipped | None:
+    """The rows from `first` on, if none is a patient. Medians of codes prove little, but may stand beside sums."""
+    found, least_chance = Skipped([], []), 1.0
+    limit = UNLIKELY if is_scoring else _UNLIKELY_IN_A_STUDY
+    for place in range(first, tail.height):
+        figures = agreement(tail.row(place), tallies, tallies)
+        chance = _chance_of_a_patient(tail, place, first, figures, is_scoring=is_scoring)
+        is_labelled = _has_own_label(tail, place, first)
+        if chance >= limit and _is_footnote(tail, place, first, rows):
+            found.footnotes.append(tail.lines[place])
+            continue
+        fits_in = figures.is_possible and (is_labelled or bool(tail.gaps(place, 0, first)))
+        if not (chance < limit or fits_in or (is_labelled and least_chance < limit)):
+            return None
+        found.totals.append(tail.lines[place])
+        least_chance = min(least_chance, chance)
+    return found if least_chance < limit or not found.totals else None
+
+
+def _stands_out(tail: Part, place: int, end: int) -> bool:
+    return bool(tail.gaps(place, 0, end) or tail.label(place, end)) or _has_impossible_number(tail, place, end)
+
+
+def _has_own_label(tail: Part, place: int, end: int) -> bool:
+    """Whether the row starts with words that no patient has, such as "IQR" or "95% CI"."""
+    if tail.label(place, end):
+        return True
+    name, cell = tail.first_cell(place)
+    if is_blank(cell) or is_number(cell) or not tail.gaps(place, 0, end):
+        return False
+    above = tail.columns[name].text[:end]
+    return above.n_unique() <= end / 4 and not (above == cell).any()  # among names, a new word is a new patient
 
 
 def _tallies_above(whole: Part, end: int, earlier: Mapping[str, Tally] | None) -> dict[str, Tally]:
@@ -110,43 +141,46 @@ def _odd_rows(tail: Part) -> Iterator[int]:
 
 def _starts_anew(tail: Part, place: int) -> bool:
     """Whether the row follows an empty one, or its first cell is words that could be a label."""
-    name, cell = next(
-        ((name, each.text[place]) for name, each in tail.columns.items() if each.is_filled[place]), ("", "")
-    )
+    name, cell = tail.first_cell(place)
     if tail.lines[place] > tail.lines[place - 1] + 1 or _SUM_WORD.fullmatch(cell):
         return True
     return bool(cell) and (tail.columns[name].has_digit[place] != tail.columns[name].has_digit[:place]).all()
 
 
 def _is_footnote(tail: Part, place: int, end: int, rows: pl.DataFrame) -> bool:
-    row = tail.row(place)
-    if len(row) != 1 or rows.width <= 3:
+    """A sentence alone in its row; or under an empty row, a label and a figure or two, such as "Deaths", 37."""
+    cells = rows.row(rows.height - tail.height + place)[1:]
+    filled = sum(cell is not None and bool(str(cell).strip()) for cell in cells)
+    name, words = tail.first_cell(place)
+    if not words or len(cells) < 3:
         return False
-    ((name, words),) = row.items()
-    others = rows.row(rows.height - tail.height + place)[1:]
-    if sum(cell is not None and bool(str(cell).strip()) for cell in others) > 1:  # in the columns not looked at
+    is_set_apart = tail.lines[end] > tail.lines[end - 1] + 1
+    if is_set_apart and filled <= min(3, len(cells) / 2) and tail.label(place, end):
+        return True
+    if filled > 1:
         return False
     is_sentence = " " in words and not tail.columns[name].text[:end].str.contains(" ", literal=True).any()
-    is_set_apart = tail.lines[end] > tail.lines[end - 1] + 1 and words.count(" ") >= 4
-    return is_sentence or is_set_apart or words.startswith("```")
+    return is_sentence or (is_set_apart and words.count(" ") >= 4) or words.startswith("```")
 
 
-def _is_summary(tail: Part, place: int, end: int, tallies: dict[str, Tally], *, is_scoring: bool) -> bool:
+def _chance_of_a_patient(tail: Part, place: int, end: int, figures: Agreement, *, is_scoring: bool) -> float:
+    """Roughly how likely a patient is to look as much like a row of figures as this row does."""
     row, label = tail.row(place), tail.label(place, end)
     if not row:
-        return False
+        return 1
     formulas = [cell for cell in row.values() if _FORMULA.fullmatch(cell)]
     if (formulas and len(formulas) >= len(row) - 1) or _is_called_a_sum(tail, place, end):
-        return True
-    found = agreement(row, tallies, tallies)
-    chance = found.chance
+        return 0
+    if figures.is_possible and _FIGURE_WORD.fullmatch(tail.first_cell(place)[1]) and _has_own_label(tail, place, end):
+        return 0
+    if not figures.holds or (is_scoring and not label and not _has_impossible_number(tail, place, end)):
+        return 1
+    chance = figures.chance
     if tail.gaps(place, 0, end):
         chance /= end + 1
     if label:
         chance /= max(end + 1, 1000)
-    if is_scoring and not label and not _has_impossible_number(tail, place, end):
-        return False
-    return found.holds and chance < UNLIKELY
+    return chance
 
 
 def _is_called_a_sum(tail: Part, place: int, end: int) -> bool:
