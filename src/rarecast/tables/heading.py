@@ -55,7 +55,7 @@ def _row_of_names(top: list[Row]) -> int | None:
     if _is_title(top[found], top) and any(map(has_number, top[found + 1 :])):  # the table itself has hardly a word
         found = next((place for place in range(found, len(top)) if _is_wide(top[place], top)), found)
     body = top[found + 1 :] or top[1:found]
-    if not looks_like_patient(top[found], body):
+    if not looks_like_patient(top[found], body) and not _stands_among_patients(top, found):
         return found
     for place in reversed(range(found)):
         if _is_wide(top[place], top) and not looks_like_patient(top[place], top[place + 1 :]):
@@ -63,6 +63,14 @@ def _row_of_names(top: list[Row]) -> int | None:
             if unlike.words_above_numbers or unlike.novelties or has_number(top[place]):
                 return place
     return None
+
+
+def _stands_among_patients(top: list[Row], place: int) -> bool:
+    """A patient with rare values may have more different words than any other row."""
+    if not place or not _is_wide(top[place - 1], top) or not looks_like_patient(top[place - 1], top[place + 1 :]):
+        return False
+    found = likeness(top[place], top[place + 1 :])
+    return found.usual_numbers + found.usual_words > 0
 
 
 def _filled(row: Row) -> int:

@@ -90,8 +90,10 @@ def _foot_from(
         if chance >= limit and _is_footnote(tail, place, first, rows):
             found.footnotes.append(tail.lines[place])
             continue
-        fits_in = figures.is_possible and (is_labelled or bool(tail.gaps(place, 0, first)))
-        if not (chance < limit or fits_in or (is_labelled and least_chance < limit)):
+        has_gaps = bool(tail.gaps(place, 0, first))
+        fits_in = figures.is_possible and (is_labelled or has_gaps)
+        goes_on = least_chance < limit and (tail.label(place, first) or (is_labelled and has_gaps))
+        if not (chance < limit or fits_in or goes_on):
             return None
         found.totals.append(tail.lines[place])
         least_chance = min(least_chance, chance)
@@ -107,7 +109,7 @@ def _has_own_label(tail: Part, place: int, end: int) -> bool:
     if tail.label(place, end):
         return True
     name, cell = tail.first_cell(place)
-    if is_blank(cell) or is_number(cell) or not tail.gaps(place, 0, end):
+    if is_blank(cell) or is_number(cell):
         return False
     above = tail.columns[name].text[:end]
     return above.n_unique() <= end / 4 and not (above == cell).any()  # among names, a new word is a new patient
