@@ -95,6 +95,7 @@ def with_counts_hidden(results: Results) -> Results:
         small_models=results.small_models and hidden_small_models(results.small_models, *learned_from, below),
         sites=results.sites and hidden_transport(results.sites, cohort.rows, cohort.events, below),
         periods=results.periods and hidden_transport(results.periods, cohort.rows, cohort.events, below),
+        learning_curve=[each for each in results.learning_curve if each.events >= below],
         notes=[hidden_in_words(each, below) for each in results.notes],
         counts_hidden=True,
     )

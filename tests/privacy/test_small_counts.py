@@ -80,6 +80,12 @@ def test_results_json_holds_no_small_count(quick_study, table, folder, tmp_path)
     assert unhidden >= {"cohort", "description", "evidence", "explanations", "sites"}
 
 
+def test_the_learning_curve_starts_at_enough_events(quick_study, patients):
+    points = quick_study(patients(250), learning_curve=True, hide_below=BELOW).results.learning_curve
+    assert 1 < len(points) < 5
+    assert min(each.events for each in points) >= BELOW
+
+
 def test_describe_holds_no_small_count(table):
     found = rarecast.describe(table, outcome="died", include=["age >= 18"], hide_below=BELOW)
     assert small_counts_in(json.loads(json.dumps(found.as_json()))) == []

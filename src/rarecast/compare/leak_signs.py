@@ -98,9 +98,11 @@ def _telling_blanks(search: "_Search", inputs: Inputs, holed: Inputs, high: Leak
     if not search.has_enough_events:
         return None
     fit = cache(partial(_fit_blanks, search.contest, search.splits, search.target))
-    by_chance = 0.5 + _CLEAR_Z / math.sqrt(12 * max(search.tested_events, 1))  # by the Mann-Whitney test
+    error = 1 / math.sqrt(12 * max(search.tested_events, 1))  # about an AUROC's, as in the Mann-Whitney test
     auroc = search.best(fit, holed)[0]
-    if auroc < max(_BLANKS_AUROC, by_chance) or auroc - 0.5 < _BLANKS_SHARE * (_rival(search, inputs, high) - 0.5):
+    if auroc < max(_BLANKS_AUROC, 0.5 + _CLEAR_Z * error):
+        return None
+    if auroc - error - 0.5 < _BLANKS_SHARE * (_rival(search, inputs, high) - 0.5):
         return None
     return search.sign("blanks", auroc, search.drop_leaders(fit, holed, _BLANKS_GONE, len(holed)))
 

@@ -12,7 +12,7 @@ from rarecast.methods.plan import Preparing
 from rarecast.model.arrays import Floats
 from rarecast.model.preparation import Preparation
 from rarecast.recipe.predictor import Predictor
-from rarecast.stats.privacy import shown_quantiles
+from rarecast.stats.privacy import FEWEST_PATIENTS, rounded
 
 __all__ = ["fit_preparation"]
 
@@ -39,7 +39,9 @@ def _fill(values: Floats, predictor: Predictor, impute: str) -> float:
         return np.nan
     known = values[~np.isnan(values)]
     if predictor.kind == "numeric":
-        return float(shown_quantiles(known, np.median(known))) if len(known) else 0.0
+        # A median is one patient's value, and among a few it is nearly the most extreme.
+        digits = 3 if len(known) >= 2 * FEWEST_PATIENTS else 2
+        return float(rounded(np.median(known), known.std(), digits=digits)) if len(known) else 0.0
     # With no blank to learn from there is no missing level, and a new patient's blank takes the commonest.
     if impute == "category" and len(known) < len(values):
         return len(predictor.levels)
