@@ -102,21 +102,18 @@ def _telling_blanks(search: "_Search", inputs: Inputs, holed: Inputs, high: Leak
     auroc = search.best(fit, holed)[0]
     if auroc < max(_BLANKS_AUROC, 0.5 + _CLEAR_Z * error):
         return None
-    if auroc - error - 0.5 < _BLANKS_SHARE * (_rival(search, inputs, high) - 0.5):
+    near_up_to = 0.5 + (auroc - error - 0.5) / _BLANKS_SHARE
+    # Beside another sign, what counts is the model that will be left once its carriers are dropped.
+    model_auroc = high.auroc_without if high else search.contest.estimates[search.target]["auroc"].estimate
+    # Any blanks come near a weak model, so they must come near a logistic regression too.
+    if (model_auroc or 0) > near_up_to or (high is None and _logistic_auroc(search, inputs) > near_up_to):
         return None
     return search.sign("blanks", auroc, search.drop_leaders(fit, holed, _BLANKS_GONE, len(holed)))
 
 
-def _rival(search: "_Search", inputs: Inputs, high: LeakSign | None) -> float:
-    """The AUROC that the blanks are set against: what is left once another sign's carriers are dropped.
-
-    Any blanks come near a weak model, so a logistic regression stands in for one that it beats.
-    """
-    if high is not None:
-        return high.auroc_without
+def _logistic_auroc(search: "_Search", inputs: Inputs) -> float:
     plan = Plan("logistic", MODELS["logistic"].defaults(), Preparing(inputs))
-    plain = search.best(lambda _: _fit_plans(search.contest, search.splits, [plan]), inputs)[0]
-    return max(plain, search.contest.estimates[search.target]["auroc"].estimate or 0)
+    return search.best(lambda _: _fit_plans(search.contest, search.splits, [plan]), inputs)[0]
 
 
 class _Search:
