@@ -62,7 +62,9 @@ def test_the_command_states_the_event_first_and_fails_only_if_no_candidate_ran(t
         main([*command, "--impute", "native", "--out", str(tmp_path / "study")])
     assert stop.value.code == 2
     events = TABLE.filter(IS_EVENT).height
-    assert capsys.readouterr().err.startswith(f"The event is {OUTCOME} = Cardiac, the rarer value: {events} of 600")
+    assert capsys.readouterr().err.startswith(
+        f"The event is {OUTCOME} = Cardiac, since the other value is NonCardiac: {events} of 600"
+    )
     main([*command, "--impute", "native,median", "--out", str(tmp_path / "study")])
     candidates = json.loads((tmp_path / "study" / "results.json").read_bytes())["candidates"]
     assert sorted(each["status"] for each in candidates) == ["ok", "skipped"]

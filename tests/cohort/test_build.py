@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 from rarecast.api.init import study_toml
 from rarecast.cohort.build import build_cohorts, build_risk_cohort
-from rarecast.cohort.summary import FlowStep, ValueCount
+from rarecast.cohort.summary import FlowStep
 from rarecast.errors import InputError
 from rarecast.simulate import OUTCOME, simulate
 from rarecast.spec.data import DataSpec
@@ -104,7 +104,7 @@ def test_columns_are_typed_or_set_aside_with_a_reason():
     summary = build(table).summary
     assert list(summary.set_aside) == ["visit_id", "constant", "note", "seen", "serial_day"]
     kinds = [summary.predictors[name] for name in ("flag", "tick", "grade", "code", "^Na [mmol/L]$", "*")]
-    assert kinds == ["category", "category", "numeric", "category", "numeric", "category"]
+    assert kinds == ["category", "category", "category", "category", "numeric", "category"]
 
 
 def test_an_unreadable_column_matters_only_when_it_is_used():
@@ -124,13 +124,6 @@ def test_declared_levels_labels_and_merges_are_used():
     assert (found["smoking"].levels, found["smoking"].ordered) == (("never", "former", "current"), True)
     assert found["arrival"].levels == ("walk-in", "brought")
     assert found["new"].levels == ("public", "not informed", "private")
-
-
-def test_values_that_look_like_missing_codes_are_pointed_out():
-    table = TABLE.with_columns(
-        TABLE["age"].clone().scatter([0, 1], 999).scatter([2], -9), change=(3 * NOISE).round().clip(-9, 9)
-    )
-    assert build(table).summary.suspected_missing_codes == [ValueCount("age", "-9", 1), ValueCount("age", "999", 2)]
 
 
 LEAKS = {
@@ -239,11 +232,9 @@ def test_an_unknown_outcome_is_counted_out(positive):
 
 
 @pytest.mark.parametrize("positive", [None, "1"])
-def test_a_missing_code_in_the_outcome_must_be_declared(positive):
-    table = recoded(1, np.where(NOISE > 2, 999, 0))
-    with pytest.raises(InputError, match="999, which looks like a code"):
-        build(table, positive=positive)
-    assert build(table, positive=positive, missing_values=[999]).summary.rows == (EVENT | (NOISE <= 2)).sum()
+def test_a_missing_code_in_the_outcome_is_counted_out(positive):
+    cohort = build(recoded(1, np.where(NOISE > 2, 999, 0)), positive=positive)
+    assert_array_equal(cohort.y, EVENT[EVENT | (NOISE <= 2)])
 
 
 def test_criteria_are_counted_in_order():
@@ -274,12 +265,21 @@ def test_a_subgroups_percentile_cuts_everyone():
     assert "heart_rate" not in cohort.summary.predictors
 
 
-def test_patients_lost_before_the_horizon_are_counted_out():
-    cases = [(1, 30), (1, 31), (0, 29), (0, 30), (0, None), (0, 90)] * 100
-    table = TABLE.hstack(pl.DataFrame(cases, ["died", "days"], orient="row"))
-    cohort = build(table, outcome=None, outcomes=[{"outcome": "died", "follow_up": "days", "horizon": 30}])
-    assert (cohort.row[:4].tolist(), cohort.y[:4].tolist()) == ([1, 2, 4, 6], [1, 0, 0, 0])
+def by_horizon(cases):
+    table = TABLE.hstack(pl.DataFrame(cases * (600 // len(cases)), ["died", "days"], orient="row"))
+    return build(table, outcome=None, outcomes=[{"outcome": "died", "follow_up": "days", "horizon": 30}])
+
+
+def test_an_event_after_the_horizon_is_no_event():
+    cohort = by_horizon([(1, 30), (1, 31), (0, 30), (0, 45), (0, 90)])
+    assert (cohort.summary.rows, cohort.y[:5].tolist()) == (600, [1, 0, 0, 0, 0])
     assert "days" in cohort.summary.set_aside
+
+
+@pytest.mark.parametrize(("time", "advice"), [(29, "followed to 29"), (None, "blank times")])
+def test_a_horizon_before_which_anyone_is_censored_is_refused(time, advice):
+    with pytest.raises(InputError, match=f'column "days", row 3: 120 of 600 rows are censored.*{advice}'):
+        by_horizon([(1, 30), (1, 31), (0, time), (0, 30), (0, 90)])
 
 
 def test_z_scores_learn_nothing_from_the_hold_out():
@@ -325,7 +325,7 @@ def test_risks_from_any_model_are_read_by_the_same_rules():
 def test_init_writes_a_file_that_runs_as_it_is_and_with_every_column_uncommented(tmp_path):
     with_column(["a\nb", 'say "c"'] * 300, 'odd "name" [x]').write_csv(tmp_path / "t.csv")
     spec = DataSpec(data=str(tmp_path / "t.csv"), outcome=OUTCOME, drop=["sodium"])
-    text = study_toml(spec, folder=tmp_path)
+    text, _ = study_toml(spec, folder=tmp_path)
     assert DataSpec(**tomllib.loads(text)) == spec.with_paths(lambda _: "t.csv")
     head, marker, columns = text.partition("# [columns.")
     edited = DataSpec(**tomllib.loads(head + (marker + columns).replace("\n# ", "\n").removeprefix("# ")))

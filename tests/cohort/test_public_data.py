@@ -11,6 +11,7 @@ from rarecast.cohort.build import build_cohorts
 from rarecast.spec.data import DataSpec
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+CTG_CLASSES = ["A", "B", "C", "D", "E", "AD", "DE", "LD", "FS", "SUSP"]
 
 
 def build(shared, file, outcome, **spec):
@@ -45,7 +46,7 @@ def test_a_study_of_labelled_codes_scores_a_file_of_labels_or_of_codes(shared):
         ("births2014/births2014.csv.gz", "dbwt < 2500", None, 99_927, 8_008, ["dbwt"]),
         ("physionet2012/wide.csv.gz", "In-hospital_death", None, 8_000, 1_122, ["recordid", "Survival"]),
         ("syphilis/syphilis_balanced.csv", "VDRL_RESULT", 0, 1_652, 826, []),
-        ("cardiotocography/ctg.csv", "NSP", None, 2_126, 471, ["DR", "LD", "SUSP", "CLASS"]),
+        ("cardiotocography/ctg.csv", "NSP", None, 2_126, 471, ["recording", "DR", *CTG_CLASSES, "CLASS"]),
     ],
 )
 def test_tables_give_their_published_counts(shared, file, outcome, positive, rows, events, set_aside):
@@ -56,7 +57,8 @@ def test_tables_give_their_published_counts(shared, file, outcome, positive, row
 def test_repeat_patients_of_diabetes130_are_grouped(shared):
     cohort = build(shared, "diabetes130/diabetic_data.csv.gz", "readmitted", positive="<30")
     assert (cohort.summary.events, len(np.unique(cohort.patient))) == (11_357, 71_518)
-    assert list(cohort.summary.set_aside) == ["encounter_id", "patient_nbr", "examide", "citoglipton"]
+    varying = [name for name, why in cohort.summary.set_aside.items() if not why.startswith("it has one value only")]
+    assert varying == ["encounter_id", "patient_nbr"]
     levels = {predictor.name: predictor.levels for predictor in cohort.predictors}
     assert "None" in levels["A1Cresult"]
     assert "V57" in levels["diag_1"]

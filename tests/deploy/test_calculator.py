@@ -110,7 +110,7 @@ def test_the_calculator_gives_the_risk_that_score_gives(
     assert (len(model.saved.function.calibrators[0].steps) > 1) == (family == "isotonic")
     table = odd(new_patients.head(40)).cast({"pulse": pl.Float64})
     blank = table.clear(1)
-    extreme = table[1].with_columns(lactate=900.0, temperature=-3.0)
+    extreme = pl.concat([table[1].with_columns(lactate=each, temperature=29.0) for each in (40.0, 9000.0)])
     assert_agrees(opened(model), model, pl.concat([table, blank, extreme, *on_split_points(model, table[0])]))
 
 

@@ -60,7 +60,7 @@ def test_inspection_functions_find_what_matters(fit, training, new_patients, con
 
 def test_an_array_with_its_columns_swapped_is_warned_about(fit, training, new_patients):
     model = fit(training, predictors="age,sodium")
-    with pytest.warns(UserWarning, match='Most values of "age" are outside the training range'):
+    with pytest.warns(UserWarning, match='"age": most of its values are outside the training range'):
         model.predict_proba(new_patients.select("sodium", "age").to_numpy())
 
 

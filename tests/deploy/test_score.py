@@ -63,7 +63,7 @@ def test_a_complete_case_model_names_the_blank(fit, training, new_patients):
 def test_drift_is_reported_only_where_there_is_some(model_file, new_patients):
     for rows in (1, 30, 80, 400):
         assert not any(each.drifted for each in rarecast.score(model_file, new_patients.head(rows)).shifts)
-    moved = new_patients.with_columns(pl.col("temperature") * 1.8 + 32, crp=None, sex=pl.lit("male"))
+    moved = new_patients.with_columns(pl.col("temperature") + 1, crp=None, sex=pl.lit("male"))
     scores = rarecast.score(model_file, moved)
     assert {each.predictor for each in scores.shifts if each.drifted} == {"temperature", "crp", "sex"}
     assert sum(note.startswith("Drift") for note in scores.notes) == 3
@@ -84,7 +84,7 @@ def test_an_identifier_is_carried_as_typed_and_never_runs(model_file, new_patien
 def test_a_failure_leaves_inputs_and_earlier_risks_intact(model_file, new_patients, tmp_path, capsys):
     data, out = tmp_path / "new.csv", tmp_path / "risks.csv"
     new_patients.drop("age").write_csv(data)
-    out.write_text("earlier")
+    out.write_text("row,risk,flagged,reason\n")
     before = {path: path.read_bytes() for path in (data, out, model_file)}
     for target, message in [
         (data, "is an input"),
@@ -101,7 +101,7 @@ def test_a_failure_leaves_inputs_and_earlier_risks_intact(model_file, new_patien
 def test_a_table_without_rows_gives_a_header(model_file, new_patients, tmp_path):
     new_patients.clear().write_csv(tmp_path / "none.csv")
     rarecast.score(model_file, tmp_path / "none.csv", out=tmp_path / "risks.csv")
-    assert (tmp_path / "risks.csv").read_text() == "visit_id,risk,flagged,reason\n"
+    assert (tmp_path / "risks.csv").read_text() == "visit_id,risk,flagged,reason,note\n"
 
 
 def test_the_main_reason_is_what_sets_the_patient_apart(model_file, new_patients):

@@ -22,7 +22,7 @@ STAYS = pl.DataFrame(
 )
 SUMMARIES = ["first", "last", "min", "max", "mean", "sum", "count", "any"]
 LONG = {"key": "stay_id", "time": "at", "start": "admitted", "window": [0, 24], "window_unit": "hours"}
-LONG |= {"name_column": "test", "value_column": "value", "summaries": SUMMARIES}
+LONG |= {"name_column": "test", "value_column": "value", "summaries": SUMMARIES, "tests": {"Na": {}}}
 
 
 def results(*rows):

@@ -3,7 +3,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from rarecast.cohort.build import build_cohorts, build_validation_cohort
+from rarecast.cohort.build import build_cohorts
+from rarecast.cohort.validation_cohort import build_validation_cohort
 from rarecast.errors import InputError
 from rarecast.recipe.coding import UnseenLevel
 from rarecast.recipe.recipe import Recipe
@@ -78,8 +79,11 @@ def test_unseen_levels_and_implausible_values_are_counted_or_explained(recipe):
     names = [predictor.name for predictor in recipe.predictors]
     assert batch.unseen == [UnseenLevel("arrival", "helicopter", 2)]
     assert np.isnan(batch.x[:, names.index("arrival")]).tolist() == [True, True, False]
-    assert batch.out_of_range == {"sodium": 1}
-    assert batch.reasons.is_null().to_list() == [True, False, True]
+    assert [reason and reason.partition(":")[0] for reason in batch.reasons] == [
+        'column "sodium"',
+        'column "temperature"',
+        None,
+    ]
 
 
 def test_an_absent_column_is_named_and_a_small_model_needs_only_its_own(recipe):

@@ -171,7 +171,7 @@ def test_a_subgroup_with_a_small_count_is_hidden_with_one_that_covers_it(quick_s
     shown = next(each for each in walk(study.report.sections) if isinstance(each, Table) and each.key == "subgroups")
     hidden = [row[0] for row in shown.rows if "hidden" in row]
     assert len(hidden) == 2
-    assert "tiny" in hidden
+    assert "(other)" in hidden
 
 
 def test_probast_is_told_that_a_saved_points_score_cuts_numbers(quick_study):

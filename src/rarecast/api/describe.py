@@ -52,7 +52,7 @@ class Described(Reported):
         )
 
     def __str__(self) -> str:
-        return as_text(self.report, also=("set_aside", "flow_steps", "rates", "missing", "correlated"))
+        return as_text(self.report, also=("set_aside", "flow_steps", "review", "rates", "missing", "correlated"))
 
     def __repr__(self) -> str:
         return f"<rarecast description of {self.cohort.outcome}: {studied(self.cohort)}>"

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rarecast.cohort.build import build_risk_cohort
 from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.reviewing import action_lines
 from rarecast.compare.assessment import Assessment, assessment_of
 from rarecast.compare.subgroups import Subgroups, subgroups_of
 from rarecast.errors import InputError
@@ -133,6 +134,7 @@ def evaluate(
     outcome: str,
     risk: str | Sequence[str],
     positive: str | float | None = None,
+    absent: str | None = None,
     group: str | None = None,
     weights: str | None = None,
     subgroups: str | Sequence[str] = (),
@@ -148,7 +150,7 @@ def evaluate(
     _check_options(names, seed, resamples)
     rule = checked(ThresholdSpec, threshold_rule).rule
     roles = {"outcome": outcome, "positive": positive, "group": group, "weights": weights, "subgroups": subgroups}
-    spec = checked(DataSpec, roles)
+    spec = checked(DataSpec, roles | {"absent": absent})
     cohort = build_risk_cohort(spec, names, data)
     _check_cohort(cohort)
 
@@ -229,7 +231,7 @@ def _cohort_notes(cohort: Cohort) -> list[str]:
     ]
     if summary.group:
         notes.append(f'The rows come from {summary.patients:,} patients ("{summary.group}"), who are resampled whole.')
-    return notes + summary.notes
+    return [*notes, *action_lines(summary.review.actions), *summary.notes]
 
 
 def _in_words(value: Estimate) -> str:

@@ -1,16 +1,22 @@
 """The text of a commented study.toml for one table, ready to edit."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import tomlkit
 
-from rarecast.cohort.build import build_cohorts
+from rarecast.api.paths import path_from
+from rarecast.cohort.build import review_cohorts
 from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.reviewing import review_lines
+from rarecast.cohort.summary import CohortSummary
 from rarecast.recipe.predictor import Predictor
+from rarecast.review import Question, QuestionsError, toml_key, toml_value
 from rarecast.spec.data import DataSpec
 from rarecast.spec.toml import is_table
+from rarecast.stats.privacy import shown_range
 
 __all__ = ["study_toml"]
 
@@ -54,42 +60,51 @@ _SECTIONS = """\
 """
 
 
-def study_toml(spec: DataSpec, *, folder: Path | None = None) -> str:
-    """Running the file unchanged is the same as running `spec`. Its paths start at `folder`, where it will be saved."""
-    cohort = build_cohorts(spec, min_events=1)[0]
-    summary = cohort.summary
-    given = (spec.with_paths(lambda path: _from_folder(path, folder)) if folder else spec).model_dump(
-        exclude_defaults=True
-    )
+def study_toml(spec: DataSpec, *, folder: Path | None = None) -> tuple[str, list[Question]]:
+    """Write the file's text, and give the open questions that stand at its top.
+
+    Running it unchanged is the same as running `spec`. Its paths start at `folder`, where it will be saved.
+    """
+    try:
+        cohorts = review_cohorts(spec, min_events=1)
+        questions = list({each.text: each for cohort in cohorts for each in cohort.summary.review.questions}.values())
+    except QuestionsError as error:  # without the answers, not even the predictors are known
+        cohorts, questions = [], error.review.questions
+    written = spec.with_paths(lambda path: path_from(folder, path)) if folder else spec
+    given = written.model_dump(exclude_defaults=True)
     tables = {key: value for key, value in given.items() if is_table(value)}
     plain = {
         key: given[key] for key in dict.fromkeys(["data", "outcome", *given]) if key in given and key not in tables
     }
-    lines = [
-        *_comments(f"A study of {summary.source}. Edit it, then: rarecast run study.toml", summary.event_statement),
-        "",
-        tomlkit.dumps(plain),
-    ]
-    found = [summary.grouping_statement, *summary.notes]
-    found += [f'"{name}" is set aside: {reason}.' for name, reason in summary.set_aside.items()]
-    strongest = ", ".join(f"{each.column} ({each.auroc:.2f})" for each in summary.strongest)
-    found.append(f"The strongest single predictors by AUROC: {strongest}.")
-    found.append("Is each known at the time of prediction? List any that is not under `drop`.")
-    lines += [*_comments(*filter(None, found)), ""]
+    title = f"A study of {Path(spec.data or 'a table').name}. Edit it, then: rarecast run study.toml"
+    lines = [*_comments(title), "", tomlkit.dumps(plain)]
+    for number, question in enumerate(questions, 1):
+        lines += _comments(f"QUESTION {number}. {question.text}", "Remove the # from one answer.")
+        for answer in question.answers:
+            lines += _comments(f"{toml_key(answer.key)} = {toml_value(answer.value)}  # {answer.meaning}")
+        lines.append("")
+    lines += [*_comments(*_findings(cohorts[0].summary)), ""] if cohorts else []
     for key, example in _OPTIONS.items():
         if key not in given:
             lines += [*_comments(DataSpec.model_fields[key].description or "", f"{key} = {example}"), ""]
     lines += [_SECTIONS, tomlkit.dumps(tables)] if tables else [_SECTIONS]
-    lines += _comments("The predictors, as they were read. Remove the # from the lines that you change.")
-    for place, predictor in enumerate(cohort.predictors):
-        if predictor.name not in spec.columns:
-            lines += ["", *_comments(*_column(cohort, place, predictor))]
-    return "\n".join(lines) + "\n"
+    for cohort in cohorts[:1]:
+        lines += _comments("The predictors, as they were read. Remove the # from the lines that you change.")
+        for place, predictor in enumerate(cohort.predictors):
+            if predictor.name not in spec.columns:
+                lines += ["", *_comments(*_column(cohort, place, predictor))]
+    return "\n".join(lines) + "\n", questions
 
 
-def _from_folder(path: str, folder: Path) -> str:
-    full, folder = Path(path).resolve(), folder.resolve()
-    return (full.relative_to(folder) if full.is_relative_to(folder) else full).as_posix()
+def _findings(summary: CohortSummary) -> list[str]:
+    strongest = ", ".join(f"{each.column} ({each.auroc:.2f})" for each in summary.strongest)
+    return [
+        *review_lines(replace(summary, set_aside={})),
+        *(note for note in summary.notes if note not in summary.review.layout),
+        *(f'"{name}" is set aside: {reason}.' for name, reason in summary.set_aside.items()),
+        f"The strongest single predictors by AUROC: {strongest}.",
+        "Is each known at the time of prediction? List any that is not under `drop`.",
+    ]
 
 
 def _comments(*lines: str) -> list[str]:
@@ -101,21 +116,19 @@ def _column(cohort: Cohort, place: int, predictor: Predictor) -> list[str]:
     values = cohort.x[:, place]
     blank = np.isnan(values)
     if predictor.kind == "numeric":
-        seen = f"{np.nanmin(values):g} to {np.nanmax(values):g}"
+        seen = "{:g} to {:g}".format(*shown_range(values))
     else:
         more = len(predictor.levels) - _LEVELS_SHOWN
         seen = ", ".join(predictor.levels[:_LEVELS_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
     lines = [
         f"[columns.{tomlkit.key(predictor.name).as_string()}]  # {seen}; {blank.sum():,} missing",
-        _setting("kind", predictor.kind),
+        *([] if predictor.numbered else [_setting("kind", predictor.kind)]),
         _setting("label", predictor.label),
     ]
-    if predictor.kind == "category":
-        return [*lines, _setting("reference", predictor.levels[0])] if cohort.recipe.codings[place].keys[0] else lines
-    lines.append(_setting("unit", predictor.unit or ""))
-    if codes := [each.value for each in cohort.summary.suspected_missing_codes if each.column == predictor.name]:
-        lines.append(f"missing_values = [{', '.join(codes)}]  # these look like codes for missing")
-    return lines
+    if predictor.kind == "numeric":
+        return [*lines, _setting("unit", predictor.unit or "")]
+    has_reference = cohort.recipe.codings[place].keys[0] and not predictor.numbered
+    return [*lines, _setting("reference", predictor.levels[0])] if has_reference else lines
 
 
 def _setting(key: str, value: str) -> str:

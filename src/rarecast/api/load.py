@@ -23,8 +23,6 @@ __all__ = ["Model", "ModelSource", "load", "saved_model_of"]
 
 Tables = Mapping[str, Data] | None
 
-_ROWS_TO_DOUBT_A_COLUMN = 10
-
 
 class Model:
     """A fitted classifier. `X` is a file, a polars or pandas frame, or an array with the columns `feature_names_in_`.
@@ -101,7 +99,7 @@ class Model:
         risks, told = [], list[str]()
         for scored in scored_batches(self.saved, self._as_table(X), tables):
             risks.append(scored.risk)
-            told += _cautions(scored, self.saved.recipe)
+            told += _cautions(scored)
         if told:
             warnings.warn(" ".join(list(dict.fromkeys(told))[:10]), stacklevel=3)
         return np.concatenate(risks)
@@ -136,23 +134,15 @@ def saved_model_of(model: ModelSource) -> tuple[SavedModel, Path | None]:
     return read_model(path), path
 
 
-def _cautions(scored: Scored, recipe: Recipe) -> Iterator[str]:
+def _cautions(scored: Scored) -> Iterator[str]:
     batch = scored.prepared
     for reason in batch.reasons.drop_nulls()[:1]:
         yield f"A row has no risk: {reason}."
     for level in batch.unseen[:3]:
         yield (
             f'"{level.column}" is {quoted(level.value)} in {level.count:,} of the rows. '
-            "That level is new, so it is treated as missing."
+            f"That level is new, so it {level.treatment}."
         )
-    for name in batch.out_of_range:
-        yield f'"{name}" has implausible values, which are treated as missing.'
-    for predictor, (below, above, blank) in zip(recipe.predictors, scored.tally.unusual, strict=True):
-        if below + above >= max((scored.tally.rows - blank) / 2, _ROWS_TO_DOUBT_A_COLUMN):
-            yield (
-                f'Most values of "{predictor.name}" are outside the training range. '
-                "Check its unit, and in an array, the order of the columns."
-            )
 
 
 def _as_series(cells: NDArray) -> pl.Series:

@@ -3,10 +3,13 @@
 import json
 from pathlib import Path
 
+import numpy as np
+
 from rarecast.api.earlier import with_earlier_paper
 from rarecast.api.package import package
 from rarecast.api.paths import PLACES, with_shared_paths
 from rarecast.api.study_tables import StudyTables
+from rarecast.api.training_rows import TRAINING_ROWS, fingerprints_of
 from rarecast.calculator.page import calculator_html
 from rarecast.figures.picture import styled
 from rarecast.model.file import save_model
@@ -31,6 +34,7 @@ OUTPUT_NAMES = (
     "calculator.html",
     "predictions.csv",
     PLACES,
+    TRAINING_ROWS,
 )
 
 
@@ -38,6 +42,7 @@ def write_findings(finished: Finished, staging: Path, destination: Path) -> None
     """All but the report. Into `staging`, from where the files will move to `destination`."""
     (staging / "results.json").write_bytes(results_json(finished.results))
     finished.predictions.write_csv(staging / "predictions.csv")
+    np.save(staging / TRAINING_ROWS, fingerprints_of(finished))
     write_spec(finished.spec, staging, destination)
     saved = package(finished)
     save_model(saved, staging / "model.rarecast")

@@ -13,7 +13,7 @@ from rarecast.model.saved import Card, SavedModel
 from rarecast.results import Design
 from rarecast.study import Finished
 
-__all__ = ["package"]
+__all__ = ["package", "training_rows"]
 
 _BACKGROUND_ROWS = 32
 
@@ -23,7 +23,7 @@ def package(finished: Finished) -> SavedModel:
     inputs = function.inputs()
     recipe = cohort.recipe.only(cohort.predictors[each].name for each in inputs)
     no_event = no_event_of(cohort.y, len(cohort.classes))
-    rows = _training_rows(finished)
+    rows = training_rows(finished)
     weights = None if cohort.weights is None else cohort.weights[rows]
     profiles = profile_of(recipe.predictors, cohort.x[rows][:, inputs], weights, finished.spec.hide_below)
     thresholds = list(final.thresholds.values())
@@ -57,7 +57,8 @@ def package(finished: Finished) -> SavedModel:
     return saved
 
 
-def _training_rows(finished: Finished) -> Flags:
+def training_rows(finished: Finished) -> Flags:
+    """Which of the cohort's rows the final model learned from."""
     cohort = finished.cohort
     if cohort.held_out is not None:
         return ~cohort.held_out

@@ -18,7 +18,7 @@ from rarecast.api.study import Studies, Study
 from rarecast.catalogue.models import MODELS
 from rarecast.catalogue.preparing import REBALANCERS
 from rarecast.cohort.build import build_cohorts
-from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.reviewing import review_lines
 from rarecast.compare.candidates import Foreign
 from rarecast.compare.checkpoint import Checkpoints
 from rarecast.compare.cluster import connected
@@ -82,7 +82,7 @@ def _run(
         client = stack.enter_context(connected(spec.cluster)) if spec.cluster else None
         studies = {}
         for cohort in cohorts:
-            _introduce(cohort, progress)
+            progress.say("\n".join(review_lines(cohort.summary)))
             queue = Queue(rows_of(cohort), spec.jobs, progress, checkpoints, client)
             finished = conduct(cohort, spec, queue, foreign, simulated=simulated is not None)
             if simulated and out is not None:
@@ -97,19 +97,6 @@ def _run(
             with writing(out):
                 checkpoints.forget_unused()
     return result
-
-
-def _introduce(cohort: Cohort, progress: Progress) -> None:
-    summary = cohort.summary
-    progress.say(summary.event_statement)
-    aside = ", ".join(list(summary.set_aside)[:6]) + (
-        f" and {len(summary.set_aside) - 6} more" * (len(summary.set_aside) > 6)
-    )
-    progress.say(
-        f"{summary.rows:,} rows and {len(summary.predictors):,} predictors." + f" Set aside: {aside}." * bool(aside)
-    )
-    if summary.grouping_statement:
-        progress.say(summary.grouping_statement)
 
 
 def _take_objects(settings: dict[str, Any], key: str, method: str) -> dict[str, Any]:

@@ -105,6 +105,7 @@ def _rows(saved: SavedModel, scored: Scored, first: int, *, reasons: bool) -> pl
         from rarecast.api.score_reasons import main_reasons
 
         own |= main_reasons(saved, batch.x, scored.risk)
+    own["note"] = scored.notes()
     carried = {f"input {each.name}" if each.name in own else each.name: each for each in batch.carried}
     return pl.DataFrame((carried or {"row": pl.int_range(first, first + len(risk), eager=True)}) | own)
 

@@ -13,7 +13,7 @@ from rarecast.model.arrays import Floats
 from rarecast.model.drift import Shift, Tally, shifts_of
 from rarecast.model.profile import Profile
 from rarecast.model.saved import SavedModel
-from rarecast.recipe.recipe import Prepared
+from rarecast.recipe.prepared import Prepared, Remark
 from rarecast.tables.read import Data
 from rarecast.tables.words import quoted
 
@@ -21,6 +21,7 @@ __all__ = ["Scored", "Watch", "scored_batches"]
 
 _ROWS_AT_A_TIME = 16_384
 _THREADS = 2  # while the caller's thread reads the next batch
+_VALUES_TO_DOUBT_A_UNIT = 10
 _MOST_NAMED = 10
 _MOST_LEVELS_COUNTED = 10_000
 _Item = TypeVar("_Item")
@@ -32,6 +33,15 @@ class Scored:
     prepared: Prepared  # its `reasons` are those of every row without a risk
     risk: Floats  # rows by targets
     tally: Tally  # of the rows with a risk
+
+    def notes(self) -> pl.Series:
+        """For each row with a risk, null or what was unusual about it."""
+        notes = self.prepared.reasons.clear(len(self.risk)).alias("note")
+        for remark in self.prepared.remarks:
+            if len(remark.rows):
+                so_far = (notes.gather(remark.rows) + "; ").fill_null("")
+                notes = notes.scatter(remark.rows, so_far + remark.text)
+        return notes.set(self.prepared.reasons.is_not_null(), None)
 
 
 def scored_batches(
@@ -54,6 +64,12 @@ def _in_order(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Itera
 
 def _scored(saved: SavedModel, batch: Prepared) -> Scored:
     x, reasons = batch.x, batch.reasons
+    remarks = list(batch.remarks)
+    for predictor, profile, values in zip(saved.recipe.predictors, saved.card.profiles, x.T, strict=True):
+        remarks += _unusual(predictor.name, profile, values)
+        if _is_in_another_unit(profile, values):
+            fault = f'column "{predictor.name}": most of its values are outside the training range; check its unit'
+            reasons = reasons.fill_null(reasons.set(pl.Series(~np.isnan(values)), fault))
     blocks = np.array_split(x, 1 + len(x) // _ROWS_AT_A_TIME)
     risk = np.concatenate([saved.risk(block) for block in blocks])
     if len(failed := np.flatnonzero(np.isnan(risk).any(axis=1))):
@@ -63,7 +79,29 @@ def _scored(saved: SavedModel, batch: Prepared) -> Scored:
         risk[unscored] = np.nan
         blocks = [x[~unscored]]
     first, *rest = (Tally.of(saved.card.profiles, block) for block in blocks)
-    return Scored(replace(batch, reasons=reasons), risk, sum(rest, first))
+    return Scored(replace(batch, reasons=reasons, remarks=remarks), risk, sum(rest, first))
+
+
+def _unusual(name: str, profile: Profile, values: Floats) -> Iterator[Remark]:
+    """Remark on the values that lie outside the training range, and on blanks where training had none."""
+    if profile.low is not None and profile.high is not None:
+        outside = np.flatnonzero((values < profile.low) | (values > profile.high))
+        yield Remark(
+            pl.Series(outside), f'"{name}" is outside the training range ({profile.low:g} to {profile.high:g})'
+        )
+    if not profile.blank_share:
+        yield Remark(
+            pl.Series(np.flatnonzero(np.isnan(values))), f'"{name}" is missing, which it never was in training'
+        )
+
+
+def _is_in_another_unit(profile: Profile, values: Floats) -> bool:
+    """One patient may be extreme, but not most of the different values of a whole table."""
+    if profile.low is None or profile.high is None:
+        return False
+    known = values[:_ROWS_AT_A_TIME][~np.isnan(values[:_ROWS_AT_A_TIME])]
+    outside = max(known[known < profile.low], known[known > profile.high], key=len)
+    return len(outside) >= 0.75 * len(known) and len(np.unique(outside)) >= _VALUES_TO_DOUBT_A_UNIT
 
 
 def _why_not(saved: SavedModel, x: Floats) -> pl.Series:
@@ -83,7 +121,7 @@ class Watch:
         self.rows = 0
         self._tally = Tally.of(saved.card.profiles, np.empty((0, len(saved.card.profiles))))
         self._unseen: Counter[tuple[str, str]] = Counter()
-        self._implausible: Counter[str] = Counter()
+        self._treatments: dict[tuple[str, str], str] = {}
         self._at_limit: Counter[str] = Counter()
         self._unmatched: Counter[str] = Counter()
         self._first_unscored = ""
@@ -97,7 +135,8 @@ class Watch:
             key = level.column, level.value
             counted = key in self._unseen or len(self._unseen) < _MOST_LEVELS_COUNTED
             self._unseen[key if counted else (level.column, "")] += level.count
-        self._implausible.update(batch.out_of_range)
+            if counted:
+                self._treatments[key] = level.treatment
         self._at_limit.update(batch.at_limit)
         self._unmatched.update(batch.unmatched)
         self._file_notes = batch.notes
@@ -119,7 +158,6 @@ class Watch:
             notes.append(f"No risk could be given in {_rows(unscored)}. The first is {self._first_unscored}.")
         notes += self._unseen_notes()
         for counts, sentence in [
-            (self._implausible, '"{}" is outside its plausible range in {}, and is treated as missing there.'),
             (self._at_limit, '"{}" is given as a limit, such as <0.01, in {}, and is read at that limit.'),
             (self._unmatched, 'The table "{}" has nothing for the patient in {}.'),
         ]:
@@ -132,10 +170,11 @@ class Watch:
         for (column, _), count in (self._unseen - Counter(dict(named))).items():
             others[column] += count
         return [
-            f'"{column}" is {quoted(value)} in {_rows(count)}. That level is new, so it is treated as missing.'
+            f'"{column}" is {quoted(value)} in {_rows(count)}. '
+            f"That level is new, so it {self._treatments[column, value]}."
             for (column, value), count in named
         ] + [
-            f'"{column}" has other levels that the model never saw in {_rows(count)}. They are treated as missing.'
+            f'"{column}" has other levels that the model never saw in {_rows(count)}.'
             for column, count in others.items()
         ]
 

@@ -19,6 +19,7 @@ from rarecast.api.package import package
 from rarecast.api.request import read_study
 from rarecast.api.study_tables import StudyTables
 from rarecast.api.tidy import Reported
+from rarecast.api.training_rows import TRAINING_ROWS
 from rarecast.errors import InputError
 from rarecast.report.blocks import Report
 from rarecast.report.html import report_html
@@ -30,7 +31,7 @@ from rarecast.study import Finished
 
 __all__ = ["Studies", "Study", "folder_names"]
 
-_FINDINGS = ("results.json", "predictions.csv", "model.rarecast", "calculator.html")
+_FINDINGS = ("results.json", "predictions.csv", "model.rarecast", "calculator.html", TRAINING_ROWS)
 
 
 class Study(StudyTables, Reported):

@@ -9,12 +9,15 @@ import polars as pl
 from pydantic import TypeAdapter
 from threadpoolctl import threadpool_limits
 
+from rarecast.api.earlier import refuse_other_study, subject_of
 from rarecast.api.folder import check_folder, staged
 from rarecast.api.load import Model, ModelSource, saved_model_of
 from rarecast.api.score import files_among
 from rarecast.api.tidy import Reported, frame_of
+from rarecast.api.training_rows import read_fingerprints
 from rarecast.calculator.page import calculator_html
-from rarecast.cohort.build import build_validation_cohort
+from rarecast.cohort.reviewing import review_lines
+from rarecast.cohort.validation_cohort import build_validation_cohort
 from rarecast.compare.updating import UPDATES
 from rarecast.compare.validation import ValidationResults, validate_model
 from rarecast.errors import InputError
@@ -55,12 +58,12 @@ class Validation(Reported):
 
     def summary(self) -> str:
         answers = (f"{label}{':' * (not label.endswith('?'))} {text}" for label, text in findings(self.results))
-        cohort = self.results.cohort
-        return printable("\n".join([cohort.event_statement, *cohort.notes, *warnings_of(self.results), *answers]))
+        return printable("\n".join([*review_lines(self.results.cohort), *warnings_of(self.results), *answers]))
 
     def save(self, folder: str | os.PathLike[str], *, inputs: Collection[Path] = ()) -> None:
         destination = Path(folder).expanduser()
         _check_destination(destination, inputs)
+        refuse_other_study(destination, subject_of([self.results.cohort], is_validation=True))
         with staged(destination, _OUTPUT_NAMES) as staging:
             (staging / "results.json").write_bytes(TypeAdapter(ValidationResults).dump_json(self.results, indent=1))
             (staging / "report.html").write_text(report_html(self.report), encoding="utf-8")
@@ -81,6 +84,7 @@ def validate(
     tables: Mapping[str, Data] | None = None,
     outcome: str | None = None,
     positive: str | float | None = None,
+    absent: str | None = None,
     group: str | None = None,
     site: str | None = None,
     subgroups: str | Sequence[str] = (),
@@ -92,17 +96,20 @@ def validate(
     """The new table goes through the study's own criteria, outcome and recipe. Files are written only with `out`.
 
     `outcome` and `positive` are for a table that records the outcome another way. The rest are as for `run`.
+    Given a study's folder, or the model file in it, the patients who trained the model are left out.
     """
     saved, source = saved_model_of(model)
     inputs = files_among(source, data, *(tables or {}).values())
     if out is not None:
         _check_destination(Path(out).expanduser(), inputs)
     roles = {"positive": positive, "group": group, "site": site, "subgroups": subgroups, "comparator": comparator}
-    roles |= {"weights": weights, "population_prevalence": population_prevalence}
+    roles |= {"absent": absent, "weights": weights, "population_prevalence": population_prevalence}
     spec = checked(Spec, {"outcome": outcome or saved.card.outcome, "seed": seed, **roles})
-    cohort = build_validation_cohort(
-        saved.recipe, data, tables, outcome=outcome, **{name: getattr(spec, name) for name in roles}
-    )
+    trained_on = read_fingerprints(source) if source and source.name == MODEL_FILE else None
+    settings = {name: getattr(spec, name) for name in roles}
+    cohort = build_validation_cohort(saved.recipe, data, tables, outcome=outcome, trained_on=trained_on, **settings)
+    if out is not None:
+        refuse_other_study(Path(out).expanduser(), subject_of([cohort.summary], is_validation=True))
     within = list(dict.fromkeys(filter(None, [spec.site, *spec.subgroups])))
     with threadpool_limits(1):  # so that sums keep one order
         results, updated = validate_model(saved, cohort, subgroups=within, comparator=comparator, seed=spec.seed)

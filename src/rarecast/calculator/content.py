@@ -44,7 +44,6 @@ class Field:
     never_blank: bool  # in training
     lowest: float | None  # that is plausible
     highest: float | None
-    refuses_implausible: bool
     missing_ranges: list[tuple[float | None, float | None]]  # numbers that stand for missing
     blank_means: float | None
 
@@ -56,9 +55,10 @@ def fields_of(saved: SavedModel) -> list[Field]:
 
 def _field(coding: Coding, profile: Profile, plan: Plan) -> Field:
     predictor = coding.predictor
-    rule, kind = plan.rules.get(predictor.name, ColumnSpec()), plan.types.get(predictor.name)
-    codes = _numbers([*rule.missing_values, *(kind.missing_values if kind else ())])
-    ranges = [*zip(codes, codes, strict=True), *(kind.missing_ranges if kind else ())]
+    rule, kind = plan.rules.get(predictor.name, ColumnSpec()), plan.type_of(predictor.name)
+    codes = [*_numbers([*rule.missing_values, *kind.missing_values]), *kind.found_codes]
+    ranges = [*zip(codes, codes, strict=True), *kind.missing_ranges]
+    lowest, highest = kind.limits
     return Field(
         name=predictor.name,
         label=predictor.label,
@@ -69,9 +69,8 @@ def _field(coding: Coding, profile: Profile, plan: Plan) -> Field:
         low=profile.low,
         high=profile.high,
         never_blank=not profile.blank_share,
-        lowest=rule.min,
-        highest=rule.max,
-        refuses_implausible=rule.out_of_range == "drop",
+        lowest=lowest if rule.min is None else rule.min,
+        highest=highest if rule.max is None else rule.max,
         missing_ranges=[(_finite(low), _finite(high)) for low, high in ranges],
         blank_means=_blank_means(coding, rule),
     )

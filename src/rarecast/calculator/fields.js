@@ -28,9 +28,7 @@ function readNumber(field, typed) {
     return notMeasured(field, { doubtful: true, note: "In this study, that number stands for not measured." });
   }
   if (!within(value, field.lowest, field.highest)) {
-    const implausible = `Outside the plausible range (${plausibleRange(field)})`;
-    if (field.refuses_implausible) return wrong(`${implausible}, so no risk is given.`);
-    return notMeasured(field, { doubtful: true, note: `${implausible}, so it counts as not measured.` });
+    return wrong(`Outside the plausible range (${plausibleRange(field)}), so no risk is given.`);
   }
   if (!within(value, field.low, field.high)) {
     const range = `${short(field.low)} to ${short(field.high)}`;

@@ -53,6 +53,7 @@ def validate(
     table: list[str] | None = None,
     outcome: str | None = None,
     positive: Text = None,
+    absent: str | None = None,
     group: str | None = None,
     site: str | None = None,
     subgroups: list[str] | None = None,
@@ -77,6 +78,8 @@ def validate(
         A column or a condition, where this table records the outcome another way.
     positive
         The outcome's value that is the event.
+    absent
+        What a blank outcome means: no_event or unknown.
     group
         The column that names the patient, where one patient has many rows.
     site
@@ -99,6 +102,7 @@ def validate(
         tables=_tables(table),
         outcome=outcome,
         positive=positive,
+        absent=absent,
         group=group,
         site=site,
         subgroups=",".join(subgroups or ()),

@@ -1,5 +1,6 @@
 """The flags that several commands share. Each is a key of study.toml."""
 
+import re
 import tomllib
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
@@ -10,6 +11,7 @@ from rarecast.errors import InputError
 
 __all__ = ["CohortFlags", "Json", "Text", "ThresholdFlags", "settings_of"]
 
+_KEY = r"""(?:\s*(?:"(?:[^"\\]|\\.)*"|'[^']*')\s*|[^.="'][^.=]*)"""
 Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON to standard output.")]
 
@@ -21,6 +23,8 @@ class CohortFlags:
     """A column, or a condition such as "weight < 2500"."""
     positive: Text = None
     """The outcome's value that is the event."""
+    absent: str | None = None
+    """What a blank outcome means: no_event or unknown."""
     drop: list[str] | None = None
     """Columns that are not predictors, as A,B."""
     keep: list[str] | None = None
@@ -66,12 +70,15 @@ def settings_of(*groups: Any) -> dict[str, Any]:
     assignments = given.pop("set", [])
     settings = {key: ",".join(value) if isinstance(value, list) else value for key, value in given.items()}
     for assignment in assignments:
-        path, equals, text = assignment.partition("=")
-        *tables, key = (part.strip() for part in path.split("."))
+        # A name with a space, a dot or a sign goes in quotes, as in TOML.
+        found = re.fullmatch(rf"((?:{_KEY}\.)*{_KEY})=(.*)", assignment, re.DOTALL)
+        path, text = found.groups() if found else ("?", "")
+        parts = (part.strip() for part in re.findall(_KEY, path))
+        *tables, key = (str(value_of(part)) if part.startswith(("'", '"')) else part for part in parts)
         within: Any = settings
         for table in tables:
             within = within.setdefault(table, {}) if isinstance(within, dict) else None
-        if not equals or not isinstance(within, dict):
+        if not found or not isinstance(within, dict):
             raise InputError(
                 f'--set takes KEY=VALUE, such as repeats=3 or settings.xgboost.max_depth=3, not "{assignment}".'
             )
@@ -83,5 +90,5 @@ def value_of(text: str) -> Any:
     """As TOML reads it, or else the text itself, since a shell strips quotes."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+    except (ValueError, RecursionError):
         return text

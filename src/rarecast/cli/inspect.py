@@ -34,11 +34,16 @@ def init(data: str, /, *, out: str = "study.toml", cohort: CohortFlags | None = 
     path = Path(out) if Path(out).suffix.lower() == ".toml" else Path(out) / "study.toml"
     if path.exists():
         raise InputError(f"{path} exists. Move it, or name another file with --out.")
-    text = study_toml(request_of(data, settings_of(cohort)).spec, folder=path.parent)
+    text, questions = study_toml(request_of(data, settings_of(cohort)).spec, folder=path.parent)
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    print(f"Wrote {path}. Edit it, then: rarecast run {path}", file=sys.stderr)
+        try:
+            path.write_text(text, encoding="utf-8")
+        except OSError:
+            path.unlink(missing_ok=True)
+            raise
+    task = f"Answer the questions at its top ({len(questions)})" if questions else "Edit it"
+    print(f"Wrote {path}. {task}, then: rarecast run {path}", file=sys.stderr)
 
 
 def describe(
@@ -78,6 +83,7 @@ def evaluate(
     outcome: str,
     risk: list[str],
     positive: Text = None,
+    absent: str | None = None,
     group: str | None = None,
     weights: str | None = None,
     subgroups: str = "",
@@ -97,6 +103,8 @@ def evaluate(
         A column of risks from 0 to 1. Repeat it to compare models.
     positive
         The outcome's value that is the event.
+    absent
+        What a blank outcome means: no_event or unknown.
     group
         The column that names the patient, where one patient has many rows.
     weights
@@ -108,6 +116,7 @@ def evaluate(
     """
     rows: dict[str, Any] = {
         "positive": positive,
+        "absent": absent,
         "group": group,
         "weights": weights,
         "subgroups": subgroups,

@@ -1,4 +1,4 @@
-"""Puts chosen rows and predictors together as a cohort, with its summary."""
+"""Puts chosen rows and predictors together as a cohort, with its summary and its review."""
 
 import re
 from dataclasses import dataclass
@@ -8,15 +8,22 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rarecast.cohort.cohort import Cohort
-from rarecast.cohort.identifiers import Identifier, copies_of_rows, patient_codes
+from rarecast.cohort.identifiers import Identifier
 from rarecast.cohort.outcome import Outcome
+from rarecast.cohort.patients import INDEPENDENT, PatientKey, group_rows
 from rarecast.cohort.predictors import Chosen
+from rarecast.cohort.records import Records
+from rarecast.cohort.reviewing import review_columns
 from rarecast.cohort.roles import Roles, sampling_weights, typed_frame
-from rarecast.cohort.summary import CohortSummary, ValueCount
+from rarecast.cohort.summary import CohortSummary, FlowStep, ValueCount
 from rarecast.errors import InputError
 from rarecast.recipe.coding import stack
 from rarecast.recipe.columns import Columns
+from rarecast.recipe.recipe import Recipe
+from rarecast.review import Action, Review, column_choice
 from rarecast.spec.outcomes import OutcomeSpec
+from rarecast.tables.column import Column
+from rarecast.tables.keys import key_text
 from rarecast.tables.words import find_name
 
 __all__ = ["CRITERIA", "Shared", "assemble", "need_of"]
@@ -33,105 +40,111 @@ class Shared:
     """What the cohorts of one study share."""
 
     columns: Columns
+    records: Records
     roles: Roles
     identifiers: dict[str, Identifier]
-    first_rows: int
+    key: PatientKey | None
     held_out: pl.Series | None = None
-
-    @property
-    def group(self) -> str | None:
-        """The column named for it, or else the identifier with repeats that most likely names the patient."""
-        repeated = [found for found in self.identifiers.values() if found.repeats]
-        likeliest = min(
-            repeated, key=lambda found: (not found.names_patient, found.distinct < 20, found.distinct), default=None
-        )
-        return self.roles.named.get("group") or (likeliest.name if likeliest else None)
 
     def held_out_among(self, rows: pl.Series) -> NDArray[np.bool_] | None:
         return None if self.held_out is None else self.held_out.filter(rows).to_numpy()
 
+    def patients_among(self, rows: pl.Series) -> NDArray[np.int64] | None:
+        return self.key.codes(rows) if self.key else None
 
-def _patients(
-    study: Shared, rows: pl.Series, copies: NDArray[np.int64] | None
-) -> tuple[NDArray[np.int64] | None, int, str | None]:
-    """The codes that keep rows in one fold, the number of patients, and a sentence that says so."""
-    count = int(rows.sum())
-    if study.group:
-        codes = patient_codes(study.columns.key(study.group).filter(rows))
-        if (patients := int(codes.max()) + 1) < count:
-            found = "" if "group" in study.roles.named else " The column was recognised by its name and its values."
-            statement = (
-                f'{count:,} rows come from {patients:,} patients ("{study.group}"); each one\'s rows stay in one fold.'
-            )
-            return codes, patients, statement + found
-    if copies is None:
-        return None, count, None
-    return copies, count, "More rows are identical than the columns' variety explains, so copies stay in one fold."
+    def identifiers_among(self, recipe: Recipe, rows: pl.Series) -> pl.Series | None:
+        """These rows' values of the recipe's identifier, if the table has it."""
+        name = find_name(recipe.id_column or "", self.columns.table.columns)
+        return key_text(self.columns.table.columns[name].filter(rows), []) if name else None
 
 
-def assemble(
-    study: Shared, outcome: Outcome, chosen: Chosen, prevalence: float | None, *, rows_may_be_copies: bool = True
-) -> Cohort:
-    columns, rows, rule = study.columns, outcome.flow.kept, outcome.rule
+def assemble(study: Shared, outcome: Outcome, chosen: Chosen, prevalence: float | None, *, find_copies: bool) -> Cohort:
+    columns, records, rows, rule = study.columns, study.records, outcome.flow.kept, outcome.rule
     y = outcome.y.filter(rows).to_numpy().astype(np.int64)
-    x = stack(chosen.values, len(y))
-    duplicates, copies = copies_of_rows(chosen.values, y) if rows_may_be_copies else (0, None)
-    patient, patients, grouping = _patients(study, rows, copies)
+    grouping = group_rows(study.key, rows, chosen, y, find_copies=find_copies)
     held_out = study.held_out_among(rows)
     if held_out is not None and not 0 < held_out.sum() < len(y):
         raise InputError(f"`holdout` leaves {held_out.sum():,} of {len(y):,} rows to test on. Both parts need rows.")
     predictors = tuple(coding.predictor for coding in chosen.codings)
-    used = set(columns.plan.closure([*(each.name for each in predictors), CRITERIA, need_of(rule.spec)]))
+    needed = [*(each.name for each in predictors), *study.roles.named.values(), CRITERIA, need_of(rule.spec)]
+    used = set(columns.plan.closure(needed)) - {study.roles.named.get("group")}
     read = {name: columns.made[name] for name in columns.names if name in columns.made and name in used}
-    counts = outcome.counts()
+    own_column, counts = _own_column(columns, outcome), outcome.counts()
+    has_key = study.key is not None and grouping.patients < len(y)
+    review = Review(
+        review_columns(columns.names, own_column, chosen),
+        [*records.actions, *_key_action(study.key if has_key else None), *_actions(columns, read), *chosen.actions],
+        [*records.questions, *outcome.questions, *chosen.questions, *filter(None, [grouping.question])],
+        [*columns.table.notes, *(note for each in columns.others.values() for note in each.table.notes)],
+    )
+    height = columns.table.height
     summary = CohortSummary(
-        rows_read=columns.table.height,
+        rows_read=records.rows_read,
         rows=len(y),
         events=counts[1] if len(counts) == 2 else len(y) - max(counts),
         predictors={predictor.name: predictor.kind for predictor in predictors},
-        set_aside={name: why for name, why in chosen.set_aside.items() if name != _own_column(columns, outcome)},
+        set_aside={name: why for name, why in chosen.set_aside.items() if name != own_column},
         source=columns.table.source,
         outcome=rule.spec.title,
         event=rule.event,
         event_statement=outcome.statement(),
         classes=dict(zip(rule.classes, counts, strict=True)),
-        patients=patients,
-        group=study.group if patients < len(y) else None,
-        grouping_statement=grouping,
+        patients=grouping.patients,
+        group=study.key.name if study.key and has_key else None,
+        grouping_statement=grouping.statement,
         held_out_rows=None if held_out is None else int(held_out.sum()),
-        flow=list(outcome.flow.steps),
+        flow=[
+            *([FlowStep(records.step, records.rows_read - height, height)] if records.step else []),
+            *outcome.flow.steps,
+        ],
         joins=[matched.counts() for matched in columns.matches.values()],
         missing_tokens=[
             ValueCount(name, *found) for name, each in read.items() for found in each.missing_counts.items()
         ],
-        at_limit={name: each.at_limit for name, each in read.items() if each.at_limit},
-        out_of_range={
-            name: count
-            for name, each in read.items()
-            if each.outside is not None and (count := int(each.outside.filter(rows).sum()))
-        },
-        suspected_missing_codes=chosen.suspected,
+        at_limit={name: int(each.at_limit.sum()) for name, each in read.items() if each.at_limit is not None},
+        out_of_range={name: count for name, each in read.items() if (count := _implausible(each, rows))},
         strongest=[each for each in sorted(chosen.strength, key=lambda x: -x.auroc)[:_STRONGEST] if each.auroc > 0.5],
-        duplicate_rows=duplicates,
+        duplicate_rows=grouping.duplicates,
         population_prevalence=prevalence,
         weights=study.roles.named.get("weights"),
         variables=list(predictors),
-        notes=[*columns.table.notes, *(n for each in columns.others.values() for n in each.table.notes), *chosen.notes],
+        notes=[*review.layout, *chosen.notes],
+        review=review,
     )
-    place = rows.arg_true().to_numpy().astype(np.int64)
     return Cohort(
         outcome=_folder_name(rule.spec.title),
         classes=tuple(rule.classes),
         y=y,
         predictors=predictors,
-        x=x,
-        row=1 + np.where(place < study.first_rows, place, place - study.first_rows),
-        frame=typed_frame(columns, study.roles, rows),
-        patient=patient,
+        x=stack(chosen.values, len(y)),
+        row=1 + records.places[rows.to_numpy()],
+        frame=typed_frame(columns, study.roles, rows, study.patients_among(rows)),
+        patient=grouping.codes,
         weights=sampling_weights(columns, study.roles.named.get("weights"), prevalence, outcome),
         held_out=held_out,
         summary=summary,
     )
+
+
+def _implausible(column: Column, rows: pl.Series) -> int:
+    return sum(int(each.filter(rows).sum()) for each in (column.outside, column.absurd) if each is not None)
+
+
+def _key_action(key: PatientKey | None) -> list[Action]:
+    return [Action("Found the patient's key", key.name, key.evidence, INDEPENDENT)] if key and key.evidence else []
+
+
+def _actions(columns: Columns, read: dict[str, Column]) -> list[Action]:
+    """What was done in reading the columns that the study uses."""
+    split = dict.fromkeys(part.source for name, part in columns.plan.parts.items() if name in read)
+    actions = [
+        Action(
+            "Read cells such as 120/80 as two numbers", name, undo=column_choice("It is one", name, "kind", "category")
+        )
+        for name in split
+    ]
+    actions += [action for column in read.values() for action in column.actions]
+    return actions + [action for matched in columns.matches.values() for action in matched.actions]
 
 
 def _own_column(columns: Columns, outcome: Outcome) -> str | None:

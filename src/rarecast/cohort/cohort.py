@@ -25,6 +25,7 @@ class Cohort:
     patient: NDArray[np.int64] | None = None  # codes from 0; rows that share one stay in one fold
     weights: NDArray[np.float64] | None = None  # sampling weights with a mean of 1
     held_out: NDArray[np.bool_] | None = None  # a hold-out given by a column or a second file
+    identifiers: pl.Series | None = None  # each row's value of `recipe.id_column`, as text
     predictor_sets: dict[str, tuple[int, ...]] = field(default_factory=dict)  # indices in `predictors`
     summary: CohortSummary = field(default_factory=CohortSummary)
     recipe: Recipe = field(default_factory=Recipe)

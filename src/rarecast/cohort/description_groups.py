@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from rarecast.cohort.rare_levels import OTHER
 from rarecast.errors import InputError, nearest
 from rarecast.stats.privacy import FEWEST_PATIENTS, round_between, shown_quantiles
 from rarecast.tables.column import BLANK
@@ -25,7 +26,6 @@ __all__ = [
 ]
 
 MOST_LEVELS = 20
-_OTHER = "(other)"
 _MOST_PLACES = 30  # so few groups of rows are wards or hospitals, each with many patients
 _MOST_UNCUT = 10  # a number with more distinct values is cut at its quartiles
 
@@ -90,9 +90,9 @@ def named_values(column: pl.Series, patient: NDArray[np.int64] | None) -> tuple[
     labels = [value_label(value) for value in shared]
     if (places < len(shared)).all():
         return places, labels
-    if _OTHER in labels:
-        return np.where(places == len(shared), labels.index(_OTHER), places), labels
-    return places, [*labels, _OTHER]
+    if OTHER in labels:
+        return np.where(places == len(shared), labels.index(OTHER), places), labels
+    return places, [*labels, OTHER]
 
 
 def shared_values(column: pl.Series, patient: NDArray[np.int64] | None) -> pl.Series:

@@ -1,150 +1,147 @@
-"""Finds the columns that name a row or a patient, and the rows that must stay in one fold."""
+"""Finds the columns that name a row or a patient. The values decide, and a column's name is a hint."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from rarecast.cohort import numbering
+from rarecast.cohort.likeness import Likeness, SharedKey, is_demographic
 from rarecast.recipe.columns import Columns
-from rarecast.tables.words import fold
+from rarecast.tables import vocabulary
+from rarecast.tables.words import name_words
 
-__all__ = ["Identifier", "copies_of_rows", "find_identifiers", "patient_codes"]
+__all__ = ["Identifier", "find_identifiers", "is_named_as_key", "keys_of", "patient_key"]
 
-_ID = "(id|ids|identifier|key|nbr|nr|no|num|number|code|ref|#)"
-_PERSON = "(patient|subject|subj|person|participant|individual|mother|child|member|paciente|study|nhs|medical ?record)"
-_PATIENT = re.compile(
-    rf"(unique |anon\w* )?({_PERSON} ?{_ID}|(id|nr|no) ?{_PERSON}|(pat|pt) ?(id|no|nr|nbr|num)|(pat )?mrn|pid|u?subjid)"
-    r"|unique ?pid|eid|ssn|patienten ?(nummer|nr|id)|ipp|prontu[aá]rio|nhc"
-    r"|patient|subject|participant|person|paciente|(patient|full|last|sur) ?name|hospital (no|number)"
-)
-_ROW = "(record|case|visit|encounter|admission|stay|episode|chart|sample|accession|row|serial|file|obs|seq)"
-_ANY = re.compile(
-    rf"(.* )?(id|uid|uuid|guid|identifier|nbr|key)|id .*|(.* )?{_ROW} ?{_ID}"
-    r"|\w+(stay|visit|admission|encounter)id|fall ?(nummer|nr)|nr|no|num|number|ref|#|name|row|index|obs|seqn"
-)
-_NOT_A_PERSON = re.compile(
-    r"(.* )?(site|hospital|cent(er|re)|clinic|ward|unit|region|type|source|disposition|diagnosis) id"
-)
-_COUNTER = re.compile(r"column 1|unnamed: 0|x|n|\.+1")
+_FEWEST_PATIENTS = 15  # of a key that is found by its values alone
+_MOST_ROWS_EACH = 500
+_FEW_ROWS_EACH = 4  # so few share a key that it is no ward or hospital
+_SUFFIX = r"(?:[._/ -]\w{1,3}|[a-z])$"
 
 
 @dataclass(frozen=True)
 class Identifier:
     name: str
     distinct: int
-    repeats: bool
-    names_patient: bool
+    repeats: bool  # and its rows belong together
+    names_patient: bool  # by its name
     counts_rows: bool = False
+    shared: SharedKey | None = None  # how alike the rows of one key are
+    has_suffix: bool = False  # the patient is the 17 of 17.1
 
 
-def find_identifiers(columns: Columns, first_rows: int) -> dict[str, Identifier]:
-    """Judged on every row read, since criteria leave gaps in a run of numbers."""
-    joined = [name for name, output in columns.plan.outputs.items() if _is_named_as_id(_words(name))]
-    found = (_identifier(columns, name, first_rows) for name in [*columns.table.columns, *joined])
-    return {each.name: each for each in found if each}
+def is_named_as_key(name: str) -> bool:
+    words = name_words(name)
+    is_any_key = vocabulary.ANY_KEY.fullmatch(words) and not vocabulary.PLACE.fullmatch(words)
+    return bool(vocabulary.PATIENT_KEY.fullmatch(words) or is_any_key)
 
 
-def _words(name: str) -> str:
-    return fold(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\w)[_.-]+", " ", name))
+def find_identifiers(columns: Columns, first_rows: int, outcomes: Collection[str]) -> dict[str, Identifier]:
+    """Judge every column on all rows read, since criteria leave gaps in a run of numbers.
+
+    `outcomes` are the columns that the outcome is read from.
+    """
+    names = [*columns.table.columns, *filter(is_named_as_key, columns.plan.outputs)]
+    likeness = Likeness({name: columns.unchecked(name).values for name in names}, outcomes)
+    judged = (_identifier(columns, name, first_rows, likeness) for name in names if name not in outcomes)
+    found = {each.name: each for each in judged if each}
+    # A diagnosis that few patients share has rows that are alike too. It is coarser than their key, and a predictor.
+    patients = key.distinct if (key := patient_key(found)) else 0
+    return {name: each for name, each in found.items() if each.distinct >= 0.95 * patients or is_named_as_key(name)}
 
 
-def _is_named_as_id(words: str) -> bool:
-    return bool(_PATIENT.fullmatch(words) or (_ANY.fullmatch(words) and not _NOT_A_PERSON.fullmatch(words)))
+def patient_key(identifiers: dict[str, Identifier]) -> Identifier | None:
+    """The identifier with repeats that most likely names the patient."""
+
+    def rank(found: Identifier) -> tuple[bool, bool, bool, bool, int]:
+        shared = found.shared or SharedKey(None, [])
+        return not shared.is_patient, not found.names_patient, not shared.is_exact, found.distinct < 20, found.distinct
+
+    return min((found for found in identifiers.values() if found.repeats), key=rank, default=None)
 
 
-def _identifier(columns: Columns, name: str, first_rows: int) -> Identifier | None:
-    words = _words(name)
-    is_patient, is_named = bool(_PATIENT.fullmatch(words)), _is_named_as_id(words)
-    column = columns.unchecked(name)
-    values = column.values.drop_nulls()
-    top = values.head(1000)
+def keys_of(columns: Columns, name: str, *, has_suffix: bool = False) -> pl.Series:
+    """Each row's key, or null."""
+    return columns.key(name).str.replace(_SUFFIX, "") if has_suffix else columns.key(name)
+
+
+def _identifier(columns: Columns, name: str, first_rows: int, likeness: Likeness) -> Identifier | None:
+    words, column = name_words(name), columns.unchecked(name)
+    is_patient, is_named = bool(vocabulary.PATIENT_KEY.fullmatch(words)), is_named_as_key(name)
     is_declared = name in columns.plan.rules and columns.plan.rules[name].kind and not is_patient
-    if is_declared or column.is_dates or len(values) < 5 or (column.is_numbers and (top % 1 != 0).any()):
+    values = column.values.drop_nulls()
+    if is_declared or column.is_dates or len(values) < 5:
         return None
-    may_count = column.is_numbers and _counts_on(top.to_numpy())
-    if not is_named and not may_count and not _is_serial(top) and top.n_unique() < len(top):
+    sample = values.gather_every(1 + len(values) // 1000)
+    if column.is_numbers and not numbering.are_whole(sample.to_numpy()):
         return None
-    values = columns.key(name).drop_nulls() if is_named else values
-    rows, distinct = len(values), values.n_unique()
-    numbers = column.values.to_numpy() if column.is_numbers else None
-    if numbers is not None and all(
-        len(run) < 2 or (np.diff(run) == 1).all() for run in np.split(numbers, [first_rows])
-    ):
-        is_generic = not is_patient or distinct == rows  # two files may each count their rows from 1
-        if is_generic:
-            return Identifier(name, distinct, False, is_patient, counts_rows=not is_named)
-    if numbers is not None and not is_named and _counts_on(numbers):
-        return Identifier(name, distinct, False, False, counts_rows=True)
-    if is_patient:
-        is_id = distinct >= min(10, rows)
-    elif is_named:
-        is_id = distinct == rows or distinct >= max(20, rows / (200 if words == "id" else 10))
-    elif numbers is None:
-        is_id = (distinct == rows and rows >= 20 and not top.str.contains(" ").any()) or (
-            _is_serial(top) and distinct >= max(50, rows / 10)
-        )
-    else:
-        is_id = distinct == rows == len(numbers) and rows >= 30 and _is_numbering(numbers, words)
-    return Identifier(name, distinct, distinct < rows, is_patient) if is_id else None
+    if not is_named and sample.n_unique() < min(10, len(sample)):
+        return None
+    keys = columns.key(name) if is_named else column.values
+    rows, distinct = keys.count(), keys.drop_nulls().n_unique()
+    may_count = column.is_numbers and (not is_patient or distinct == rows)  # two files may each count from 1
+    if may_count and _is_row_number(column.values.to_numpy(), first_rows, is_named):
+        return Identifier(name, distinct, False, is_patient, counts_rows=not is_named)
+    found = Identifier(name, distinct, distinct < rows, is_patient)
+    is_place = bool(vocabulary.PLACE.fullmatch(words)) and not is_patient
+    if distinct < min(10, rows) or (rows > _MOST_ROWS_EACH * distinct and not is_patient):
+        return None
+    is_key = _looks_like_key(values, sample, distinct, words, is_named) and not (is_place and found.repeats)
+    if is_key and not found.repeats:
+        return _with_suffix(columns, found, likeness)
+    if not is_key and (is_place or is_demographic(name) or not found.repeats or not _may_be_key(values, distinct)):
+        return None
+    shared = likeness.of(name, keys)
+    if shared.is_patient:
+        return replace(found, shared=shared)
+    if is_key and shared.is_patient is False and rows > _FEW_ROWS_EACH * distinct * (5 if is_patient else 1):
+        return None  # many strangers share each value
+    return found if is_key else None
 
 
-def _counts_on(numbers: NDArray[np.float64]) -> bool:
-    """A row number that starts again for cases and controls. The day of a stay starts again far more often."""
-    return len(numbers) >= 50 and int(np.count_nonzero(np.diff(numbers) != 1)) <= 3
+def _is_row_number(numbers: np.ndarray, first_rows: int, is_named: bool) -> bool:
+    in_one_run = all(len(run) < 2 or (np.diff(run) == 1).all() for run in np.split(numbers, [first_rows]))
+    return in_one_run or (not is_named and numbering.counts_on(numbers))
 
 
-def _is_serial(values: pl.Series) -> bool:
-    """Such as P0012: the same letters before a number, or a hash."""
-    if values.dtype != pl.String or not re.fullmatch(r"\D{1,10}\d{3,}|[0-9a-fA-F-]{16,}", values[0]):
-        return False
-    letters = values.str.extract(r"^(\D{1,10})\d+$")
-    return (not letters.has_nulls() and letters.n_unique() == 1) or values.str.contains(r"^[0-9a-fA-F-]{16,}$").all()
-
-
-def _is_numbering(numbers: NDArray[np.float64], words: str) -> bool:
-    """Whether whole numbers that never repeat were handed out rather than measured."""
-    rows, low, high = len(numbers), numbers.min(), numbers.max()
-    # Measurements would have collided by now: the expected number of equal pairs is at least rows² / (2 × range).
-    too_dense = rows**2 / (2 * (high - low + 1)) > 12
-    return bool(too_dense or (np.diff(numbers) > 0).all() or _COUNTER.fullmatch(words) or 1e6 <= high / 10 < low)
-
-
-def patient_codes(keys: pl.Series) -> NDArray[np.int64]:
-    """Codes from 0 in order of first appearance. A row without a key is a patient of its own."""
-    rows = keys.to_frame("key").with_row_index("row")
-    first = rows.select(pl.when(pl.col("key").is_null()).then("row").otherwise(pl.col("row").min().over("key")))
-    return first.to_series().rank("dense").to_numpy().astype(np.int64) - 1
-
-
-def copies_of_rows(values: list[NDArray[np.float64]], y: NDArray[np.int64]) -> tuple[int, NDArray[np.int64] | None]:
-    """How many rows repeat another, and codes that keep them together if chance cannot explain so many."""
-    table = pl.DataFrame({str(place): column for place, column in enumerate(values)})
-    hashes = table.hash_rows()
-    if hashes.n_unique() == len(y):
-        return 0, None
-    repeats = (
-        ~pl.DataFrame({"x": hashes, "y": y}).select(pl.struct("x", "y").is_first_distinct()).to_series().to_numpy()
+def _looks_like_key(values: pl.Series, sample: pl.Series, distinct: int, words: str, is_named: bool) -> bool:
+    """Whether it is an identifier on its own evidence, whatever the other columns hold."""
+    rows = len(values)
+    if is_named:
+        is_patient = bool(vocabulary.PATIENT_KEY.fullmatch(words))
+        return is_patient or distinct == rows or distinct >= max(20, rows / (200 if words == "id" else 10))
+    if values.dtype == pl.String:
+        is_serial = numbering.is_serial(sample) and distinct >= max(50, rows / _FEW_ROWS_EACH)
+        return is_serial or (distinct >= max(20, 0.9 * rows) and not sample.str.contains(r"\p{L} ").any())
+    if distinct == rows >= 30 and vocabulary.COUNTER.fullmatch(words):
+        return True
+    is_amount = bool(vocabulary.AMOUNT.search(words))
+    return (
+        distinct >= rows / 2
+        and not is_amount
+        and numbering.numbers_each_row(values.to_numpy(), np.unique(values.to_numpy()))
     )
-    count = int(repeats.sum())
-    rare = y == np.bincount(y).argmin()
-    if count < 3 or (repeats.mean() < 0.005 and repeats[rare].mean() < 0.02):
-        return count, None
-    # Shuffling each column on its own shows how many copies the columns' variety gives by itself.
-    times = min(1 + 20_000 // len(y), 20)  # one shuffle of a small table is too noisy
-    shuffled = [_shuffled(values, seed).hash_rows() for seed in range(times)]
-    for rows in (np.ones_like(rare), rare):
-        seen, *by_chance = (int(rows.sum()) - each.filter(rows).n_unique() for each in (hashes, *shuffled))
-        if seen > 5 * np.mean(by_chance) + 2:
-            return count, patient_codes(hashes)
-    return count, None
 
 
-def _shuffled(values: list[NDArray[np.float64]], seed: int) -> pl.DataFrame:
-    """Blanks stay where they are: they come in blocks, and mostly blank rows are alike without being copies."""
-    random, columns = np.random.default_rng(seed), {}
-    for place, column in enumerate(values):
-        columns[str(place)], known = column.copy(), ~np.isnan(column)
-        columns[str(place)][known] = random.permutation(column[known])
-    return pl.DataFrame(columns)
+def _may_be_key(values: pl.Series, distinct: int) -> bool:
+    if distinct < _FEWEST_PATIENTS:
+        return False
+    return values.dtype == pl.String or numbering.may_number_patients(values.to_numpy(), np.unique(values.to_numpy()))
+
+
+def _with_suffix(columns: Columns, found: Identifier, likeness: Likeness) -> Identifier:
+    """An identifier that never repeats may still hold the patient: 17.1 and 17.2, or P17-a and P17-b."""
+    values = columns.unchecked(found.name).values
+    if values.dtype == pl.Float64 and (values % 1 == 0).all():
+        return found
+    if values.dtype == pl.String and not values.head(5000).str.to_lowercase().str.contains(_SUFFIX).any():
+        return found
+    stems = keys_of(columns, found.name, has_suffix=True)
+    patients = stems.drop_nulls().n_unique()
+    if not _FEWEST_PATIENTS <= patients < found.distinct:
+        return found
+    shared = likeness.of(found.name, stems)
+    if shared.is_patient or (shared.is_patient is None and patients > 0.8 * found.distinct):
+        return replace(found, distinct=patients, repeats=True, shared=shared, has_suffix=True)
+    return found

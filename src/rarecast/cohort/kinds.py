@@ -1,26 +1,45 @@
 """Whether a column can be a predictor, and as a number or as a category."""
 
-import re
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from rarecast.cohort.rare_levels import OTHER, joined_to_neighbours, patients_by_level
 from rarecast.errors import InputError, nearest
 from rarecast.recipe.coding import Coding
-from rarecast.recipe.levels import YES, Level, find_level, levels_of
+from rarecast.recipe.levels import Level, find_level, levels_of
 from rarecast.recipe.predictor import Predictor
+from rarecast.review import Action
+from rarecast.spec.columns import ColumnSpec
+from rarecast.stats.privacy import FEWEST_PATIENTS
+from rarecast.tables import vocabulary
 from rarecast.tables.column import BLANK, Column
 from rarecast.tables.dates import LOOKS_LIKE_TIME, dates_from_numbers
-from rarecast.tables.words import fold, number_text
+from rarecast.tables.infer import FEW
+from rarecast.tables.words import name_words
 
-__all__ = ["MAX_LEVELS", "codes_note", "coding_for", "merged_spellings", "suspected_missing_codes", "unusable"]
+__all__ = ["Kind", "count_distinct", "kind_of", "unusable"]
 
 MAX_LEVELS = 10_000
-_TICKS = YES | {"1", "x", "checked", "✓", "✔", "present"}
-_NEGATIVE_CODES = [-1, -2, -3, -4, -5, -6, -7, -8, -9, -77, -88, -97, -98, -99, -888, -998, -999, -9999, -99999]
-_POSITIVE_CODES = [77, 88, 97, 98, 99, 99.9, 777, 888, 997, 998, 999, 999.9, 7777, 8888, 9998, 9999, 99999, 999999]
+_MOST_CODES = 1000
+_ANSWERS = vocabulary.YES | vocabulary.NO | vocabulary.TICKS | {"0", "1"}
+
+
+@dataclass(frozen=True)
+class Kind:
+    coding: Coding
+    evidence: str
+    actions: list[Action] = field(default_factory=list)
+    unfit: str | None = None  # why its levels make no predictor, unless the user keeps it
+
+
+def count_distinct(column: Column) -> int:
+    """Count the different values. For a plain column of numbers, any count above `FEW` will do."""
+    values = column.values.drop_nulls()
+    is_plain = column.is_numbers and not (column.kind or column.value_labels)
+    return early if is_plain and (early := values.head(500).n_unique()) > FEW else values.n_unique()
 
 
 def unusable(column: Column, name: str, distinct: int) -> tuple[str | None, bool]:
@@ -30,8 +49,10 @@ def unusable(column: Column, name: str, distinct: int) -> tuple[str | None, bool
         return "it has no values", False
     if column.is_dates:
         return "it holds dates; derive an age or a duration to use it", False
-    if distinct == 1 and not _is_ticks(column):
+    if distinct == 1 and not _is_ticks(column, levels_of(column, name)):
         return "it has one value only" + (", besides blanks" if column.values.has_nulls() else ""), True
+    if distinct >= FEWEST_PATIENTS and vocabulary.PERSONAL.fullmatch(name_words(name)):
+        return "it holds names or other personal details", True
     if column.is_numbers and column.kind != "category":
         looks_like_dates = not column.kind and distinct > 2 and _are_dates_as_numbers(values, name)
         return "it seems to hold dates as numbers; declare its `kind` to use it" if looks_like_dates else None, True
@@ -49,76 +70,121 @@ def unusable(column: Column, name: str, distinct: int) -> tuple[str | None, bool
     return None, True
 
 
-def coding_for(column: Column, name: str, distinct: int, reference: str | None) -> tuple[Coding, list[Level]]:
+def kind_of(column: Column, name: str, distinct: int, rule: ColumnSpec, patient: NDArray[np.int64] | None) -> Kind:
+    """Decide how the column enters the predictor matrix. `patient` has each row's patient, where patients repeat."""
     predictor = Predictor(name, "numeric", column.label or name, column.unit)
-    if column.is_numbers and not _is_category(column, distinct):
-        return Coding(predictor), []
-    levels, ordered = levels_of(column, name), column.ordered
-    if reference is not None:
-        if not (first := find_level(levels, reference)):
-            known = nearest(reference, (level.label for level in levels))
-            raise InputError(f'Column "{name}" never has its `reference`, "{reference}". {known}')
-        levels, ordered = [first, *(level for level in levels if level is not first)], ordered and first is levels[0]
-    is_ticks = distinct == 1 and _is_ticks(column)
-    if is_ticks:
-        levels = [Level(BLANK, (), column.values.null_count()), *levels]
-    predictor = replace(predictor, kind="category", levels=tuple(level.label for level in levels), ordered=ordered)
-    return Coding(predictor, tuple(level.keys for level in levels), 0 if is_ticks else None), levels
+    if evidence := _why_category(column, name, distinct):
+        return _category(column, replace(predictor, kind="category"), evidence, rule, patient)
+    if not column.kind and _are_few_whole_numbers(column, distinct):
+        levels = levels_of(column, name)
+        levels, starts = joined_to_neighbours(levels, patients_by_level(column.values, levels, patient))
+        if len(levels) > 1:
+            labels = tuple(level.label for level in levels)
+            predictor = replace(predictor, kind="category", levels=labels, ordered=True, numbered=True)
+            coding = Coding(predictor, tuple(level.keys for level in levels), starts=starts)
+            return Kind(coding, "it has a few whole numbers, so it is used both by level and by their trend")
+    return Kind(Coding(predictor), "it is declared numeric" if column.kind else "it holds numbers")
 
 
-def codes_note(name: str, values: NDArray[np.float64]) -> str | None:
-    if re.search(r"[ _.-](?i:id|code)$|[a-z](ID|Id|Code)$", name) and not np.nansum(values % 1):
-        return f'"{name}" is used as a number. If its numbers are codes, give it `kind = "category"`.'
+def _why_category(column: Column, name: str, distinct: int) -> str | None:
+    if not column.is_numbers:
+        return "it holds words or codes"
+    if column.kind:
+        return None if column.kind == "numeric" else "it is declared a category"
+    if distinct <= 2:
+        return "it has two values" if distinct == 2 or _is_ticks(column, levels_of(column, name)) else None
+    # Labels on a scale's ends only, such as 0 "none" and 10 "worst", do not make it a category.
+    labelled = pl.Series(list(column.value_labels), dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+    if len(labelled) > distinct / 2 and column.values.unique().is_in(labelled.to_list()).sum() > distinct / 2:
+        return "its numbers have labels"
+    if vocabulary.CODES.fullmatch(name_words(name)) and (column.values % 1 == 0).all():
+        return "it holds whole numbers, and is named as codes" if column.values.n_unique() <= _MOST_CODES else None
     return None
 
 
-def merged_spellings(name: str, levels: list[Level]) -> str | None:
-    merged = [" / ".join(level.spellings[:4]) for level in levels if len(level.spellings) > 1]
-    more = f" and {len(merged) - 5} more" if len(merged) > 5 else ""
-    return f'In "{name}", these spellings were read as one level: {"; ".join(merged[:5])}{more}.' if merged else None
+def _are_few_whole_numbers(column: Column, distinct: int) -> bool:
+    """They may be codes, as of a race, or a count, as of earlier births. The values do not show which."""
+    is_few = 2 < distinct <= FEW and column.values.count() >= 2 * FEWEST_PATIENTS * distinct
+    if not is_few or not (column.values % 1 == 0).all():
+        return False
+    # Codes and counts start low, or leave gaps. A close run far from zero, as of years or saturations, is measured.
+    values = np.sort(column.values.drop_nulls().unique().to_numpy())
+    return bool(values[0] <= FEW or np.median(np.diff(values)) > 2)
 
 
-def suspected_missing_codes(values: NDArray[np.float64]) -> dict[str, int]:
-    """Values such as -9 and 999 that lie well apart from all the others."""
-    low, high = np.nanmin(values), np.nanmax(values)
-    if low not in _NEGATIVE_CODES and high not in _POSITIVE_CODES:
-        return {}
-    found, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    rest = found[~np.isin(found, _NEGATIVE_CODES + _POSITIVE_CODES)]
-    if len(rest) < 2:
-        return {}
-    rows = dict(zip(found, counts, strict=True))
-    # A scale such as base excess runs on through 0 and -1 and thins out.
-    is_scale = rows.get(0, 0) >= rows.get(-1, 0) / 2 and -1 in rows and (-2 in rows or rest[-1] <= 2)
-    below = np.isin(found, _NEGATIVE_CODES) & (found < 3 * rest[0]) & (found < 0) & (not is_scale)
-    above = np.isin(found, _POSITIVE_CODES) & (found > 1.5 * rest[-1]) & (found > np.median(found) * 2)
-    return {
-        number_text(float(code)): int(n) for code, n in zip(found[below | above], counts[below | above], strict=True)
-    }
+def _category(
+    column: Column, predictor: Predictor, evidence: str, rule: ColumnSpec, patient: NDArray[np.int64] | None
+) -> Kind:
+    name = predictor.name
+    every = levels_of(column, name)
+    patients = patients_by_level(column.values, every, patient)
+    # The user's own words, and a plain yes or no, tell nothing about anyone.
+    is_public = bool(rule.levels) or column.is_banded or (len(every) <= 2 and all(_is_answer(each) for each in every))
+    levels = [level for level, count in zip(every, patients, strict=True) if count >= FEWEST_PATIENTS or is_public]
+    pooled = column.values.count() - sum(level.rows for level in levels)
+    unfit, actions = _unfit(column, levels, pooled), list(_merged_spellings(name, levels))
+    ordered = column.ordered and not pooled
+    if rule.reference is not None:
+        if not (first := find_level(every, rule.reference)):
+            known = nearest(rule.reference, (level.label for level in every))
+            raise InputError(f'Column "{name}" never has its `reference`, "{rule.reference}". {known}')
+        ordered = ordered and first is levels[0]
+        levels = sorted(levels, key=lambda level: level is not first)
+    if is_ticks := _is_ticks(column, levels):
+        levels, evidence = [Level(BLANK, (), column.values.null_count()), *levels], "it is ticked or left blank"
+    if pooled:
+        levels = [*levels, Level(OTHER, (), pooled)]
+        actions.append(Action(f"Pooled levels of under {FEWEST_PATIENTS} patients as {OTHER}", name, count=pooled))
+    predictor = replace(predictor, levels=tuple(level.label for level in levels), ordered=ordered)
+    keys = tuple(level.keys for level in levels)
+    coding = Coding(predictor, keys, 0 if is_ticks else None, len(levels) - 1 if pooled else None)
+    return Kind(coding, evidence, actions, unfit)
+
+
+def _is_answer(level: Level) -> bool:
+    return set(level.keys) <= _ANSWERS | {"2"} and bool(set(level.keys) & _ANSWERS)
+
+
+def _unfit(column: Column, named: list[Level], pooled: int) -> str | None:
+    """Why these levels make no predictor. `pooled` rows have a level that too few patients have to be named."""
+    rows = column.values.count()
+    if not named:
+        return f"no value is shared by {FEWEST_PATIENTS} patients, as with names or comments"
+    if len(named) == 1 and pooled < FEWEST_PATIENTS and not _is_ticks(column, named):
+        return "it has one value only" + (f", but for under {FEWEST_PATIENTS} patients" if pooled else "")
+    if column.kind or (column.is_numbers and not column.value_labels):
+        return None
+    are_codes = column.as_words().drop_nulls().head(1000).str.contains(r"^\S*\d\S*( \S+)?$").mean() > 0.5  # type: ignore[operator]
+    if pooled > (0.9 if are_codes else 0.5) * rows:
+        return f"most of its values are shared by under {FEWEST_PATIENTS} patients, as with names or comments"
+    commonest = sum(sorted(level.rows for level in named)[-10:])
+    if not are_codes and len(named) >= 50 and rows <= 15 * len(named) + pooled and commonest < rows / 4:
+        return "it has many words, each in a few rows, as with names"
+    return None
+
+
+def _merged_spellings(name: str, levels: list[Level]) -> list[Action]:
+    if not (merged := [" / ".join(level.spellings[:4]) for level in levels if len(level.spellings) > 1]):
+        return []
+    detail = "; ".join(merged[:5]) + (f" and {len(merged) - 5} more" if len(merged) > 5 else "")
+    return [Action("Read different spellings as one level", name, detail)]
 
 
 def _are_dates_as_numbers(values: pl.Series, name: str) -> bool:
     """A spreadsheet's count of days since 1900, or 20210403."""
     numbers = values.to_numpy()
     low, high = numbers.min(), numbers.max()
-    if re.search(r"date|dob|birthday", name, re.IGNORECASE) and low >= 2_200 and high <= 60_000:
+    if vocabulary.DATE.search(name.lower()) and low >= 2_200 and high <= 60_000:
         return True
     if low >= 19_000_101 and high <= 21_001_231:
         return not dates_from_numbers(values).has_nulls()
     return bool(low >= 36_526 and high <= 50_000 and values.n_unique() >= 20)  # 2000 to 2036
 
 
-def _is_ticks(column: Column) -> bool:
-    """A box that is ticked or left blank."""
-    first = column.as_words().drop_nulls()[0]
-    return fold(first) in _TICKS and column.values.null_count() >= len(column.values) / 5
-
-
-def _is_category(column: Column, distinct: int) -> bool:
-    if column.kind:
-        return column.kind != "numeric"
-    if distinct <= 2:
-        return distinct == 2 or _is_ticks(column)
-    # Labels on a scale's ends only, such as 0 "none" and 10 "worst", do not make it a category.
-    labelled = pl.Series(list(column.value_labels), dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
-    return len(labelled) > distinct / 2 and column.values.unique().is_in(labelled.to_list()).sum() > distinct / 2
+def _is_ticks(column: Column, levels: list[Level]) -> bool:
+    """Whether it is a box that is ticked or left blank. Whatever the language, the tick is one short word."""
+    if len(levels) != 1 or column.values.null_count() < len(column.values) / 5:
+        return False
+    keys = set(levels[0].keys)
+    is_word = not column.is_numbers and len(levels[0].label) <= 20 and not keys & vocabulary.UNEXPOSED
+    return is_word or "1" in keys or bool(keys & vocabulary.YES)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 __all__ = ["Screen", "Verdict"]
 
 _FEW_VALUES = 32  # up to this many different numbers may be codes, in any order
+_FEW_ANSWERS = 4
 _BINS = 20
 _FEWEST_TO_RANK = 5  # recorded events; with fewer, a high AUROC is mostly luck
 
@@ -22,6 +23,7 @@ class Verdict:
     leak: str | None  # how it gives the outcome away
     auroc: float
     only_in_events: tuple[int, int] | None = None  # a level that only events have, and its rows
+    resembles: str | None = None  # how it comes near to being the outcome again
 
 
 class Screen:
@@ -32,22 +34,27 @@ class Screen:
         """
         self._seen = slice(None) if held_out is None or len(np.unique(y[~held_out])) < classes else ~held_out
         self.has_hold_out = not isinstance(self._seen, slice)
-        y = y[self._seen]
+        self.y = y = y[self._seen]
         self.events = [y == 1] if classes == 2 else [y == each for each in range(classes)]
         half = np.random.default_rng(0).permutation(len(y)) % 2
         self.cells = [2 * half + event for event in self.events]
         self.rows = [[np.flatnonzero(cells == cell) for cell in range(4)] for cells in self.cells]
 
+    def seen(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The values of the rows that have a say."""
+        return values[self._seen]
+
     def judge(self, values: NDArray[np.float64], *, category: bool) -> Verdict:
-        """`values` are coded as in the predictor matrix."""
-        values = values[self._seen]
+        """Judge one column, coded as in the predictor matrix."""
+        return self.judge_seen(self.seen(values), category=category)
+
+    def judge_seen(self, values: NDArray[np.float64], *, category: bool) -> Verdict:
         verdicts = [
             _judge_category(values, cells) if category else _judge_number(values, rows)
             for cells, rows in zip(self.cells, self.rows, strict=True)
         ]
         leak = next((verdict.leak for verdict in verdicts if verdict.leak), None)
-        only_in_events = verdicts[0].only_in_events if len(verdicts) == 1 else None
-        return Verdict(leak, max(verdict.auroc for verdict in verdicts), only_in_events)
+        return verdicts[0] if len(verdicts) == 1 else Verdict(leak, max(verdict.auroc for verdict in verdicts))
 
     def order_predicts(self, order: NDArray[np.float64]) -> float | None:
         """The AUROC of an ID or of the rows' order, if it is far from chance."""
@@ -64,9 +71,16 @@ def _judge_category(values: NDArray[np.float64], cells: NDArray[np.int64]) -> Ve
     pure = np.flatnonzero((levels[:, 0] == 0) & (levels[:, 1] >= 3))
     only_in_events = (int(pure[0]), int(levels[pure[0], 1])) if len(pure) and len(levels) <= _FEW_VALUES else None
     auroc = _auroc(counts, _rates(counts)) if len(levels) <= 2 and not counts[0].any() else _crossed_auroc(table, table)
-    return Verdict(
-        _by_being_filled(counts) or _by_value(table, auroc, by_level=len(levels) <= _FEW_VALUES), auroc, only_in_events
-    )
+    leak = _by_being_filled(counts) or _by_value(table, auroc, by_level=len(levels) <= _FEW_VALUES)
+    resembles = None
+    # A second copy of the outcome may have blanks of its own, or come from a source that sometimes disagrees.
+    if not leak and len(levels) <= _FEW_ANSWERS and (rarer := levels.sum(axis=0).min()) >= 2 * _FEWEST_TO_RANK:
+        errors = levels.min(axis=1).sum()
+        if errors <= _ERRORS_PER_EVENT * rarer:
+            leak = "where it is filled in, it almost always matches the outcome"
+        elif errors <= 3 * _ERRORS_PER_EVENT * rarer and rarer >= 4 * _FEWEST_TO_RANK:
+            resembles = f"it matches the outcome in {1 - errors / levels.sum():.0%} of the rows that have it"
+    return Verdict(leak, auroc, only_in_events, resembles)
 
 
 def _judge_number(values: NDArray[np.float64], rows: list[NDArray[np.intp]]) -> Verdict:
@@ -147,8 +161,8 @@ def _by_value(table: NDArray[np.int64], auroc: float, *, by_level: bool) -> str 
     unusual = counts[1:].sum(axis=0) - counts[1 + counts[1:, 0].argmax()] if len(counts) > 1 else counts[0]
     for level in [*(counts if by_level else counts[:1]), unusual]:
         is_many = level[1] >= max(30, events / 10) or level[1] >= max(10, 0.6 * events)
-        is_many |= level[1] >= _TOO_MANY_TO_BE_ALONE and not level[0]
-        if events < others and is_many and level[1] >= _PURITY * level.sum():
+        is_alone = level[1] >= _TOO_MANY_TO_BE_ALONE and not level[0] and (events < others or level[1] >= events / 2)
+        if is_alone or (events < others and is_many and level[1] >= _PURITY * level.sum()):
             return f"{level[1]:,} events have a value that practically no other row has"
     return None
 

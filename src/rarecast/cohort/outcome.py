@@ -5,24 +5,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from rarecast.cohort.events import NO_YES, FoundClasses, classes_of, unknown_words
 from rarecast.cohort.flow import Flow
-from rarecast.errors import InputError, nearest
+from rarecast.errors import InputError
 from rarecast.recipe.columns import Columns
-from rarecast.recipe.formula import looks_like_formula
-from rarecast.recipe.levels import NO, YES, Level, find_level, level_index, levels_of
+from rarecast.recipe.formula import columns_in, holds, looks_like_formula
+from rarecast.recipe.levels import level_index
 from rarecast.recipe.recipe import OutcomeRule
+from rarecast.review import Question, choice
+from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.outcomes import OutcomeSpec
 from rarecast.tables.column import Column
-from rarecast.tables.words import find_name, fold, fold_all, number_text, quoted
+from rarecast.tables.words import as_text, find_name, fold, fold_all, is_missing, number_text, quoted
 
 __all__ = ["Outcome", "apply_outcome", "check_classes", "learn_outcome"]
 
-MAX_CLASSES = 20
 MIN_EVENTS = 5
-_MAX_UNASKED_SHARE = 0.45
-_NO_YES = ["no", "yes"]
-_UNKNOWN = frozenset(["unknown", "not known", "missing", "not recorded", "not available", "lost to follow-up"])
-_MISSING_CODES = frozenset(["9", "88", "98", "99", "888", "999", "9999", "-7", "-8", "-9", "-99", "-999"])
+_MOST_BLANK_UNASKED = 0.2
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,7 @@ class Outcome:
     y: pl.Series  # for every row read; null where it is unknown
     flow: Flow
     why: str = ""  # how the event was chosen
+    questions: tuple[Question, ...] = ()  # until they are answered, the rest holds the likelier answers
 
     def counts(self) -> list[int]:
         return np.bincount(self.y.filter(self.flow.kept).to_numpy(), minlength=len(self.rule.classes)).tolist()
@@ -45,45 +45,111 @@ class Outcome:
 
 
 def learn_outcome(columns: Columns, spec: OutcomeSpec, flow: Flow) -> Outcome:
-    rule, why, guessed = OutcomeRule(spec=spec, classes=_NO_YES, event=spec.outcome or ""), "", False
+    """Decide the classes from the included rows, and give each row its class."""
+    found = FoundClasses(OutcomeRule(spec=spec, classes=NO_YES, event=spec.outcome or ""))
     name = _column_name(columns, spec)
     if spec.percentile:
-        rule = _percentile(columns, rule, flow)
+        found = FoundClasses(_percentile(columns, found.rule, flow))
     elif name:
-        rule, why, guessed = _classes_of(columns.get(name), name, spec, flow)
+        column = _outcome_column(columns, name, spec)
+        column = replace(column, values=column.values.filter(flow.kept))
+        found = classes_of(
+            column, name, spec, _settings(columns, name), has_blanks=_mostly(_blank(columns, name), flow)
+        )
     elif spec.positive:
         raise InputError(f'"{spec.outcome}" is a condition, which says what the event is. Leave `positive` out.')
-    if len(rule.classes) > 2 and (spec.codes or spec.follow_up):
+    rule = found.rule
+    if len(rule.classes) > 2 and (spec.codes or spec.follow_up or spec.absent == "no_event"):
         raise InputError(f'"{name}" has {len(rule.classes)} values. Say which is the event with `positive`.')
     coded = f"a code starting {', '.join(spec.codes)} in {' or '.join(spec.code_columns)}" if spec.codes else None
     event = ", or ".join(filter(None, [rule.event, coded]))
     if spec.horizon:
         event += f", by {spec.follow_up} {number_text(spec.horizon)}"
-    rule = rule.model_copy(update={"event": event, "classes": _NO_YES if spec.codes else rule.classes})
-    outcome = replace(apply_outcome(columns, rule, flow), why=why)
-    counts = outcome.counts()
-    if guessed and counts[0] and counts[1] > _MAX_UNASKED_SHARE * sum(counts):
-        first, second = (quoted(label) for label in rule.classes)
-        raise InputError(
-            f'"{name}" is {second} in {counts[1]:,} of {sum(counts):,} rows and {first} in {counts[0]:,}, so it is not '
-            f"clear which is the event. Say which with --positive {first} or --positive {second} "
-            "(`positive` in study.toml)."
-        )
-    return outcome
+    rule = rule.model_copy(update={"event": event, "classes": NO_YES if spec.codes else rule.classes})
+    outcome = apply_outcome(columns, rule, flow)
+    return replace(outcome, why=found.why, questions=(*found.questions, *outcome.questions))
 
 
 def apply_outcome(columns: Columns, rule: OutcomeRule, flow: Flow) -> Outcome:
-    spec = rule.spec
+    """Give each row its class by a rule that is already decided."""
+    spec, questions = rule.spec, []
     y = _from_values(columns, rule, flow)
+    blank = y.is_null()
+    for name in columns_in(spec.outcome or "", columns.names):
+        blank &= columns.get(name).values.is_not_null() & ~_says_unknown(columns, name, spec) | _blank(columns, name)
+    if not spec.absent and _mostly(blank, flow):
+        questions.append(_what_is_blank(spec, int((blank & flow.kept).sum()), int(flow.kept.sum())))
+    if spec.absent == "no_event" or (questions and y.filter(flow.kept).drop_nulls().n_unique() < 2):
+        y = y.set(blank, 0)
     if spec.codes:
         y = _completed(columns, spec, y)
     flow = flow.then("Outcome known", y.is_not_null())
     if spec.follow_up and spec.horizon:
-        time = columns.numbers(spec.follow_up, "follow_up")
-        y = ((y == 1) & (time <= spec.horizon)).cast(pl.Int64)
-        label = f"Followed to the event or to {spec.follow_up} {number_text(spec.horizon)}"
-        flow = flow.then(label, (y == 1) | (time >= spec.horizon), always_shown=True)
-    return Outcome(rule, y, flow)
+        y = _by_horizon(columns, spec.follow_up, spec.horizon, y, flow)
+    return Outcome(rule, y, flow, questions=tuple(questions))
+
+
+def _settings(columns: Columns, name: str) -> ColumnSpec:
+    return columns.plan.rules.get(name, ColumnSpec())
+
+
+def _outcome_column(columns: Columns, name: str, spec: OutcomeSpec) -> Column:
+    """A value that `positive` names is no code for missing."""
+    return columns.get(name).with_code(
+        pl.Series([spec.positive], dtype=pl.String).cast(pl.Float64, strict=False).item()
+    )
+
+
+def _mostly(blank: pl.Series, flow: Flow) -> bool:
+    return int((blank & flow.kept).sum()) > _MOST_BLANK_UNASKED * int(flow.kept.sum())
+
+
+def _blank(columns: Columns, name: str) -> pl.Series:
+    """The rows that have no value and do not say why. "LTFU", or a code that the user declared, says unknown."""
+    column = columns.get(name)
+    blank = column.values.is_null()
+    if name not in columns.table.columns or not blank.any():
+        return blank
+    cells = as_text(columns.table.columns[name]).set(~blank, None).str.strip_chars()
+    is_silent = is_missing(cells).fill_null(True)
+    if column.coded is not None:  # it may stand for "does not apply", and so for no event
+        is_silent |= column.coded.is_in(columns.plan.type_of(name).found_codes).fill_null(False)
+    return blank & is_silent
+
+
+def _says_unknown(columns: Columns, name: str, spec: OutcomeSpec) -> pl.Series:
+    """The rows with a word such as "pending", unless the outcome's own definition uses that word."""
+    column, definition = columns.get(name), fold(f"{spec.outcome} '{spec.positive}'")
+    if column.values.dtype != pl.String and not column.value_labels:
+        return pl.repeat(False, columns.table.height, eager=True)
+    words = [word for word in unknown_words(_settings(columns, name)) if f"'{word}'" not in definition]
+    return fold_all(column.as_words()).is_in(words).fill_null(False)
+
+
+def _what_is_blank(spec: OutcomeSpec, blank: int, rows: int) -> Question:
+    answers = [
+        choice("A blank means no event", "absent", "no_event"),
+        choice("A blank means unknown, so leave those rows out", "absent", "unknown"),
+    ]
+    text = f'The outcome "{spec.title}" is blank in {blank:,} of {rows:,} rows. Does that mean no event, or unknown?'
+    return Question(spec.outcome, text, answers)
+
+
+def _by_horizon(columns: Columns, follow_up: str, horizon: float, y: pl.Series, flow: Flow) -> pl.Series:
+    """Leaving out those who were lost, while keeping those who had the event, would inflate every risk."""
+    time = columns.numbers(follow_up, "follow_up")
+    lost = flow.kept & (time.is_null() | ((y == 0) & (time < horizon))).fill_null(False)
+    if not lost.any():
+        return ((y == 1) & (time <= horizon)).cast(pl.Int64)
+    first = columns.table.place(follow_up, lost.arg_true()[0])
+    shortest = time.filter(lost).min()
+    advice = "Fill in the blank times, or give the column `missing_as`."
+    if not time.filter(lost).has_nulls():
+        advice = f"Everyone was followed to {shortest:g}; choose a `horizon` up to that."  # type: ignore[str-bytes-safe]
+    raise InputError(
+        f"{first}: {lost.sum():,} of {flow.kept.sum():,} rows are censored before the horizon of {horizon:g}, or have "
+        f"no time. Leaving them out would inflate the risks, and rarecast does not model censoring. {advice}"
+    )
 
 
 def check_classes(outcome: Outcome, least: int) -> None:
@@ -130,91 +196,6 @@ def _percentile(columns: Columns, rule: OutcomeRule, flow: Flow) -> OutcomeRule:
     return rule.model_copy(update={"cut": cut, "event": event})
 
 
-def _classes_of(column: Column, name: str, spec: OutcomeSpec, flow: Flow) -> tuple[OutcomeRule, str, bool]:
-    """The rule, why it has this event, and whether that was guessed."""
-    values = column.values.filter(flow.kept).drop_nulls()
-    distinct = values.n_unique()
-    if column.is_dates and distinct:
-        raise InputError(f'The outcome "{name}" holds dates. Write a condition, such as "{name} is not null".')
-    levels = levels_of(replace(column, values=values), name) if distinct <= 10_000 else []
-    levels = _without_unknown(levels, column, name, spec)
-    if spec.positive is not None and levels:
-        if not (event := find_level(levels, spec.positive)):
-            known = nearest(spec.positive, (level.label for level in levels))
-            raise InputError(
-                f'The outcome "{name}" never has the value "{spec.positive}" that `positive` names. {known}'
-            )
-        return _two_classes(spec, column, name, event, [level for level in levels if level is not event]), "", False
-    if len(levels) == 1 and spec.codes and set(levels[0].keys) & (YES | NO | {"0", "1"}):
-        is_event = bool(set(levels[0].keys) & (YES | {"1"}))
-        keys = [(*NO, "0"), (*YES, "1")]
-        keys[is_event] += levels[0].keys
-        return (
-            OutcomeRule(spec=spec, classes=_NO_YES, event=name, keys=[tuple(sorted(each)) for each in keys]),
-            "",
-            False,
-        )
-    _refuse_unusable(name, column, values, levels)
-    if len(levels) > 2:
-        commonest = max(levels, key=lambda level: level.rows)
-        rule = OutcomeRule(
-            spec=spec,
-            classes=[level.label for level in levels],
-            keys=[level.keys for level in levels],
-            event=f"{column.label or name} other than {commonest.label}",
-        )
-        return rule, "", False
-    for yes, no in [(YES, NO), ({"1"}, {"0"})]:  # a label outranks its code: 0 may be labelled "yes"
-        for event, other in [levels, levels[::-1]]:
-            if yes & set(event.keys) and no & set(other.keys):
-                is_labelled_one = "1" in yes and event.label != "1"
-                why = ", which is coded 1" if is_labelled_one else f", since the other value is {other.label}"
-                return _two_classes(spec, column, name, event, [other]), why, True
-    event, other = sorted(levels, key=lambda level: level.rows)
-    return _two_classes(spec, column, name, event, [other]), ", the rarer value", True
-
-
-def _without_unknown(levels: list[Level], column: Column, name: str, spec: OutcomeSpec) -> list[Level]:
-    """Beside yes and no, "unknown" is no third class, and it is not the absence of the event."""
-    event = None if spec.positive is None else find_level(levels, spec.positive)
-    known = [level for level in levels if level is event or fold(level.label) not in _UNKNOWN]
-    labels = {level.label for level in known if level is not event or level.label not in _MISSING_CODES}
-    if len(labels) == 3 and len(codes := labels - {"0", "1", "2"}) == 1 and codes <= _MISSING_CODES and not column.kind:
-        raise InputError(
-            f'The outcome "{name}" has the value {min(codes)}, which looks like a code for unknown. In study.toml, add '
-            'it to `missing_values`, or give the column `kind = "category"` if it is a real value.'
-        )
-    return known if len(known) == 2 or (event and len(known) > 2) else levels
-
-
-def _refuse_unusable(name: str, column: Column, values: pl.Series, levels: list[Level]) -> None:
-    if values.is_empty():
-        raise InputError(f'The outcome "{name}" is blank in every row.')
-    if len(levels) == 1:
-        raise InputError(
-            f'The outcome "{name}" has one value only, {quoted(levels[0].label)}. Choose another column, or write a '
-            f'condition such as "weight < 2500"; if a blank means no event, write "{name} is not null".'
-        )
-    fractions = column.is_numbers and len(levels) > 2 and (values % 1 != 0).any() and not column.kind
-    if not levels or len(levels) > MAX_CLASSES or fractions:
-        example = f"< {values.quantile(0.1):g}" if column.is_numbers else f"= '{values.mode().sort()[0][:30]}'"
-        raise InputError(
-            f'The outcome "{name}" has {values.n_unique():,} different values. '
-            f'Say which are the event with a condition, such as --outcome "{name} {example}".'
-        )
-
-
-def _two_classes(spec: OutcomeSpec, column: Column, name: str, event: Level, others: list[Level]) -> OutcomeRule:
-    only_other = others[0] if len(others) == 1 else None
-    return OutcomeRule(
-        spec=spec,
-        classes=[only_other.label if only_other else f"not {event.label}", event.label],
-        keys=[only_other.keys if only_other else (), event.keys],
-        rest_is_no_event=not only_other,
-        event=f"{column.label or name} = {event.label}",
-    )
-
-
 def _from_values(columns: Columns, rule: OutcomeRule, flow: Flow) -> pl.Series:
     spec = rule.spec
     if not spec.outcome:
@@ -223,13 +204,18 @@ def _from_values(columns: Columns, rule: OutcomeRule, flow: Flow) -> pl.Series:
         values = columns.numbers(spec.outcome, "percentile")
         return (values > rule.cut if spec.tail == "above" else values < rule.cut).cast(pl.Int64)
     if not rule.keys:
-        return columns.holds(spec.outcome).cast(pl.Int64)
+
+        def known(name: str) -> Column:
+            column = columns.get(name)
+            return replace(column, values=column.values.set(_says_unknown(columns, name, spec), None))
+
+        return holds(spec.outcome, columns.names, known, columns.table.source).cast(pl.Int64)
     name = columns.name(spec.outcome)
-    column = columns.get(name)
+    column = _outcome_column(columns, name, spec)
     y = level_index(column.values, rule.keys)
     other = y.is_null() & column.values.is_not_null()
     if other.any():
-        other &= ~fold_all(column.as_words()).is_in(list(_UNKNOWN)).fill_null(False)
+        other &= ~_says_unknown(columns, name, spec)
     if rule.rest_is_no_event:
         return y.set(other, 0)
     if len(rows := (other & flow.kept).arg_true()):
@@ -242,8 +228,6 @@ def _from_values(columns: Columns, rule: OutcomeRule, flow: Flow) -> pl.Series:
 
 def _completed(columns: Columns, spec: OutcomeSpec, y: pl.Series) -> pl.Series:
     window = spec.window or []
-    if spec.absent == "no_event":
-        y = y.fill_null(0)
-    elif not spec.outcome:
+    if spec.absent == "unknown" and not spec.outcome:
         y = y.set(columns.has_any_code(spec.code_columns, window), 0)
     return y.set(columns.has_codes(spec.codes, spec.code_columns, window), 1)

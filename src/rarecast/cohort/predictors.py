@@ -7,16 +7,24 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rarecast.cohort.kinds import codes_note, coding_for, merged_spellings, suspected_missing_codes, unusable
-from rarecast.cohort.leaks import Screen
-from rarecast.cohort.summary import SinglePredictor, ValueCount
+from rarecast.cohort import joint_leaks
+from rarecast.cohort.joint_leaks import Coded, Suspicion
+from rarecast.cohort.kinds import count_distinct, kind_of, unusable
+from rarecast.cohort.leaks import Screen, Verdict
+from rarecast.cohort.summary import SinglePredictor
 from rarecast.errors import InputError
 from rarecast.recipe.coding import Coding, code_column
 from rarecast.recipe.columns import Columns
+from rarecast.recipe.predictor import Predictor
+from rarecast.review import Action, Question, QuestionsError, choice
+from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.data import DataSpec
 from rarecast.tables.words import find_name
 
-__all__ = ["Chosen", "Exclusions", "choose_predictors", "named_columns", "predictor_sets"]
+__all__ = ["Chooser", "Chosen", "Exclusions", "named_columns", "predictor_sets"]
+
+_LEAKS = "it leaks the outcome"
+_MOST_COMMAS = 12  # in one name
 
 
 @dataclass(frozen=True)
@@ -26,101 +34,214 @@ class Exclusions:
     always: dict[str, str]
     unless_kept: dict[str, str]
     kept: set[str]
+    sources: list[str]  # that an outcome is made from
+    dropped: list[str]
 
 
 @dataclass
 class Chosen:
     codings: list[Coding] = field(default_factory=list)
     values: list[NDArray[np.float64]] = field(default_factory=list)
+    evidence: dict[str, str] = field(default_factory=dict)  # for each predictor's kind
     set_aside: dict[str, str] = field(default_factory=dict)
+    cannot_keep: set[str] = field(default_factory=set)  # of those set aside
     strength: list[SinglePredictor] = field(default_factory=list)
-    suspected: list[ValueCount] = field(default_factory=list)
+    actions: list[Action] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
 def named_columns(columns: Columns, patterns: list[str], setting: str) -> list[str]:
+    """The columns that a setting names. A name stands for its parts too, and a * for any characters."""
     found, names = [], columns.names
-    for pattern in patterns:
+    for pattern in rejoined(patterns, names):
         glob = re.compile(".*".join(map(re.escape, pattern.split("*"))), re.IGNORECASE)
         matches = [] if "*" not in pattern or pattern in names else [name for name in names if glob.fullmatch(name)]
         found += matches or [columns.name(pattern, setting)]
+    found += [name for name, part in columns.plan.parts.items() if part.source in found]
     return list(dict.fromkeys(found))
 
 
-def choose_predictors(
-    columns: Columns, spec: DataSpec, exclusions: Exclusions, rows: pl.Series, screen: Screen
-) -> Chosen:
-    chosen = Chosen()
-    for name in columns.names:
-        kept = name in exclusions.kept
-        reason = exclusions.always.get(name) or (None if kept else exclusions.unless_kept.get(name))
-        if reason := reason or _consider(columns, name, spec, kept, rows, screen, chosen):
-            chosen.set_aside[name] = reason
-    if not chosen.codings:
-        reasons = "; ".join(f'"{name}": {reason}' for name, reason in list(chosen.set_aside.items())[:8])
-        raise InputError(f"No column of {columns.table.source} is left to predict from. {reasons}.")
-    return chosen
+def rejoined(pieces: list[str], names: list[str]) -> list[str]:
+    """Put together again each name with commas that a list such as A,B has cut up."""
+    if not any("," in name for name in names):
+        return pieces
+    whole, start = [], 0
+    while start < len(pieces):
+        ends = range(min(start + _MOST_COMMAS, len(pieces)), start + 1, -1)
+        end = next((end for end in ends if find_name(",".join(pieces[start:end]), names)), start + 1)
+        whole.append(",".join(pieces[start:end]))
+        start = end
+    return whole
+
+
+@dataclass
+class Chooser:
+    """Judges each column on the included `rows`. `patient` has their patients, where those repeat."""
+
+    columns: Columns
+    spec: DataSpec
+    exclusions: Exclusions
+    rows: pl.Series
+    patient: NDArray[np.int64] | None
+    screen: Screen
+
+    def __post_init__(self) -> None:
+        self._chosen = Chosen(cannot_keep=set(self.exclusions.always))
+        self._candidates: dict[str, tuple[Coding, NDArray[np.float64], Verdict]] = {}
+        self._leaks: list[Coded] = []
+
+    def choose(self) -> Chosen:
+        chosen, exclusions = self._chosen, self.exclusions
+        for name in self.columns.names:
+            reason = exclusions.always.get(name) or (
+                None if name in exclusions.kept else exclusions.unless_kept.get(name)
+            )
+            try:
+                reason = reason or self._consider(name)
+            except QuestionsError as error:
+                chosen.questions += error.review.questions
+                reason = "it awaits an answer"
+            if reason:
+                chosen.set_aside[name] = reason
+        if self.spec.leak_screen:
+            self._screen_together()
+        for name, (coding, values, verdict) in self._candidates.items():
+            chosen.codings.append(coding)
+            chosen.values.append(values)
+            chosen.strength.append(SinglePredictor(name, verdict.auroc))
+            chosen.notes += self._cautions(coding, verdict)
+        chosen.set_aside = {name: chosen.set_aside[name] for name in self.columns.names if name in chosen.set_aside}
+        chosen.actions = [each for each in chosen.actions if each.column in self._candidates]
+        if not chosen.codings:
+            if chosen.questions:
+                raise QuestionsError(chosen.questions)
+            reasons = "; ".join(f'"{name}": {reason}' for name, reason in list(chosen.set_aside.items())[:8])
+            raise InputError(f"No column of {self.columns.table.source} is left to predict from. {reasons}.")
+        return chosen
+
+    def _consider(self, name: str) -> str | None:
+        """Add the column to the candidates, or say why not."""
+        kept, column = name in self.exclusions.kept, self.columns.unchecked(name)
+        # An unused column's order of day and month does not matter, nor a stray word among phone numbers.
+        column = replace(column, values=column.values.filter(self.rows))
+        reason, can_keep = unusable(column, name, distinct := count_distinct(column))
+        if not can_keep:
+            self._chosen.cannot_keep.add(name)
+        if kept or not reason or (not column.is_dates and distinct < 2):
+            self.columns.get(name)
+        if reason and kept and not can_keep:
+            raise InputError(f'`keep` names "{name}", which cannot be a predictor: {reason}.')
+        missing, most = column.values.null_count() / len(column.values), self.spec.max_missing
+        if not reason and most is not None and missing > most:
+            reason = f"{missing:.0%} of its values are missing, and the limit is {most:.0%}"
+        if reason and not kept:
+            return reason
+        kind = kind_of(column, name, distinct, self.columns.plan.rules.get(name, ColumnSpec()), self.patient)
+        if kind.unfit and not kept:
+            return kind.unfit
+        values, _ = code_column(column, kind.coding)
+        predictor = kind.coding.predictor
+        verdict = self.screen.judge(values, category=_is_unordered(predictor))
+        if verdict.leak and self.spec.leak_screen and not kept:
+            self._leaks.append(Coded(predictor, self.screen.seen(values)))
+            return f"{_LEAKS}: {verdict.leak}"
+        self._candidates[name] = kind.coding, values, verdict
+        self._chosen.evidence[name] = kind.evidence
+        self._chosen.actions += kind.actions
+        return None
+
+    def _screen_together(self) -> None:
+        """Set aside, or ask about, the leaks that show only beside other columns or the non-events."""
+        y, dropped = self.screen.y, [each for name in self.exclusions.dropped if (each := self._coded(name))]
+        self._leaks += [
+            each for each in dropped if self.screen.judge_seen(each.values, category=_is_unordered(each.predictor)).leak
+        ]
+        self._leaks += filter(None, map(self._coded, self.exclusions.sources))
+        doubts, wider = [], list[Coded]()
+        for name, (_, _, verdict) in self._candidates.items():
+            if verdict.resembles and name not in self.exclusions.kept:
+                doubts.append(Suspicion([name], verdict.resembles, is_certain=False))
+        if len(self.screen.events) == 1:
+            among = {each.name: each for each in [*self._open(), *dropped]}
+            for found in joint_leaks.only_in_non_events(list(among.values()), y == 1):
+                wider += [among[name] for name in found.columns if len(found.columns) == 1]
+                if found.is_certain or set(found.columns) <= set(self.exclusions.dropped):
+                    self._leaks += [among[name] for name in found.columns]
+                    self._set_aside(found.columns, found.how)
+                else:
+                    doubts.append(found)
+        wider = [each for each in wider if len(each.predictor.levels) == 2]
+        self._set_aside(
+            joint_leaks.follow_up_times(self._open(), y, wider), "it is a follow-up time, which events cut short"
+        )
+        for source in self._leaks:
+            self._set_aside(joint_leaks.indicators_of(source, self._open()), f'it restates "{source.name}"')
+        asked: set[str] = set()
+        for doubt in doubts:
+            if names := [name for name in doubt.columns if name in self._candidates and name not in asked]:
+                asked.update(names)
+                self._chosen.questions.append(_known_in_time(names, doubt.how))
+
+    def _open(self) -> list[Coded]:
+        """The candidates that the user has not insisted on."""
+        return [
+            Coded(coding.predictor, self.screen.seen(values))
+            for name, (coding, values, _) in self._candidates.items()
+            if name not in self.exclusions.kept
+        ]
+
+    def _coded(self, name: str) -> Coded | None:
+        """A column that is no predictor, coded as if it were one."""
+        column = self.columns.unchecked(name)
+        column = replace(column, values=column.values.filter(self.rows), levels=())
+        if unusable(column, name, distinct := count_distinct(column))[0]:
+            return None
+        coding = kind_of(column, name, distinct, ColumnSpec(), None).coding
+        return Coded(coding.predictor, self.screen.seen(code_column(column, coding)[0]))
+
+    def _set_aside(self, names: list[str], how: str) -> None:
+        for name in names:
+            if self._candidates.pop(name, None):
+                self._chosen.set_aside[name] = f"{_LEAKS}: {how}"
+
+    def _cautions(self, coding: Coding, verdict: Verdict) -> list[str]:
+        name = coding.predictor.name
+        if verdict.leak:
+            return [f'"{name}" is a predictor as asked, although it may leak the outcome: {verdict.leak}.']
+        if not verdict.only_in_events:
+            return []
+        level, count = verdict.only_in_events
+        events = f"{count:,} events" if count >= getattr(self.spec, "hide_below", 0) else "a few events"
+        others = "training row" if self.screen.has_hold_out else "row"
+        return [
+            f'"{name}" is {coding.predictor.levels[level]} in {events} and in no other {others}. With such separation, '
+            "an unpenalised odds ratio is infinite; check that the value was known before the outcome."
+        ]
+
+
+def _is_unordered(predictor: Predictor) -> bool:
+    return predictor.kind == "category" and not predictor.numbered
+
+
+def _known_in_time(names: list[str], how: str) -> Question:
+    shown = ", ".join(f'"{name}"' for name in names)
+    text = (
+        f"{shown} may give the outcome away: {how}. A very good test would look the same. "
+        "Is it known at the moment of prediction?"
+    )
+    return Question(names[0], text, [choice("No, it is known later", "drop", names), choice("Yes", "keep", names)])
 
 
 def predictor_sets(columns: Columns, spec: DataSpec, chosen: Chosen) -> dict[str, tuple[int, ...]]:
     places = {coding.predictor.name: place for place, coding in enumerate(chosen.codings)}
+    split = {part.source for part in columns.plan.parts.values()}
     sets = {}
     for title, patterns in spec.predictor_sets.items():
         names = named_columns(columns, patterns, f"predictor_sets.{title}")
         sets[title] = tuple(sorted(places[name] for name in names if name in places))
-        left_out = [name for name in names if name not in places and find_name(name, patterns)]
+        left_out = [name for name in names if name not in {*places, *split} and find_name(name, patterns)]
         if not sets[title]:
             raise InputError(f'The predictor set "{title}" has no predictor: all its columns are set aside.')
         chosen.notes += [f'The predictor set "{title}" lacks "{name}": {chosen.set_aside[name]}.' for name in left_out]
     return sets
-
-
-def _consider(
-    columns: Columns, name: str, spec: DataSpec, kept: bool, rows: pl.Series, screen: Screen, chosen: Chosen
-) -> str | None:
-    """Adds the column to the predictors, or returns why not."""
-    column = columns.unchecked(name)
-    if column.is_dates and not kept:
-        return unusable(column, name, 0)[0]  # unused, so its order of day and month does not matter
-    column = replace(columns.get(name), values=column.values.filter(rows))
-    distinct = _distinct(column.values, exact=not column.is_numbers or bool(column.kind or column.value_labels))
-    reason, can_keep = unusable(column, name, distinct)
-    if reason and kept and not can_keep:
-        raise InputError(f'`keep` names "{name}", which cannot be a predictor: {reason}.')
-    missing = column.values.null_count() / len(column.values)
-    if not reason and spec.max_missing is not None and missing > spec.max_missing:
-        reason = f"{missing:.0%} of its values are missing, and the limit is {spec.max_missing:.0%}"
-    if reason and not kept:
-        return reason
-    rule = columns.plan.rules.get(name)
-    coding, levels = coding_for(column, name, distinct, rule.reference if rule else None)
-    if len(levels) == 1 and not kept:
-        return "it has one value only"
-    values, _ = code_column(column, coding)
-    verdict = screen.judge(values, category=bool(levels))
-    if verdict.leak and spec.leak_screen and not kept:
-        return f"it leaks the outcome: {verdict.leak}"
-    if verdict.leak:
-        chosen.notes.append(f'"{name}" is a predictor as asked, although it may leak the outcome: {verdict.leak}.')
-    elif verdict.only_in_events:
-        level, count = verdict.only_in_events
-        events = f"{count:,} events" if count >= getattr(spec, "hide_below", 0) else "a few events"
-        chosen.notes.append(
-            f'"{name}" is {levels[level].label} in {events} and in no other {"training " * screen.has_hold_out}row. '
-            "With such separation, an unpenalised odds ratio is infinite; check that the value was known before the "
-            "outcome."
-        )
-    chosen.codings.append(coding)
-    chosen.values.append(values)
-    chosen.strength.append(SinglePredictor(name, verdict.auroc))
-    chosen.notes += filter(None, [columns.typist.notes.get(name), merged_spellings(name, levels)])
-    if not levels:
-        chosen.notes += filter(None, [codes_note(name, values)])
-        chosen.suspected += [ValueCount(name, *found) for found in suspected_missing_codes(values).items()]
-    return None
-
-
-def _distinct(values: pl.Series, *, exact: bool) -> int:
-    """Unless exact, any count above two will do."""
-    values = values.drop_nulls()
-    return early if not exact and (early := values.head(500).n_unique()) > 2 else values.n_unique()

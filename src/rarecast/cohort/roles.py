@@ -1,6 +1,6 @@
 """The columns with a part of their own in a study: the outcome's, the patient's, the site, the weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -9,18 +9,20 @@ from numpy.typing import NDArray
 from rarecast.cohort.flow import Flow
 from rarecast.cohort.identifiers import Identifier
 from rarecast.cohort.outcome import Outcome
-from rarecast.cohort.predictors import Exclusions, named_columns
+from rarecast.cohort.predictors import Exclusions, named_columns, rejoined
+from rarecast.cohort.rare_levels import OTHER, patients_by_level
 from rarecast.errors import InputError
 from rarecast.recipe.columns import Columns
-from rarecast.recipe.levels import YES, are_numbered, level_index, levels_of
+from rarecast.recipe.levels import are_numbered, level_index, levels_of
 from rarecast.spec.data import DataSpec
 from rarecast.spec.outcomes import OutcomeSpec
+from rarecast.stats.privacy import FEWEST_PATIENTS
+from rarecast.tables.vocabulary import HELD_OUT
 from rarecast.tables.words import find_name, quoted
 
 __all__ = ["Roles", "exclusions", "find_roles", "held_out_rows", "sampling_weights", "typed_frame", "with_weights"]
 
 HOLDOUT = ":holdout"
-_HELD_OUT_WORDS = YES | {"1", "test", "testing", "holdout", "hold-out", "validation", "valid", "external"}
 _PARTS = {
     "group": "it names the patient",
     "time": "it orders the rows for validation in time",
@@ -33,13 +35,14 @@ _PARTS = {
 @dataclass(frozen=True)
 class Roles:
     named: dict[str, str]  # from a setting to its column's exact name
-    subgroups: list[str]
+    subgroups: list[str]  # and the other columns by whose levels figures are shown
     spelled: dict[str, str]  # from a name as the user wrote it to the exact one
 
 
 def find_roles(columns: Columns, spec: DataSpec) -> Roles:
     named = {setting: columns.name(name, setting) for setting in _PARTS if (name := getattr(spec, setting))}
-    subgroups = [columns.name(name, "subgroups") for name in spec.subgroups]
+    written = {name: key for key in ("rates_by", "subgroups") for name in getattr(spec, key, [])}
+    subgroups = [columns.name(name, setting) for name, setting in written.items()]
     if "comparator" in named:
         _check_comparator(columns, named["comparator"])
     if "time" in named and not columns.get(named["time"]).is_numbers:
@@ -47,7 +50,7 @@ def find_roles(columns: Columns, spec: DataSpec) -> Roles:
     for name in [*subgroups, *(name for setting, name in named.items() if setting == "site")]:
         columns.get(name)
     spelled = {getattr(spec, setting): name for setting, name in named.items()}
-    return Roles(named, subgroups, spelled | dict(zip(spec.subgroups, subgroups, strict=True)))
+    return Roles(named, subgroups, spelled | dict(zip(written, subgroups, strict=True)))
 
 
 def _check_comparator(columns: Columns, name: str) -> None:
@@ -74,7 +77,7 @@ def held_out_rows(columns: Columns, spec: DataSpec, first_rows: int) -> pl.Serie
             return columns.holds(spec.holdout)
         column = columns.get(name)
     levels = levels_of(column, name) if column.values.n_unique() < 20 and not column.is_dates else []
-    marked = [place for place, level in enumerate(levels) if _HELD_OUT_WORDS & set(level.keys)]
+    marked = [place for place, level in enumerate(levels) if HELD_OUT & set(level.keys)]
     if len(levels) != 2 or len(marked) != 1 or levels[1 - marked[0]].keys[0] == "2":
         raise InputError(f'Say which rows of "{name}" are held out with a condition, such as "{name} = \'test\'".')
     return level_index(column.values, [level.keys for level in levels]) == marked[0]
@@ -85,12 +88,14 @@ def exclusions(
     spec: DataSpec,
     roles: Roles,
     identifiers: dict[str, Identifier],
+    set_aside: dict[str, str],
     outcome_names: list[str],
     own: str,
 ) -> Exclusions:
     """`outcome_names` are the entries of `Plan.needs` for the study's outcomes, and `own` is this cohort's."""
     plan, kept = columns.plan, set(named_columns(columns, spec.keep, "keep"))
-    unless_kept: dict[str, str] = {}
+    unless_kept = {part.source: "it is read as two numbers" for part in plan.parts.values()} | set_aside
+    unless_kept |= {name: set_aside[part.source] for name, part in plan.parts.items() if part.source in set_aside}
     for name, found in identifiers.items():
         unless_kept[name] = "it is a row number" if found.counts_rows else "it is an identifier"
     for table in plan.links:
@@ -104,22 +109,28 @@ def exclusions(
         always = {
             name: unless_kept.get(name, "it is not a listed predictor") for name in columns.names if name not in listed
         }
-    for name in named_columns(columns, spec.drop, "drop"):
-        if name not in kept or name in spec.drop:  # `keep` may make an exception to a pattern
-            always[name] = "it is dropped in the settings"
+    by_name = named_columns(columns, [name for name in rejoined(spec.drop, columns.names) if "*" not in name], "drop")
+    # `keep` may make an exception to a pattern.
+    dropped = [
+        name for name in named_columns(columns, spec.drop, "drop") if name not in kept or name in [*by_name, *spec.drop]
+    ]
+    always |= dict.fromkeys(dropped, "it is dropped in the settings")
+    kept -= {part.source for part in plan.parts.values()}
+    every_source = []
     for outcome in sorted(outcome_names, key=lambda name: name == own):
         which = "the outcome" if outcome == own else "another outcome"
         sources = _sources(columns, outcome)
+        every_source += sources
         if clash := kept & set(sources) & set(named_columns(columns, [n for n in spec.keep if "*" not in n], "keep")):
             raise InputError(f'`keep` names "{min(clash)}", but {which} is made from it, so it cannot be a predictor.')
-        for name in plan.derived:
+        for name in [*plan.derived, *plan.parts]:
             if name not in always and _shares_source(columns, name, sources):
                 unless_kept[name] = f"it is worked out from what defines {which}"
         always |= dict.fromkeys(sources, f"it defines {which}")
     for name in [*plan.outputs, *plan.derived]:
         if name not in always and any(_reaches_outcome_codes(columns, name, each) for each in spec.every_outcome):
             unless_kept[name] = "it reads the rows that define an outcome; give the two windows that do not overlap"
-    return Exclusions(always, unless_kept, kept)
+    return Exclusions(always, unless_kept, kept, every_source, dropped)
 
 
 def _reaches_outcome_codes(columns: Columns, name: str, outcome: OutcomeSpec) -> bool:
@@ -178,8 +189,8 @@ def sampling_weights(
     return weights / weights.mean()
 
 
-def typed_frame(columns: Columns, roles: Roles, rows: pl.Series) -> pl.DataFrame:
-    """Every column that was read. Sites and subgroups are as the reader sees them, and one spelling each."""
+def typed_frame(columns: Columns, roles: Roles, rows: pl.Series, patient: NDArray[np.int64] | None) -> pl.DataFrame:
+    """Every column that was read. Sites and subgroups are as the reader sees them: one spelling each, none rare."""
     frame = {name: columns.made[name].values.filter(rows) for name in columns.names if name in columns.made}
     shown = [name for setting, name in roles.named.items() if setting in ("site", "comparator")]
     for name in dict.fromkeys([*roles.subgroups, *shown]):
@@ -189,8 +200,13 @@ def typed_frame(columns: Columns, roles: Roles, rows: pl.Series) -> pl.DataFrame
             frame[name] = frame[name].cast(pl.Int64) if (frame[name] % 1 == 0).all() else frame[name]
         elif not column.is_dates:
             levels = levels_of(column, name)
-            labels = pl.Series([level.label for level in levels], dtype=pl.String)
+            index = level_index(frame[name], [level.keys for level in levels])
+            included = np.bincount(index.drop_nulls(), minlength=len(levels)).tolist()
+            levels = [replace(level, rows=count) for level, count in zip(levels, included, strict=True)]
+            is_named = np.array(patients_by_level(frame[name], levels, patient)) >= FEWEST_PATIENTS
+            is_named |= name == roles.named.get("comparator") and len(levels) == 2
+            labels = pl.Series([level.label for level in levels], dtype=pl.String).set(pl.Series(~is_named), OTHER)
             if name == roles.named.get("comparator") and len(levels) > 2:  # a score in words carries its order
                 labels = pl.Series([f"{place} ({label})" for place, label in enumerate(labels, 1)])
-            frame[name] = labels.gather(level_index(frame[name], [level.keys for level in levels]))
+            frame[name] = labels.gather(index)
     return pl.DataFrame(frame | {written: frame[name] for written, name in roles.spelled.items() if name in frame})

@@ -4,37 +4,52 @@ from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 
+import numpy as np
 import polars as pl
 
+from rarecast.cohort.records import Records, as_records
 from rarecast.errors import InputError, nearest
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.other_table import OtherTable
-from rarecast.recipe.plan import Link, Plan
+from rarecast.recipe.plan import Link, Part, Plan
 from rarecast.spec.data import DataSpec
 from rarecast.spec.reading import Reading
 from rarecast.spec.tables import TableSpec
+from rarecast.tables.infer import FEW
 from rarecast.tables.raw import RawTable
 from rarecast.tables.read import Data, read_table
 from rarecast.tables.words import as_text, find_name
 
-__all__ = ["open_columns", "require_rows"]
+__all__ = ["as_written", "open_columns", "require_rows"]
+
+_PAIR = r"^(\d{1,3})\s*[/\\]\s*(\d{1,3})\s*(?i:mm ?hg)?$"
 
 
-def open_columns(spec: DataSpec, data: Data, tables: Mapping[str, Data]) -> tuple[Columns, int]:
-    """The columns, and how many of their rows come from the first file rather than from a hold-out file."""
+def open_columns(spec: DataSpec, data: Data, tables: Mapping[str, Data]) -> tuple[Columns, Records]:
+    """Read the study's tables. The rows of a hold-out file follow those of the first."""
     if data is None and not spec.data:
         raise InputError("Name the table of patients: `data` in study.toml.")
     for name in tables:
         if name not in spec.tables:
             raise InputError(f'`tables` has no entry "{name}" to say how to join it. {nearest(name, spec.tables)}')
     wanted = [each.outcome for each in spec.every_outcome if each.outcome] + [*spec.columns, *spec.drop]
-    table = require_rows(read_table(spec.data if data is None else data, spec, wanted))
-    first_rows = table.height
+    records = as_records(require_rows(read_table(spec.data if data is None else data, spec, wanted)), spec)
     if spec.holdout_file:
-        table = _stacked(table, require_rows(read_table(spec.holdout_file, spec, wanted, any_sheet=True)), spec)
+        second = as_records(require_rows(read_table(spec.holdout_file, spec, wanted, any_sheet=True)), spec)
+        records = replace(
+            records,
+            table=_stacked(records.table, second.table, spec),
+            places=np.concatenate([records.places, second.places]),
+            rows_read=records.rows_read + second.rows_read,
+            step=records.step or second.step,
+            questions=records.questions + second.questions,
+        )
+    table = records.table
     plan = Plan(reading=Reading(**{key: getattr(spec, key) for key in Reading.model_fields if key != "catalogue"}))
     others = {name: _open_other(name, each, tables.get(name), spec, plan) for name, each in spec.tables.items()}
     columns = Columns(plan, table, others, learning=True, strict=True)
+    columns.as_written |= as_written(columns, spec)
+    _add_parts(columns, spec)
     for each in spec.derived:
         if find_name(each.name, columns.names):
             raise InputError(f'The derived column "{each.name}" has the name of another column. Give it its own.')
@@ -44,7 +59,29 @@ def open_columns(spec: DataSpec, data: Data, tables: Mapping[str, Data]) -> tupl
         _add_outputs(columns, name, spec)
     for name in _name_rules(columns, spec):
         columns.name(name, "columns")
-    return columns, first_rows
+    return columns, records
+
+
+def as_written(columns: Columns, spec: DataSpec) -> set[str]:
+    """The columns whose numbers are no measurements: hospital 99 is no code for missing, nor a large weight absurd."""
+    names = [spec.site, spec.weights, spec.group, *(table.start for table in spec.tables.values())]
+    return {found for name in names if name and (found := find_name(name, columns.names))}
+
+
+def _add_parts(columns: Columns, spec: DataSpec) -> None:
+    """Give a column of cells such as 120/80 two columns of numbers."""
+    for name, cells in columns.table.columns.items():
+        rule = spec.columns.get(find_name(name, spec.columns) or "")
+        if cells.dtype != pl.String or (rule and (rule.kind or rule.levels or rule.merge)):
+            continue
+        sample = cells.drop_nulls().head(1000).str.strip_chars()
+        pairs = sample.str.extract_groups(_PAIR).struct.unnest().drop_nulls().cast(pl.Float64)
+        if pairs.n_unique() <= FEW or pairs.height < 0.8 * int(sample.str.contains(r"\d").sum()):
+            continue
+        is_pressure = (pairs[:, 0] > pairs[:, 1]).mean() > 0.9 and 30 < pairs[:, 1].median() < 120  # type: ignore[operator]
+        for place, ending in enumerate(("systolic", "diastolic") if is_pressure else ("first", "second")):
+            if not find_name(own := f"{name}_{ending}", [*columns.names, *(each.name for each in spec.derived)]):
+                columns.plan.parts[own] = Part(source=name, place=place)
 
 
 def require_rows(table: RawTable) -> RawTable:

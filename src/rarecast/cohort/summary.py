@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from rarecast.recipe.link import JoinCount
 from rarecast.recipe.predictor import Predictor
+from rarecast.review import Review
 
 __all__ = ["FEWEST_EVENTS", "CohortSummary", "FlowStep", "HiddenJoin", "SinglePredictor", "ValueCount"]
 
@@ -63,10 +64,11 @@ class CohortSummary:
     missing_tokens: list[ValueCount] = field(default_factory=list)  # among all rows read
     at_limit: dict[str, int | None] = field(default_factory=dict)  # values such as <0.01, among all rows read
     out_of_range: dict[str, int | None] = field(default_factory=dict)  # values blanked as implausible
-    suspected_missing_codes: list[ValueCount] = field(default_factory=list)
+    suspected_missing_codes: list[ValueCount] = field(default_factory=list)  # only in results that 0.1.0 stored
     strongest: list[SinglePredictor] = field(default_factory=list)
     duplicate_rows: int | None = 0  # rows that repeat an earlier one in every predictor and the outcome
     population_prevalence: float | None = None
     weights: str | None = None
     variables: list[Predictor] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    review: Review = field(default_factory=Review)

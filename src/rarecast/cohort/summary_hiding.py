@@ -9,6 +9,7 @@ import numpy as np
 from rarecast.cohort.summary import CohortSummary, FlowStep, HiddenJoin
 from rarecast.errors import InputError
 from rarecast.recipe.link import JoinCount
+from rarecast.review import Review
 from rarecast.stats.small_counts import is_small, shown_totals
 
 __all__ = ["check_class_sizes", "hidden_in_words", "hidden_summary"]
@@ -69,6 +70,16 @@ def hidden_summary(summary: CohortSummary, below: int) -> CohortSummary:
         duplicate_rows=None if is_small(summary.duplicate_rows or 0, below) else summary.duplicate_rows,
         set_aside={name: hidden_in_words(why, below) for name, why in summary.set_aside.items()},
         notes=[hidden_in_words(each, below) for each in summary.notes],
+        review=_hidden_review(summary.review, below),
+    )
+
+
+def _hidden_review(review: Review, below: int) -> Review:
+    return replace(
+        review,
+        columns=[replace(each, evidence=hidden_in_words(each.evidence, below)) for each in review.columns],
+        actions=[replace(each, count=None, rows=[]) for each in review.actions],
+        layout=[hidden_in_words(each, below) for each in review.layout],
     )
 
 

@@ -29,6 +29,9 @@ def choose_columns(filled: Floats, blank: Flags, predictors: Sequence[Predictor]
         else:
             without = len(predictor.levels) if how.encoding == "onehot_known" else None
             columns += level_columns(filled[source], source, pool_below=how.pool_below, without=without)
+            if predictor.numbered and len(predictor.levels) > 2:
+                # A count is then fitted by its trend, and a code by its levels, whichever the data bear out.
+                columns += scaled_column(filled[source], source, "code", how.scaling)
     if how.components:
         columns = _with_components(columns, filled, blank)
     if how.flags and how.impute != "native":

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from rarecast.recipe.levels import level_index
@@ -10,7 +11,7 @@ from rarecast.recipe.predictor import Predictor
 from rarecast.tables.column import Column
 from rarecast.tables.words import as_text, map_distinct, tidy
 
-__all__ = ["Coding", "UnseenLevel", "code_column", "stack"]
+__all__ = ["Coding", "UnseenLevel", "code_column", "stack", "unseen_levels"]
 
 
 @dataclass(frozen=True)
@@ -18,28 +19,49 @@ class Coding:
     predictor: Predictor
     keys: tuple[tuple[str, ...], ...] = ()  # for each level, the folded cells that mean it
     blank_level: int | None = None  # in a column of ticks, a blank is a level
+    other_level: int | None = None  # the pool of rare levels, which takes every value that `keys` does not have
+    starts: tuple[float, ...] = ()  # for a few whole numbers, the one at which each level starts
 
 
 @dataclass(frozen=True)
 class UnseenLevel:
-    """A level that the study never saw. It is treated as missing."""
+    """A value that is not among the model's levels."""
 
     column: str
     value: str
     count: int
+    counts_as: str | None = None  # a level; None if it is treated as missing
+
+    @property
+    def treatment(self) -> str:
+        return "is treated as missing" if self.counts_as is None else f'counts as "{self.counts_as}"'
 
 
-def code_column(column: Column, coding: Coding) -> tuple[NDArray[np.float64], list[UnseenLevel]]:
+def code_column(column: Column, coding: Coding) -> tuple[NDArray[np.float64], pl.Series | None]:
+    """Give the column's values in the predictor matrix, and the places of any rows without a known level."""
     if coding.predictor.kind == "numeric":
-        return column.values.to_numpy(), []
-    index = level_index(column.values, list(coding.keys))
-    unseen = []
+        return column.values.to_numpy(), None
+    index, unseen = level_index(column.values, list(coding.keys)), None
     if index.null_count() > column.values.null_count():
-        values = map_distinct(as_text(column.values.filter(index.is_null())), tidy).drop_nulls().alias("value")
-        unseen = [UnseenLevel(coding.predictor.name, *found) for found in sorted(values.value_counts().iter_rows())]
+        unseen = (index.is_null() & column.values.is_not_null()).arg_true()
+        if coding.starts:
+            nearest = np.searchsorted(coding.starts, column.values.gather(unseen).to_numpy(), side="right") - 1
+            index = index.scatter(unseen, np.maximum(nearest, 0))
+        elif coding.other_level is not None:
+            index = index.scatter(unseen, coding.other_level)
     if coding.blank_level is not None:
         index = index.set(column.values.is_null(), coding.blank_level)
     return index.cast(float).to_numpy(), unseen
+
+
+def unseen_levels(cells: pl.Series, coded: NDArray[np.float64], predictor: Predictor) -> list[UnseenLevel]:
+    """Count the different values among these cells, which `code_column` did not know and coded as `coded`."""
+    found = pl.DataFrame({"value": map_distinct(as_text(cells), tidy), "code": pl.Series(coded, nan_to_null=True)})
+    counts = found.group_by("value").agg(pl.len(), pl.col("code").first()).sort("value")
+    return [
+        UnseenLevel(predictor.name, value, count, None if code is None else predictor.levels[int(code)])
+        for value, count, code in counts.iter_rows()
+    ]
 
 
 def stack(columns: list[NDArray[np.float64]], rows: int) -> NDArray[np.float64]:

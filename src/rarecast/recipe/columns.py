@@ -21,9 +21,10 @@ from rarecast.recipe.plan import Plan
 from rarecast.recipe.rules import apply_rules
 from rarecast.spec.columns import ColumnSpec, DerivedSpec
 from rarecast.tables.column import Column, read_column
-from rarecast.tables.infer import Typist, refuse_unreadable
+from rarecast.tables.infer import Typist
 from rarecast.tables.keys import key_text
 from rarecast.tables.raw import RawTable
+from rarecast.tables.unreadable import refuse_unreadable
 from rarecast.tables.words import as_text, find_name, require_name
 
 __all__ = ["Columns"]
@@ -38,6 +39,7 @@ class Columns:
         self.learning, self.strict = learning, strict
         self.learn_from = pl.repeat(True, table.height, eager=True)  # the rows that a z-score's bands come from
         self.typist = Typist(table, plan.reading)
+        self.as_written: set[str] = set()  # columns in which no number is a code for missing, or absurd
         self.matches: dict[str, Matched] = {}
         self.made: dict[str, Column] = {}
         self._making: list[str] = []
@@ -45,7 +47,7 @@ class Columns:
     @property
     def names(self) -> list[str]:
         own = list(self.table.columns) if self.learning else list(self.plan.types)
-        return list(dict.fromkeys([*own, *self.plan.outputs, *self.plan.derived]))
+        return list(dict.fromkeys([*own, *self.plan.parts, *self.plan.outputs, *self.plan.derived]))
 
     def name(self, name: str, setting: str | None = None) -> str:
         return require_name(name, self.names, source=self.table.source, setting=setting)
@@ -53,7 +55,9 @@ class Columns:
     def get(self, name: str) -> Column:
         column = self.unchecked(name)
         if self.strict and name in self.plan.types:
-            refuse_unreadable(column, self.table, name)
+            refuse_unreadable(column, self.plan.types[name], self.table, name)
+        elif self.strict and name in self.plan.parts:
+            refuse_unreadable(column, self.plan.type_of(name), self._part_as_table(name), name)
         return column
 
     def unchecked(self, name: str) -> Column:
@@ -94,7 +98,7 @@ class Columns:
 
     def typed_text(self, name: str) -> pl.Series:
         """The cells as typed, for keys and codes, in which 0389 is not 389."""
-        if name in self.plan.outputs or name in self.plan.derived:
+        if name in self.plan.outputs or name in self.plan.derived or name in self.plan.parts:
             return as_text(self.get(name).values)
         self._note_need(name)
         if self.learning:
@@ -180,11 +184,26 @@ class Columns:
             return self._derive(self.plan.derived[name])
         if output := self.plan.outputs.get(name):
             return self.matched(output.table).column(output, rule)
+        if part := self.plan.parts.get(name):
+            table = self._part_as_table(name)
+            if part.kind:
+                return read_column(table.columns[name], part.kind)
+            as_number = rule.model_copy(update={"kind": rule.kind or "numeric"})
+            part.kind, column = Typist(table, self.plan.reading).read(name, as_number)
+            return column
         found, cells = self._cells(name)
         if name in self.plan.types:
             return read_column(cells, self.plan.types[name], self.table.declared.get(found))
-        self.plan.types[name], column = self.typist.read(found, rule)
+        self.plan.types[name], column = self.typist.read(found, rule, as_written=name in self.as_written)
         return column
+
+    def _part_as_table(self, name: str) -> RawTable:
+        part = self.plan.parts[name]
+        cells = self.typed_text(part.source).str.strip_chars()
+        halves = cells.str.extract_groups(r"^([\d.,]+)\s*[/\\]\s*(.*?)\s*(?i:mm ?hg)?$").struct.unnest()
+        # A cell without a slash, such as "120" or "N/A", belongs to the first part.
+        own = halves[:, part.place] if part.place else halves[:, 0].fill_null(cells)
+        return replace(self.table, columns={name: own}, declared={})
 
     def _derive(self, spec: DerivedSpec) -> Column:
         setting = f"derived.{spec.name}"

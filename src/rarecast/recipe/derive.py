@@ -9,6 +9,7 @@ import polars as pl
 
 from rarecast.errors import InputError
 from rarecast.spec.columns import DerivedSpec
+from rarecast.stats.privacy import FEWEST_PATIENTS
 from rarecast.tables.column import Column
 from rarecast.tables.words import fold_all, number_text
 
@@ -50,7 +51,7 @@ def bins(values: pl.Series, cuts: list[float], labels: list[str]) -> Column:
     edges = [number_text(cut) for cut in cuts]
     labels = labels or [f"<{edges[0]}", *(f"{low} to <{high}" for low, high in pairwise(edges)), f"≥{edges[-1]}"]
     index = pl.Series(np.searchsorted(cuts, values.to_numpy(), side="right")).set(values.is_null(), None)
-    return Column(pl.Series(labels).gather(index), kind="category", levels=tuple(labels), ordered=True)
+    return Column(pl.Series(labels).gather(index), kind="category", levels=tuple(labels), ordered=True, is_banded=True)
 
 
 def band_of(within: Column, cuts: list[float]) -> pl.Series:
@@ -62,7 +63,7 @@ def learn_bands(values: pl.Series, band: pl.Series) -> dict[str, Band]:
     found = {}
     for (name,), rows in table.group_by("band", maintain_order=True):
         numbers = rows["value"].to_numpy()
-        if len(numbers) > 1 and (sd := float(numbers.std(ddof=1))) > 0:
+        if len(numbers) >= FEWEST_PATIENTS and (sd := float(numbers.std(ddof=1))) > 0:
             found[name] = Band(float(numbers.mean()), sd)
     return found
 

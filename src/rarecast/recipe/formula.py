@@ -12,12 +12,12 @@ from typing import Literal
 import polars as pl
 
 from rarecast.errors import InputError, nearest
-from rarecast.recipe.levels import NO, YES
 from rarecast.tables.column import Column
 from rarecast.tables.dates import parse_dates
+from rarecast.tables.vocabulary import NO, SEXES, YES
 from rarecast.tables.words import find_name, fold, fold_all
 
-__all__ = ["evaluate", "holds", "looks_like_formula"]
+__all__ = ["columns_in", "evaluate", "holds", "looks_like_formula"]
 
 _KEYWORDS = {"and", "or", "not", "in", "is", "null", "like", "ilike", "between", "true", "false"}
 _KEYWORDS |= {"case", "when", "then", "else", "end"}
@@ -44,6 +44,20 @@ class _Token:
 
 def looks_like_formula(text: str) -> bool:
     return bool(re.search(r"[<>=≤≥≠]|\s(is|in|i?like|between|and|or)\s", text, re.IGNORECASE))
+
+
+def columns_in(formula: str, names: Iterable[str]) -> list[str]:
+    """The columns that a formula, or a bare name, reads."""
+    names = sorted(names, key=len, reverse=True)
+    if whole := find_name(formula, names):
+        return [whole]
+    try:
+        tokens = list(_tokens(formula, names))
+    except InputError:
+        return []  # working the formula out will say what is wrong with it
+    texts = [each.text.strip('"`') for each in tokens if each.kind in ("column", "quoted")]
+    texts += [each.text for each in tokens if each.kind == "word" and each.text.lower() not in _KEYWORDS | _FUNCTIONS]
+    return [name for text in texts if (name := find_name(text, names))]
 
 
 def holds(condition: str, names: Iterable[str], column: Callable[[str], Column], source: str) -> pl.Series:
@@ -124,6 +138,9 @@ def _to_sql(
         following = tokens[place + 1].text if place + 1 < len(tokens) else ""
         is_call = word in _FUNCTIONS and following == "("
         is_syntax = token.kind == "symbol" or (token.kind == "word" and (word in _KEYWORDS or is_call))
+        is_sign = (
+            word == "-" and operator in _EQUALS and previous in (operator, "(", ",") and subject and subject.is_numbers
+        )
         name = find_name(text, names) if token.kind in ("column", "quoted", "word") and not is_syntax else None
         if name:
             subject, operator = column(name), ""
@@ -135,7 +152,7 @@ def _to_sql(
                 operator = word
             elif word == "and" and operator == "between":
                 operator = "<="
-            elif word not in ("not", "(") and not (word == "," and operator == "in"):
+            elif word not in ("not", "(") and not (word == "," and operator == "in") and not is_sign:
                 subject, operator = None, ""
             yield word
         elif subject and operator and (literal := _compared_with(subject, operator, token, text, formula)):
@@ -143,6 +160,10 @@ def _to_sql(
                 inputs[latest] = _spelled_as(literal.strip("'"), inputs[latest])
             yield literal
         elif token.kind == "number" or is_syntax:
+            if subject and subject.is_numbers and operator in _EQUALS and token.kind == "number":
+                # Whoever writes "sbp = 999" means the rows that have that code.
+                subject = subject.with_code(-float(word) if previous == "-" else float(word))
+                inputs[latest] = subject.values
             yield word
         elif token.kind == "text" or (token.kind == "quoted" and previous in ("then", "else")):
             yield _text(text if previous in ("then", "else") else fold(text))
@@ -154,10 +175,10 @@ def _to_sql(
 
 
 def _spelled_as(answer: str, words: pl.Series) -> pl.Series:
-    """As among a category's levels, "y" and "true" are "yes". A condition may also call them 1."""
-    for same in (YES | {"1"}, NO | {"0"}):
+    """The words, with every spelling of the answer written as the answer: "y", "true" and "1" for "yes"."""
+    for same in (YES | {"1"}, NO | {"0"}, *SEXES):
         if answer in same:
-            return words.replace(dict.fromkeys(same - {"0", "1"}, answer))
+            return words.replace(dict.fromkeys(same, answer))
     return words
 
 

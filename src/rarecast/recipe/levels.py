@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from rarecast.errors import InputError, nearest
+from rarecast.recipe.spellings import merged_keys, place_of
 from rarecast.tables.column import Column
+from rarecast.tables.vocabulary import UNEXPOSED
 from rarecast.tables.words import fold, number_text, quoted, tidy
 
-__all__ = ["NO", "YES", "Level", "are_numbered", "find_level", "level_index", "levels_of"]
+__all__ = ["Level", "are_numbered", "find_level", "level_index", "levels_of"]
 
-YES = frozenset({"yes", "y", "true"})
-NO = frozenset({"no", "n", "false"})
+_MOST_RESPELLED = 6  # levels; among more, "1" or "m" could be anything
 
 
 @dataclass(frozen=True)
@@ -33,23 +34,26 @@ def levels_of(column: Column, name: str) -> list[Level]:
     counts = sorted(column.values.drop_nulls().alias("value").value_counts().iter_rows())
     labels = {fold(code): label for code, label in column.value_labels.items()}
     cells = [(_written(value), fold(_written(value)), rows) for value, rows in counts]
-    present = {key for _, key, _ in cells}
-    answers = YES | NO if present <= YES | NO or {"yes", "no"} <= present else frozenset()  # in which Y is yes
+    merged = merged_keys({fold(labels.get(key, key)) for _, key, _ in cells})
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     keys: dict[str, list[str]] = defaultdict(list)
     for cell, key, rows in cells:
-        label, yes_or_no = labels.get(key) or tidy(cell), key in answers
-        level = str(key in YES) if yes_or_no else fold(label)
+        label = labels.get(key) or tidy(cell)
+        level = merged.get(fold(label), fold(label))
         spellings[level][label] += rows
-        keys[level] += [key, fold(label), *(sorted(YES if key in YES else NO) if yes_or_no else [])]
-        keys[level] += {"true": ["1"], "false": ["0"]}.get(key, []) if yes_or_no else []
+        keys[level] += [key, fold(label)]
     levels = [
-        Level(seen.most_common(1)[0][0], tuple(dict.fromkeys(keys[level])), seen.total(), tuple(seen))
+        Level(_label_of(seen), tuple(dict.fromkeys(keys[level])), seen.total(), tuple(seen))
         for level, seen in spellings.items()
     ]
     if column.levels:
         return _in_declared_order(levels, column.levels, name)
     return levels if column.is_numbers or len(levels) < 2 else _in_usual_order(levels)
+
+
+def _label_of(spellings: Counter[str]) -> str:
+    """The commonest spelling, and a word rather than its initial or its code."""
+    return max(spellings, key=lambda label: (len(label) > 1, spellings[label]))
 
 
 def are_numbered(levels: list[Level]) -> bool:
@@ -58,15 +62,17 @@ def are_numbered(levels: list[Level]) -> bool:
 
 
 def find_level(levels: list[Level], text: str) -> Level | None:
-    key = fold(text)
-    return next((level for level in levels if key in level.keys), None)
+    place = level_index(pl.Series([text]), [level.keys for level in levels]).item()
+    return None if place is None else levels[place]
 
 
 def level_index(values: pl.Series, keys: list[tuple[str, ...]]) -> pl.Series:
     """Each value's place among the levels, or null."""
     places = {key: place for place, level in enumerate(keys) for key in level}
     distinct = values.unique().drop_nulls()
-    found = pl.Series([places.get(fold(_written(value))) for value in distinct], dtype=pl.Int64)
+    folded = [fold(_written(value)) for value in distinct]
+    few = keys if len(keys) <= _MOST_RESPELLED else []
+    found = pl.Series([places[key] if key in places else place_of(key, few) for key in folded], dtype=pl.Int64)
     if distinct.is_empty():
         return pl.repeat(None, len(values), dtype=pl.Int64, eager=True)
     if values.dtype == pl.String:  # several times faster than replacing text
@@ -75,8 +81,8 @@ def level_index(values: pl.Series, keys: list[tuple[str, ...]]) -> pl.Series:
 
 
 def _in_declared_order(levels: list[Level], declared: tuple[str, ...], name: str) -> list[Level]:
-    by_key = {key: level for level in levels for key in level.keys}
-    ordered = dict.fromkeys(by_key[fold(text)] for text in declared if fold(text) in by_key)
+    places = level_index(pl.Series(declared), [level.keys for level in levels]).drop_nulls()
+    ordered = dict.fromkeys(levels[place] for place in places)
     for level in levels:
         if level not in ordered:
             raise InputError(
@@ -95,7 +101,7 @@ def _in_usual_order(levels: list[Level]) -> list[Level]:
     ordered = sorted(levels, key=as_people_sort)
     if are_numbered(levels):
         return ordered
-    unexposed = [level for level in ordered if level.keys[0] in NO | {"negative", "absent"}]
+    unexposed = [level for level in ordered if UNEXPOSED & set(level.keys)]
     if len(levels) == 2 and not unexposed:
         return ordered
     reference = unexposed[0] if len(levels) == 2 else max(ordered, key=lambda level: level.rows)

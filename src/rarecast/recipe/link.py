@@ -15,8 +15,10 @@ from rarecast.recipe.formula import evaluate
 from rarecast.recipe.other_table import OtherTable
 from rarecast.recipe.plan import Output
 from rarecast.recipe.rules import within_limits
+from rarecast.review import Action, choice
 from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.tables import MeasureSpec, Summary
+from rarecast.stats.privacy import FEWEST_PATIENTS
 from rarecast.tables.column import Column
 from rarecast.tables.raw import MAX_COLUMNS, MAX_ROWS
 from rarecast.tables.words import find_name, fold, fold_all, is_missing, quoted, tidy
@@ -44,8 +46,10 @@ class Matched:
 
     def __init__(self, other: OtherTable, key: pl.Series, start: pl.Series | None) -> None:
         self.other, self.spec, self.link = other, other.spec, other.link
-        self.patients = len(key)
+        self.patients, self._key = len(key), key
         self.out_of_range: dict[str, int] = {}
+        self.implausible: dict[str, pl.Series] = {}  # for each test, the patients who had such a value left out
+        self.actions: list[Action] = []  # in reading the tests that are summarised
         self._tests: dict[str, tuple[pl.DataFrame, Column]] = {}
         patients = key.to_frame("key").with_row_index("patient")
         copies = patients.group_by("key").len()
@@ -59,7 +63,7 @@ class Matched:
     def _timed(self, name: str, start: pl.Series | None) -> pl.DataFrame:
         pairs = self.every_pair
         from_dates = start is not None and start.dtype == pl.Datetime
-        time = self.other.read(name, pairs["row"], ColumnSpec(kind="date" if from_dates else None))
+        time = self.other.read(name, pairs["row"], ColumnSpec(kind="date" if from_dates else None), as_written=True)
         self._time_problems = self._by_patient(pairs, time.problems)
         where = f"tables.{self.other.name}"
         if not time.is_numbers and not from_dates:
@@ -152,7 +156,10 @@ class Matched:
             )
         column = self.other.read(source, self.pairs["row"], spec)
         problems = self._with_time_problems(self._by_patient(self.pairs, column.problems))
-        return replace(column, values=self._spread(self.pairs["patient"], column.values), problems=problems)
+        by_row = {part: getattr(column, part) for part in ("values", "at_limit", "absurd", "coded")}
+        spread = {part: self._spread(self.pairs["patient"], rows) for part, rows in by_row.items() if rows is not None}
+        flags = {part: spread[part].fill_null(False) for part in ("at_limit", "absurd") if part in spread}
+        return replace(column, problems=problems, **spread | flags)  # type: ignore[arg-type]
 
     def _measure(self, source: str) -> MeasureSpec:
         return self.spec.tests.get(find_name(source, self.spec.tests) or "", MeasureSpec())
@@ -180,7 +187,18 @@ class Matched:
         known = {fold(name) for test in listed for name in [test, *self._measure(test).names]}
         commonest_first = sorted(self._by_name, key=lambda name: self._by_name[name].height)
         others = {fold(name): tidy(name) for name in commonest_first if fold(name) not in known}
-        return listed + (sorted(others.values(), key=fold) if self.spec.other_tests and not self.spec.take else [])
+        if self.spec.take or not self.spec.other_tests:
+            return listed
+        # A name that few patients have may be a comment, and it would become the name of a column.
+        rare = {key for key in others if self._patients_with(key) < FEWEST_PATIENTS}
+        if rare:
+            topic = f"Left out the tests that under {FEWEST_PATIENTS} patients have, unless they are listed"
+            self.actions.append(Action(topic, self.other.name, f"{len(rare):,} in all"))
+        return listed + sorted((name for key, name in others.items() if key not in rare), key=fold)
+
+    def _patients_with(self, test: str) -> int:
+        rows = pl.concat([self._by_name[name]["patient"] for name in self._spellings[test]])
+        return self._key.gather(rows.unique()).n_unique()
 
     def _values(self, source: str) -> tuple[pl.DataFrame, Column]:
         if source not in self._tests:
@@ -188,12 +206,22 @@ class Matched:
             if self.spec.name_column:
                 pairs, column = self._results(source, measure)
             else:
-                declared = ColumnSpec(min=measure.min, max=measure.max, missing_values=measure.missing_values)
-                pairs, column = self.pairs, self.other.read(source, self.pairs["row"], declared)
-            column = within_limits(column, measure, source)
-            self.out_of_range[source] = 0 if column.outside is None else int(column.outside.sum())
+                pairs, column = self.pairs, self.other.read(source, self.pairs["row"], _as_column(measure))
+            self.actions += [self._as_test(action, source) for action in column.actions]
+            column = within_limits(replace(column, actions=()), measure, source)
+            left_out = [pairs["patient"].filter(rows) for rows in (column.outside, column.absurd) if rows is not None]
+            self.out_of_range[source] = sum(map(len, left_out))
+            if self.out_of_range[source]:
+                self.implausible[source] = pl.concat(left_out).unique().sort()
             self._tests[source] = pairs, column
         return self._tests[source]
+
+    def _as_test(self, action: Action, test: str) -> Action:
+        """The action under the test's name, with the setting that undoes it for a test."""
+        undo = action.undo
+        if undo and undo.key[-1] in MeasureSpec.model_fields:
+            undo = choice(undo.meaning, ["tables", self.other.name, "tests", test, undo.key[-1]], undo.value)
+        return replace(action, column=f"{self.other.name}.{test}", undo=undo)
 
     def _results(self, test: str, measure: MeasureSpec) -> tuple[pl.DataFrame, Column]:
         names = {fold(name) for name in [test, *measure.names]}
@@ -206,8 +234,11 @@ class Matched:
         pairs = pl.concat([none, *parts]).sort("order")
         if not self.spec.value_column:
             return pairs, Column(pairs["row"].cast(pl.Float64))
-        declared = ColumnSpec(kind="numeric", missing_values=measure.missing_values)
-        column = self.other.read(self.spec.value_column, pairs["row"], declared, stored_as=f"test: {test}")
+        declared = _as_column(measure).model_copy(update={"kind": "numeric"})
+        in_several_units = bool(measure.convert)  # until they are converted, the values have no one range
+        column = self.other.read(
+            self.spec.value_column, pairs["row"], declared, f"test: {test}", as_written=in_several_units
+        )
         return pairs, self._in_one_unit(test, measure, pairs, replace(column, label=None, unit=None))
 
     def _in_one_unit(self, test: str, measure: MeasureSpec, pairs: pl.DataFrame, column: Column) -> Column:
@@ -248,7 +279,11 @@ class Matched:
         if summary in ("mean", "sum"):
             return Column(self._added(rows, summary == "mean"), unit=column.unit, problems=problems)
         found = rows.group_by("patient").agg(getattr(pl.col("value"), summary)())
-        return replace(column, values=self._spread(found["patient"], found["value"]), problems=problems, outside=None)
+        at_limit = None if column.at_limit is None else self.any_row(pairs, column.at_limit)
+        values = self._spread(found["patient"], found["value"])
+        return replace(
+            column, values=values, problems=problems, at_limit=at_limit, outside=None, absurd=None, coded=None
+        )
 
     def _added(self, rows: pl.DataFrame, average: bool) -> pl.Series:
         """Summed in a fixed order, so that the last digit does not depend on who else is in the batch."""
@@ -274,6 +309,10 @@ class Matched:
         if problems is None or self._time_problems is None:
             return self._time_problems if problems is None else problems
         return problems.fill_null(self._time_problems)
+
+
+def _as_column(measure: MeasureSpec) -> ColumnSpec:
+    return ColumnSpec(**measure.model_dump(include={"min", "max", "missing_values", "real_values"}))
 
 
 def _no_time_of_day(times: pl.Series) -> bool:

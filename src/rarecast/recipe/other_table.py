@@ -8,9 +8,10 @@ import polars as pl
 from rarecast.recipe.plan import Link
 from rarecast.spec.columns import ColumnSpec
 from rarecast.tables.column import Column, read_column
-from rarecast.tables.infer import Typist, refuse_unreadable
+from rarecast.tables.infer import Typist
 from rarecast.tables.keys import key_text
 from rarecast.tables.raw import RawTable
+from rarecast.tables.unreadable import refuse_unreadable
 from rarecast.tables.words import as_text, require_name
 
 __all__ = ["OtherTable", "one_key"]
@@ -32,16 +33,18 @@ class OtherTable:
     def column_name(self, name: str) -> str:
         return require_name(name, self.table.columns, source=self.table.source, setting=f"tables.{self.name}")
 
-    def read(self, name: str, rows: pl.Series, spec: ColumnSpec, stored_as: str | None = None) -> Column:
+    def read(
+        self, name: str, rows: pl.Series, spec: ColumnSpec, stored_as: str | None = None, *, as_written: bool = False
+    ) -> Column:
         found = self.column_name(name)
         part = replace(self.table, columns={found: self.table.columns[found]}).rows(rows)
         name = stored_as or name
         if name in self.link.types:
             column = read_column(part.columns[found], self.link.types[name], part.declared.get(found))
         else:
-            self.link.types[name], column = Typist(part, self.spec).read(found, spec)
+            self.link.types[name], column = Typist(part, self.spec).read(found, spec, as_written=as_written)
         if self.strict:
-            refuse_unreadable(column, part, found)
+            refuse_unreadable(column, self.link.types[name], part, found, self.name)
         return column
 
     @cached_property

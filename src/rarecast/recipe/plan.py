@@ -11,7 +11,7 @@ from rarecast.spec.reading import Reading
 from rarecast.spec.tables import Summary, TableSpec
 from rarecast.tables.column import ColumnType
 
-__all__ = ["Link", "Output", "Plan", "Stored"]
+__all__ = ["Link", "Output", "Part", "Plan", "Stored"]
 
 
 class Stored(BaseModel):
@@ -26,6 +26,14 @@ class Output(Stored):
     summary: Summary | None = None
 
 
+class Part(Stored):
+    """One of the two numbers in cells such as 120/80."""
+
+    source: str
+    place: int  # 0 or 1
+    kind: ColumnType | None = None  # until it is first read
+
+
 class Link(Stored):
     spec: TableSpec  # without its paths
     types: dict[str, ColumnType] = {}
@@ -37,12 +45,21 @@ class Plan(Stored):
     reading: Reading = Reading()
     types: dict[str, ColumnType] = {}  # the columns of the table of patients
     typed: list[str] = []  # those of its columns that are used as typed: keys and codes
+    parts: dict[str, Part] = {}
     links: dict[str, Link] = {}
     outputs: dict[str, Output] = {}
     derived: dict[str, DerivedSpec] = {}
     bands: dict[str, dict[str, Band]] = {}  # for each z-score
     rules: dict[str, ColumnSpec] = {}
     needs: dict[str, list[str]] = {}  # the columns that each is worked out from; "table:" stands for a whole table
+
+    def type_of(self, name: str) -> ColumnType:
+        """How a column's cells are read. One that is worked out or summarised has no type of its own."""
+        if part := self.parts.get(name):
+            return part.kind or ColumnType("numbers")
+        if (output := self.outputs.get(name)) and not output.summary:
+            return self.links[output.table].types.get(output.source or "", ColumnType("numbers"))
+        return self.types.get(name, ColumnType("numbers"))
 
     def closure(self, names: Iterable[str]) -> list[str]:
         """These names and all that they are worked out from."""
@@ -58,7 +75,7 @@ class Plan(Stored):
         kept = set(self.closure(names))
         parts = {
             part: {name: value for name, value in getattr(self, part).items() if name in kept}
-            for part in ("types", "outputs", "derived", "bands", "rules", "needs")
+            for part in ("types", "parts", "outputs", "derived", "bands", "rules", "needs")
         }
         links = {name: link for name, link in self.links.items() if f"{name}:" in kept}
         typed = [name for name in self.typed if name in kept]

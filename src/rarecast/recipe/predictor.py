@@ -16,3 +16,4 @@ class Predictor:
     unit: str | None = None
     levels: tuple[str, ...] = ()  # as the reader sees them, the reference level first
     ordered: bool = False
+    numbered: bool = False  # its levels are whole numbers, which may count something: models get their trend too

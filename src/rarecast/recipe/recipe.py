@@ -1,27 +1,25 @@
 """From raw tables to a predictor matrix, as the study did it. Saved with the model; holds no rows and no paths."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import chain
-from typing import Self
+from typing import Any, Self
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from rarecast.errors import InputError, nearest
-from rarecast.recipe.coding import Coding, UnseenLevel, code_column, stack
+from rarecast.recipe.coding import Coding
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.other_table import OtherTable
 from rarecast.recipe.plan import Plan, Stored
 from rarecast.recipe.predictor import Predictor
+from rarecast.recipe.prepared import Prepared, prepare
 from rarecast.spec.outcomes import Criterion, OutcomeSpec
 from rarecast.spec.reading import Reading
 from rarecast.tables.raw import RawTable
 from rarecast.tables.read import Data, read_batches, read_table
 from rarecast.tables.words import as_text, find_name, require_name
 
-__all__ = ["COHORT", "OutcomeRule", "Prepared", "Recipe", "for_new_file"]
+__all__ = ["COHORT", "OutcomeRule", "Recipe", "for_new_file"]
 
 COHORT = ":cohort"
 """In `Plan.needs`, the name for all that the criteria and the outcome read."""
@@ -36,21 +34,6 @@ class OutcomeRule(Stored):
     cut: float | None = None  # the study's percentile
 
 
-@dataclass(frozen=True)
-class Prepared:
-    """A batch of rows, in the order of the input."""
-
-    x: NDArray[np.float64]
-    carried: pl.DataFrame  # as text, exactly as typed
-    reasons: pl.Series  # for each row, null or why it cannot be scored
-    unseen: list[UnseenLevel] = field(default_factory=list)
-    out_of_range: dict[str, int] = field(default_factory=dict)  # values blanked as implausible, by column
-    at_limit: dict[str, int] = field(default_factory=dict)  # values such as <0.01, by column
-    unmatched: dict[str, int] = field(default_factory=dict)  # rows that another table has nothing for, by table
-    lines: pl.Series = field(default_factory=pl.Series)  # each row's number in its file, as the user sees it
-    notes: tuple[str, ...] = ()  # about the file; the last batch has them all
-
-
 class Recipe(Stored):
     plan: Plan = Plan()
     codings: list[Coding] = []
@@ -58,6 +41,7 @@ class Recipe(Stored):
     group: str | None = None
     weights: str | None = None
     include: list[Criterion] = []
+    records: dict[str, Any] = {}  # the study's settings for telling records and patients apart
     outcome: OutcomeRule | None = None
 
     @property
@@ -89,7 +73,8 @@ class Recipe(Stored):
         inputs = self.inputs
         for batch in self._batches(data, carry):
             self.require(batch, inputs)
-            yield self._prepare(Columns(self.plan, batch, others, learning=False, strict=False), carry)
+            columns = Columns(self.plan, batch, others, learning=False, strict=False)
+            yield prepare(columns, self.codings, self._carried(batch, carry))
 
     def open_tables(self, names: list[str], given: Mapping[str, Data] | None, *, strict: bool) -> dict[str, OtherTable]:
         given = given or {}
@@ -131,37 +116,10 @@ class Recipe(Stored):
             return read_batches(data, reading, inputs, numbers, carry)
         return chain([first], batches)
 
-    def _prepare(self, columns: Columns, carry: Sequence[str]) -> Prepared:
-        table = columns.table
-        coded = [code_column(columns.get(coding.predictor.name), coding) for coding in self.codings]
-        reasons = pl.repeat(None, table.height, dtype=pl.String, eager=True).alias("reason")
-        out_of_range = {}
-        for name, column in columns.made.items():
-            if column.problems is not None:
-                reasons = reasons.fill_null(f'column "{name}": ' + column.problems)
-            if column.outside is not None and column.outside.any():
-                if self.plan.rules[name].out_of_range == "drop":
-                    reasons = reasons.set(column.outside, f'column "{name}": the value is outside its plausible range')
-                else:
-                    out_of_range[name] = int(column.outside.sum())
-        carried = {
-            name: as_text(table.columns[require_name(name, table.columns, source=table.source)])
-            for name in carry
-            if name != self.id_column or find_name(name, table.columns)
-        }
-        unmatched = {
-            name: table.height - rows.every_pair["patient"].n_unique() for name, rows in columns.matches.items()
-        }
-        return Prepared(
-            x=stack([values for values, _ in coded], table.height),
-            carried=pl.DataFrame(carried),
-            reasons=reasons,
-            unseen=[level for _, unseen in coded for level in unseen],
-            out_of_range=out_of_range,
-            at_limit={name: column.at_limit for name, column in columns.made.items() if column.at_limit},
-            unmatched={name: count for name, count in unmatched.items() if count},
-            lines=table.lines,
-            notes=table.notes,
+    def _carried(self, table: RawTable, carry: Sequence[str]) -> pl.DataFrame:
+        present = [name for name in carry if name != self.id_column or find_name(name, table.columns)]
+        return pl.DataFrame(
+            {name: as_text(table.columns[require_name(name, table.columns, source=table.source)]) for name in present}
         )
 
 
@@ -172,11 +130,13 @@ def for_new_file(data: Data, reading: Reading, wanted: list[str]) -> RawTable:
 
 
 def _own_layout(reading: Reading) -> Reading:
-    return Reading(sheet=reading.sheet, encoding=reading.encoding)
+    return Reading(**reading.model_dump(include={"sheet", "encoding", "skip_labels", "skip_totals", "fill_merged"}))
 
 
 def _needs_stored_layout(table: RawTable, reading: Reading, wanted: list[str]) -> bool:
-    return bool(reading.separator or reading.header_row) and not any(find_name(name, table.columns) for name in wanted)
+    return (bool(reading.separator) or reading.header_row is not None) and not any(
+        find_name(name, table.columns) for name in wanted
+    )
 
 
 def _listed(names: list[str]) -> str:

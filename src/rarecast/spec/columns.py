@@ -44,10 +44,12 @@ class Limits(Settings):
     """The unit that the report shows."""
     missing_values: Values = []
     """Values that mean missing here."""
+    real_values: Values = []
+    """Values, such as 999 or "unknown", that are real here although they look like codes for missing."""
     min: FiniteFloat | None = None
-    """The lowest plausible value."""
+    """The lowest plausible value. It replaces the limit that is found from the values."""
     max: FiniteFloat | None = None
-    """The highest plausible value."""
+    """The highest plausible value. It replaces the limit that is found from the values."""
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
@@ -60,7 +62,7 @@ class ColumnSpec(Limits):
     kind: Literal["numeric", "category", "date", "text"] | None = None
     """What the column holds. By default it is found from the values."""
     out_of_range: Literal["blank", "drop"] = "blank"
-    """Whether a value outside min and max is blanked, or its row is left out."""
+    """Whether a study blanks a value outside min and max, or leaves out its row. A new patient gets no risk."""
     value_labels: dict[Value, str] = {}
     """What each code stands for, such as { 1 = "male", 2 = "female" }."""
     merge: dict[str, Values] = {}
@@ -73,6 +75,8 @@ class ColumnSpec(Limits):
     """The level that the others are compared with."""
     decimal: Literal[".", ","] | None = None
     """This column's decimal mark."""
+    brackets: Literal["negative", "plain"] | None = None
+    """Whether (13.1) is -13.1 or 13.1. By default it is found from the other values."""
     date_format: str | None = None
     """How this column's dates are written, such as "%d/%m/%y"."""
 

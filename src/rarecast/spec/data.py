@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -24,6 +24,8 @@ class DataSpec(Reading):
     """A column, or a condition such as "weight < 2500"."""
     positive: Value | None = None
     """The outcome's value that is the event."""
+    absent: Literal["no_event", "unknown"] | None = None
+    """What a blank outcome means: no_event or unknown. It is asked for if over a fifth are blank."""
     predictors: Names = []
     """The only columns that may be predictors. By default, all may."""
     drop: Names = []
@@ -32,6 +34,14 @@ class DataSpec(Reading):
     """Columns that stay predictors although they would be set aside."""
     group: str | None = None
     """The column that names the patient, where one patient has many rows."""
+    independent_rows: bool = False
+    """Every row is another patient, so look for no patient's key and no near-copies."""
+    combine_rows: bool = True
+    """Make one row of a record's REDCap events and repeating forms, and of its stacked imputations."""
+    baseline_events: Names = []
+    """The REDCap events that supply the predictors. By default, those up to the baseline."""
+    fill_down: bool | None = None
+    """Whether a row without the patient's key belongs to the patient above it. By default it is found from the rows."""
     time: str | None = None
     """Also train on earlier periods of this column and test on later ones."""
     site: str | None = None
@@ -78,7 +88,8 @@ class DataSpec(Reading):
 
     @property
     def every_outcome(self) -> list[OutcomeSpec]:
-        return self.outcomes or [OutcomeSpec(outcome=self.outcome, positive=self.positive)]
+        outcomes = self.outcomes or [OutcomeSpec(outcome=self.outcome, positive=self.positive)]
+        return [each.model_copy(update={"absent": each.absent or self.absent}) for each in outcomes]
 
     @property
     def holdout_file(self) -> str | None:

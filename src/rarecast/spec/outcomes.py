@@ -61,7 +61,7 @@ class OutcomeSpec(Settings):
     follow_up: str | None = None
     """The column with the time to the event, or to the last contact."""
     horizon: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
-    """The event must occur by this time. Patients lost before it are counted out."""
+    """The event must occur by this time. Everyone must be followed to the event or to this time."""
     population_prevalence: Share | None = None
     """This outcome's real frequency, where the rows were sampled by outcome."""
 

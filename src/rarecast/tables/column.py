@@ -5,18 +5,29 @@ from typing import Literal
 
 import polars as pl
 
-from rarecast.tables.dates import LOOKS_LIKE_DATE, Order, dates_from_numbers, order_shown, parse_dates
+from rarecast.review import Action, Question
+from rarecast.tables.dates import (
+    LOOKS_LIKE_DATE,
+    Order,
+    dates_from_numbers,
+    in_other_order,
+    order_shown,
+    parse_dates,
+    usual_order,
+)
 from rarecast.tables.numbers import LARGEST, Mark, Size, marks_shown, parse_numbers, settle
 from rarecast.tables.raw import Declared
-from rarecast.tables.words import MISSING_AMONG_NUMBERS, as_text, fold, is_missing, map_distinct, number_text
+from rarecast.tables.vocabulary import MISSING_AMONG_NUMBERS, NO, YES
+from rarecast.tables.words import as_text, fold, is_missing, map_distinct, number_text
 
-__all__ = ["BLANK", "Column", "ColumnType", "blank_codes", "missing_among_numbers", "read_column"]
+__all__ = ["BLANK", "Column", "ColumnType", "blank_codes", "missing_among_numbers", "read_column", "without_odd_values"]
 
 BLANK = "(blank)"
 NOT_A_NUMBER = "is not a number"
 EITHER_WAY_NUMBER = "could have a decimal mark or a thousands mark"
 NOT_A_DATE = "is not a date with a four-digit year"
 EITHER_WAY_DATE = "could have the day first or the month first"
+OTHER_ORDER = "has its day and month the other way round from most rows"
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,18 @@ class ColumnType:
     size: Size | None = None
     date_order: Order | None = None
     date_format: str | None = None
+    unit: str | None = None  # as the study's file stated it
+    brackets_are_minus: bool = True  # as in accounts; a laboratory brackets a doubtful result
+    fractions_are_percent: bool = False  # 0.95 beside 95%
+    is_flag: bool = False  # it held 0 and 1 only, so yes and no mean those
+    found_codes: tuple[float, ...] = ()  # numbers that stand for missing, although nobody declared them
+    plausible: tuple[float, float] | None = None  # beyond these limits a value is absurd
+
+    @property
+    def limits(self) -> tuple[float | None, float | None]:
+        """The ends of `plausible`, with None for one that a stated `min` or `max` has replaced."""
+        low, high = self.plausible or (-LARGEST, LARGEST)
+        return low if low > -LARGEST else None, high if high < LARGEST else None
 
     @property
     def doubts_points(self) -> bool:
@@ -48,10 +71,15 @@ class Column:
     value_labels: dict[str, str] = field(default_factory=dict)
     levels: tuple[str, ...] = ()
     ordered: bool = False
+    is_banded: bool = False  # its levels are the user's own bins
     missing_counts: dict[str, int] = field(default_factory=dict)
-    at_limit: int = 0
+    at_limit: pl.Series | None = None  # the rows read at a limit, such as <0.01
     problems: pl.Series | None = None  # for each row, null or why its value cannot be read
-    outside: pl.Series | None = None  # the rows whose value was blanked as implausible
+    outside: pl.Series | None = None  # the rows whose value was blanked as beyond a stated `min` or `max`
+    absurd: pl.Series | None = None  # the rows whose value was blanked as beyond `ColumnType.plausible`
+    coded: pl.Series | None = None  # for each row, null or the code for missing that it held
+    actions: tuple[Action, ...] = ()
+    question: Question | None = None  # to be asked if the column is used
 
     @property
     def is_numbers(self) -> bool:
@@ -66,6 +94,17 @@ class Column:
         text = as_text(self.values)
         return text.replace(self.value_labels) if self.value_labels else text
 
+    def with_code(self, code: float | None) -> "Column":
+        """The column with this code for missing put back, for a setting that names it as a value."""
+        if (
+            code is None
+            or self.coded is None
+            or not self.is_numbers
+            or not (rows := (self.coded == code).fill_null(False)).any()
+        ):
+            return self
+        return replace(self, values=self.values.set(rows, code))
+
 
 def read_column(cells: pl.Series, kind: ColumnType, declared: Declared | None = None) -> Column:
     declared = declared or Declared()
@@ -79,7 +118,7 @@ def read_column(cells: pl.Series, kind: ColumnType, declared: Declared | None = 
     return replace(
         column,
         label=declared.label,
-        unit=declared.unit or kind.suffix,
+        unit=declared.unit or kind.unit or kind.suffix,
         kind="category" if declared.category and kind.holds != "dates" else None,
         value_labels=kind.value_labels,
         levels=declared.levels,
@@ -102,8 +141,25 @@ def blank_codes(column: Column, codes: tuple[str, ...], ranges: tuple[tuple[floa
     for low, high in ranges:
         coded |= column.values.is_between(low, high)
     counts = {number_text(value): count for value, count in _counts(column.values.filter(coded)).items()}
-    values = column.values.set(coded.fill_null(False), None) if counts else column.values
-    return replace(column, values=values, missing_counts={**column.missing_counts, **counts})
+    if not counts:
+        return column
+    coded = coded.fill_null(False)
+    held = column.values.set(~coded, None)
+    return replace(
+        column,
+        values=column.values.set(coded, None),
+        coded=held if column.coded is None else column.coded.fill_null(held),
+        missing_counts={**column.missing_counts, **counts},
+    )
+
+
+def without_odd_values(column: Column, kind: ColumnType) -> Column:
+    """Blank the codes for missing that the study found, and the absurd values."""
+    column = blank_codes(column, tuple(map(number_text, kind.found_codes)))
+    if kind.plausible is None or column.values.is_between(*kind.plausible).all():
+        return column
+    absurd = ~column.values.is_between(*kind.plausible).fill_null(True)
+    return replace(column, values=column.values.set(absurd, None), absurd=absurd)
 
 
 def _counts(cells: pl.Series) -> dict:
@@ -118,7 +174,10 @@ def _numbers(cells: pl.Series, kind: ColumnType) -> Column:
     values = cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64, strict=False)
     odd = _needs_a_closer_look(cells, values, kind)
     column = Column(values) if odd is None else _odd_numbers(cells, values, odd, kind)
-    return blank_codes(column, kind.missing_values, kind.missing_ranges)
+    if kind.fractions_are_percent:
+        is_fraction = column.values.is_between(0, 1) & ~as_text(cells).str.contains("%", literal=True)
+        column = replace(column, values=(100 * column.values).round(10).zip_with(is_fraction, column.values))
+    return without_odd_values(blank_codes(column, kind.missing_values, kind.missing_ranges), kind)
 
 
 def _needs_a_closer_look(cells: pl.Series, values: pl.Series, kind: ColumnType) -> pl.Series | None:
@@ -143,21 +202,23 @@ def _odd_numbers(cells: pl.Series, values: pl.Series, rows: pl.Series, kind: Col
     if odd.is_empty():
         return Column(values, missing_counts=counts)
     distinct = odd.unique()
-    parsed = parse_numbers(distinct, kind.suffix)
+    parsed = parse_numbers(distinct, kind.suffix or kind.unit, brackets_are_minus=kind.brackets_are_minus)
     read = settle(parsed, kind.decimal, kind.size)
     if read.has_nulls() and len(shown := marks_shown(parsed)) == 1:
         # Other rows may make a cell readable, but never change how a readable one is read.
         read = read.fill_null(settle(parsed, shown.pop(), kind.size))
     if read.has_nulls():
-        codes = {"false": "0", "true": "1"} | {fold(label): code for code, label in kind.value_labels.items()}
+        codes = dict.fromkeys(NO, "0") | dict.fromkeys(YES, "1") if kind.is_flag else {"false": "0", "true": "1"}
+        codes |= {fold(label): code for code, label in kind.value_labels.items()}
         by_label = map_distinct(distinct.set(read.is_not_null(), None), lambda cell: codes.get(fold(cell)))
         read = read.fill_null(by_label.cast(pl.Float64, strict=False))
     index = odd.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
     read, parsed = read.gather(index), parsed[index]
+    at_limit = rows.filter(parsed["at_limit"] & read.is_not_null())
     return Column(
         values.scatter(rows, read),
         missing_counts=counts,
-        at_limit=int((parsed["at_limit"] & read.is_not_null()).sum()),
+        at_limit=pl.repeat(False, len(cells), eager=True).scatter(at_limit, True) if len(at_limit) else None,
         problems=_problems(len(cells), rows, odd, read, parsed["doubt"].is_not_null(), EITHER_WAY_NUMBER, NOT_A_NUMBER),
     )
 
@@ -194,7 +255,12 @@ def _dates(cells: pl.Series, kind: ColumnType) -> Column:
     text = words.values
     distinct = text.unique().drop_nulls()
     orders = order_shown(distinct) | ({kind.date_order} if kind.date_order else set())
-    read = parse_dates(distinct, orders.pop() if len(orders) == 1 else None)
+    read = parse_dates(distinct, min(orders) if len(orders) == 1 else None)
+    is_odd = pl.repeat(False, len(distinct), eager=True)
+    if len(orders) > 1 and not kind.date_format and (usual := usual_order(distinct)):
+        # A few dates in the other order are the fault, and not the many that they would put in doubt.
+        is_odd = in_other_order(distinct, usual)
+        read = parse_dates(distinct, usual).set(is_odd, None)
     if kind.date_format:
         as_told = distinct.str.to_datetime(kind.date_format, time_unit="us", strict=False)
         read = as_told.dt.replace_time_zone(None).fill_null(read)
@@ -206,5 +272,6 @@ def _dates(cells: pl.Series, kind: ColumnType) -> Column:
         return replace(words, values=values)
     bad = text.gather(rows)
     doubtful = bad.str.contains(LOOKS_LIKE_DATE) & parse_dates(bad, "day_first").is_not_null()
-    problems = _problems(len(cells), rows, bad, values.gather(rows), doubtful, EITHER_WAY_DATE, NOT_A_DATE)
+    doubt = OTHER_ORDER if is_odd.any() else EITHER_WAY_DATE
+    problems = _problems(len(cells), rows, bad, values.gather(rows), doubtful, doubt, NOT_A_DATE)
     return replace(words, values=values, problems=problems)

@@ -4,7 +4,16 @@ from typing import Literal
 
 import polars as pl
 
-__all__ = ["LOOKS_LIKE_DATE", "LOOKS_LIKE_TIME", "Order", "dates_from_numbers", "order_shown", "parse_dates"]
+__all__ = [
+    "LOOKS_LIKE_DATE",
+    "LOOKS_LIKE_TIME",
+    "Order",
+    "dates_from_numbers",
+    "in_other_order",
+    "order_shown",
+    "parse_dates",
+    "usual_order",
+]
 
 Order = Literal["day_first", "month_first"]
 
@@ -21,11 +30,26 @@ LOOKS_LIKE_TIME = rf"(?i)^{_TIME}$"
 _SPREADSHEET_DAYS_TO_1970 = 25_569
 
 
-def order_shown(cells: pl.Series) -> set[Order]:
-    """The orders that some cell can only be read in."""
+def _only_in_order(cells: pl.Series) -> dict[Order, pl.Series]:
     parts = cells.str.extract_groups(r"^(\d\d?)[-/. ](\d\d?)[-/. ]\d{4}").struct.unnest().cast(pl.Int8, strict=False)
     orders: list[Order] = ["day_first", "month_first"]
-    return {order for order, part in zip(orders, parts, strict=True) if part.is_between(13, 31).any()}
+    return {order: part.is_between(13, 31).fill_null(False) for order, part in zip(orders, parts, strict=True)}
+
+
+def order_shown(cells: pl.Series) -> set[Order]:
+    """The orders that some cell can only be read in."""
+    return {order for order, shows in _only_in_order(cells).items() if shows.any()}
+
+
+def usual_order(cells: pl.Series) -> Order | None:
+    """The order of at least nine in ten of the cells that show one."""
+    counts = {order: int(shows.sum()) for order, shows in _only_in_order(cells).items()}
+    return next((order for order, count in counts.items() if count and count >= 0.9 * sum(counts.values())), None)
+
+
+def in_other_order(cells: pl.Series, order: Order) -> pl.Series:
+    """Which cells cannot be read in this order."""
+    return _only_in_order(cells)["month_first" if order == "day_first" else "day_first"]
 
 
 def dates_from_numbers(numbers: pl.Series) -> pl.Series:

@@ -1,53 +1,30 @@
 """Decides, once, what a column holds."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
+from typing import cast
 
+import numpy as np
 import polars as pl
 
-from rarecast.errors import InputError
+from rarecast.review import ROWS_NAMED, Action, Question, column_choice
 from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.reading import Reading
-from rarecast.tables.column import (
-    EITHER_WAY_DATE,
-    EITHER_WAY_NUMBER,
-    NOT_A_DATE,
-    NOT_A_NUMBER,
-    Column,
-    ColumnType,
-    missing_among_numbers,
-    read_column,
-)
+from rarecast.tables.column import Column, ColumnType, missing_among_numbers, read_column, without_odd_values
 from rarecast.tables.dates import LOOKS_LIKE_DATE, order_shown
-from rarecast.tables.numbers import EITHER_WAY, Mark, marks_shown, parse_numbers, size_of
+from rarecast.tables.numbers import BRACKETED, EITHER_WAY, LARGEST, Mark, marks_shown, parse_numbers, size_of
+from rarecast.tables.odd_values import missing_codes, plausible_range, second_unit
 from rarecast.tables.raw import Declared, RawTable
-from rarecast.tables.words import MISSING, fold
+from rarecast.tables.vocabulary import LAB_FLAG, MISSING
+from rarecast.tables.words import fold, number_text
 
-__all__ = ["Typist", "refuse_unreadable"]
+__all__ = ["FEW", "Typist"]
 
+FEW = 10  # so few different numbers may be the levels of a category
 _SAMPLE_ROWS = 1000
-_FEW = 10  # so few different numbers beside words are the levels of a category
 _CODE = r"^[A-Za-z]{1,3}[-_]?\d[\w.-]*$"
-_ADVICE = {
-    NOT_A_NUMBER: "Correct the file, or add the value to `missing_values` in study.toml, "
-    'or give the column `kind = "category"`.',
-    EITHER_WAY_NUMBER: 'Set `decimal = "."` or `decimal = ","` in study.toml.',
-    NOT_A_DATE: "Correct the file, or add the value to `missing_values` in study.toml, "
-    'or give the column a `date_format` such as "%d/%m/%y".',
-    EITHER_WAY_DATE: 'Set `date_order = "day_first"` or `date_order = "month_first"` in study.toml.',
-}
-
-
-def refuse_unreadable(column: Column, table: RawTable, name: str) -> None:
-    if column.problems is None:
-        return
-    rows = column.problems.is_not_null().arg_true()
-    problem = column.problems[rows[0]]
-    more = {1: "", 2: "1 more row has this problem. "}.get(
-        len(rows), f"{len(rows) - 1:,} more rows have this problem. "
-    )
-    advice = next(advice for fault, advice in _ADVICE.items() if problem.endswith(fault))
-    raise InputError(f"{table.place(name, rows[0])}: {problem}. {more}{advice}")
+_NINES = [sign * (10.0**digits - 1) for digits in range(1, 8) for sign in (1, -1)]
 
 
 class Typist:
@@ -56,9 +33,11 @@ class Typist:
     def __init__(self, table: RawTable, reading: Reading) -> None:
         self.table = table
         self.reading = reading
-        self.notes: dict[str, str] = {}  # by column
+        self._actions: list[Action] = []  # of the column in hand
+        self._question: Question | None = None
 
-    def read(self, name: str, spec: ColumnSpec) -> tuple[ColumnType, Column]:
+    def read(self, name: str, spec: ColumnSpec, *, as_written: bool = False) -> tuple[ColumnType, Column]:
+        """Decide the column's type and read it. With `as_written`, no number is taken for a code or for absurd."""
         declared = self.table.declared.get(name, Declared())
         kind = ColumnType(
             "words",
@@ -68,21 +47,32 @@ class Typist:
             decimal=spec.decimal or self.reading.decimal,
             date_order=self.reading.date_order,
             date_format=spec.date_format,
+            unit=declared.unit,
+            brackets_are_minus=spec.brackets != "plain",
         )
         cells = self.table.columns[name]
         kind = self._infer(name, kind, spec, declared, trust_top=True)
         column = read_column(cells, kind, declared)
-        if kind.holds == "numbers" and (column.problems is not None or column.at_limit):
+        if kind.holds == "numbers" and _has_more_than_numbers(cells, column):
             kind = self._infer(name, replace(kind, holds="words", suffix=None), spec, declared, trust_top=False)
             column = read_column(cells, kind, declared)
         if kind.holds == "numbers":
-            kind = replace(kind, size=size_of(column.values))
-        return kind, column
+            if not as_written and not _is_declared_category(spec, declared):
+                kind, column = self._without_odd_values(name, kind, column, spec)
+            least, size = cast(float, column.values.min() or 0), size_of(column.values)
+            kind = replace(
+                kind,
+                size=size,
+                is_flag=bool(size and size.whole and least == 0 and column.values.max() == 1 and not kind.value_labels),
+                brackets_are_minus=kind.brackets_are_minus and (least < 0 or spec.brackets is not None),
+            )
+        return kind, replace(column, actions=tuple(self._actions), question=self._question)
 
     def _infer(
         self, name: str, kind: ColumnType, spec: ColumnSpec, declared: Declared, *, trust_top: bool
     ) -> ColumnType:
         """With `trust_top`, plain numbers in the first rows are enough, which spares a pass over the text."""
+        self._actions, self._question = [], None
         cells = self.table.columns[name]
         if spec.kind == "date" or spec.date_format or cells.dtype == pl.Datetime:
             return self._dates(cells, kind)
@@ -93,7 +83,7 @@ class Typist:
             too_long = cells.dtype.is_integer() and (cells.cast(pl.Float64).abs() > 2.0**53).any()
             return kind if too_long and not must_be_numbers else replace(kind, holds="numbers")
         sample = cells.drop_nulls().head(_SAMPLE_ROWS)
-        as_category = spec.kind == "category" or bool(spec.levels) or declared.category
+        as_category = _is_declared_category(spec, declared)
         if not must_be_numbers and sample.str.contains(r"^\d{16,}$" + (r"|^0\d" if as_category else "")).any():
             return kind  # codes that a number would not keep
         if trust_top and _are_plain_numbers(sample, kind) and not _all_marks_in_doubt(sample):
@@ -105,16 +95,12 @@ class Typist:
                 return self._dates(cells, kind)
             if len(distinct) > len(filled) == 0 or not filled.str.contains(r"^\W*\d").any():
                 return _words(distinct, kind, spec)
-        suffix = _shared_suffix(filled)
-        parsed = parse_numbers(filled, suffix)
+        suffix = _shared_suffix(filled, cells)
+        parsed = parse_numbers(filled, suffix or kind.unit)
         if must_be_numbers or _are_numbers(filled, parsed, as_category):
-            return replace(kind, holds="numbers", suffix=suffix, decimal=kind.decimal or self._mark(name, parsed))
-        if (
-            not as_category
-            and len(filled) <= 2 * _FEW
-            and filled.cast(pl.Float64, strict=False).count() > len(filled) / 2
-        ):
-            self.notes[name] = f'"{name}" has words among a few numbers, so it was read as a category.'
+            kind = replace(kind, holds="numbers", suffix=suffix, decimal=kind.decimal or self._mark(name, parsed))
+            kind = kind if spec.brackets else self._brackets(name, kind, filled, parsed["value"])
+            return self._percentages(name, kind, filled, parsed["value"]) if suffix == "%" else kind
         return _words(distinct, kind, spec)
 
     def _mark(self, name: str, parsed: pl.DataFrame) -> Mark | None:
@@ -135,12 +121,87 @@ class Typist:
         if doubts == {"."} and mark == "." and not in_thousands:
             return None
         if mark or doubts == {"."}:
-            self.notes[name] = (
-                f'In "{name}", 1{min(doubts)}234 could have a decimal mark or a thousands mark. It was read as '
-                f"{'a little over 1' if min(doubts) == (mark or '.') else 'over a thousand'}; if that is wrong, "
-                "set the column's `decimal`."
-            )
+            size = "a little over 1" if min(doubts) == (mark or ".") else "over a thousand"
+            undo = column_choice("It is the other way", name, "decimal", "." if mark == "," else ",")
+            topic = "Settled a mark that could be for decimals or for thousands"
+            self._actions.append(Action(topic, name, f"1{min(doubts)}234 is {size}", undo))
         return mark
+
+    def _brackets(self, name: str, kind: ColumnType, filled: pl.Series, values: pl.Series) -> ColumnType:
+        """Brackets are a minus only if the numbers would then run smoothly through zero."""
+        bracketed = filled.str.contains(BRACKETED)
+        inside, others = (np.abs(values.filter(rows).drop_nulls().to_numpy()) for rows in (bracketed, ~bracketed))
+        if not len(inside) or len(others) < FEW or (values.filter(~bracketed) < 0).any():
+            return kind
+        median, share = np.median(others), len(inside) / (len(inside) + len(others))
+        # The fewer the negative values of such a quantity, the nearer to zero they lie.
+        if others.min() > median / 4 or np.median(inside) > 2 * math.sqrt(2 * share) * median:
+            undo = column_choice("They are negative", name, "brackets", "negative")
+            self._actions.append(Action("Read numbers in brackets as positive", name, undo=undo))
+            return replace(kind, brackets_are_minus=False)
+        if np.quantile(others, 0.95) > 4 * median:  # a skewed test also comes near zero
+            answers = [column_choice(each.title(), name, "brackets", each) for each in ("negative", "plain")]
+            text = f'"{name}" has numbers in brackets, such as {filled.filter(bracketed).min()!s}. Are they negative?'
+            self._question = Question(name, text, answers)
+        return kind
+
+    def _percentages(self, name: str, kind: ColumnType, filled: pl.Series, values: pl.Series) -> ColumnType:
+        """A bare number up to 1 is a fraction, if the percentages lie nearer to a hundred times it than to it."""
+        has_sign = filled.str.contains("%", literal=True)
+        bare = values.filter(~has_sign & (values > 0)).to_numpy()
+        percent, small = np.append(values.filter(has_sign).drop_nulls().to_numpy(), bare[bare > 1]), bare[bare <= 1]
+        if not len(percent):
+            return kind
+        if percent.min() <= 1 and not (len(small) == len(bare) > 0 and np.median(percent) > 10 * np.median(small)):
+            return kind
+        if len(small):
+            self._actions.append(Action("Read fractions such as 0.95 as percentages, like the column's others", name))
+        return replace(kind, fractions_are_percent=True)
+
+    def _without_odd_values(
+        self, name: str, kind: ColumnType, column: Column, spec: ColumnSpec
+    ) -> tuple[ColumnType, Column]:
+        """Find the codes for missing and the limits of the plausible, and blank the values that they rule out."""
+        values = np.sort(column.values.drop_nulls().to_numpy())
+        real = pl.Series(spec.real_values, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
+        real += [] if column.at_limit is None else column.values.filter(column.at_limit).drop_nulls().unique().to_list()
+        codes = [code for code in missing_codes(values) if code not in real]
+        measured = values[~np.isin(values, codes)] if codes else values
+        limits = plausible_range(measured)
+        if limits and not limits[0] <= measured[0] <= measured[-1] <= limits[1]:
+            # One absurd value would hide the gap that shows 999 to be a code.
+            sound = values[((values >= limits[0]) & (values <= limits[1])) | np.isin(values, _NINES)]
+            codes = sorted({*codes, *missing_codes(sound)} - set(real))
+            measured = values[~np.isin(values, codes)]
+            limits = plausible_range(measured)
+        if limits:
+            low = -LARGEST if spec.min is not None else min([limits[0], *real])
+            high = LARGEST if spec.max is not None else max([limits[1], *real])
+            limits = low, high
+        if spec.min is None and spec.max is None and (between := second_unit(measured)):
+            self._question = _two_units(name, between, measured)
+        kind = replace(kind, found_codes=tuple(codes), plausible=limits)
+        column = without_odd_values(column, kind)
+        if codes:
+            undo = column_choice("They are real values", name, "real_values", codes)
+            shown, count = ", ".join(map(number_text, codes)), len(values) - len(measured)
+            self._actions.append(Action("Read codes as missing", name, shown, undo, count))
+        if limits and column.absurd is not None:
+            self._actions.append(self._absurd(name, column.absurd, limits, measured))
+        return kind, column
+
+    def _absurd(self, name: str, absurd: pl.Series, limits: tuple[float, float], values: np.ndarray) -> Action:
+        low, high = limits
+        sides = [f"under {low:g}"] if values[0] < low else []
+        sides += [f"over {high:g}"] if values[-1] > high else []
+        # A power of ten, since the action is shared and the value is one patient's.
+        key, extreme = ("max", values[-1]) if values[-1] > high else ("min", values[0])
+        bound = (
+            0.0 if key == "min" and extreme >= 0 else math.copysign(10 ** math.ceil(math.log10(abs(extreme))), extreme)
+        )
+        undo = column_choice("They are real values", name, key, bound)
+        rows = self.table.lines.filter(absurd)
+        return Action("Read absurd values as missing", name, " or ".join(sides), undo, len(rows), [*rows[:ROWS_NAMED]])
 
     def _dates(self, cells: pl.Series, kind: ColumnType) -> ColumnType:
         order = kind.date_order
@@ -159,6 +220,28 @@ class Typist:
         return marks_shown(parse_numbers(self._sample))
 
 
+def _two_units(name: str, between: float, values: np.ndarray) -> Question:
+    below = int(np.searchsorted(values, between))
+    above = len(values) - below
+    text = (
+        f'"{name}" seems to be in two units: {below:,} values lie well under {between:g} and {above:,} well over it. '
+        "Convert them to one unit in the file, or say what they are."
+    )
+    fewer = column_choice("The fewer are wrong, so blank them", name, "max" if above < below else "min", between)
+    return Question(name, text, [fewer, column_choice("All are right", name, "min", min(0.0, float(values[0])))])
+
+
+def _is_declared_category(spec: ColumnSpec, declared: Declared) -> bool:
+    return spec.kind == "category" or bool(spec.levels) or declared.category
+
+
+def _has_more_than_numbers(cells: pl.Series, column: Column) -> bool:
+    """Whether a column that began with plain numbers needs a second look."""
+    if column.problems is not None or column.at_limit is not None:
+        return True
+    return cells.dtype == pl.String and cells.filter(column.values < 0).str.ends_with(")").any()
+
+
 def _are_plain_numbers(cells: pl.Series, kind: ColumnType) -> bool:
     others = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
     return others.is_empty() or (len(others) < len(cells) and missing_among_numbers(others, kind.missing_values).all())
@@ -174,23 +257,29 @@ def _all_marks_in_doubt(sample: pl.Series) -> bool:
     return not pointed.is_empty() and pointed.str.contains(EITHER_WAY).all()
 
 
-def _shared_suffix(filled: pl.Series) -> str | None:
-    """The unit in cells such as "72 kg" or "95%", if most cells have it and none has another."""
-    suffixes = filled.str.extract(r"^[<>+-]?[\d.,]+\s*([%°\p{L}][^\d]*\d?)$").drop_nulls()
-    if len(suffixes) > max(_FEW, len(filled) / 2) or (len(suffixes) > 2 and suffixes[0] == "%"):
-        return suffixes[0] if suffixes.n_unique() == 1 else None
-    return None
+def _shared_suffix(filled: pl.Series, cells: pl.Series) -> str | None:
+    """The unit in cells such as "72 kg" or "95%", if most rows have it. The few with another are then the fault."""
+    pattern = r"^[<>+-]?[\d.,]+\s*([%°\p{L}][^\d]*\d?)$"
+    suffixes = filled.str.extract(pattern).drop_nulls()
+    if suffixes.is_empty() or (suffixes == "%").all():
+        return "%" if len(suffixes) and (len(suffixes) > 2 or len(filled) > FEW) else None
+    by_row = cells.drop_nulls().head(20 * _SAMPLE_ROWS).str.strip_chars().str.extract(pattern)
+    usual = next(iter(by_row.drop_nulls().mode().sort()), suffixes[0])
+    if pl.Series([usual]).str.contains(f"^{LAB_FLAG}").item() and len(suffixes) < len(filled):
+        return None
+    is_shared = len(suffixes) > max(FEW, len(filled) / 2) and (by_row == usual).sum() > by_row.count() / 2
+    return usual if is_shared else None
 
 
 def _are_numbers(filled: pl.Series, parsed: pl.DataFrame, as_category: bool) -> bool:
     """Whether these different cells are measurements, perhaps with a few faults, rather than levels or codes."""
     plain = parsed.filter(~pl.col("at_limit"))["value"].drop_nulls()
     others = filled.filter(parsed["value"].is_null())
-    if others.is_empty() and not parsed["at_limit"].any():
+    if others.is_empty() and not parsed["at_limit"].any() and not filled.str.contains(f"\\d{LAB_FLAG}").any():
         return True
-    if not as_category and len(others) > 2 * _FEW and others.str.contains(r"^[\d.,]+ ?\p{L}{2}[\p{L}/]*$").all():
+    if not as_category and len(others) > 2 * FEW and others.str.contains(r"^[\d.,]+ ?\p{L}{2}[\p{L}/]*$").all():
         return True  # in mixed units, which the user must settle
-    if as_category or (plain.n_unique() <= _FEW and (plain == plain.round()).all()):
+    if as_category or (plain.n_unique() <= FEW and (plain == plain.round()).all()):
         return False
     is_codes = others.str.contains(_CODE).sum() > max(1, len(others) / 2)
     measured = parsed["value"].count() >= len(others) or others.str.contains(r"^[\d.,]+ ?\D+$").all()
@@ -198,7 +287,12 @@ def _are_numbers(filled: pl.Series, parsed: pl.DataFrame, as_category: bool) -> 
 
 
 def _words(distinct: pl.Series, kind: ColumnType, spec: ColumnSpec) -> ColumnType:
-    named = {*spec.levels, *spec.value_labels, *(value for values in spec.merge.values() for value in values)}
+    named = {
+        *spec.levels,
+        *spec.value_labels,
+        *spec.real_values,
+        *(old for olds in spec.merge.values() for old in olds),
+    }
     if distinct.str.contains(r"^(\d?\++|\+/-|±)$").any():  # a dipstick's scale
         named |= {"-", "–", "--"}
     return replace(kind, not_missing=tuple(sorted((named & MISSING) - {"", *kind.missing_values})))

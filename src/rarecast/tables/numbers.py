@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,5 and 1 234.5 and <0.01 and (3).
+"""Numbers as people write them: 1,5 and 1 234.5 and <0.01 and 90+ and 2.8 L.
 
 A cell's own shape decides how it is read. Only a cell such as 1,234 needs more: the column's decimal mark, or the
 size of the numbers that the study saw in that column.
@@ -10,12 +10,16 @@ from typing import Literal, cast
 
 import polars as pl
 
-__all__ = ["EITHER_WAY", "LARGEST", "Mark", "Size", "marks_shown", "parse_numbers", "settle", "size_of"]
+from rarecast.tables.vocabulary import LAB_FLAG
+
+__all__ = ["BRACKETED", "EITHER_WAY", "LARGEST", "Mark", "Size", "marks_shown", "parse_numbers", "settle", "size_of"]
 
 LARGEST = 1e100  # anything beyond is a program's code for a blank, not a measurement
 
 Mark = Literal[".", ","]
 EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+BRACKETED = r"^\(([\d.,\s]+)\)$"
+_LIMIT = r"^[<>≤≥]=?\s*|\s*\+$"
 _GROUPED_BY_SPACES = r"^[+-]?\d{1,3}([\s'’]\d{3})+([.,]\d+)?$"
 _GROUPED_BY_COMMAS = r"^[+-]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?$"
 _DECIMAL_COMMA = r"^[+-]?([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d+)?([eE][+-]?\d+)?$"
@@ -45,7 +49,7 @@ def size_of(values: pl.Series) -> Size | None:
     return Size(low, 10.0 ** math.ceil(math.log10(3 * most)), whole)
 
 
-def parse_numbers(cells: pl.Series, suffix: str | None = None) -> pl.DataFrame:
+def parse_numbers(cells: pl.Series, suffix: str | None = None, *, brackets_are_minus: bool = True) -> pl.DataFrame:
     """For each stripped cell: its `value` or null, whether it is `at_limit`, and the decimal mark that it `shows`.
 
     For a cell that could be read either way, `doubt` is its mark and `value` takes that mark as decimal.
@@ -60,9 +64,11 @@ def parse_numbers(cells: pl.Series, suffix: str | None = None) -> pl.DataFrame:
     with_comma = pl.when(text.str.contains(_DECIMAL_COMMA)).then(text.str.replace_all(r"\.", "").str.replace(",", "."))
     return (
         pl.LazyFrame({"text": cells})
-        .with_columns(text.str.strip_suffix(suffix or "").str.replace_many(_PLAIN).str.strip_chars(" \xa0$€£"))
-        .with_columns(text.str.replace(r"^[<>≤≥]=?\s*", ""), at_limit=text.str.contains(r"^[<>≤≥]"))
-        .with_columns(text.str.replace(r"^\(([\d.,\s]+)\)$|^([\d.,\s]+)-$", "-${1}${2}"))
+        .with_columns(text.str.strip_suffix(suffix or "").str.replace(LAB_FLAG, "").str.strip_suffix(suffix or ""))
+        .with_columns(text.str.replace_many(_PLAIN).str.strip_chars(" \xa0$€£"))
+        .with_columns(text.str.replace(_LIMIT, ""), at_limit=text.str.contains(_LIMIT))
+        .with_columns(text.str.replace(BRACKETED, "-${1}" if brackets_are_minus else "${1}"))
+        .with_columns(text.str.replace(r"^([\d.,\s]+)-$", "-${1}"))
         .with_columns(
             pl.when(text.str.contains(_GROUPED_BY_SPACES)).then(text.str.replace_all(r"[\s'’]", "")).otherwise(text)
         )

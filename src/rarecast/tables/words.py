@@ -8,6 +8,7 @@ from functools import lru_cache
 import polars as pl
 
 from rarecast.errors import InputError, nearest
+from rarecast.tables.vocabulary import MISSING, MISSING_AMONG_NUMBERS, SAME_UNITS
 
 __all__ = [
     "MISSING",
@@ -18,19 +19,14 @@ __all__ = [
     "fold_all",
     "is_missing",
     "map_distinct",
+    "name_words",
     "number_text",
     "quoted",
     "require_name",
+    "same_unit",
     "tidy",
 ]
 
-# Letter case matters: "Na" is sodium. "None" is a level of a category, as in "no test taken".
-MISSING = frozenset(
-    ["", ".", "-", "--", "–", "—", "?", "??", "???", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "<NA>", "\\N"]
-) | {"NaN", "nan", "NAN", "NaT", "NULL", "null", "Null", "(null)", "#N/A", "#NV"}
-MISSING_AMONG_NUMBERS = frozenset(
-    ["missing", "unknown", "not done", "not measured", "not recorded", "not available", "inf", "infinity", "∞"]
-) | {"-inf", "+inf", "-infinity", "+infinity", "-nan"}
 _SPREADSHEET_ERROR = r"^#[^\s!?]{2,12}[!?]$"  # in any language: #DIV/0!, #NAME?, #BOŞ!
 
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---")
@@ -49,6 +45,19 @@ def fold(text: str) -> str:
     if _WHOLE_WITH_POINT.fullmatch(key):
         return number_text(float(key.replace(",", ".")))
     return key.removesuffix(".") or key
+
+
+def name_words(name: str) -> str:
+    """A column's name as plain words, for the hints in `vocabulary`: "PatientID" and "patient_id" are "patient id"."""
+    return fold(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\w)[_.-]+", " ", name))
+
+
+def same_unit(first: str, second: str) -> bool:
+    """Whether two spellings are one unit, as "µmol/L" and "umol/l" are."""
+    plain = {
+        re.sub(r"[\s°^()\[\]]|^x", "", fold(each)).replace("μ", "u").replace("mcg", "ug") for each in (first, second)
+    }
+    return len(plain) == 1 or any(plain <= spellings for spellings in SAME_UNITS)
 
 
 def map_distinct(cells: pl.Series, convert: Callable[[str], str | None]) -> pl.Series:

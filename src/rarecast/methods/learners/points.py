@@ -100,6 +100,8 @@ def _possible_cuts(training: TrainingSet) -> list[_Cut]:
             # Single precision can put a recorded 60 just under 60.
             edges = (edges + 1e-6 * (1 + np.abs(edges)) - column.offset) / column.factors[0]
             thresholds = [_threshold(column, _roundest(*pair)) for pair in pairwise(edges.tolist())]
+        elif column.role == "code":
+            thresholds = [np.float32((low + high) / 2) for low, high in pairwise(np.unique(values))]
         cuts += [
             _Cut(place, each)
             for each in thresholds

@@ -52,6 +52,7 @@ def cohort_section(cohort: CohortSummary, description: Description) -> Section:
         *([_joins(cohort)] if cohort.joins else []),
         *_columns(cohort),
         *_reading(cohort, hides=description.hide_below > 1),
+        *_actions(cohort),
         *_strongest(cohort),
         Paragraph("The predictors are described by outcome.", see=["table_1"]),
         table,
@@ -175,6 +176,25 @@ def _reading(cohort: CohortSummary, *, hides: bool) -> Iterator[Block]:
             warning=True,
         )
     yield from (Note(_plain(each)) for each in cohort.notes)
+
+
+def _actions(cohort: CohortSummary) -> Iterator[Block]:
+    rows = [
+        [each.topic, each.column or "", each.detail, "" if each.count is None else count(each.count)]
+        for each in cohort.review.actions
+    ]
+    if not rows:
+        return
+    topics = [topic[0].lower() + topic[1:] for topic in dict.fromkeys(row[0] for row in rows)]
+    yield Paragraph(f"In reading the table, rarecast {'; '.join(topics)}.", see=["review"])
+    undoing = [each.undo.flag if each.undo else "" for each in cohort.review.actions]
+    yield Table(
+        "review",
+        "What was done in reading the table, and how to undo it.",
+        ["What was done", "Column", "Detail", "Rows", "To undo it"],
+        [[*row, flag] for row, flag in zip(rows, undoing, strict=True)],
+        supplementary=True,
+    )
 
 
 def _strongest(cohort: CohortSummary) -> Iterator[Block]:

@@ -1,0 +1,74 @@
+"""Tests whether a column's values were handed out, as serial and record numbers are, rather than measured."""
+
+import math
+import re
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+__all__ = ["are_whole", "counts_on", "is_serial", "may_number_patients", "numbers_each_row"]
+
+Floats = NDArray[np.float64]
+
+_SUFFIXES = [0, 0.1, 0.2, 0.3, 0.01, 0.02, 0.03]
+
+
+def are_whole(sample: Floats) -> bool:
+    """Whether these are whole numbers, perhaps with a suffix that counts visits, as in 17.1 and 17.2."""
+    return bool(np.isin((sample % 1).round(4), _SUFFIXES).mean() >= 0.8 and (np.abs(sample) >= 1).mean() > 0.9)
+
+
+def counts_on(numbers: Floats) -> bool:
+    """Whether it is a row number, which may start again for cases and controls. A day of stay does so far more."""
+    return len(numbers) >= 50 and int(np.count_nonzero(np.diff(numbers) != 1)) <= 3
+
+
+def is_serial(sample: pl.Series) -> bool:
+    """Whether the values are like P0012: the same letters before a number. Or else hashes."""
+    if sample.dtype != pl.String or not re.fullmatch(r"\D{1,10}\d{3,}|[0-9a-fA-F-]{16,}", sample[0]):
+        return False
+    letters = sample.str.extract(r"^(\D{1,10})\d+$")
+    return (not letters.has_nulls() and letters.n_unique() == 1) or sample.str.contains(r"^[0-9a-fA-F-]{16,}$").all()
+
+
+def numbers_each_row(numbers: Floats, distinct: Floats) -> bool:
+    """Whether whole numbers that seldom repeat were handed out. `distinct` are their different values, sorted."""
+    rows, repeats = len(numbers), len(numbers) - len(distinct)
+    if rows < 10 or repeats > rows / 4:
+        return False
+    if _are_long(distinct) or (rows >= 30 and (np.diff(numbers) > 0).all()):
+        return True
+    # Measurements this close together would have coincided more often.
+    room = rows * max(_usual_gap(distinct), 1) / math.log(2)
+    by_chance = rows + room * math.expm1(-rows / room)
+    return by_chance > 12 and repeats < min(by_chance / 2, by_chance - 3 * math.sqrt(by_chance))
+
+
+def may_number_patients(numbers: Floats, distinct: Floats) -> bool:
+    """Whether whole numbers that repeat could be a key. A baseline measurement also repeats within each patient."""
+    is_sorted = bool((np.diff(numbers) >= 0).all())
+    return is_sorted or _usual_gap(distinct) <= 3 or _is_flat(distinct) or bool(np.median(distinct) >= 1e5)
+
+
+def _usual_gap(distinct: Floats) -> float:
+    return float(np.median(np.diff(distinct)))
+
+
+def _is_flat(distinct: Floats) -> bool:
+    """Evenly spread between its ends, where a measurement thins out."""
+    lowest, low, high, highest = np.quantile(distinct, [0.01, 0.25, 0.75, 0.99])
+    return bool(high - low > 0.41 * (highest - lowest))
+
+
+def _are_long(distinct: Floats) -> bool:
+    """Like national, phone and record numbers. Counts and costs this large are rounded, or thin out."""
+    low, middle, high = np.quantile(distinct, [0.1, 0.5, 0.9])
+    if middle < 1e4 or (distinct % 10 == 0).mean() > 0.5:
+        return False
+    is_skewed = high - middle > 1.5 * (middle - low)
+    return (
+        (len(distinct) >= 30 and _is_flat(distinct))
+        or middle >= 1e9
+        or (low >= 1e6 and not (is_skewed and high > 3 * low))
+    )

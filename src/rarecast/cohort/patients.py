@@ -1,0 +1,96 @@
+"""Which rows are one patient, and so stay in one fold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rarecast.cohort.copies import copies_of_rows, near_copies, patient_codes
+from rarecast.cohort.identifiers import Identifier, keys_of, patient_key
+from rarecast.cohort.predictors import Chosen
+from rarecast.recipe.columns import Columns
+from rarecast.review import Question, choice
+
+__all__ = ["INDEPENDENT", "Grouping", "PatientKey", "find_patient_key", "group_rows"]
+
+INDEPENDENT = choice("Every row is another patient", "independent_rows", True)
+_MOST_WITHOUT_KEY = 0.1  # of the rows; past this, they are searched for near-copies
+
+
+@dataclass(frozen=True)
+class PatientKey:
+    name: str
+    keys: pl.Series  # for every row read
+    evidence: str | None  # None if the user named it
+
+    def codes(self, rows: pl.Series) -> NDArray[np.int64] | None:
+        """Codes from 0 for these rows, or None if no patient has two of them."""
+        codes = patient_codes(self.keys.filter(rows))
+        return codes if codes.max() + 1 < len(codes) else None
+
+
+@dataclass(frozen=True)
+class Grouping:
+    codes: NDArray[np.int64] | None  # rows that share one stay in one fold
+    patients: int
+    statement: str | None = None
+    duplicates: int = 0
+    question: Question | None = None
+
+
+def find_patient_key(columns: Columns, named: str | None, identifiers: dict[str, Identifier]) -> PatientKey | None:
+    """The column that the user named, or else the identifier that repeats."""
+    if named:
+        has_suffix = named in identifiers and identifiers[named].has_suffix
+        return PatientKey(named, keys_of(columns, named, has_suffix=has_suffix), None)
+    if (found := patient_key(identifiers)) is None:
+        return None
+    evidence = "it is an identifier that repeats"
+    if found.shared and found.shared.constant:
+        evidence = f"rows that share it{' but for its suffix' if found.has_suffix else ''} agree in "
+        evidence += _listed(found.shared.constant)
+    return PatientKey(found.name, keys_of(columns, found.name, has_suffix=found.has_suffix), evidence)
+
+
+def group_rows(
+    key: PatientKey | None, rows: pl.Series, chosen: Chosen, y: NDArray[np.int64], *, find_copies: bool
+) -> Grouping:
+    """Group the rows by the patient's key. With `find_copies`, also group the copies that no key accounts for."""
+    codes = key.codes(rows) if key else None
+    patients, sentences = len(y) if codes is None else int(codes.max()) + 1, []
+    if key and codes is not None:
+        sentences.append(
+            f'{len(y):,} rows come from {patients:,} patients ("{key.name}"); each one\'s rows stay in one fold.'
+        )
+    duplicates, copies = copies_of_rows(chosen.values, y) if find_copies else (0, None)
+    if codes is None and copies is not None:
+        codes = copies
+        sentences.append("More rows are identical than the columns' variety explains, so copies stay in one fold.")
+    is_keyed = key and patients < len(y) and key.keys.filter(rows).null_count() <= _MOST_WITHOUT_KEY * len(y)
+    question = None
+    if find_copies and not is_keyed and (near := near_copies(chosen.values, y, codes)):
+        alike = _listed([chosen.codings[place].predictor.name for place in near.constant], most=8)
+        if near.groups is None:
+            question = _who_is_who()
+        else:
+            codes = near.groups
+            sentences.append(
+                f"Many rows are near-copies, as one patient's visits are. Rows that agree in {alike} stay in one fold; "
+                "--group names the patient's key, if the table has one."
+            )
+    return Grouping(codes, patients, " ".join(sentences) or None, duplicates, question)
+
+
+def _who_is_who() -> Question:
+    text = (
+        "Many rows are near-copies of others with the same outcome, as one patient's visits are, but no column says "
+        "who is who. A model would recognise the patients and look far better than it is. Add a column that names "
+        "the patient, or keep one row of each."
+    )
+    return Question(None, text, [choice("This column names the patient", "group", "COLUMN"), INDEPENDENT])
+
+
+def _listed(names: list[str], most: int = 3) -> str:
+    quoted = [f'"{name}"' for name in names[:most]] + ([f"{len(names) - most} more"] if len(names) > most else [])
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))

@@ -1,0 +1,67 @@
+"""Recognises, in a table that is meant to be new, the rows that trained a model.
+
+An identifier alone is no guide, since two hospitals may both count from 1. Whole rows are compared.
+"""
+
+import zlib
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+__all__ = ["fingerprints", "seen_before"]
+
+Floats = NDArray[np.float64]
+Prints = NDArray[np.uint64]
+
+_TRIALS = 4
+
+
+def fingerprints(x: Floats, identifiers: pl.Series | None) -> Prints:
+    """Give each row a number for its predictors, and a second for those and its identifier. Rows by two."""
+    return np.column_stack([_hashed(x), _hashed(_with_identifiers(x, identifiers))])
+
+
+def seen_before(x: Floats, identifiers: pl.Series | None, trained_on: Prints) -> NDArray[np.bool_]:
+    """Find the rows whose `fingerprints` trained the model, if far more did than chance explains."""
+    seen = _matches_beyond_chance(x, trained_on[:, 0])
+    if identifiers is not None and not seen.any():  # with a few coarse predictors, only the identifier tells rows apart
+        return _matches_beyond_chance(_with_identifiers(x, identifiers), trained_on[:, 1])
+    return seen
+
+
+def _with_identifiers(x: Floats, identifiers: pl.Series | None) -> Floats:
+    if identifiers is None:
+        return x
+    # Under 2 ** 24, so that single precision keeps every digit.
+    return np.column_stack([x, [zlib.crc32(key.encode()) >> 8 for key in identifiers.fill_null("")]])
+
+
+def _hashed(x: Floats) -> Prints:
+    """These numbers are stored, so they come from no library's hash, which could change."""
+    prints = np.zeros(len(x), np.uint64)
+    for column in x.T:
+        with np.errstate(over="ignore"):  # single precision, since a table that is saved again may lose digits
+            bits = np.where(np.isnan(column), np.inf, column + 0.0).astype(np.float32).view(np.uint32)
+        prints = (prints + bits + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        prints ^= prints >> np.uint64(29)
+    return prints
+
+
+def _matches_beyond_chance(x: Floats, trained_on: Prints) -> NDArray[np.bool_]:
+    """A stranger who matches by chance does so as often with one value slightly changed, and a true copy does not."""
+    matches = np.isin(_hashed(x), trained_on)
+    if not matches.any():
+        return matches
+    finest = int(np.argmin([np.square(np.unique(each[:5000], return_counts=True)[1]).sum() for each in x.T]))
+    order = np.argsort(x[:, finest], kind="stable")
+    random, reach, trials = np.random.default_rng(0), len(x) // 10 + 1, []
+    for _ in range(_TRIALS):
+        donors = order[np.clip(np.arange(len(x)) + random.integers(-reach, reach + 1, len(x)), 0, len(x) - 1)]
+        changed = x[order]
+        changed[:, finest] = x[donors, finest]
+        differs = ~np.isclose(changed[:, finest], x[order, finest], rtol=0, atol=0, equal_nan=True)
+        trials.append(np.isin(_hashed(changed[differs]), trained_on))
+    tried = np.concatenate(trials)
+    by_chance = len(x) * (tried.sum() + 1) / (len(tried) + 1)
+    return matches & (matches.sum() > 2 * by_chance + 4 * np.sqrt(by_chance))

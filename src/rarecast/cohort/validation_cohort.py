@@ -1,0 +1,157 @@
+"""New patients under a saved model's criteria, outcome and coding."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rarecast.cohort.assemble import CRITERIA, Shared, assemble, need_of
+from rarecast.cohort.build import answered, shared_of
+from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.flow import include_rows
+from rarecast.cohort.outcome import Outcome, apply_outcome, check_classes, learn_outcome
+from rarecast.cohort.predictors import Chosen
+from rarecast.cohort.records import Records, as_records
+from rarecast.cohort.roles import with_weights
+from rarecast.cohort.seen_rows import seen_before
+from rarecast.cohort.sources import as_written, require_rows
+from rarecast.errors import InputError
+from rarecast.recipe.coding import code_column, stack
+from rarecast.recipe.columns import Columns
+from rarecast.recipe.prepared import other_units
+from rarecast.recipe.recipe import COHORT, Recipe, for_new_file
+from rarecast.review import Action
+from rarecast.spec.data import DataSpec
+from rarecast.spec.outcomes import OutcomeSpec
+from rarecast.tables.read import Data
+from rarecast.tables.words import find_name
+
+__all__ = ["build_validation_cohort"]
+
+_MOST_ABSURD = 0.2  # of a column's values; with more, it is in another unit
+
+
+def build_validation_cohort(
+    recipe: Recipe,
+    data: Data,
+    tables: Mapping[str, Data] | None = None,
+    *,
+    outcome: str | None = None,
+    positive: str | None = None,
+    trained_on: NDArray[np.uint64] | None = None,
+    **settings: Any,
+) -> Cohort:
+    """Build the cohort. `outcome` and `positive` replace the model's own, and `settings` are keys of `DataSpec`.
+
+    `trained_on` has the fingerprints of the rows that trained the model, which are left out.
+    """
+    assert recipe.outcome is not None
+    own = OutcomeSpec(outcome=outcome) if outcome else recipe.outcome.spec
+    own = own.model_copy(update={"positive": positive}) if outcome or positive is not None else own
+    given = {key: value for key, value in settings.items() if value is not None}
+    own = own.model_copy(update={"absent": given.get("absent") or own.absent})
+    spec = DataSpec(outcomes=[own], derived=list(recipe.plan.derived.values()), **recipe.records | given)
+    columns, records = _open_for_model(recipe, spec, data, tables, own_outcome=not outcome)
+    stored = {key: find_name(name, columns.names) for key in ("group", "weights") if (name := getattr(recipe, key))}
+    spec = spec.model_copy(update={key: name for key, name in stored.items() if key not in given})
+    columns.as_written |= as_written(columns, spec)
+    flow = include_rows(columns, recipe.include)
+    study = shared_of(columns, records, spec)
+    flow = with_weights(columns, study.roles.named.get("weights"), flow)
+    if outcome or positive is not None:
+        columns.forget(find_name(own.outcome or "", columns.table.columns))  # this table may write it another way
+        with columns.working_out(need_of(own)):
+            found = _in_the_models_classes(learn_outcome(columns, own, flow), recipe)
+    else:
+        found = apply_outcome(columns, recipe.outcome.model_copy(update={"spec": own}), flow)
+    if trained_on is not None:
+        found = _without_training_rows(study, recipe, found, trained_on)
+    check_classes(found, 1)
+    chosen = _coded_as_in(recipe, columns, found.flow.kept)
+    _refuse_other_units(columns)
+    cohort = assemble(study, found, chosen, spec.population_prevalence, find_copies=not spec.independent_rows)
+    # The model is fixed, so near-copies cannot flatter it. They are no reason to stop.
+    review = cohort.summary.review
+    review = replace(review, questions=[each for each in review.questions if each.column is not None])
+    return answered([replace(cohort, recipe=recipe, summary=replace(cohort.summary, review=review))])[0]
+
+
+def _open_for_model(
+    recipe: Recipe, spec: DataSpec, data: Data, tables: Mapping[str, Data] | None, *, own_outcome: bool
+) -> tuple[Columns, Records]:
+    """Columns that the model knows are read as it stored them. Others, such as a site, are typed afresh."""
+    plan = recipe.plan.only([COHORT if own_outcome else CRITERIA, *(each.name for each in recipe.predictors)])
+    known = list(dict.fromkeys([*plan.types, *plan.typed]))
+    table = require_rows(for_new_file(data, plan.reading, known))
+    recipe.require(table, known)
+    as_stored = {find_name(name, table.columns): name for name in known}
+    table = replace(
+        table,
+        columns={as_stored.get(name, name): cells for name, cells in table.columns.items()},
+        declared={as_stored.get(name, name): declared for name, declared in table.declared.items()},
+    )
+    records = as_records(table, spec)
+    others = recipe.model_copy(deep=True).open_tables(list(plan.links), tables, strict=True)
+    return Columns(plan, records.table, others, learning=True, strict=True), records
+
+
+def _without_training_rows(study: Shared, recipe: Recipe, outcome: Outcome, trained_on: NDArray[np.uint64]) -> Outcome:
+    rows = outcome.flow.kept
+    x = stack(_coded_as_in(recipe, study.columns, rows).values, int(rows.sum()))
+    seen = seen_before(x, study.identifiers_among(recipe, rows), trained_on)
+    if seen.all():
+        raise InputError(
+            f"All {len(seen):,} rows of {study.columns.table.source} trained this model, so they cannot validate it. "
+            "Name a table of other patients."
+        )
+    is_new = rows.clone().scatter(rows.arg_true().filter(seen), False)
+    if study.key:  # the model knows a patient by an earlier visit, too
+        keys = study.key.keys
+        is_new &= ~keys.is_in(keys.filter(rows & ~is_new).drop_nulls().implode()).fill_null(False)
+    return replace(outcome, flow=outcome.flow.then("Not among the patients who trained the model", is_new))
+
+
+def _coded_as_in(recipe: Recipe, columns: Columns, rows: pl.Series) -> Chosen:
+    chosen = Chosen(codings=list(recipe.codings))
+    for coding in recipe.codings:
+        name = coding.predictor.name
+        column = columns.get(name)
+        values, unseen = code_column(replace(column, values=column.values.filter(rows)), coding)
+        chosen.values.append(values)
+        chosen.evidence[name] = "the model reads it so"
+        if unseen is not None:  # the values are not quoted, since the report is shared
+            treatment = "missing" if np.isnan(values[unseen[0]]) else "its nearest or its pooled level"
+            chosen.actions.append(
+                Action(f"Took levels that the model never saw as {treatment}", name, count=len(unseen))
+            )
+        if column.absurd is not None:
+            chosen.actions.append(Action("Read absurd values as missing", name, count=int(column.absurd.sum())))
+    return chosen
+
+
+def _refuse_other_units(columns: Columns) -> None:
+    faults = other_units(columns)
+    for name, column in columns.made.items():
+        absurd = 0 if column.absurd is None else int(column.absurd.sum())
+        if absurd > max(3, _MOST_ABSURD * (absurd + column.values.count())):
+            faults.setdefault(name, f"{absurd:,} of its values are absurd beside the study's, as in another unit")
+    if faults:
+        listed = "; ".join(f'column "{name}": {fault}' for name, fault in faults.items())
+        raise InputError(f"{columns.table.source}, {listed}. Convert to the study's units.")
+
+
+def _in_the_models_classes(outcome: Outcome, recipe: Recipe) -> Outcome:
+    assert recipe.outcome is not None
+    own, models = outcome.rule.classes, recipe.outcome.classes
+    if len(own) == len(models) == 2:
+        return outcome
+    if len(models) == 2 or sorted(own) != sorted(models):
+        advice = " Name the event with --positive." if len(models) == 2 else ""
+        raise InputError(
+            f"The outcome has the values {', '.join(own)}, but the model predicts {', '.join(models)}.{advice}"
+        )
+    y = pl.Series([models.index(label) for label in own]).gather(outcome.y)
+    return replace(outcome, y=y, rule=outcome.rule.model_copy(update={"classes": models}))

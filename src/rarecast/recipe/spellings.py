@@ -1,0 +1,50 @@
+"""Which different spellings are one level: Yes, Y and 1, or M and male. Every key here is folded."""
+
+from collections.abc import Collection, Sequence
+
+from rarecast.tables.vocabulary import NO, SEXES, TICKS, UNKNOWN, YES
+
+__all__ = ["merged_keys", "place_of"]
+
+_ENGLISH = {"yes", "y", "true", "no", "n", "false"}
+_DIGITS = {"0", "1"}
+
+
+def merged_keys(present: Collection[str]) -> dict[str, str]:
+    """Map each key in a column to a name that all spellings of its level share."""
+    merged = {key: key for key in present} | _initials(present)
+    words = set(merged.values()) - UNKNOWN
+    digits = _DIGITS if {key for key in words if key.isdigit()} <= _DIGITS else set()
+    if words <= YES | TICKS | {"1"} and words != {"1"}:
+        return {key: "yes" if word in words else word for key, word in merged.items()}
+    if words <= YES | NO | _DIGITS and words - _DIGITS:
+        answers = words
+    elif words & YES & _ENGLISH and words & NO & _ENGLISH and words & {"yes", "no"}:
+        answers = _ENGLISH | digits  # beside other levels, "non" or "si" may be anything
+    else:
+        return merged
+    return {key: ("yes" if word in YES | {"1"} else "no") if word in answers else word for key, word in merged.items()}
+
+
+def _initials(present: Collection[str]) -> dict[str, str]:
+    """Single letters, each with the only word that it begins. One such pair may be chance, unless the words are two."""
+    letters = [key for key in present if len(key) == 1 and key.isalpha()]
+    words = [key for key in present if len(key) > 2 and key.isalpha() and set(key) - set("ivx")]
+    begun = {letter: [word for word in words if word[0] == letter] for letter in letters}
+    pairs = {letter: found[0] for letter, found in begun.items() if len(found) == 1}
+    levels = set(present) - set(pairs) - UNKNOWN
+    return pairs if len(pairs) >= 2 or len(levels) == 2 or levels <= YES | NO | _DIGITS else {}
+
+
+def place_of(key: str, levels: Sequence[Collection[str]]) -> int | None:
+    """Find the level that a key stands for, although no level has that very spelling."""
+    known = {each for level in levels for each in level}
+    is_flag = {each for each in known if each.isdigit()} <= _DIGITS
+    groups = [YES | {"1"}, NO | {"0"}] if is_flag else [YES, NO]
+    if not known & NO:
+        groups[0] |= TICKS
+    spellings = next((group for group in [*groups, *SEXES] if key in group and group & known), None)
+    if spellings is None and len(key) == 1 and key.isalpha() and len(levels) == 2:
+        spellings = frozenset(each for each in known if len(each) > 2 and each.startswith(key))
+    places = [place for place, level in enumerate(levels) if spellings and spellings & set(level)]
+    return places[0] if len(places) == 1 else None

@@ -1,0 +1,113 @@
+"""Every word that rarecast knows, in cells and in column names.
+
+The values of a column come first. These lists serve where a value is a word, and as hints about a name. Unless noted,
+cells are compared after `words.fold`, and names after `words.name_words`.
+"""
+
+import re
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(word.strip() for word in text.split(","))
+
+
+# Cells that mean missing. Letter case matters here: "Na" is sodium, and "None" is a level, as in "no test taken".
+MISSING = _words(
+    ", ., -, --, –, —, ?, ??, ???, NA, na, N/A, n/a, N/a, N.A., n.a., <NA>, \\N, NaN, nan, NAN, NaT, NULL, null, Null,"
+    "(null), #N/A, #NV"
+)
+UNKNOWN = _words(
+    "unknown, unk, ukn, unkn, not known, nk, n/k, dk, don't know, missing, not recorded, not available, not reported,"
+    "not stated, not documented, not assessed, not done, not measured, not tested, no data, pending,"
+    "awaited, awaiting, tbc, tbd, ltfu, lfu, lost, lost to follow-up, lost to follow up, lost to followup, lost to fu,"
+    "lost to f/u, loss to follow-up, withdrawn, withdrew, refused, declined, undetermined, indeterminate, inconclusive,"
+    "unclear, unsure, uncertain, desconocido, ignorado, sin dato, sem informação, não informado, inconnu, unbekannt,"
+    "onbekend, sconosciuto, bilinmiyor, неизвестно, 不详, 未知, 失访, 不明"
+)
+MISSING_AMONG_NUMBERS = UNKNOWN | _words("inf, infinity, ∞, -inf, +inf, -infinity, +infinity, -nan")
+
+# Answers
+YES = _words(
+    "yes, y, true, sim, sí, si, sì, oui, ja, tak, ano, evet, kyllä, igen, da, да, так, ναι, 是, 有, はい, 예, نعم"
+)
+NO = _words(
+    "no, n, false, não, nao, non, nein, nee, nej, nei, nie, hayır, ei, nem, нет, ні, όχι, 否, 无, いいえ, 아니오, لا"
+)
+TICKS = _words("x, checked, ✓, ✔, ☑, √, ×")
+UNEXPOSED = NO | _words("negative, absent, unchecked")
+SEXES = (_words("male, m, man"), _words("female, f, woman"))
+HELD_OUT = YES | _words("1, test, testing, holdout, hold-out, validation, valid, external")
+
+# Outcomes, word by word
+NEGATIONS = _words("no, not, non, without, free, sin, sem, não, sans, kein, keine, ohne")
+NEGATING_PREFIXES = ("not", "non", "no", "un", "in", "ab", "a", "未", "非", "无", "不")
+ALIVE = _words(
+    "alive, living, lived, live, survived, survivor, survivors, survive, survival, vivo, viva, vivant, lebend, lebt,"
+    "überlebt, levend, жив, выжил, 存活, 生存, 생존"
+)
+DEAD = _words(
+    "dead, death, died, die, deceased, expired, fatal, mortality, exitus, óbito, obito, morto, muerto, fallecido,"
+    "décès, décédé, tot, verstorben, overleden, deceduto, умер, 死亡, 사망"
+)
+HEALTH = ALIVE | _words(
+    "healthy, well, normal, benign, control, controls, negative, neg, absent, none, recovered, recovery, cured, good,"
+    "stable, favourable, favorable, discharged, home, censored, alta, cura, sano, sain, gesund, negativo, 阴性, 正常"
+)
+ILLNESS = DEAD | _words("malignant, abnormal, case, positive, pos, present, sick, ill, poor, positivo, 阳性")
+
+# What a laboratory prints after a result that is out of its range. Letter case matters: "l" is litres.
+LAB_FLAG = r"\s*(?:\*+|[↑↓]+|!+|[(\[]?(?:HH?|LL?|(?i:high|low))[)\]]?[*!]*)$"
+SAME_UNITS = (
+    _words("years, year, yrs, yr, y"),
+    _words("days, day, d"),
+    _words("/min, 1/min, bpm, beats/min, breaths/min, permin"),
+    _words("c, degc, celsius"),
+    _words("f, degf, fahrenheit"),
+    _words("%, percent"),
+    _words("u/l, iu/l"),
+    _words("lb, lbs"),
+)
+
+# Column names
+_ID = "(id|ids|identifier|key|nbr|nr|no|num|number|code|ref|#)"
+_PERSON = "(patient|subject|subj|person|participant|individual|mother|child|member|paciente|study|nhs|medical ?record)"
+_ROW = "(record|case|visit|encounter|admission|stay|episode|chart|sample|accession|row|serial|file|obs|seq)"
+PATIENT_KEY = re.compile(
+    rf"(unique |anon\w* )?({_PERSON} ?{_ID}|(id|nr|no) ?{_PERSON}|(pat|pt) ?(id|no|nr|nbr|num)|(pat )?mrn|pid|u?subjid)"
+    r"|unique ?pid|eid|ssn|patienten ?(nummer|nr|id)|ipp|prontu[aá]rio|nhc"
+    r"|patient|subject|participant|person|paciente|(patient|pt|full) ?name|hospital (no|number)"
+)
+ANY_KEY = re.compile(
+    rf"(.* )?(id|uid|uuid|guid|identifier|nbr|key)|id .*|(.* )?{_ROW} ?{_ID}"
+    r"|\w+(stay|visit|admission|encounter)id|fall ?(nummer|nr)|nr|no|num|number|ref|#|name|row|index|obs|seqn"
+)
+PERSONAL = re.compile(
+    r"((patient|pat|pt|first|last|given|family|middle|full|mother|father|child|baby|kin|contact)('?s)? ?)name"
+    r"|(sur|fore|f|l|vor|nach)?name|initials|next of kin|(nombre|nome|nom)( .*(paciente|patient|mãe|completo))?"
+    r"|apellidos?|sobrenome|pr[ée]nom|cognome|naam|navn|фио|姓名|患者姓名|氏名|이름"
+    r"|(.* )?(phone|telephone|tel|telefone?|e ?mail)( (no|number|address))?|(home |street )?address"
+)
+PLACE = re.compile(
+    r"(.* )?(site|hosp|hospital|cent(er|re)|clinic|facility|practice|ward|unit|region|district|county|village|area"
+    r"|post ?code|postal|zip|psu|cluster|stratum|strata|weight|wt|type|source|disposition|diagnosis"
+    r"|doctor|physician|surgeon|provider|nurse) ?(id|code|no|number|name)?"
+)
+AMOUNT = re.compile(r"cost|charge|income|salary|price|amount|count|platelet|plt|copies|load|volume|steps")
+COUNTER = re.compile(r"column 1|unnamed: 0|x|n|\.+1")
+CODES = re.compile(r".*(code| id)|(.* )?zip")
+AGE = re.compile(r"(.* )?(age|edad|idade|alter|âge|età|leeftijd|возраст|年龄|年齢)( .*)?")
+SEX = re.compile(r"(.* )?(sex|gender|sexo|sexe|sesso|geschlecht|geslacht|пол|性别|性別)( .*)?")
+DATE = re.compile(r"date|dob|birthday")
+IMPUTATION = re.compile(r"[._]?(imp|imputation|mi m|mj)( ?(no|nr|num|number))?_?")
+LATER_OUTCOME = re.compile(r"discharg|dispo|outcome|death|died|dead|mortal|surviv|alive|admitted$|recover|follow ?up")
+FOLLOW_UP = re.compile(
+    r"\w{0,2} ?time( (days|months|years))?|(.* )?(follow ?up|fu|surv(ival)?|os) ?(time|days|months|years)( .*)?"
+    r"|follow ?up|(time|days|months|years) (to|until) (death|event|censor\w*|last .*)|tte"
+)
+
+# REDCap's own columns, in its raw export and in its export with labels
+REDCAP_EVENT = ("redcap_event_name", "Event Name")
+REDCAP_FORM = ("redcap_repeat_instrument", "Repeat Instrument")
+REDCAP_INSTANCE = ("redcap_repeat_instance", "Repeat Instance")
+FORM_STATUS = re.compile(r".+_complete|Complete\?( \(\d+\))?")
+BASELINE_EVENT = re.compile(r"^(screen|enrol)|(?<!post.)base ?line|(day|week|month)[ _]?0(?!\d)", re.IGNORECASE)
