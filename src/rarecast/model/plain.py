@@ -2,25 +2,37 @@
 
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rarecast.model.forms import Curve, Form
-from rarecast.model.pipeline import Calibrator, Member, Pipeline, RiskFunction, Steps
-from rarecast.model.preparation import Chain, ChainStep, Column, Preparation
+from rarecast.model import forms, pipeline, preparation, trees
 
 __all__ = ["from_plain", "to_plain"]
 
-# These names, and the names of their fields, are the stored format.
-_PARTS = {
-    part.__name__: part
-    for part in (
-        *get_args(Form),
-        *(Calibrator, Chain, ChainStep, Column, Curve, Member, Pipeline, Preparation, RiskFunction, Steps),
-    )
+# The names on the left, and the names of these classes' fields, are the stored format. A class may be renamed.
+_PARTS: dict[str, type] = {
+    "Average": forms.Average,
+    "Calibrator": pipeline.Calibrator,
+    "Chain": preparation.Chain,
+    "ChainStep": preparation.ChainStep,
+    "Column": preparation.Column,
+    "Curve": forms.Curve,
+    "Gaussians": forms.Gaussians,
+    "Member": pipeline.Member,
+    "Neighbours": forms.Neighbours,
+    "Network": forms.Network,
+    "OneAgainstRest": forms.OneAgainstRest,
+    "Pipeline": pipeline.Pipeline,
+    "Preparation": preparation.Preparation,
+    "Regression": forms.Regression,
+    "RiskFunction": pipeline.RiskFunction,
+    "Steps": pipeline.Steps,
+    "SupportVectors": forms.SupportVectors,
+    "Trees": trees.Trees,
 }
+_STORED_NAMES = {part: name for name, part in _PARTS.items()}
 
 
 def to_plain(part: Any, put: Callable[[NDArray], Any]) -> Any:
@@ -29,7 +41,7 @@ def to_plain(part: Any, put: Callable[[NDArray], Any]) -> Any:
         return {"array": put(part)}
     if is_dataclass(part):
         values = {field.name: to_plain(getattr(part, field.name), put) for field in fields(part)}
-        return {"part": type(part).__name__, **values}
+        return {"part": _STORED_NAMES[type(part)], **values}
     if isinstance(part, tuple):
         return [to_plain(each, put) for each in part]
     return part.item() if isinstance(part, np.generic) else part
