@@ -34,14 +34,14 @@ from xgboost import XGBClassifier
 
 from rarecast.catalogue.models import MODELS
 from rarecast.cohort.build import build_cohorts
-from rarecast.compare.contest import rows_of
-from rarecast.methods.fold import Fold
+from rarecast.methods.fit_plan import FitPlan, Preparing, Rebalancing
 from rarecast.methods.imputers import fit_preparation
 from rarecast.methods.learners.table import learn
 from rarecast.methods.library_samplers import SVM_SMOTE_ROWS
-from rarecast.methods.plan import Plan, Preparing, Rebalancing
 from rarecast.methods.rebalancers import rebalance
 from rarecast.methods.subsample import capped
+from rarecast.methods.training_fold import Fold
+from rarecast.selection.contest import rows_of
 from rarecast.spec.data import DataSpec
 
 TREES = {"n_estimators": 20}
@@ -129,7 +129,7 @@ def data_of(table):
 
 def training_of(rows):
     fold = Fold(data_of(simulated_registry(rows)), np.arange(rows), 0)
-    return fold.training(Plan("logistic", {}, Preparing(tuple(range(54)))))
+    return fold.training(FitPlan("logistic", {}, Preparing(tuple(range(54)))))
 
 
 def sides(name, training):
@@ -140,7 +140,7 @@ def sides(name, training):
             lambda: library(training.design, training.y)
         )
     settings, library = LEARNERS[name]
-    plan = Plan(name, MODELS[name].defaults() | settings, Preparing(()))
+    plan = FitPlan(name, MODELS[name].defaults() | settings, Preparing(()))
     given, new = capped(training, plan.settings.get("max_rows", 10**9), 0), training.design[:2000]
     if name == "knn":  # its work is in predicting
         return lambda: learn(plan, training, 0).form.probabilities(

@@ -53,8 +53,8 @@ def fit_both(model, folder):
     from sklearn.ensemble import StackingClassifier
 
     import rarecast
-    from rarecast.api.package import package
     from rarecast.model.file import save_model
+    from rarecast.output.package import package
     from rarecast.simulate import OUTCOME, simulate
 
     table = simulate(20_000, noise_columns=NOISE_COLUMNS).table

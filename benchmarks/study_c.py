@@ -32,11 +32,11 @@ from xgboost import XGBClassifier
 
 from rarecast.catalogue.models import MODELS
 from rarecast.cohort.build import build_cohorts
-from rarecast.compare.contest import rows_of
 from rarecast.methods.fit import fit_plan
-from rarecast.methods.fold import Fold
-from rarecast.methods.plan import Plan, Preparing, Search
-from rarecast.spec.study import Spec
+from rarecast.methods.fit_plan import FitPlan, Preparing, Search
+from rarecast.methods.training_fold import Fold
+from rarecast.selection.contest import rows_of
+from rarecast.spec.settings import Spec
 
 SYPHILIS = DATA / "syphilis"
 STUDY = tomllib.loads((HERE.parent / "examples" / "study_c_congenital_syphilis.toml").read_text())
@@ -73,7 +73,7 @@ def training_fold(study=STUDY, seed=0):
 
 def plan_of(model, inputs, search, encoding="onehot", **settings):
     preparing = Preparing(tuple(inputs), "category", encoding=encoding, scaling="minmax")
-    return Plan(model, MODELS[model].defaults() | settings, preparing, search=search)
+    return FitPlan(model, MODELS[model].defaults() | settings, preparing, search=search)
 
 
 def processor_time(work):

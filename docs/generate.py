@@ -11,7 +11,7 @@ from rich.console import Console
 from rarecast.catalogue.models import MODELS
 from rarecast.catalogue.preparing import ENCODINGS, IMPUTERS, REBALANCERS, RECALIBRATIONS, SELECTORS
 from rarecast.cli import app
-from rarecast.spec.study import Spec
+from rarecast.spec.settings import Spec
 
 NOTICE = "<!-- Written by docs/generate.py. -->"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from rarecast.cli import main
-from rarecast.spec.study import Spec
+from rarecast.spec.settings import Spec
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

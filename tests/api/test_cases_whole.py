@@ -14,12 +14,12 @@ from lxml import html
 import rarecast
 from rarecast.catalogue.models import MODELS
 from rarecast.cli import main
-from rarecast.cohort.summary import ValueCount
-from rarecast.methods.plan import Rebalancing
+from rarecast.methods.fit_plan import Rebalancing
 from rarecast.methods.rebalancers import rebalance
 from rarecast.methods.training import TrainingSet
-from rarecast.model.preparation import Column
+from rarecast.model.preparation import DesignColumn
 from rarecast.report.text import as_text
+from rarecast.results.cohort import ValueCount
 from rarecast.simulate import OUTCOME, simulate
 
 TABLE = simulate(600).table
@@ -73,7 +73,9 @@ def test_the_command_states_the_event_first_and_fails_only_if_no_candidate_ran(t
 def test_smotenc_on_categories_alone_makes_real_levels():
     rng = np.random.default_rng(0)
     y, design = (np.arange(600) < 30).astype(int), np.eye(4, dtype=np.float32)[rng.integers(4, size=(600, 2))]
-    columns = tuple(Column("level", (predictor,), levels=(level,)) for predictor in range(2) for level in range(4))
+    columns = tuple(
+        DesignColumn("level", (predictor,), levels=(level,)) for predictor in range(2) for level in range(4)
+    )
     training = TrainingSet(design.reshape(600, 8), y, 2, columns, np.ones(600), 30)
     made = rebalance(training, Rebalancing("smotenc"), 0).design[600:].reshape(540, 2, 4)
     assert (np.sort(made, axis=2) == [0, 0, 0, 1]).all()

@@ -9,12 +9,12 @@ import polars as pl
 import pytest
 
 import rarecast
-from rarecast.api import folder
-from rarecast.api.paths import path_from
-from rarecast.api.request import read_study
-from rarecast.api.scores_file import scores_file
 from rarecast.cli import main
 from rarecast.errors import InputError
+from rarecast.output import folder
+from rarecast.output.paths import path_from
+from rarecast.output.scores_file import scores_file
+from rarecast.output.study_file import read_study
 from rarecast.simulate import OUTCOME, simulate
 
 QUICK = {"models": "logistic", "rebalance": "none", "folds": 3, "repeats": 1, "resamples": 50, "explain": False}
@@ -128,7 +128,7 @@ def test_the_next_run_undoes_and_removes_what_a_kill_left(tmp_path, moves):
     write(tmp_path, "1")
     script = f"""
 import os, pathlib
-from rarecast.api import folder
+from rarecast.output import folder
 replace, count = pathlib.Path.replace, iter(range(9))
 pathlib.Path.replace = lambda source, target: os._exit(9) if next(count) == {moves} else replace(source, target)
 with folder.staged(pathlib.Path(), ()) as staging:
@@ -143,8 +143,8 @@ with folder.staged(pathlib.Path(), ()) as staging:
 def test_a_living_processs_files_stay_until_it_is_killed(tmp_path):
     script = """
 from pathlib import Path
-from rarecast.api.folder import staged
-from rarecast.api.scores_file import scores_file
+from rarecast.output.folder import staged
+from rarecast.output.scores_file import scores_file
 with staged(Path(), ()), scores_file(Path("theirs.csv"), []):
     print(flush=True)
     input()

@@ -11,8 +11,8 @@ import polars as pl
 import pytest
 
 import rarecast
-from rarecast.api import folder
 from rarecast.cli import main
+from rarecast.output import folder
 from rarecast.simulate import OUTCOME, simulate
 
 QUICK = ["--models", "logistic", "--rebalance", "weights", "--folds", "3", "--repeats", "1", "--set", "explain=false"]

@@ -8,8 +8,8 @@ from numpy.testing import assert_array_equal
 
 from rarecast.api.init import study_toml
 from rarecast.cohort.build import build_cohorts, build_risk_cohort
-from rarecast.cohort.summary import FlowStep
 from rarecast.errors import InputError
+from rarecast.results.cohort import FlowStep
 from rarecast.simulate import OUTCOME, simulate
 from rarecast.spec.data import DataSpec
 

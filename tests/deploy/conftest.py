@@ -5,8 +5,8 @@ import pytest
 
 import rarecast
 from rarecast.api.load import Model
-from rarecast.api.package import package
 from rarecast.model.file import save_model
+from rarecast.output.package import package
 from rarecast.simulate import OUTCOME, simulate
 
 QUICK = {

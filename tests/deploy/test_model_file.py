@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rarecast
-from rarecast.api.package import package
 from rarecast.errors import InputError
 from rarecast.model.compiled import compiled
 from rarecast.model.file import read_model, save_model
 from rarecast.model.forms import Curve
 from rarecast.model.trees import Trees, _add_leaves, _sweep_leaves
+from rarecast.output.package import package
 from rarecast.stats.splines import basis
 
 

@@ -6,10 +6,10 @@ import polars as pl
 import pytest
 
 import rarecast
-from rarecast.api.package import package
 from rarecast.cli import main
 from rarecast.errors import InputError
 from rarecast.model.file import save_model
+from rarecast.output.package import package
 from rarecast.simulate import OUTCOME, simulate
 
 

@@ -9,17 +9,17 @@ from pytest import approx
 
 from rarecast.catalogue.models import MODELS
 from rarecast.cohort.build import build_cohorts
-from rarecast.compare.contest import rows_of
 from rarecast.explain.contributions import contributions, contributions_by_level
 from rarecast.explain.shares import of_output
 from rarecast.explain.tree_shap import tree_shap
 from rarecast.methods.fit import fit_plan
-from rarecast.methods.fold import Fold
-from rarecast.methods.plan import Plan, Preparing, Rebalancing
+from rarecast.methods.fit_plan import FitPlan, Preparing, Rebalancing
+from rarecast.methods.training_fold import Fold
 from rarecast.model.forms import OneAgainstRest
 from rarecast.model.pipeline import Calibrator, Member, RiskFunction
+from rarecast.selection.contest import rows_of
 from rarecast.simulate import OUTCOME, simulate
-from rarecast.spec.study import Spec
+from rarecast.spec.settings import Spec
 from rarecast.stats.logistic import logit
 
 LEARNERS = [name for name in MODELS if name != "blend"]
@@ -40,7 +40,7 @@ def rows(classes=2):
 def member(model, classes=2, rebalance="none", settings=None, **preparing):
     data, defaults = rows(classes), MODELS[model].defaults()
     settings = defaults | {name: QUICK[name] for name in QUICK if name in defaults} | (settings or {})
-    plan = Plan(model, settings, Preparing(tuple(range(data.x.shape[1])), **preparing), Rebalancing(rebalance))
+    plan = FitPlan(model, settings, Preparing(tuple(range(data.x.shape[1])), **preparing), Rebalancing(rebalance))
     return Member(fit_plan(Fold(data, np.arange(400), 0), plan).pipelines, 0.01 * MODELS[model].votes)
 
 

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from rarecast.catalogue.models import MODELS
+from rarecast.methods.fit_plan import FitPlan, Preparing
 from rarecast.methods.learners.table import learn
-from rarecast.methods.plan import Plan, Preparing
 from rarecast.methods.training import TrainingSet
-from rarecast.model.preparation import Column
+from rarecast.model.preparation import DesignColumn
 
 
 def as_training(design, y, weights=None):
-    columns = tuple(Column("number", (place,), (1.0,)) for place in range(design.shape[1]))
+    columns = tuple(DesignColumn("number", (place,), (1.0,)) for place in range(design.shape[1]))
     weights = np.ones(len(y)) if weights is None else weights
     counts = np.bincount(y)
     return TrainingSet(design.astype(np.float32), y, len(counts), columns, weights, int(counts.min()))
@@ -38,6 +38,6 @@ def sample():
 @pytest.fixture
 def fitted():
     def fit(model, training, seed=0, **settings):
-        return learn(Plan(model, MODELS[model].defaults() | settings, Preparing(())), training, seed).form
+        return learn(FitPlan(model, MODELS[model].defaults() | settings, Preparing(())), training, seed).form
 
     return fit

@@ -20,12 +20,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 from rarecast.catalogue.models import MODELS
 from rarecast.errors import CannotFitError
+from rarecast.methods.fit_plan import Rebalancing
 from rarecast.methods.learners.adam import Adam
 from rarecast.methods.learners.classical import _quick_exp
 from rarecast.methods.learners.grower import Growth, grow, join
 from rarecast.methods.learners.table import BUILDERS
 from rarecast.methods.learners.xgb import as_trees, boost, focal_derivatives, trial_risk, xgboost_learner
-from rarecast.methods.plan import Rebalancing
 from rarecast.methods.rebalancers import rebalance
 from rarecast.model.forms import Network
 from rarecast.model.links import by_target

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rarecast.methods.encoders import MOST_LEVELS
-from rarecast.methods.folds import assign_folds
+from rarecast.methods.fit_plan import Preparing
 from rarecast.methods.imputers import fit_preparation
-from rarecast.methods.plan import Preparing
+from rarecast.methods.stratify import assign_folds
 from rarecast.recipe.predictor import Predictor
 
 NAN = np.nan

@@ -9,12 +9,12 @@ from imblearn.under_sampling import RandomUnderSampler, TomekLinks
 from rarecast.catalogue.preparing import REBALANCERS
 from rarecast.errors import CannotFitError
 from rarecast.methods.cleaning import tomek_links
-from rarecast.methods.plan import Rebalancing
+from rarecast.methods.fit_plan import Rebalancing
 from rarecast.methods.rebalancers import BUILDERS, rebalance
 from rarecast.methods.synthesis import Order, safe_level
 from rarecast.methods.training import TrainingSet
 from rarecast.model.nearest import nearest_rows
-from rarecast.model.preparation import Column
+from rarecast.model.preparation import DesignColumn
 
 SAME_ROWS = {
     "smote": SMOTE(random_state=3),
@@ -93,9 +93,9 @@ def mixed_training():
     y, level = (rng.random(900) < 0.15).astype(int), rng.choice(3, 900, p=[0.5, 0.3, 0.2])
     numbers, flag = rng.normal(size=(900, 2)) + y[:, None], rng.random(900) < 0.3
     columns = (
-        *(Column("number", (each,), (1.0,)) for each in range(2)),
-        *(Column("level", (2,), levels=(each,)) for each in range(3)),
-        Column("level", (3,), levels=(1,)),
+        *(DesignColumn("number", (each,), (1.0,)) for each in range(2)),
+        *(DesignColumn("level", (2,), levels=(each,)) for each in range(3)),
+        DesignColumn("level", (3,), levels=(1,)),
     )
     design = np.column_stack([numbers, np.eye(3)[level], flag]).astype(np.float32)
     return TrainingSet(design, y, 2, columns, np.ones(900), y.sum()), np.column_stack([numbers, level, flag])

@@ -10,9 +10,9 @@ from sklearn.preprocessing import StandardScaler
 
 from rarecast.catalogue.models import MODELS
 from rarecast.methods.fit import fit_plan
-from rarecast.methods.fold import Fold, Rows
-from rarecast.methods.plan import Plan, Preparing, Search
+from rarecast.methods.fit_plan import FitPlan, Preparing, Search
 from rarecast.methods.subset_neighbours import SubsetNeighbours
+from rarecast.methods.training_fold import Fold, Rows
 from rarecast.recipe.predictor import Predictor
 
 
@@ -32,7 +32,9 @@ def fold_of(rows=450, width=6, *, decimals=9, factor=False):
 def fit(fold, model, search, **settings):
     return fit_plan(
         fold,
-        Plan(model, MODELS[model].defaults() | settings, Preparing(tuple(range(fold.data.x.shape[1]))), search=search),
+        FitPlan(
+            model, MODELS[model].defaults() | settings, Preparing(tuple(range(fold.data.x.shape[1]))), search=search
+        ),
     )
 
 

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rarecast.catalogue.models import MODELS
-from rarecast.methods.fold import Fold, Rows
+from rarecast.methods.fit_plan import FitPlan, Preparing
 from rarecast.methods.learners.table import learn
-from rarecast.methods.plan import Plan, Preparing
 from rarecast.methods.rounding import with_round_splits
+from rarecast.methods.training_fold import Fold, Rows
 from rarecast.recipe.predictor import Predictor
 from rarecast.stats.privacy import inner_range, round_between, rounded, shown_range
 
@@ -67,7 +67,7 @@ def test_round_splits_send_every_training_row_the_same_way(model):
     if model == "xgboost":
         x[(y == 1) & (rng.random(600) < 0.5), 2] = np.nan
     data = Rows(x, y, 2, tuple(Predictor(name, "numeric", name) for name in "abc"))
-    plan = Plan(model, MODELS[model].defaults(), Preparing((0, 1, 2), "native" if model == "xgboost" else "median"))
+    plan = FitPlan(model, MODELS[model].defaults(), Preparing((0, 1, 2), "native" if model == "xgboost" else "median"))
     training = Fold(data, np.arange(600), 0).training(plan)
     form = learn(plan, training, 0).form
     moved = with_round_splits(form, training)

@@ -12,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rarecast
-from rarecast.cohort.summary import CohortSummary, FlowStep, HiddenJoin
 from rarecast.cohort.summary_hiding import hidden_in_words, hidden_summary
-from rarecast.recipe.link import JoinCount
-from rarecast.report.study import study_report
+from rarecast.recipe.join_count import JoinCount
+from rarecast.report.development import study_report
 from rarecast.results import read_results
+from rarecast.results.cohort import CohortSummary, FlowStep, HiddenJoin
 from rarecast.stats.small_counts import merged_runs, rounded_counts
 
 BELOW = 7

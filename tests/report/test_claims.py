@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 
 from rarecast.errors import InputError
-from rarecast.report.blocks import Findings, Gap, Paragraph, Table, walk
+from rarecast.report.blocks import Answers, Gap, Paragraph, Table, walk
+from rarecast.report.development import study_report, study_summary
 from rarecast.report.manuscript import manuscript
 from rarecast.report.numbers import odds_ratio
 from rarecast.report.sections import judgements
-from rarecast.report.study import study_report, study_summary
 from rarecast.report.text import as_text
 from rarecast.simulate import OUTCOME, simulate
 from rarecast.stats.estimate import Estimate
@@ -29,7 +29,7 @@ def with_metrics(results, **metrics):
 def prose(report, key):
     (section,) = (each for each in walk(report.sections) if getattr(each, "key", "") == key and hasattr(each, "blocks"))
     blocks = list(walk(section.blocks))
-    findings = [text for each in blocks if isinstance(each, Findings) for _, text in each.items]
+    findings = [text for each in blocks if isinstance(each, Answers) for _, text in each.items]
     return " ".join([*(each.text for each in blocks if isinstance(each, Paragraph)), *findings])
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from rarecast.api.request import request_of
 from rarecast.errors import InputError
-from rarecast.spec.study import Spec
+from rarecast.spec.settings import Spec
 from rarecast.spec.toml import parse_study, study_text
 
 TEXT = 'data = "sub/visits.csv"\noutcome = "óbito"\nsensitivity = 0.9\nmodels = "Logistic, random-forest"\n'

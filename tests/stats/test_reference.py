@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from pytest import approx
 
-from rarecast.compare.pooling import pool
+from rarecast.evidence.pooling import pool
 from rarecast.stats import splines
 from rarecast.stats.contingency import chi_square, fisher_exact
 from rarecast.stats.estimate import normal_p

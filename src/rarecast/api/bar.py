@@ -6,7 +6,7 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
-from rarecast.compare.progress import Progress
+from rarecast.engine.progress import Progress
 
 __all__ = ["Bar"]
 

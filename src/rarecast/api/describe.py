@@ -6,16 +6,18 @@ from typing import Any
 
 import polars as pl
 
+from rarecast.api.reported import Reported
 from rarecast.api.request import request_of
-from rarecast.api.tidy import Reported, frame_of
 from rarecast.cohort.build import build_cohorts
-from rarecast.cohort.description import Description, describe_cohort
-from rarecast.cohort.summary import CohortSummary
+from rarecast.cohort.description import describe_cohort
 from rarecast.cohort.summary_hiding import check_class_sizes, hidden_summary
+from rarecast.output.tidy_tables import frame_of
 from rarecast.report.blocks import Report
 from rarecast.report.sections.cohort import cohort_section, studied
 from rarecast.report.sections.missing import missing_section
 from rarecast.report.text import as_text
+from rarecast.results.cohort import CohortSummary
+from rarecast.results.description import Description
 from rarecast.tables.read import Data
 
 __all__ = ["Described", "describe"]

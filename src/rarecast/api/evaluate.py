@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from rarecast.cohort.build import build_risk_cohort
 from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.reviewing import action_lines
-from rarecast.compare.assessment import Assessment, assessment_of
-from rarecast.compare.subgroups import Subgroups, subgroups_of
 from rarecast.errors import InputError
+from rarecast.evidence.curves import assessment_of
+from rarecast.evidence.subgroups import subgroups_of
+from rarecast.results.evidence import Assessment, Subgroups
 from rarecast.spec.data import DataSpec
-from rarecast.spec.study import checked
+from rarecast.spec.settings import checked
 from rarecast.spec.threshold import ThresholdSpec
 from rarecast.stats.estimate import Estimate
 from rarecast.stats.metrics import METRICS

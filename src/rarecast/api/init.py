@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import tomlkit
 
-from rarecast.api.paths import path_from
 from rarecast.cohort.build import review_cohorts
 from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.reviewing import review_lines
-from rarecast.cohort.summary import CohortSummary
+from rarecast.output.paths import path_from
 from rarecast.recipe.predictor import Predictor
+from rarecast.results.cohort import CohortSummary
 from rarecast.review import Question, QuestionsError, toml_key, toml_value
 from rarecast.spec.data import DataSpec
 from rarecast.spec.toml import is_table

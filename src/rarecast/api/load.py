@@ -14,10 +14,10 @@ from rarecast.api.scoring import Scored, scored_batches
 from rarecast.errors import InputError
 from rarecast.model.arrays import Floats
 from rarecast.model.file import model_path, read_model
-from rarecast.model.saved import Card, SavedModel
+from rarecast.model.saved import ModelCard, SavedModel
 from rarecast.recipe.recipe import Recipe
+from rarecast.tables.cells import find_name, quoted
 from rarecast.tables.read import Data
-from rarecast.tables.words import find_name, quoted
 
 __all__ = ["Model", "ModelSource", "load", "saved_model_of"]
 
@@ -40,7 +40,7 @@ class Model:
         self.n_features_in_ = len(self.feature_names_in_)
 
     @property
-    def card(self) -> Card:
+    def card(self) -> ModelCard:
         """Its population, date, thresholds and validated performance."""
         return self.saved.card
 

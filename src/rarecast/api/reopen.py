@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rarecast.api.folder import staged
-from rarecast.api.request import read_paper
 from rarecast.api.study import Studies, Study, folder_names
+from rarecast.output.folder import staged
+from rarecast.output.study_file import read_paper
 from rarecast.results import read_results
 
 __all__ = ["open_study", "redraw"]

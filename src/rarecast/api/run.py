@@ -10,25 +10,25 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from rarecast.api.bar import Bar
-from rarecast.api.earlier import DEMO_TABLE, refuse_other_study, subject_of, with_earlier_paper
-from rarecast.api.folder import check_folder, writing
-from rarecast.api.outputs import OUTPUT_NAMES
 from rarecast.api.request import Request, request_of
 from rarecast.api.study import Studies, Study
 from rarecast.catalogue.models import MODELS
 from rarecast.catalogue.preparing import REBALANCERS
 from rarecast.cohort.build import build_cohorts
 from rarecast.cohort.reviewing import review_lines
-from rarecast.compare.candidates import Foreign
-from rarecast.compare.checkpoint import Checkpoints
-from rarecast.compare.cluster import connected
-from rarecast.compare.contest import rows_of
-from rarecast.compare.progress import Progress
-from rarecast.compare.queue import Queue
+from rarecast.engine.checkpoint import Checkpoints
+from rarecast.engine.cluster import connected
+from rarecast.engine.progress import Progress
+from rarecast.engine.queue import Queue
 from rarecast.errors import InputError
+from rarecast.output.earlier import DEMO_TABLE, refuse_other_study, subject_of, with_earlier_paper
+from rarecast.output.files import OUTPUT_NAMES
+from rarecast.output.folder import check_folder, writing
+from rarecast.selection.candidates import Foreign
+from rarecast.selection.contest import rows_of
 from rarecast.simulate import OUTCOME, simulate
-from rarecast.study import conduct
 from rarecast.tables.read import Data
+from rarecast.workflows.develop import develop
 
 __all__ = ["demo", "run"]
 
@@ -84,7 +84,7 @@ def _run(
         for cohort in cohorts:
             progress.say("\n".join(review_lines(cohort.summary)))
             queue = Queue(rows_of(cohort), spec.jobs, progress, checkpoints, client)
-            finished = conduct(cohort, spec, queue, foreign, simulated=simulated is not None)
+            finished = develop(cohort, spec, queue, foreign, simulated=simulated is not None)
             if simulated and out is not None:
                 finished = replace(
                     finished, spec=finished.spec.model_copy(update={"data": os.fspath(out / DEMO_TABLE)})

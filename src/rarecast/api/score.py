@@ -9,12 +9,12 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from rarecast.api.folder import writing
 from rarecast.api.load import ModelSource, saved_model_of
-from rarecast.api.scores_file import scores_file
 from rarecast.api.scoring import Scored, Watch, scored_batches
 from rarecast.model.drift import Shift
 from rarecast.model.saved import SavedModel
+from rarecast.output.folder import writing
+from rarecast.output.scores_file import scores_file
 from rarecast.tables.read import Data
 
 __all__ = ["Scores", "files_among", "score"]

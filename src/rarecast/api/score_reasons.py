@@ -3,10 +3,11 @@
 import numpy as np
 import polars as pl
 
-from rarecast.explain.contributions import SCALES, contributions
+from rarecast.explain.contributions import contributions
 from rarecast.model.arrays import Floats
 from rarecast.model.saved import SavedModel
 from rarecast.recipe.predictor import Predictor
+from rarecast.results.explanations import SCALES
 
 __all__ = ["main_reasons", "reasons_note"]
 

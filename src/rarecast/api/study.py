@@ -11,23 +11,23 @@ from pathlib import Path
 
 import polars as pl
 
-from rarecast.api.earlier import Subject, data_in, refuse_other_study, subject_of
-from rarecast.api.folder import check_folder, staged
 from rarecast.api.load import Model, load
-from rarecast.api.outputs import OUTPUT_NAMES, write_findings, write_report, write_spec
-from rarecast.api.package import package
-from rarecast.api.request import read_study
-from rarecast.api.study_tables import StudyTables
-from rarecast.api.tidy import Reported
-from rarecast.api.training_rows import TRAINING_ROWS
+from rarecast.api.reported import Reported
 from rarecast.errors import InputError
+from rarecast.output.earlier import Subject, data_in, refuse_other_study, subject_of
+from rarecast.output.files import OUTPUT_NAMES, write_findings, write_report, write_spec
+from rarecast.output.folder import check_folder, staged
+from rarecast.output.package import package
+from rarecast.output.study_file import read_study
+from rarecast.output.tidy_tables import StudyTables
+from rarecast.output.training_rows import TRAINING_ROWS
 from rarecast.report.blocks import Report
+from rarecast.report.development import outcomes_report, study_report, study_summary
 from rarecast.report.html import report_html
 from rarecast.report.numbers import metric
-from rarecast.report.study import outcomes_report, study_report, study_summary
 from rarecast.results import FORMAT, Results
-from rarecast.spec.study import Spec
-from rarecast.study import Finished
+from rarecast.spec.settings import Spec
+from rarecast.workflows.develop import Development
 
 __all__ = ["Studies", "Study", "folder_names"]
 
@@ -37,13 +37,15 @@ _FINDINGS = ("results.json", "predictions.csv", "model.rarecast", "calculator.ht
 class Study(StudyTables, Reported):
     """Its tables are polars frames, and it and its figures display in a notebook."""
 
-    def __init__(self, results: Results, source: Finished | Path, extra_files: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, results: Results, source: Development | Path, extra_files: Mapping[str, str] | None = None
+    ) -> None:
         """`source` is the run itself, or the folder that it was written to."""
         super().__init__(results)
         self._source, self._extra_files = source, extra_files or {}
 
     @property
-    def finished(self) -> Finished:
+    def finished(self) -> Development:
         if isinstance(self._source, Path):
             raise InputError("A reopened study does not have its patients' rows. Run it again to get them.")
         return self._source

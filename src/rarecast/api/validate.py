@@ -9,24 +9,26 @@ import polars as pl
 from pydantic import TypeAdapter
 from threadpoolctl import threadpool_limits
 
-from rarecast.api.earlier import refuse_other_study, subject_of
-from rarecast.api.folder import check_folder, staged
 from rarecast.api.load import Model, ModelSource, saved_model_of
+from rarecast.api.reported import Reported
 from rarecast.api.score import files_among
-from rarecast.api.tidy import Reported, frame_of
-from rarecast.api.training_rows import read_fingerprints
 from rarecast.calculator.page import calculator_html
 from rarecast.cohort.reviewing import review_lines
 from rarecast.cohort.validation_cohort import build_validation_cohort
-from rarecast.compare.updating import UPDATES
-from rarecast.compare.validation import ValidationResults, validate_model
 from rarecast.errors import InputError
 from rarecast.model.file import MODEL_FILE, save_model
+from rarecast.output.earlier import refuse_other_study, subject_of
+from rarecast.output.folder import check_folder, staged
+from rarecast.output.tidy_tables import frame_of
+from rarecast.output.training_rows import read_fingerprints
+from rarecast.refits.updating import UPDATES
 from rarecast.report.blocks import Report, printable
 from rarecast.report.html import report_html
 from rarecast.report.validation import calculator_file, findings, model_file, validation_report, warnings_of
-from rarecast.spec.study import Spec, checked
+from rarecast.results.validation import ValidationResults
+from rarecast.spec.settings import Spec, checked
 from rarecast.tables.read import Data
+from rarecast.workflows.validate import validate_model
 
 __all__ = ["Validation", "validate"]
 

@@ -11,14 +11,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rarecast.catalogue.models import MODELS
-from rarecast.cohort.summary import FEWEST_EVENTS
 from rarecast.model.plain import to_plain
 from rarecast.model.profile import Profile
-from rarecast.model.saved import ON_THRESHOLD, Card, SavedModel
+from rarecast.model.saved import ON_THRESHOLD, ModelCard, SavedModel
 from rarecast.recipe.coding import Coding
-from rarecast.recipe.derive import Band, bins
+from rarecast.recipe.derive import BandNorm, bins
 from rarecast.recipe.levels import level_index
-from rarecast.recipe.plan import Plan
+from rarecast.recipe.plan import ColumnPlan
+from rarecast.results.cohort import FEWEST_EVENTS
 from rarecast.spec.columns import ColumnSpec, DerivedSpec
 from rarecast.spec.threshold import rule_in_words
 from rarecast.stats.estimate import Estimate
@@ -53,7 +53,7 @@ def fields_of(saved: SavedModel) -> list[Field]:
     return [_field(coding, profile, saved.recipe.plan) for coding, profile in pairs]
 
 
-def _field(coding: Coding, profile: Profile, plan: Plan) -> Field:
+def _field(coding: Coding, profile: Profile, plan: ColumnPlan) -> Field:
     predictor = coding.predictor
     rule, kind = plan.rules.get(predictor.name, ColumnSpec()), plan.type_of(predictor.name)
     codes = [*_numbers([*rule.missing_values, *kind.missing_values]), *kind.found_codes]
@@ -93,7 +93,7 @@ def _blank_means(coding: Coding, rule: ColumnSpec) -> float | None:
     return level_index(pl.Series([rule.missing_as]), list(coding.keys)).item()
 
 
-def _hint(name: str, plan: Plan) -> str | None:
+def _hint(name: str, plan: ColumnPlan) -> str | None:
     if (derived := plan.derived.get(name)) is None:
         return f"From the table {plan.outputs[name].table}" if name in plan.outputs else None
     if derived.formula:
@@ -105,7 +105,7 @@ def _hint(name: str, plan: Plan) -> str | None:
     return f"From the codes {', '.join(derived.codes)}" if derived.codes else None
 
 
-def _z_score_hint(derived: DerivedSpec, bands: dict[str, Band]) -> str:
+def _z_score_hint(derived: DerivedSpec, bands: dict[str, BandNorm]) -> str:
     """Nobody could fill in the field without the study's own means and deviations."""
     order = bins(pl.Series([], dtype=pl.Float64), derived.cuts, []).levels if derived.cuts else bands
     figures = (
@@ -142,7 +142,7 @@ def _without_extras(plain: Any) -> Any:
     return [_without_extras(each) for each in plain] if isinstance(plain, list) else plain
 
 
-def caution_of(card: Card) -> str | None:
+def caution_of(card: ModelCard) -> str | None:
     """The page travels without the report, so it repeats the report's gravest warnings."""
     if card.suspected_leaks:
         return f"Its study showed signs of a leak through {', '.join(card.suspected_leaks)}, so its risks may not hold."
@@ -154,7 +154,7 @@ def caution_of(card: Card) -> str | None:
     return None
 
 
-def facts_of(card: Card) -> dict[str, list[tuple[str, str]]]:
+def facts_of(card: ModelCard) -> dict[str, list[tuple[str, str]]]:
     """Under each heading, pairs of a label and its text."""
     population = (
         f"{card.rows:,} rows with {card.events:,} events; the event's frequency was {_percent(card.prevalence)}"

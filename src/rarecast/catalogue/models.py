@@ -5,11 +5,11 @@ from typing import Any
 
 from rarecast.catalogue.method import Method, Setting
 
-__all__ = ["DEFAULT_MODELS", "DEFAULT_REBALANCED_MODELS", "EVENTS_FOR_A_NETWORK", "MODELS", "Model"]
+__all__ = ["DEFAULT_MODELS", "DEFAULT_REBALANCED_MODELS", "EVENTS_FOR_A_NETWORK", "MODELS", "ModelMethod"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Model(Method):
+class ModelMethod(Method):
     complexity: int  # the lower wins a near tie
     cost: float  # seconds a fit for each million cells of the design, roughly; it orders the queue
     settings: dict[str, Setting] = field(default_factory=dict)
@@ -82,7 +82,7 @@ _FOREST_SPACE: dict[str, list[Any]] = {"min_samples_leaf": [3, 10, 30], "max_fea
 _STUMPS_SPACE: dict[str, list[Any]] = {"n_estimators": [50, 150], "learning_rate": [0.2, 0.5, 1.0]}
 
 MODELS = {
-    "logistic": Model(
+    "logistic": ModelMethod(
         label="Logistic regression",
         summary="Logistic regression, by default with a ridge penalty chosen by marginal likelihood.",
         citation="le Cessie S, van Houwelingen JC. Ridge estimators in logistic regression. Appl Stat 1992;41:191-201.",
@@ -95,7 +95,7 @@ MODELS = {
         space={"C": [0.003, 0.03, 0.3, 3.0]},
         copies_are_weights=True,
     ),
-    "lasso": Model(
+    "lasso": ModelMethod(
         label="LASSO",
         summary="Logistic regression with an L1 penalty on standardised columns, chosen along its path by AIC.",
         citation="Tibshirani R. Regression shrinkage and selection via the lasso. J R Stat Soc B 1996;58:267-288.",
@@ -105,7 +105,7 @@ MODELS = {
         space={"lambda": [0.0003, 0.001, 0.003, 0.01, 0.03]},
         copies_are_weights=True,
     ),
-    "spline_logistic": Model(
+    "spline_logistic": ModelMethod(
         label="Spline logistic regression",
         summary="Logistic regression on restricted cubic splines, each as smooth as the marginal likelihood says.",
         citation="Harrell FE. Regression Modeling Strategies. 2nd ed. Springer; 2015.",
@@ -119,7 +119,7 @@ MODELS = {
         space={"knots": [3, 5, 7], "transform": ["ranks", "none"]},
         copies_are_weights=True,
     ),
-    "naive_bayes": Model(
+    "naive_bayes": ModelMethod(
         label="Naive Bayes",
         summary="Gaussian naive Bayes. Class weights give equal priors.",
         citation="Hand DJ, Yu K. Idiot's Bayes: not so stupid after all? Int Stat Rev 2001;69:385-398.",
@@ -130,7 +130,7 @@ MODELS = {
         space={"var_smoothing": [1e-4, 0.01, 0.1, 1.0]},
         copies_are_weights=True,
     ),
-    "tree": Model(
+    "tree": ModelMethod(
         label="Decision tree",
         summary="One classification tree.",
         citation="Breiman L, Friedman JH, Olshen RA, Stone CJ. Classification and Regression Trees. Wadsworth; 1984.",
@@ -146,7 +146,7 @@ MODELS = {
         takes_blanks=True,
         votes=True,
     ),
-    "random_forest": Model(
+    "random_forest": ModelMethod(
         label="Random forest",
         summary="Trees on bootstrap samples, each split chosen among a random few columns.",
         citation="Breiman L. Random forests. Mach Learn 2001;45:5-32.",
@@ -157,7 +157,7 @@ MODELS = {
         takes_blanks=True,
         votes=True,
     ),
-    "bagging": Model(
+    "bagging": ModelMethod(
         label="Bagged trees",
         summary="Trees on bootstrap samples, each split chosen among all columns.",
         citation="Breiman L. Bagging predictors. Mach Learn 1996;24:123-140.",
@@ -168,7 +168,7 @@ MODELS = {
         takes_blanks=True,
         votes=True,
     ),
-    "adaboost": Model(
+    "adaboost": ModelMethod(
         label="AdaBoost",
         summary="Discrete AdaBoost (SAMME), by default of stumps.",
         citation="Zhu J, Zou H, Rosset S, Hastie T. Multi-class AdaBoost. Stat Interface 2009;2:349-360.",
@@ -180,7 +180,7 @@ MODELS = {
         takes_blanks=True,
         copies_are_weights=True,
     ),
-    "gbm": Model(
+    "gbm": ModelMethod(
         label="Gradient boosting",
         summary="Friedman's gradient boosting of regression trees.",
         citation="Friedman JH. Greedy function approximation: a gradient boosting machine. Ann Stat 2001;29:1189-1232.",
@@ -197,7 +197,7 @@ MODELS = {
         space={"max_depth": [1, 2, 3, 5], "learning_rate": [0.04, 0.1]},
         takes_blanks=True,
     ),
-    "xgboost": Model(
+    "xgboost": ModelMethod(
         label="XGBoost",
         summary="Regularised gradient boosting on binned columns.",
         citation="Chen T, Guestrin C. XGBoost: a scalable tree boosting system. Proc KDD 2016:785-794.",
@@ -219,7 +219,7 @@ MODELS = {
         takes_blanks=True,
         copies_are_weights=True,
     ),
-    "knn": Model(
+    "knn": ModelMethod(
         label="Nearest neighbours",
         summary="The vote of the nearest training rows. Class weights are the weights of the votes.",
         citation="Cover T, Hart P. Nearest neighbor pattern classification. IEEE Trans Inf Theory 1967;13:21-27.",
@@ -235,7 +235,7 @@ MODELS = {
         votes=True,
         holds_rows=True,
     ),
-    "svm": Model(
+    "svm": ModelMethod(
         label="Support vector machine",
         summary="A kernel support vector machine; its decision value is calibrated to a risk.",
         citation="Cortes C, Vapnik V. Support-vector networks. Mach Learn 1995;20:273-297.",
@@ -252,7 +252,7 @@ MODELS = {
         space={"C": [0.1, 1.0, 10.0], "kernel": ["rbf", "linear"]},
         holds_rows=True,
     ),
-    "mlp": Model(
+    "mlp": ModelMethod(
         label="Multilayer perceptron",
         summary="A wide network of rectified linear units, trained by Adam.",
         citation="Kingma DP, Ba J. Adam: a method for stochastic optimization. Proc ICLR 2015.",
@@ -262,7 +262,7 @@ MODELS = {
         settings=_network([100, 100]),
         space={"hidden_layers": [[64], [100, 100], [128, 64, 32]], "alpha": [0.01, 0.3]},
     ),
-    "ann": Model(
+    "ann": ModelMethod(
         label="Small neural network",
         summary="A narrow network of rectified linear units, trained by Adam.",
         citation="Kingma DP, Ba J. Adam: a method for stochastic optimization. Proc ICLR 2015.",
@@ -272,7 +272,7 @@ MODELS = {
         settings=_network([32, 32]),
         space={"hidden_layers": [[16], [32, 32], [64, 32]], "alpha": [0.01, 0.3]},
     ),
-    "balanced_forest": Model(
+    "balanced_forest": ModelMethod(
         label="Balanced random forest",
         summary="A random forest whose trees each see as many rows of every class.",
         citation="Chen C, Liaw A, Breiman L. Using random forest to learn imbalanced data. Berkeley report 666; 2004.",
@@ -284,7 +284,7 @@ MODELS = {
         votes=True,
         balances_itself=True,
     ),
-    "balanced_bagging": Model(
+    "balanced_bagging": ModelMethod(
         label="Balanced bagging",
         summary="Bagged trees that each see as many rows of every class.",
         citation="Wang S, Yao X. Diversity analysis on imbalanced data sets by using ensemble models. Proc CIDM 2009.",
@@ -296,7 +296,7 @@ MODELS = {
         votes=True,
         balances_itself=True,
     ),
-    "easy_ensemble": Model(
+    "easy_ensemble": ModelMethod(
         label="EasyEnsemble",
         summary="The average of AdaBoost models, each fitted to its own balanced subsample.",
         citation="Liu XY, Wu J, Zhou ZH. Exploratory undersampling for class-imbalance learning. "
@@ -309,7 +309,7 @@ MODELS = {
         takes_blanks=True,
         balances_itself=True,
     ),
-    "rusboost": Model(
+    "rusboost": ModelMethod(
         label="RUSBoost",
         summary="AdaBoost in which each round's tree sees a fresh balanced subsample.",
         citation="Seiffert C, Khoshgoftaar TM, Van Hulse J, Napolitano A. RUSBoost: a hybrid approach to alleviating "
@@ -322,7 +322,7 @@ MODELS = {
         takes_blanks=True,
         balances_itself=True,
     ),
-    "subsample_vote": Model(
+    "subsample_vote": ModelMethod(
         label="Subsample vote",
         summary="Trees and small networks, each fitted to its own balanced subsample, then averaged.",
         complexity=9,
@@ -335,7 +335,7 @@ MODELS = {
         space={"trees": [5, 20], "hidden_layers": [[8], [32]]},
         balances_itself=True,
     ),
-    "blend": Model(
+    "blend": ModelMethod(
         label="Blend",
         summary="A logistic stack, with no negative weight, of the other models' out-of-fold risks.",
         citation="van der Laan MJ, Polley EC, Hubbard AE. Super learner. Stat Appl Genet Mol Biol 2007;6:25.",

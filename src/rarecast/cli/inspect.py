@@ -27,9 +27,9 @@ def init(data: str, /, *, out: str = "study.toml", cohort: CohortFlags | None = 
     out
         The file to write. The default is "study.toml".
     """
-    from rarecast.api.folder import writing
     from rarecast.api.init import study_toml
     from rarecast.api.request import request_of
+    from rarecast.output.folder import writing
 
     path = Path(out) if Path(out).suffix.lower() == ".toml" else Path(out) / "study.toml"
     if path.exists():

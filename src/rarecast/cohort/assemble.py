@@ -9,22 +9,22 @@ from numpy.typing import NDArray
 
 from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.identifiers import Identifier
-from rarecast.cohort.outcome import Outcome
+from rarecast.cohort.outcome import DefinedOutcome
 from rarecast.cohort.patients import INDEPENDENT, PatientKey, group_rows
-from rarecast.cohort.predictors import Chosen
+from rarecast.cohort.predictors import ChosenPredictors
 from rarecast.cohort.records import Records
 from rarecast.cohort.reviewing import review_columns
 from rarecast.cohort.roles import Roles, sampling_weights, typed_frame
-from rarecast.cohort.summary import CohortSummary, FlowStep, ValueCount
 from rarecast.errors import InputError
 from rarecast.recipe.coding import stack
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.recipe import Recipe
+from rarecast.results.cohort import CohortSummary, FlowStep, ValueCount
 from rarecast.review import Action, Review, column_choice
 from rarecast.spec.outcomes import OutcomeSpec
+from rarecast.tables.cells import find_name
 from rarecast.tables.column import Column
 from rarecast.tables.keys import key_text
-from rarecast.tables.words import find_name
 
 __all__ = ["CRITERIA", "Shared", "assemble", "need_of"]
 
@@ -58,7 +58,9 @@ class Shared:
         return key_text(self.columns.table.columns[name].filter(rows), []) if name else None
 
 
-def assemble(study: Shared, outcome: Outcome, chosen: Chosen, prevalence: float | None, *, find_copies: bool) -> Cohort:
+def assemble(
+    study: Shared, outcome: DefinedOutcome, chosen: ChosenPredictors, prevalence: float | None, *, find_copies: bool
+) -> Cohort:
     columns, records, rows, rule = study.columns, study.records, outcome.flow.kept, outcome.rule
     y = outcome.y.filter(rows).to_numpy().astype(np.int64)
     grouping = group_rows(study.key, rows, chosen, y, find_copies=find_copies)
@@ -147,7 +149,7 @@ def _actions(columns: Columns, read: dict[str, Column]) -> list[Action]:
     return actions + [action for matched in columns.matches.values() for action in matched.actions]
 
 
-def _own_column(columns: Columns, outcome: Outcome) -> str | None:
+def _own_column(columns: Columns, outcome: DefinedOutcome) -> str | None:
     """The column that is the outcome itself. It is not listed as set aside."""
     return find_name(outcome.rule.spec.outcome or "", columns.names) if outcome.rule.keys else None
 

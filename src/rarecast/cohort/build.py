@@ -11,9 +11,9 @@ from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.flow import Flow, include_rows
 from rarecast.cohort.identifiers import find_identifiers
 from rarecast.cohort.leaks import Screen
-from rarecast.cohort.outcome import MIN_EVENTS, Outcome, check_classes, learn_outcome
+from rarecast.cohort.outcome import MIN_EVENTS, DefinedOutcome, check_classes, learn_outcome
 from rarecast.cohort.patients import find_patient_key
-from rarecast.cohort.predictors import Chooser, Chosen, named_columns, predictor_sets
+from rarecast.cohort.predictors import Chooser, ChosenPredictors, named_columns, predictor_sets
 from rarecast.cohort.rare_levels import forget_rare_labels
 from rarecast.cohort.records import Records, outcome_columns
 from rarecast.cohort.roles import exclusions, find_roles, held_out_rows, with_weights
@@ -25,8 +25,8 @@ from rarecast.recipe.predictor import Predictor
 from rarecast.recipe.recipe import COHORT, Recipe
 from rarecast.review import Question, QuestionsError
 from rarecast.spec.data import DataSpec
+from rarecast.tables.cells import find_name, fold
 from rarecast.tables.read import Data
-from rarecast.tables.words import find_name, fold
 
 __all__ = ["answered", "build_cohorts", "build_risk_cohort", "review_cohorts", "shared_of"]
 
@@ -88,7 +88,9 @@ def _all_questions_at_once(columns: Columns, spec: DataSpec, asked: list[Questio
         raise QuestionsError(sorted(asked, key=lambda each: order.get(each.column or "", -1))) from error
 
 
-def _cohort(study: Shared, spec: DataSpec, outcome_names: list[str], outcome: Outcome, min_events: int) -> Cohort:
+def _cohort(
+    study: Shared, spec: DataSpec, outcome_names: list[str], outcome: DefinedOutcome, min_events: int
+) -> Cohort:
     check_classes(outcome, min_events)
     columns, rows, own = study.columns, outcome.flow.kept, need_of(outcome.rule.spec)
     screen = Screen(outcome.y.filter(rows).to_numpy(), len(outcome.rule.classes), study.held_out_among(rows))
@@ -109,7 +111,7 @@ def build_risk_cohort(spec: DataSpec, risks: Sequence[str], data: Data = None) -
     study, flow = _open_study(spec, columns, records)
     outcome = learn_outcome(columns, spec.every_outcome[0], flow)
     check_classes(outcome, 1)
-    chosen = Chosen()
+    chosen = ChosenPredictors()
     for name in risks:
         column = columns.numbers(name, "risk")
         is_percent = columns.get(columns.name(name)).unit == "%"
@@ -149,7 +151,7 @@ def _open_study(spec: DataSpec, columns: Columns, records: Records) -> tuple[Sha
     return study, flow
 
 
-def _order_notes(study: Shared, outcome: Outcome, screen: Screen) -> list[str]:
+def _order_notes(study: Shared, outcome: DefinedOutcome, screen: Screen) -> list[str]:
     rows = outcome.flow.kept
     orders = {"The order of the rows": rows.arg_true().cast(pl.Float64)}
     for name in study.identifiers:
@@ -163,7 +165,7 @@ def _order_notes(study: Shared, outcome: Outcome, screen: Screen) -> list[str]:
     ]
 
 
-def _recipe(study: Shared, spec: DataSpec, outcome: Outcome, own: str, chosen: Chosen) -> Recipe:
+def _recipe(study: Shared, spec: DataSpec, outcome: DefinedOutcome, own: str, chosen: ChosenPredictors) -> Recipe:
     plan = study.columns.plan
     plan.needs[COHORT] = [CRITERIA, own]
     in_file = [found for name, found in study.identifiers.items() if name in study.columns.table.columns]

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rarecast.cohort.summary import CohortSummary
 from rarecast.recipe.predictor import Predictor
 from rarecast.recipe.recipe import Recipe
+from rarecast.results.cohort import CohortSummary
 
 __all__ = ["Cohort"]
 

@@ -1,7 +1,6 @@
 """A cohort as a paper describes it: Table 1, outcome rates, missing values and correlated predictors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -10,47 +9,16 @@ from numpy.typing import NDArray
 from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.description_groups import Groups, column_of, group_codes, group_column
 from rarecast.cohort.description_hiding import hidden_rows
-from rarecast.cohort.description_missing import Missing, describe_missing
-from rarecast.cohort.description_table import Variable, cross_counts, describe_variables
+from rarecast.cohort.description_missing import describe_missing
+from rarecast.cohort.description_table import cross_counts, describe_variables
 from rarecast.errors import InputError
+from rarecast.results.description import CorrelatedGroup, Description, Rate
 from rarecast.stats.correlation import MOST_ROWS, groups_of, rank_correlations, sampled_rows
-from rarecast.stats.estimate import UNDEFINED, Estimate, wilson
+from rarecast.stats.estimate import UNDEFINED, wilson
 
-__all__ = ["CorrelatedGroup", "Description", "Rate", "describe_cohort"]
+__all__ = ["describe_cohort"]
 
 _CORRELATED = 0.7
-
-
-@dataclass(frozen=True)
-class Rate:
-    """How often one class occurs in one cell of the factors. The counts are None where hidden."""
-
-    levels: list[str]  # one for each of `Description.rates_by`
-    outcome: str  # the event; past two classes, each has a row
-    rows: int | None
-    events: int | None
-    rate: Estimate
-
-
-@dataclass(frozen=True)
-class CorrelatedGroup:
-    predictors: list[str]
-    weakest: float  # the sizes of the rank correlations between them
-    strongest: float
-
-
-@dataclass(frozen=True)
-class Description:
-    rows: int
-    classes: dict[str, int]  # rows in each; with two, the event is the second
-    variables: list[Variable]
-    rates_by: list[str]
-    rates: list[Rate]
-    missing: Missing
-    correlated: list[CorrelatedGroup]
-    correlation_threshold: float
-    hide_below: int
-    notes: list[str]
 
 
 def describe_cohort(cohort: Cohort, *, rates_by: Sequence[str] = (), hide_below: int = 0) -> Description:

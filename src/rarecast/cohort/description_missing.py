@@ -1,65 +1,23 @@
 """Missing values: by column, against the outcome, by pattern, and Little's test."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from rarecast.cohort.cohort import Cohort
-from rarecast.cohort.description_table import Count, Variable
+from rarecast.results.description import Count, LittleTest, Missing, MissingColumn, Pattern, Variable
 from rarecast.stats.contingency import association, odds_ratio
 from rarecast.stats.correlation import sampled_rows
-from rarecast.stats.estimate import UNDEFINED, Estimate
+from rarecast.stats.estimate import UNDEFINED
 from rarecast.stats.little import little_test, patterns_of
 from rarecast.stats.small_counts import is_small
 
-__all__ = ["LittleTest", "Missing", "MissingColumn", "Pattern", "describe_missing"]
+__all__ = ["describe_missing"]
 
 _MOST_PATTERNS = 15
 _LITTLE_COLUMNS = 60
 _LITTLE_CELLS = 3_000_000
 _LITTLE_WORK = 600_000  # an incomplete row costs its columns plus the square of its blanks
-
-
-@dataclass(frozen=True)
-class MissingColumn:
-    name: str
-    label: str
-    counts: list[Count]  # the blanks and their share of all rows, then of each class; None where hidden
-    odds_ratio: Estimate = UNDEFINED  # of the event, when blank against when not; with two classes only
-    test: str | None = None
-    p: float | None = None
-
-
-@dataclass(frozen=True)
-class Pattern:
-    missing: list[str]  # empty for complete rows
-    rows: int
-    share: float
-
-
-@dataclass(frozen=True)
-class LittleTest:
-    """A small p speaks against values being missing completely at random."""
-
-    statistic: float | None = None
-    df: int | None = None
-    p: float | None = None
-    rows: int = 0
-    columns: int = 0
-    patterns: int = 0
-    note: str | None = None
-
-
-@dataclass(frozen=True)
-class Missing:
-    columns: list[MissingColumn]  # those with blanks, the emptiest first
-    complete_rows: int | None
-    distinct_patterns: int
-    patterns: list[Pattern]  # the commonest
-    rows_in_other_patterns: int
-    little: LittleTest
 
 
 def describe_missing(cohort: Cohort, variables: list[Variable], hide_below: int) -> Missing:

@@ -4,7 +4,7 @@ A count of None has been hidden as small, or to protect a small one.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,65 +12,17 @@ from numpy.typing import NDArray
 from rarecast.cohort.description_groups import group_codes
 from rarecast.cohort.description_hiding import hidden_rows
 from rarecast.recipe.predictor import Predictor
+from rarecast.results.description import Count, LevelRow, Summary, Variable
 from rarecast.stats import contingency, samples
 from rarecast.stats.estimate import UNDEFINED, Estimate
 from rarecast.stats.privacy import FEWEST_PATIENTS, is_scant, rounded
 from rarecast.stats.small_counts import is_small
 
-__all__ = ["Count", "Level", "Summary", "Variable", "cross_counts", "describe_variables"]
+__all__ = ["cross_counts", "describe_variables"]
 
 _HIDDEN_NOTE = "Small counts, and figures that would give them away, are hidden."
 _SCANT_NOTE = f"Figures that rest on the values of fewer than {FEWEST_PATIENTS} rows are rounded or left out."
 _ROWS_FOR_EXACT_QUARTILES = 4 * FEWEST_PATIENTS
-
-
-@dataclass(frozen=True)
-class Summary:
-    """One variable in one column of the table. A category has only the counts."""
-
-    group: str | None  # a class, or None for all rows
-    observed: int | None
-    missing: int | None
-    mean: Estimate = UNDEFINED
-    sd: float | None = None
-    q1: float | None = None
-    median: float | None = None
-    q3: float | None = None
-
-
-@dataclass(frozen=True)
-class Count:
-    group: str | None
-    count: int | None
-    share: float | None  # of the group's rows in which the variable is observed
-
-
-@dataclass(frozen=True)
-class Level:
-    label: str
-    counts: list[Count]  # all rows, then each class
-    reference: bool
-    odds_ratio: Estimate  # against the reference level; with two classes only
-
-
-@dataclass(frozen=True)
-class Variable:
-    name: str
-    label: str
-    unit: str | None
-    kind: str  # "numeric" or "category"
-    summaries: list[Summary]  # all rows, then each class
-    levels: list[Level] = field(default_factory=list)
-    test: str | None = None  # the test behind `p`
-    p: float | None = None
-    smd: float | None = None
-    odds_ratio: Estimate = UNDEFINED  # per unit of a number; with two classes only, as are the next two
-    mean_difference: Estimate = UNDEFINED  # the second class less the first
-    welch_p: float | None = None
-    chi_square_p: float | None = None
-    fisher_p: float | None = None
-    separation: bool = False  # a level, or one side of a cut, holds only the second class
-    note: str | None = None
 
 
 def describe_variables(
@@ -171,7 +123,7 @@ def _category(
         ]
         has_odds = len(classes) == 2 and number > 0 and not hidden[[0, number]].any()
         odds = contingency.odds_ratio(table[number], table[0]) if has_odds else UNDEFINED
-        levels.append(Level(label, counts, number == 0, odds))
+        levels.append(LevelRow(label, counts, number == 0, odds))
 
     summaries = [Summary(*each) for each in zip(names, observed, missing, strict=True)]
     found = Variable(predictor.name, predictor.label, predictor.unit, "category", summaries, levels, note=groups.note)

@@ -12,9 +12,9 @@ from rarecast.review import Question, choice, column_choice
 from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.outcomes import OutcomeSpec
 from rarecast.tables import vocabulary
+from rarecast.tables.cells import fold, name_words, quoted
 from rarecast.tables.column import Column
 from rarecast.tables.vocabulary import NO, YES
-from rarecast.tables.words import fold, name_words, quoted
 
 __all__ = ["NO_YES", "FoundClasses", "classes_of", "unknown_words"]
 

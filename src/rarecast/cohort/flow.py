@@ -6,11 +6,11 @@ from typing import Self
 
 import polars as pl
 
-from rarecast.cohort.summary import FlowStep
 from rarecast.errors import InputError
 from rarecast.recipe.columns import Columns
+from rarecast.results.cohort import FlowStep
 from rarecast.spec.outcomes import Criterion
-from rarecast.tables.words import fold, fold_all
+from rarecast.tables.cells import fold, fold_all
 
 __all__ = ["Flow", "include_rows"]
 

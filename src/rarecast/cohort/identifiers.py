@@ -10,7 +10,7 @@ from rarecast.cohort import numbering
 from rarecast.cohort.likeness import Likeness, SharedKey, is_demographic
 from rarecast.recipe.columns import Columns
 from rarecast.tables import vocabulary
-from rarecast.tables.words import name_words
+from rarecast.tables.cells import name_words
 
 __all__ = ["Identifier", "find_identifiers", "is_named_as_key", "keys_of", "patient_key"]
 

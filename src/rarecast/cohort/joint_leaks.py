@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from rarecast.recipe.levels import Level, are_numbered
 from rarecast.recipe.predictor import Predictor
 from rarecast.tables import vocabulary
-from rarecast.tables.words import fold, name_words
+from rarecast.tables.cells import fold, name_words
 
 __all__ = ["Coded", "Suspicion", "follow_up_times", "indicators_of", "only_in_non_events"]
 

@@ -15,10 +15,10 @@ from rarecast.review import Action
 from rarecast.spec.columns import ColumnSpec
 from rarecast.stats.privacy import FEWEST_PATIENTS
 from rarecast.tables import vocabulary
+from rarecast.tables.cells import name_words
 from rarecast.tables.column import BLANK, Column
 from rarecast.tables.dates import LOOKS_LIKE_TIME, dates_from_numbers
 from rarecast.tables.infer import FEW
-from rarecast.tables.words import name_words
 
 __all__ = ["Kind", "count_distinct", "kind_of", "unusable"]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["Screen", "Verdict"]
+__all__ = ["Screen", "Screening"]
 
 _FEW_VALUES = 32  # up to this many different numbers may be codes, in any order
 _FEW_ANSWERS = 4
@@ -19,7 +19,7 @@ _TOO_MANY_TO_BE_ALONE = 100  # events with a value that no other row has, howeve
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Screening:
     leak: str | None  # how it gives the outcome away
     auroc: float
     only_in_events: tuple[int, int] | None = None  # a level that only events have, and its rows
@@ -44,17 +44,17 @@ class Screen:
         """The values of the rows that have a say."""
         return values[self._seen]
 
-    def judge(self, values: NDArray[np.float64], *, category: bool) -> Verdict:
+    def judge(self, values: NDArray[np.float64], *, category: bool) -> Screening:
         """Judge one column, coded as in the predictor matrix."""
         return self.judge_seen(self.seen(values), category=category)
 
-    def judge_seen(self, values: NDArray[np.float64], *, category: bool) -> Verdict:
+    def judge_seen(self, values: NDArray[np.float64], *, category: bool) -> Screening:
         verdicts = [
             _judge_category(values, cells) if category else _judge_number(values, rows)
             for cells, rows in zip(self.cells, self.rows, strict=True)
         ]
         leak = next((verdict.leak for verdict in verdicts if verdict.leak), None)
-        return verdicts[0] if len(verdicts) == 1 else Verdict(leak, max(verdict.auroc for verdict in verdicts))
+        return verdicts[0] if len(verdicts) == 1 else Screening(leak, max(verdict.auroc for verdict in verdicts))
 
     def order_predicts(self, order: NDArray[np.float64]) -> float | None:
         """The AUROC of an ID or of the rows' order, if it is far from chance."""
@@ -63,7 +63,7 @@ class Screen:
         return auroc if auroc - 0.5 > max(0.1, 4 / math.sqrt(12 * rarest)) else None
 
 
-def _judge_category(values: NDArray[np.float64], cells: NDArray[np.int64]) -> Verdict:
+def _judge_category(values: NDArray[np.float64], cells: NDArray[np.int64]) -> Screening:
     codes = np.nan_to_num(values + 1).astype(np.int64)  # blanks are 0
     table = np.bincount(4 * codes + cells, minlength=4 * (codes.max() + 1)).reshape(-1, 2, 2)
     counts = table.sum(axis=1)
@@ -80,10 +80,10 @@ def _judge_category(values: NDArray[np.float64], cells: NDArray[np.int64]) -> Ve
             leak = "where it is filled in, it almost always matches the outcome"
         elif errors <= 3 * _ERRORS_PER_EVENT * rarer and rarer >= 4 * _FEWEST_TO_RANK:
             resembles = f"it matches the outcome in {1 - errors / levels.sum():.0%} of the rows that have it"
-    return Verdict(leak, auroc, only_in_events, resembles)
+    return Screening(leak, auroc, only_in_events, resembles)
 
 
-def _judge_number(values: NDArray[np.float64], rows: list[NDArray[np.intp]]) -> Verdict:
+def _judge_number(values: NDArray[np.float64], rows: list[NDArray[np.intp]]) -> Screening:
     """`rows` are the non-events and the events of one half of the cohort, then of the other."""
     parts = [np.sort(values.take(each)) for each in rows]  # blanks sort last
     filled = [part[: np.searchsorted(part, np.nan)] for part in parts]
@@ -92,7 +92,7 @@ def _judge_number(values: NDArray[np.float64], rows: list[NDArray[np.intp]]) -> 
     table = _binned(filled, blanks, _edges(others, events))
     counts = table.sum(axis=1)
     if not len(events) or not len(others):
-        return Verdict(_by_being_filled(counts), 0.5)
+        return Screening(_by_being_filled(counts), 0.5)
     below, not_above = np.searchsorted(others, events, "left"), np.searchsorted(others, events, "right")
     auroc = float((below + not_above).mean() / (2 * len(others)))
     auroc = max(auroc, 1 - auroc)
@@ -109,7 +109,7 @@ def _judge_number(values: NDArray[np.float64], rows: list[NDArray[np.intp]]) -> 
     leak = _by_being_filled(counts) or by_cut or _by_value(table, in_bins, by_level=False)
     auroc = auroc if rarer >= _FEWEST_TO_RANK else 0.5
     has_enough = counts.sum(axis=0).min() >= 2 * _FEWEST_TO_RANK
-    return Verdict(leak, in_bins if has_enough and in_bins > auroc + 0.1 else auroc)
+    return Screening(leak, in_bins if has_enough and in_bins > auroc + 0.1 else auroc)
 
 
 def _binned(filled: list[NDArray[np.float64]], blanks: list[int], edges: NDArray[np.float64]) -> NDArray[np.int64]:

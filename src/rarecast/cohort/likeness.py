@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rarecast.tables import vocabulary
-from rarecast.tables.words import name_words
+from rarecast.tables.cells import name_words
 
 __all__ = ["Likeness", "SharedKey", "is_demographic"]
 

@@ -15,17 +15,17 @@ from rarecast.recipe.recipe import OutcomeRule
 from rarecast.review import Question, choice
 from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.outcomes import OutcomeSpec
+from rarecast.tables.cells import as_text, find_name, fold, fold_all, is_missing, number_text, quoted
 from rarecast.tables.column import Column
-from rarecast.tables.words import as_text, find_name, fold, fold_all, is_missing, number_text, quoted
 
-__all__ = ["Outcome", "apply_outcome", "check_classes", "learn_outcome"]
+__all__ = ["DefinedOutcome", "apply_outcome", "check_classes", "learn_outcome"]
 
 MIN_EVENTS = 5
 _MOST_BLANK_UNASKED = 0.2
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DefinedOutcome:
     rule: OutcomeRule
     y: pl.Series  # for every row read; null where it is unknown
     flow: Flow
@@ -44,7 +44,7 @@ class Outcome:
         return f"The event is {self.rule.event}{self.why}: {counts[1]:,} of {rows:,} rows ({counts[1] / rows:.1%})."
 
 
-def learn_outcome(columns: Columns, spec: OutcomeSpec, flow: Flow) -> Outcome:
+def learn_outcome(columns: Columns, spec: OutcomeSpec, flow: Flow) -> DefinedOutcome:
     """Decide the classes from the included rows, and give each row its class."""
     found = FoundClasses(OutcomeRule(spec=spec, classes=NO_YES, event=spec.outcome or ""))
     name = _column_name(columns, spec)
@@ -70,7 +70,7 @@ def learn_outcome(columns: Columns, spec: OutcomeSpec, flow: Flow) -> Outcome:
     return replace(outcome, why=found.why, questions=(*found.questions, *outcome.questions))
 
 
-def apply_outcome(columns: Columns, rule: OutcomeRule, flow: Flow) -> Outcome:
+def apply_outcome(columns: Columns, rule: OutcomeRule, flow: Flow) -> DefinedOutcome:
     """Give each row its class by a rule that is already decided."""
     spec, questions = rule.spec, []
     y = _from_values(columns, rule, flow)
@@ -86,7 +86,7 @@ def apply_outcome(columns: Columns, rule: OutcomeRule, flow: Flow) -> Outcome:
     flow = flow.then("Outcome known", y.is_not_null())
     if spec.follow_up and spec.horizon:
         y = _by_horizon(columns, spec.follow_up, spec.horizon, y, flow)
-    return Outcome(rule, y, flow, questions=tuple(questions))
+    return DefinedOutcome(rule, y, flow, questions=tuple(questions))
 
 
 def _settings(columns: Columns, name: str) -> ColumnSpec:
@@ -152,7 +152,7 @@ def _by_horizon(columns: Columns, follow_up: str, horizon: float, y: pl.Series, 
     )
 
 
-def check_classes(outcome: Outcome, least: int) -> None:
+def check_classes(outcome: DefinedOutcome, least: int) -> None:
     counts, rule = outcome.counts(), outcome.rule
     if len(counts) == 2 and not min(counts):
         raise InputError(

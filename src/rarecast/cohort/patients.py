@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rarecast.cohort.copies import copies_of_rows, near_copies, patient_codes
 from rarecast.cohort.identifiers import Identifier, keys_of, patient_key
-from rarecast.cohort.predictors import Chosen
+from rarecast.cohort.predictors import ChosenPredictors
 from rarecast.recipe.columns import Columns
 from rarecast.review import Question, choice
 
@@ -54,7 +54,7 @@ def find_patient_key(columns: Columns, named: str | None, identifiers: dict[str,
 
 
 def group_rows(
-    key: PatientKey | None, rows: pl.Series, chosen: Chosen, y: NDArray[np.int64], *, find_copies: bool
+    key: PatientKey | None, rows: pl.Series, chosen: ChosenPredictors, y: NDArray[np.int64], *, find_copies: bool
 ) -> Grouping:
     """Group the rows by the patient's key. With `find_copies`, also group the copies that no key accounts for."""
     codes = key.codes(rows) if key else None

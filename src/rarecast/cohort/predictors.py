@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 from rarecast.cohort import joint_leaks
 from rarecast.cohort.joint_leaks import Coded, Suspicion
 from rarecast.cohort.kinds import count_distinct, kind_of, unusable
-from rarecast.cohort.leaks import Screen, Verdict
-from rarecast.cohort.summary import SinglePredictor
+from rarecast.cohort.leaks import Screen, Screening
 from rarecast.errors import InputError
 from rarecast.recipe.coding import Coding, code_column
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.predictor import Predictor
+from rarecast.results.cohort import SinglePredictor
 from rarecast.review import Action, Question, QuestionsError, choice
 from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.data import DataSpec
-from rarecast.tables.words import find_name
+from rarecast.tables.cells import find_name
 
-__all__ = ["Chooser", "Chosen", "Exclusions", "named_columns", "predictor_sets"]
+__all__ = ["Chooser", "ChosenPredictors", "Exclusions", "named_columns", "predictor_sets"]
 
 _LEAKS = "it leaks the outcome"
 _MOST_COMMAS = 12  # in one name
@@ -39,7 +39,7 @@ class Exclusions:
 
 
 @dataclass
-class Chosen:
+class ChosenPredictors:
     codings: list[Coding] = field(default_factory=list)
     values: list[NDArray[np.float64]] = field(default_factory=list)
     evidence: dict[str, str] = field(default_factory=dict)  # for each predictor's kind
@@ -87,11 +87,11 @@ class Chooser:
     screen: Screen
 
     def __post_init__(self) -> None:
-        self._chosen = Chosen(cannot_keep=set(self.exclusions.always))
-        self._candidates: dict[str, tuple[Coding, NDArray[np.float64], Verdict]] = {}
+        self._chosen = ChosenPredictors(cannot_keep=set(self.exclusions.always))
+        self._candidates: dict[str, tuple[Coding, NDArray[np.float64], Screening]] = {}
         self._leaks: list[Coded] = []
 
-    def choose(self) -> Chosen:
+    def choose(self) -> ChosenPredictors:
         chosen, exclusions = self._chosen, self.exclusions
         for name in self.columns.names:
             reason = exclusions.always.get(name) or (
@@ -205,7 +205,7 @@ class Chooser:
             if self._candidates.pop(name, None):
                 self._chosen.set_aside[name] = f"{_LEAKS}: {how}"
 
-    def _cautions(self, coding: Coding, verdict: Verdict) -> list[str]:
+    def _cautions(self, coding: Coding, verdict: Screening) -> list[str]:
         name = coding.predictor.name
         if verdict.leak:
             return [f'"{name}" is a predictor as asked, although it may leak the outcome: {verdict.leak}.']
@@ -233,7 +233,7 @@ def _known_in_time(names: list[str], how: str) -> Question:
     return Question(names[0], text, [choice("No, it is known later", "drop", names), choice("Yes", "keep", names)])
 
 
-def predictor_sets(columns: Columns, spec: DataSpec, chosen: Chosen) -> dict[str, tuple[int, ...]]:
+def predictor_sets(columns: Columns, spec: DataSpec, chosen: ChosenPredictors) -> dict[str, tuple[int, ...]]:
     places = {coding.predictor.name: place for place, coding in enumerate(chosen.codings)}
     split = {part.source for part in columns.plan.parts.values()}
     sets = {}

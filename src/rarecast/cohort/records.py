@@ -20,9 +20,9 @@ from rarecast.recipe.formula import columns_in
 from rarecast.review import Action, Question, choice
 from rarecast.spec.data import DataSpec
 from rarecast.tables import vocabulary
+from rarecast.tables.cells import as_text, find_name, fold, fold_all, is_missing, name_words
 from rarecast.tables.keys import key_text
 from rarecast.tables.raw import RawTable
-from rarecast.tables.words import as_text, find_name, fold, fold_all, is_missing, name_words
 
 __all__ = ["Records", "as_records", "outcome_columns"]
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from rarecast.cohort.predictors import Chosen
-from rarecast.cohort.summary import CohortSummary
+from rarecast.cohort.predictors import ChosenPredictors
+from rarecast.results.cohort import CohortSummary
 from rarecast.review import Action, Choice, ColumnReview, choice, column_choice
 
 __all__ = ["action_lines", "review_columns", "review_lines"]
@@ -11,7 +11,7 @@ __all__ = ["action_lines", "review_columns", "review_lines"]
 _MOST_NAMED = 6
 
 
-def review_columns(names: list[str], outcome: str | None, chosen: Chosen) -> list[ColumnReview]:
+def review_columns(names: list[str], outcome: str | None, chosen: ChosenPredictors) -> list[ColumnReview]:
     """Say what each column was read as. `outcome` is the column that is the outcome itself, if one is."""
     predictors = {coding.predictor.name: coding.predictor for coding in chosen.codings}
     reviews = []

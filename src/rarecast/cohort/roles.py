@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rarecast.cohort.flow import Flow
 from rarecast.cohort.identifiers import Identifier
-from rarecast.cohort.outcome import Outcome
+from rarecast.cohort.outcome import DefinedOutcome
 from rarecast.cohort.predictors import Exclusions, named_columns, rejoined
 from rarecast.cohort.rare_levels import OTHER, patients_by_level
 from rarecast.errors import InputError
@@ -17,8 +17,8 @@ from rarecast.recipe.levels import are_numbered, level_index, levels_of
 from rarecast.spec.data import DataSpec
 from rarecast.spec.outcomes import OutcomeSpec
 from rarecast.stats.privacy import FEWEST_PATIENTS
+from rarecast.tables.cells import find_name, quoted
 from rarecast.tables.vocabulary import HELD_OUT
-from rarecast.tables.words import find_name, quoted
 
 __all__ = ["Roles", "exclusions", "find_roles", "held_out_rows", "sampling_weights", "typed_frame", "with_weights"]
 
@@ -175,7 +175,7 @@ def with_weights(columns: Columns, name: str | None, flow: Flow) -> Flow:
 
 
 def sampling_weights(
-    columns: Columns, name: str | None, prevalence: float | None, outcome: Outcome
+    columns: Columns, name: str | None, prevalence: float | None, outcome: DefinedOutcome
 ) -> NDArray[np.float64] | None:
     if not name and not prevalence:
         return None

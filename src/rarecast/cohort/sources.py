@@ -11,14 +11,14 @@ from rarecast.cohort.records import Records, as_records
 from rarecast.errors import InputError, nearest
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.other_table import OtherTable
-from rarecast.recipe.plan import Link, Part, Plan
+from rarecast.recipe.plan import ColumnPlan, Link, Part
 from rarecast.spec.data import DataSpec
 from rarecast.spec.reading import Reading
 from rarecast.spec.tables import TableSpec
+from rarecast.tables.cells import as_text, find_name
 from rarecast.tables.infer import FEW
 from rarecast.tables.raw import RawTable
 from rarecast.tables.read import Data, read_table
-from rarecast.tables.words import as_text, find_name
 
 __all__ = ["as_written", "open_columns", "require_rows"]
 
@@ -45,7 +45,9 @@ def open_columns(spec: DataSpec, data: Data, tables: Mapping[str, Data]) -> tupl
             questions=records.questions + second.questions,
         )
     table = records.table
-    plan = Plan(reading=Reading(**{key: getattr(spec, key) for key in Reading.model_fields if key != "catalogue"}))
+    plan = ColumnPlan(
+        reading=Reading(**{key: getattr(spec, key) for key in Reading.model_fields if key != "catalogue"})
+    )
     others = {name: _open_other(name, each, tables.get(name), spec, plan) for name, each in spec.tables.items()}
     columns = Columns(plan, table, others, learning=True, strict=True)
     columns.as_written |= as_written(columns, spec)
@@ -99,7 +101,7 @@ def _name_rules(columns: Columns, spec: DataSpec) -> list[str]:
     return [name for name, exact in found.items() if not exact]
 
 
-def _open_other(name: str, own: TableSpec, data: Data, study: DataSpec, plan: Plan) -> OtherTable:
+def _open_other(name: str, own: TableSpec, data: Data, study: DataSpec, plan: ColumnPlan) -> OtherTable:
     if data is None and not own.file:
         raise InputError(f"`tables.{name}` needs a `file`.")
     shared = {key: getattr(own, key) or getattr(study, key) for key in ("encoding", "decimal", "date_order")}

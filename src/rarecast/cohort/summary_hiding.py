@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from rarecast.cohort.summary import CohortSummary, FlowStep, HiddenJoin
 from rarecast.errors import InputError
-from rarecast.recipe.link import JoinCount
+from rarecast.recipe.join_count import JoinCount
+from rarecast.results.cohort import CohortSummary, FlowStep, HiddenJoin
 from rarecast.review import Review
 from rarecast.stats.small_counts import is_small, shown_totals
 

@@ -12,8 +12,8 @@ from rarecast.cohort.assemble import CRITERIA, Shared, assemble, need_of
 from rarecast.cohort.build import answered, shared_of
 from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.flow import include_rows
-from rarecast.cohort.outcome import Outcome, apply_outcome, check_classes, learn_outcome
-from rarecast.cohort.predictors import Chosen
+from rarecast.cohort.outcome import DefinedOutcome, apply_outcome, check_classes, learn_outcome
+from rarecast.cohort.predictors import ChosenPredictors
 from rarecast.cohort.records import Records, as_records
 from rarecast.cohort.roles import with_weights
 from rarecast.cohort.seen_rows import seen_before
@@ -26,8 +26,8 @@ from rarecast.recipe.recipe import COHORT, Recipe, for_new_file
 from rarecast.review import Action
 from rarecast.spec.data import DataSpec
 from rarecast.spec.outcomes import OutcomeSpec
+from rarecast.tables.cells import find_name
 from rarecast.tables.read import Data
-from rarecast.tables.words import find_name
 
 __all__ = ["build_validation_cohort"]
 
@@ -98,7 +98,9 @@ def _open_for_model(
     return Columns(plan, records.table, others, learning=True, strict=True), records
 
 
-def _without_training_rows(study: Shared, recipe: Recipe, outcome: Outcome, trained_on: NDArray[np.uint64]) -> Outcome:
+def _without_training_rows(
+    study: Shared, recipe: Recipe, outcome: DefinedOutcome, trained_on: NDArray[np.uint64]
+) -> DefinedOutcome:
     rows = outcome.flow.kept
     x = stack(_coded_as_in(recipe, study.columns, rows).values, int(rows.sum()))
     seen = seen_before(x, study.identifiers_among(recipe, rows), trained_on)
@@ -114,8 +116,8 @@ def _without_training_rows(study: Shared, recipe: Recipe, outcome: Outcome, trai
     return replace(outcome, flow=outcome.flow.then("Not among the patients who trained the model", is_new))
 
 
-def _coded_as_in(recipe: Recipe, columns: Columns, rows: pl.Series) -> Chosen:
-    chosen = Chosen(codings=list(recipe.codings))
+def _coded_as_in(recipe: Recipe, columns: Columns, rows: pl.Series) -> ChosenPredictors:
+    chosen = ChosenPredictors(codings=list(recipe.codings))
     for coding in recipe.codings:
         name = coding.predictor.name
         column = columns.get(name)
@@ -143,7 +145,7 @@ def _refuse_other_units(columns: Columns) -> None:
         raise InputError(f"{columns.table.source}, {listed}. Convert to the study's units.")
 
 
-def _in_the_models_classes(outcome: Outcome, recipe: Recipe) -> Outcome:
+def _in_the_models_classes(outcome: DefinedOutcome, recipe: Recipe) -> DefinedOutcome:
     assert recipe.outcome is not None
     own, models = outcome.rule.classes, recipe.outcome.classes
     if len(own) == len(models) == 2:

@@ -15,19 +15,11 @@ from rarecast.explain.shares import Shares, gives_risk, is_exact, mean_of, of_ou
 from rarecast.model.arrays import Design, Floats
 from rarecast.model.forms import Form, Regression
 from rarecast.model.pipeline import Member, Pipeline, RiskFunction, smoothed_log_odds
-from rarecast.model.preparation import Column
+from rarecast.model.preparation import DesignColumn
+from rarecast.results.explanations import Scale
 from rarecast.stats.logistic import expit, logit
 
-__all__ = ["SCALES", "Contributions", "Scale", "Term", "by_predictor", "contributions", "contributions_by_level"]
-
-Scale = Literal["log_odds", "log_odds_before_rescaling", "uncorrected_risk", "class_score"]
-
-SCALES: dict[Scale, str] = {
-    "log_odds": "log odds",
-    "log_odds_before_rescaling": "log odds before the last rescaling",  # isotonic steps, or making classes add up to 1
-    "uncorrected_risk": "risk before recalibration",
-    "class_score": "class score before recalibration",  # what the softmax takes, or log odds against the rest
-}
+__all__ = ["Contributions", "Term", "by_predictor", "contributions", "contributions_by_level"]
 
 
 class Term(NamedTuple):
@@ -107,7 +99,7 @@ def _log_odds(member: Member, by_term: Callable[..., Shares], *, many: bool) -> 
     return mean_of([by_term(pipeline, of_risk) for pipeline in member.pipelines]).through(log_odds)
 
 
-def _terms_of(pipeline: Pipeline, column: Column) -> list[Term]:
+def _terms_of(pipeline: Pipeline, column: DesignColumn) -> list[Term]:
     predictors = [int(pipeline.inputs[source]) for source in column.sources]
     if column.role in ("level", "flag"):
         return [Term(predictors[0], column.role, tuple(sorted(column.levels)))]

@@ -1,7 +1,6 @@
 """A regression model written out in the predictors' own units, and the shape of each of its splines."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -9,79 +8,14 @@ import numpy as np
 from rarecast.model.arrays import Floats
 from rarecast.model.forms import Curve, Form, OneAgainstRest, Regression
 from rarecast.model.pipeline import Pipeline, RiskFunction
-from rarecast.model.preparation import Column, encode
+from rarecast.model.preparation import DesignColumn, encode
 from rarecast.recipe.predictor import Predictor
+from rarecast.results.regression import Equation, EquationTerm, Rescaling, Spline, SplineShape, Sum
 from rarecast.stats.privacy import shown_quantiles
 
-__all__ = ["Equation", "EquationTerm", "Rescaling", "Spline", "SplineShape", "Sum", "equation_of", "spline_shapes"]
+__all__ = ["equation_of", "spline_shapes"]
 
 _POINTS_ON_A_CURVE = 40
-
-
-@dataclass(frozen=True)
-class EquationTerm:
-    """`coefficient` times the value, or added at a level or when blank. A first level adds nothing."""
-
-    predictor: str
-    label: str
-    unit: str | None
-    kind: Literal["value", "level", "blank"]
-    level: str | None
-    coefficient: float
-
-
-@dataclass(frozen=True)
-class Spline:
-    """Harrell's restricted cubic basis, of the value or of its score: read between `values`, and flat beyond them."""
-
-    predictor: str
-    label: str
-    unit: str | None
-    values: list[float]
-    scores: list[float]
-    knots: list[float]  # none for a straight line
-    coefficients: list[float]
-
-
-@dataclass(frozen=True)
-class Sum:
-    event: str
-    intercept: float
-    terms: list[EquationTerm]
-    splines: list[Spline]
-
-
-@dataclass(frozen=True)
-class Rescaling:
-    """With several classes, one class's recalibration: expit(intercept + slope * the log odds of its probability)."""
-
-    event: str
-    intercept: float
-    slope: float
-
-
-@dataclass(frozen=True)
-class Equation:
-    """With two classes, the one sum is the log odds, recalibration and blending included.
-
-    With more, `link` turns the sums into probabilities, each is rescaled, and the results are made to add up to 1.
-    """
-
-    link: Literal["logistic", "softmax", "each_against_rest"]
-    sums: list[Sum]
-    fills: dict[str, float]  # the value that a blank number takes
-    rescalings: list[Rescaling]
-    complete_only: bool
-
-
-@dataclass(frozen=True)
-class SplineShape:
-    event: str
-    predictor: str
-    label: str
-    unit: str | None
-    values: list[float]  # from the 2nd to the 98th centile
-    log_odds: list[float]  # of the spline model on its own, against the median
 
 
 def equation_of(
@@ -159,7 +93,7 @@ def _regressions(form: Form) -> list[tuple[Regression, int]]:
     return []
 
 
-def _encoded(column: Column, values: Floats) -> Floats:
+def _encoded(column: DesignColumn, values: Floats) -> Floats:
     inputs = np.broadcast_to(values, (column.sources[0] + 1, len(values)))
     return encode((column,), inputs, np.zeros(inputs.shape, bool))[0]
 
@@ -207,7 +141,7 @@ def _sum(
     return Sum(event, float(intercept), [term for term in terms if term.coefficient], splines)
 
 
-def _natural(curve: Curve, column: Column, weight: float, predictor: Predictor) -> tuple[Spline, float]:
+def _natural(curve: Curve, column: DesignColumn, weight: float, predictor: Predictor) -> tuple[Spline, float]:
     """The curve in the predictor's units, and what that adds to the intercept."""
     factor, offset, coefficients = column.factors[0], column.offset, weight * curve.coefficients
     names = predictor.name, predictor.label, predictor.unit

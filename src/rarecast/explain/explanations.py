@@ -1,55 +1,25 @@
 """Everything that a study says about how its final model works. None of it shows cause."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from rarecast.compare.contest import Contest
-from rarecast.compare.verdict import Verdict
-from rarecast.explain.contributions import Scale, by_predictor, contributions_by_level
-from rarecast.explain.equation import Equation, SplineShape, equation_of, spline_shapes
-from rarecast.explain.importance import (
-    Gain,
-    Permutation,
-    Rankings,
-    gains,
-    permutation_importance,
-    rankings,
-    rows_to_explain,
-)
-from rarecast.explain.odds import OddsRatios, odds_ratios
-from rarecast.explain.summaries import TOP, ClassShap, summarise_shap
+from rarecast.explain.contributions import by_predictor, contributions_by_level
+from rarecast.explain.equation import equation_of, spline_shapes
+from rarecast.explain.importance import gains, permutation_importance, rankings, rows_to_explain
+from rarecast.explain.odds import odds_ratios
+from rarecast.explain.summaries import summarise_shap
 from rarecast.methods.seeds import seed_for
 from rarecast.model.arrays import Floats
+from rarecast.results.evidence import ControlComparison
+from rarecast.results.explanations import TOP, Explanations, Shap
+from rarecast.selection.contest import Contest
 
-__all__ = ["Explanations", "Shap", "explain"]
+__all__ = ["explain"]
 
 _ROWS_RANKED = 200
 _BACKGROUND = 60
 
 
-@dataclass(frozen=True)
-class Shap:
-    exact: bool
-    scale: Scale
-    rows: int  # a sample of the training rows, spread over their risks
-    background: int  # another, that they are set against
-    classes: list[ClassShap]  # with two classes, the event alone
-
-
-@dataclass(frozen=True)
-class Explanations:
-    shap: Shap
-    rebalancing: Rankings | None
-    permutation: Permutation | None  # of the predictors with the largest SHAP values
-    gains: list[Gain]
-    splines: list[SplineShape]
-    odds_ratios: list[OddsRatios]
-    equation: Equation | None
-    no_equation: str | None  # why a regression has none
-
-
-def explain(contest: Contest, rebalancing: Verdict | None) -> Explanations:
+def explain(contest: Contest, rebalancing: ControlComparison | None) -> Explanations:
     cohort, spec, function, winner = contest.cohort, contest.spec, contest.function, contest.winner
     predictors, classes, plan = cohort.predictors, cohort.classes, winner.candidate.plan
     rng = np.random.default_rng(seed_for(spec.seed, "explain"))

@@ -1,29 +1,19 @@
 """Other views of what matters: shuffling a predictor in held-out rows, the gain of trees, and rebalancing's effect."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from rarecast.compare.contest import Contest
-from rarecast.compare.entries import Entry
 from rarecast.explain.contributions import contributions
-from rarecast.explain.summaries import Importance, ranked
+from rarecast.explain.summaries import ranked
 from rarecast.model.arrays import Floats, Integers
 from rarecast.model.forms import Average, Form, OneAgainstRest, holds_rows
 from rarecast.model.pipeline import RiskFunction
 from rarecast.model.trees import Trees
+from rarecast.results.explanations import Gain, Importance, Permutation, Rankings, ShapRanking
+from rarecast.selection.contest import Contest
+from rarecast.selection.fitted import FittedCandidate
 from rarecast.stats.metrics import Judged
 
-__all__ = [
-    "Gain",
-    "Permutation",
-    "Ranking",
-    "Rankings",
-    "gains",
-    "permutation_importance",
-    "rankings",
-    "rows_to_explain",
-]
+__all__ = ["gains", "permutation_importance", "rankings", "rows_to_explain"]
 
 _ROWS_A_CLASS = 1000
 _ROWS_SHUFFLED, _MOST_SHUFFLES = 2400, 20  # fewer rows are shuffled several times
@@ -31,38 +21,6 @@ _MOST_REBALANCERS = 3
 _MOST_ROWS, _MOST_ROWS_OF_NEIGHBOURS, _FEWEST_ROWS = 500, 100, 50
 _SAMPLED_CELLS = 1_500_000  # rows times columns squared, which a sampled estimate's time follows
 _PREFERRED = ("xgboost", "gbm", "logistic")
-
-
-@dataclass(frozen=True)
-class Permutation:
-    """The fall in AUROC when one predictor is shuffled, among patients whom the shuffled model did not learn from."""
-
-    rows: int
-    events: int | None  # of the rarest class; None where hidden
-    shuffles: int
-    auroc: float  # before any shuffle; of several classes, the mean
-    falls: list[Importance]
-
-
-@dataclass(frozen=True)
-class Gain:
-    id: str
-    shares: list[Importance]  # of the improvement in fit that its trees' splits made
-
-
-@dataclass(frozen=True)
-class Ranking:
-    id: str
-    rebalance: str
-    shares: list[Importance]  # of the total mean absolute SHAP value
-
-
-@dataclass(frozen=True)
-class Rankings:
-    """One model without rebalancing, then with each rebalancer, all fitted to the same rows."""
-
-    model: str
-    rankings: list[Ranking]
 
 
 def permutation_importance(contest: Contest, inputs: list[int], rng: np.random.Generator) -> Permutation | None:
@@ -119,7 +77,7 @@ def rankings(contest: Contest, pairs: list[tuple[str, str]], x: Floats, backgrou
     if not usable:
         return None
 
-    def preference(pair: tuple[Entry, Entry]) -> tuple[bool, int]:
+    def preference(pair: tuple[FittedCandidate, FittedCandidate]) -> tuple[bool, int]:
         model = pair[1].candidate.plan.model
         return contest.winner not in pair, (*_PREFERRED, model).index(model)
 
@@ -129,12 +87,12 @@ def rankings(contest: Contest, pairs: list[tuple[str, str]], x: Floats, backgrou
         key=lambda own: (own is not contest.winner, own.candidate.plan.rebalancing.name != "weights"),
     )
 
-    def ranking(entry: Entry) -> Ranking:
+    def ranking(entry: FittedCandidate) -> ShapRanking:
         function = _as_tested(contest, entry)
         found = contributions(function, x[: rows_to_explain(function)], background)
         values = np.abs(np.nan_to_num(found.values)).sum(axis=(0, 2))
         shares = ranked(values / max(values.sum(), 1e-12), contest.cohort.predictors)
-        return Ranking(entry.candidate.id, entry.candidate.plan.rebalancing.name, shares)
+        return ShapRanking(entry.candidate.id, entry.candidate.plan.rebalancing.name, shares)
 
     return Rankings(
         control.candidate.plan.model, contest.queue.map(ranking, [control, *rebalanced[:_MOST_REBALANCERS]])
@@ -148,11 +106,11 @@ def rows_to_explain(function: RiskFunction) -> int:
     return int(np.clip(_SAMPLED_CELLS // cells, _FEWEST_ROWS, _MOST_ROWS_OF_NEIGHBOURS)) if cells else _MOST_ROWS
 
 
-def _is_quick_to_explain(entry: Entry) -> bool:
+def _is_quick_to_explain(entry: FittedCandidate) -> bool:
     return entry.candidate.plan.estimator is None and not entry.candidate.holds_rows
 
 
-def _as_tested(contest: Contest, entry: Entry) -> RiskFunction:
+def _as_tested(contest: Contest, entry: FittedCandidate) -> RiskFunction:
     """The entry as fitted for the hold-out, or else for the first fold."""
     return entry.function([each.fits[-1 if contest.layout.holdout else 0] for each in entry.weighted_members()])
 

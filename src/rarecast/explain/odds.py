@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Literal
 
 import numpy as np
 
@@ -17,47 +16,18 @@ from rarecast.methods.seeds import seed_for
 from rarecast.model.arrays import Flags, Floats, Integers
 from rarecast.model.links import by_target, no_event_of
 from rarecast.recipe.predictor import Predictor
+from rarecast.results.regression import OddsMethod, OddsRatio, OddsRatios
 from rarecast.stats.estimate import UNDEFINED, Estimate, exponentiated, wald
 from rarecast.stats.logistic import expit, fit_logistic, logit
 
-__all__ = ["OddsRatio", "OddsRatios", "odds_ratios"]
+__all__ = ["odds_ratios"]
 
-Method = Literal["maximum_likelihood", "firth", "ridge"]
 
 _EVENTS_FOR_INTERVALS = 5  # for each coefficient (Vittinghoff and McCulloch 2007, Am J Epidemiol 165:710-718)
 _MOST_COLUMNS = 300
 _FEWEST_PATIENTS = 30  # for a sandwich estimator
 _FEWEST_ROWS = 5  # of a level with its own ratio
 _NEARLY_COMPLETE = 0.95
-
-
-@dataclass(frozen=True)
-class OddsRatio:
-    predictor: str
-    label: str
-    unit: str | None
-    level: str | None  # None for a number, whose ratio is for one unit
-    reference: str | None
-    step: float  # a round number of units near a standard deviation, for showing ratios side by side; 1 for a level
-    ratio: Estimate
-    note: str | None = None
-
-
-@dataclass(frozen=True)
-class OddsRatios:
-    """Of one class against another."""
-
-    event: str
-    against: str
-    method: Method
-    robust: bool  # intervals allow for repeated patients or sampling weights
-    imputations: int
-    rows: int | None  # None where hidden
-    events: int | None
-    intervals: bool
-    ratios: list[OddsRatio]
-    notes: list[str]
-    rows_left_out: int | None = 0  # of all classes, for having a blank
 
 
 @dataclass(frozen=True)
@@ -141,11 +111,11 @@ class _Refit:
         separated = [self._separates(term) for term in self.terms]
         first = self._design(tables[0])
         each_has = self.cases / (first.shape[1] - 1)
-        method: Method = "firth" if any(separated) else "maximum_likelihood"
+        method: OddsMethod = "firth" if any(separated) else "maximum_likelihood"
         if each_has < _EVENTS_FOR_INTERVALS or first.shape[1] > _MOST_COLUMNS:
             method = "ridge"
 
-        def fit_each(method: Method) -> list[tuple[Floats, Floats, bool]]:
+        def fit_each(method: OddsMethod) -> list[tuple[Floats, Floats, bool]]:
             return [self._fit(self._design(each) if place else first, method) for place, each in enumerate(tables)]
 
         fits = fit_each(method)
@@ -199,7 +169,7 @@ class _Refit:
         cases, others = (values[side & ~np.isnan(values)] for side in (self.event, ~self.event))
         return not (len(cases) and len(others)) or cases.min() >= others.max() or cases.max() <= others.min()
 
-    def _fit(self, design: Floats, method: Method) -> tuple[Floats, Floats, bool]:
+    def _fit(self, design: Floats, method: OddsMethod) -> tuple[Floats, Floats, bool]:
         """Coefficients, their variances, and whether they converged."""
         width = design.shape[1]
         if method == "ridge":

@@ -1,80 +1,22 @@
 """Many patients' SHAP values as means and binned counts, so that no patient is listed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from rarecast.explain.contributions import Contributions, Term, by_predictor
 from rarecast.model.arrays import Flags, Floats, Integers
 from rarecast.recipe.predictor import Predictor
+from rarecast.results.explanations import NOT_RECORDED, TOP, ClassShap, Dependence, DependenceBin, Importance, Swarm
 from rarecast.stats.privacy import FEWEST_PATIENTS, rounded, shown_quantiles, shown_range
 from rarecast.stats.quantiles import midranks
 from rarecast.stats.small_counts import merged_runs
 
-__all__ = [
-    "NOT_RECORDED",
-    "TOP",
-    "ClassShap",
-    "Dependence",
-    "DependenceBin",
-    "Importance",
-    "Swarm",
-    "ranked",
-    "summarise_shap",
-]
+__all__ = ["ranked", "summarise_shap"]
 
-TOP = 20
-NOT_RECORDED = "not recorded"  # the level of a flag for being blank
 
 _SWARM_BINS, _SHADES = 70, 5
 _DEPENDENCES, _DEPENDENCE_BINS, _MOST_LEVELS = 6, 14, 8
-
-
-@dataclass(frozen=True)
-class Importance:
-    predictor: str
-    label: str
-    value: float
-    level: str | None = None
-
-
-@dataclass(frozen=True)
-class Swarm:
-    """`counts` has a list for each fifth of the predictor's values, lowest first, and a count in it for each bin."""
-
-    predictor: str
-    label: str
-    counts: list[list[int]]
-    unordered: list[int]  # blanks, and the levels of a category that has no order
-
-
-@dataclass(frozen=True)
-class DependenceBin:
-    value: float | None  # the mean, for a number
-    level: str | None  # both are None for the blanks
-    mean: float
-    low: float  # 10th centile of the SHAP values
-    high: float  # 90th
-
-
-@dataclass(frozen=True)
-class Dependence:
-    predictor: str
-    label: str
-    unit: str | None
-    bins: list[DependenceBin]
-
-
-@dataclass(frozen=True)
-class ClassShap:
-    event: str
-    base: float
-    by_predictor: list[Importance]  # mean absolute values, the largest first
-    by_level: list[Importance]
-    swarm_edges: list[float]
-    swarms: list[Swarm]
-    dependences: list[Dependence]
 
 
 def ranked(values: Floats, predictors: Sequence[Predictor]) -> list[Importance]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from rarecast.compare.assessment import HISTOGRAM_BINS, Assessment, RocPoint
 from rarecast.figures.style import (
     BLUE,
     COLUMN,
@@ -19,6 +18,7 @@ from rarecast.figures.style import (
     panels,
     percent_ticks,
 )
+from rarecast.results.evidence import HISTOGRAM_BINS, Assessment, RocPoint
 from rarecast.stats.calibration_curve import CalibrationCurve
 
 __all__ = ["calibration", "decision_curve", "plot_each", "precision_recall", "risks_by_outcome", "roc"]

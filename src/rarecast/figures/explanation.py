@@ -6,10 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from rarecast.explain.card import TotalRisk
-from rarecast.explain.equation import SplineShape
-from rarecast.explain.small import SmallModels
-from rarecast.explain.summaries import ClassShap, Dependence
 from rarecast.figures.rows import Forest, forest_plot
 from rarecast.figures.style import (
     BLUE,
@@ -29,6 +25,9 @@ from rarecast.figures.style import (
     single,
     wrapped,
 )
+from rarecast.results.explanations import ClassShap, Dependence
+from rarecast.results.regression import SplineShape
+from rarecast.results.small_models import SmallModels, TotalRisk
 from rarecast.stats.estimate import Estimate
 
 __all__ = ["bars", "beeswarm", "by_size", "dependence", "odds_plot", "points_to_risk", "spline_plots", "with_unit"]

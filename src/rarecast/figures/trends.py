@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rarecast.compare.enough import Instability, LearningPoint
-from rarecast.compare.selections import SizeScore
 from rarecast.figures.style import BLUE, REFERENCE, SERIES, Canvas, fitted, legend_above, percent_ticks, single
+from rarecast.results.candidates import SizeScore
+from rarecast.results.refits import Instability, LearningPoint
 
 __all__ = ["instability_plot", "learning_curve", "score_by_size"]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from rarecast.methods.encoders import level_columns, scaled_column
 from rarecast.model.arrays import Flags, Floats
-from rarecast.model.preparation import Chain, ChainStep, Column, encode
+from rarecast.model.preparation import Chain, ChainStep, DesignColumn, encode
 from rarecast.recipe.predictor import Predictor
 from rarecast.stats.privacy import inner_range
 
@@ -28,7 +28,7 @@ def fit_chain(
 
     With a seed as `draw`, the equations are fitted to a bootstrap sample: one of several imputations.
     """
-    columns: list[Column] = []
+    columns: list[DesignColumn] = []
     for source, predictor in enumerate(predictors):
         if predictor.kind == "numeric":
             columns += scaled_column(filled[source], source, "number", "standard")
@@ -46,7 +46,7 @@ def fit_chain(
     return replace(chain, steps=tuple(_steps(chain, working, blank)))
 
 
-def _bounds(column: Column, filled: Floats, blank: Flags) -> Floats:
+def _bounds(column: DesignColumn, filled: Floats, blank: Flags) -> Floats:
     """A working column's least and greatest values. A number's lie within its training range, and are nobody's own."""
     if column.role == "level":
         return np.array([0.0, 1.0])

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rarecast.methods.plan import Preparing, Unit
+from rarecast.methods.fit_plan import Preparing, Unit
 from rarecast.model.arrays import Flags, Floats
-from rarecast.model.preparation import Column, encode
+from rarecast.model.preparation import DesignColumn, encode
 from rarecast.recipe.predictor import Predictor
 from rarecast.stats.correlation import correlated_groups
 from rarecast.stats.privacy import is_scant, rounded, shown_range
@@ -18,9 +18,11 @@ CORRELATED_ABOVE = 0.7
 VARIANCE_KEPT = 0.95
 
 
-def choose_columns(filled: Floats, blank: Flags, predictors: Sequence[Predictor], how: Preparing) -> tuple[Column, ...]:
+def choose_columns(
+    filled: Floats, blank: Flags, predictors: Sequence[Predictor], how: Preparing
+) -> tuple[DesignColumn, ...]:
     """`filled` and `blank` are inputs by rows. A column that would be constant is left out."""
-    columns: list[Column] = []
+    columns: list[DesignColumn] = []
     for source, predictor in enumerate(predictors):
         if predictor.kind == "numeric":
             columns += scaled_column(filled[source], source, "number", how.scaling)
@@ -43,20 +45,20 @@ def choose_columns(filled: Floats, blank: Flags, predictors: Sequence[Predictor]
     return tuple(columns)
 
 
-def unit_of(column: Column, inputs: Sequence[int], over: str) -> Unit:
+def unit_of(column: DesignColumn, inputs: Sequence[int], over: str) -> Unit:
     predictor = inputs[column.sources[0]]
     if over == "levels" and column.role in ("level", "flag"):
         return predictor, column.levels[0] if column.levels else -1
     return predictor, None
 
 
-def scaled_column(values: Floats, source: int, role: str, scaling: str) -> list[Column]:
+def scaled_column(values: Floats, source: int, role: str, scaling: str) -> list[DesignColumn]:
     known = values[~np.isnan(values)]
     if len(known) == 0 or (known.min() == known.max() and len(known) == len(values)):
         return []
     centre, spread = _centre_and_spread(known, role, scaling)
     spread = spread if np.ptp(known) > 0 else 1.0
-    return [Column("code" if role == "code" else "number", (source,), (1 / spread,), -centre / spread)]
+    return [DesignColumn("code" if role == "code" else "number", (source,), (1 / spread,), -centre / spread)]
 
 
 def _centre_and_spread(known: Floats, role: str, scaling: str) -> tuple[float, float]:
@@ -72,7 +74,7 @@ def _centre_and_spread(known: Floats, role: str, scaling: str) -> tuple[float, f
 
 def level_columns(
     codes: Floats, source: int, *, pool_below: int, without: int | None = None, every_level: bool = False
-) -> list[Column]:
+) -> list[DesignColumn]:
     """Of two levels the second alone gets a column, unless `every_level`. A pool lists its commonest level first."""
     counts = np.bincount(codes[~np.isnan(codes)].astype(np.int64))
     seen = [int(level) for level in np.argsort(-counts, kind="stable") if counts[level]]
@@ -85,23 +87,23 @@ def level_columns(
         groups.append(tuple(named[len(own) :]))
     if len(groups) <= 2 and named == seen and not every_level:
         groups = groups[1:]
-    return [Column("level", (source,), levels=group) for group in groups]
+    return [DesignColumn("level", (source,), levels=group) for group in groups]
 
 
-def _flags(blank: Flags, predictors: Sequence[Predictor], how: Preparing) -> list[Column]:
+def _flags(blank: Flags, predictors: Sequence[Predictor], how: Preparing) -> list[DesignColumn]:
     return [
-        Column("flag", (source,))
+        DesignColumn("flag", (source,))
         for source, predictor in enumerate(predictors)
         if 0 < np.count_nonzero(blank[source]) < blank.shape[1]
         and not (how.impute == "category" and predictor.kind == "category")  # its missing level says the same
     ]
 
 
-def _with_components(columns: list[Column], filled: Floats, blank: Flags) -> list[Column]:
+def _with_components(columns: list[DesignColumn], filled: Floats, blank: Flags) -> list[DesignColumn]:
     numbers = [column for column in columns if column.role == "number"]
     values = encode(tuple(numbers), filled, blank).T
-    replaced: set[Column] = set()
-    components: list[Column] = []
+    replaced: set[DesignColumn] = set()
+    components: list[DesignColumn] = []
     for group in correlated_groups(values, CORRELATED_ABOVE) if numbers else []:
         if len(group) > 1:
             replaced.update(numbers[each] for each in group)
@@ -109,7 +111,7 @@ def _with_components(columns: list[Column], filled: Floats, blank: Flags) -> lis
     return [column for column in columns if column not in replaced] + components
 
 
-def _components(group: list[Column], values: Floats) -> list[Column]:
+def _components(group: list[DesignColumn], values: Floats) -> list[DesignColumn]:
     """The leading principal components of the group's correlations, as sums of the predictors themselves."""
     variances, axes = np.linalg.eigh(np.corrcoef(values.T))
     variances, axes = variances[::-1], axes[:, ::-1]
@@ -120,5 +122,5 @@ def _components(group: list[Column], values: Floats) -> list[Column]:
     for axis in axes.T[:kept]:
         loadings = axis * np.sign(axis[np.abs(axis).argmax()]) / values.std(axis=0) / np.sqrt(variances[0])
         offset = float(loadings @ (offsets - values.mean(axis=0)))
-        columns.append(Column("component", sources, tuple((loadings * factors).tolist()), offset))
+        columns.append(DesignColumn("component", sources, tuple((loadings * factors).tolist()), offset))
     return columns

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from rarecast.methods.fold import Fold
+from rarecast.methods.fit_plan import FitPlan
 from rarecast.methods.learners.table import learn
-from rarecast.methods.plan import Plan
 from rarecast.methods.rounding import with_round_splits
 from rarecast.methods.search import Found, search
 from rarecast.methods.seeds import seed_for
+from rarecast.methods.training_fold import Fold
 from rarecast.model.pipeline import Pipeline
 
 __all__ = ["Fit", "fit_plan"]
@@ -26,7 +26,7 @@ class Fit:
     found: Found | None = None
 
 
-def fit_plan(fold: Fold, plan: Plan, *, deadline: float | None = None) -> Fit:
+def fit_plan(fold: Fold, plan: FitPlan, *, deadline: float | None = None) -> Fit:
     """Raises CannotFitError when a method cannot work on these rows."""
     found = None
     if plan.search is not None:

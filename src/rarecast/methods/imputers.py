@@ -8,7 +8,7 @@ import numpy as np
 from rarecast.errors import CannotFitError
 from rarecast.methods.chained import fit_chain
 from rarecast.methods.encoders import choose_columns
-from rarecast.methods.plan import Preparing
+from rarecast.methods.fit_plan import Preparing
 from rarecast.model.arrays import Floats
 from rarecast.model.preparation import Preparation
 from rarecast.recipe.predictor import Predictor

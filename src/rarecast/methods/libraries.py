@@ -7,8 +7,8 @@ module that is only half made.
 from collections.abc import Iterable
 from importlib import import_module
 
+from rarecast.methods.fit_plan import FitPlan
 from rarecast.methods.learners.table import BUILDERS
-from rarecast.methods.plan import Plan
 
 __all__ = ["import_libraries"]
 
@@ -23,7 +23,7 @@ _ALSO_NEEDED_BY = {
 }
 
 
-def import_libraries(plans: Iterable[Plan], classes: int) -> None:
+def import_libraries(plans: Iterable[FitPlan], classes: int) -> None:
     needed = {"numba", "sklearn.linear_model"} if classes > 2 else {"numba"}
     for plan in plans:
         needed.add(f"{_LEARNERS}.{'foreign' if plan.estimator is not None else BUILDERS[plan.model].module}")

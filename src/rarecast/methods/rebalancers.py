@@ -9,8 +9,8 @@ import numpy as np
 from rarecast.errors import CannotFitError
 from rarecast.methods import synthesis
 from rarecast.methods.cleaning import edited_neighbours, tomek_links
+from rarecast.methods.fit_plan import Rebalancing
 from rarecast.methods.library_samplers import SVM_SMOTE_ROWS, kmeans_smote, resample_with, svm_smote
-from rarecast.methods.plan import Rebalancing
 from rarecast.methods.subsample import draw_rows, rows_by_class
 from rarecast.methods.training import TrainingSet
 from rarecast.model.arrays import Design, Flags, Integers

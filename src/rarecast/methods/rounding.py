@@ -10,7 +10,7 @@ import numpy as np
 from rarecast.methods.training import TrainingSet
 from rarecast.model.arrays import Design, Floats
 from rarecast.model.forms import Average, Form, OneAgainstRest
-from rarecast.model.preparation import Column
+from rarecast.model.preparation import DesignColumn
 from rarecast.model.trees import Trees
 from rarecast.stats.privacy import inner_range, round_between, shown_quantiles
 
@@ -19,14 +19,14 @@ __all__ = ["held_within", "shown_places", "with_round_splits"]
 _BEYOND_ALL = np.float32(3e38)
 
 
-def held_within(column: Column, values: Floats, places: Floats) -> Floats:
+def held_within(column: DesignColumn, values: Floats, places: Floats) -> Floats:
     """Move the places on a design's column in from the ends of its values."""
     if column.role != "number":
         return places
     return np.clip(places, *_in_design(column, np.array(inner_range(_in_own_units(column, values)))))
 
 
-def shown_places(column: Column, values: Floats, places: Floats) -> Floats:
+def shown_places(column: DesignColumn, values: Floats, places: Floats) -> Floats:
     """Quantiles of a design's column, moved to where `shown_quantiles` puts them."""
     if column.role != "number":
         return places
@@ -53,7 +53,7 @@ def with_round_splits(form: Form, training: TrainingSet) -> Form:
     return replace(form, threshold=threshold)
 
 
-def _round_cuts(column: Column, distinct: Design, cuts: Design) -> Design:
+def _round_cuts(column: DesignColumn, distinct: Design, cuts: Design) -> Design:
     gaps, gap_of = np.unique(np.searchsorted(distinct, cuts, side="right"), return_inverse=True)
     low, high = distinct[np.maximum(gaps - 1, 0)], distinct[np.minimum(gaps, len(distinct) - 1)]
     moved = _in_design(column, round_between(_in_own_units(column, low), _in_own_units(column, high)))
@@ -63,13 +63,13 @@ def _round_cuts(column: Column, distinct: Design, cuts: Design) -> Design:
     return np.select([gaps == 0, gaps == len(distinct)], [-_BEYOND_ALL, _BEYOND_ALL], moved)[gap_of]
 
 
-def _in_own_units(column: Column, values: Design | Floats) -> Floats:
+def _in_own_units(column: DesignColumn, values: Design | Floats) -> Floats:
     """Without the digits that single precision added, so that a recorded 100 is 100 again."""
     scaled = values.astype(np.float64)
     noise = 10 ** np.ceil(np.log10(2e-7 * (np.abs(scaled) + 1e-3) / column.factors[0]))
     return np.round((scaled - column.offset) / column.factors[0] / noise) / (1 / noise)
 
 
-def _in_design(column: Column, values: Floats) -> Floats:
+def _in_design(column: DesignColumn, values: Floats) -> Floats:
     """As a design holds them."""
     return (column.offset + column.factors[0] * values).astype(np.float32).astype(np.float64)

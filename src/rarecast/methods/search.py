@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rarecast.methods.encoders import unit_of
-from rarecast.methods.fold import Fold
-from rarecast.methods.plan import Plan, Preparing, Search, Unit
-from rarecast.methods.selectors import BUILDERS, Selection
+from rarecast.methods.fit_plan import FitPlan, Preparing, Search, Unit
+from rarecast.methods.selectors import BUILDERS, SubsetSearch
 from rarecast.methods.strongest import RANKED, rank_inputs
+from rarecast.methods.training_fold import Fold
 from rarecast.methods.trials import Option, Trials
 
 __all__ = ["STRONGEST", "Found", "search"]
@@ -22,7 +22,7 @@ class Found:
     score_by_size: tuple[tuple[int, float], ...]  # the inner folds' best; optimistic, since they chose the subsets
     fits: int
 
-    def settle(self, plan: Plan) -> Plan:
+    def settle(self, plan: FitPlan) -> FitPlan:
         """The plan with these choices in place of its search."""
         preparing = plan.preparing
         if self.units:
@@ -32,7 +32,7 @@ class Found:
         return replace(plan, settings=plan.settings | self.settings, preparing=preparing, search=None)
 
 
-def search(fold: Fold, plan: Plan, how: Search, deadline: float | None = None) -> Found:
+def search(fold: Fold, plan: FitPlan, how: Search, deadline: float | None = None) -> Found:
     """An exhaustive search selects under every setting. Racing tunes, selects under the leader, and tunes again."""
     if how.selector == STRONGEST:
         return _strongest(fold, plan.preparing, how.size or 1)
@@ -50,7 +50,7 @@ def search(fold: Fold, plan: Plan, how: Search, deadline: float | None = None) -
     visited = [
         Option(subset, setting)
         for setting in ([tuned(frozenset(units)).setting] if how.racing else settings)
-        for subset in BUILDERS[how.selector](Selection(fold, plan, how, trials, units, setting))
+        for subset in BUILDERS[how.selector](SubsetSearch(fold, plan, how, trials, units, setting))
     ]
     visited.sort(key=lambda option: len(option.units))
     size = min(how.size, len(units)) if how.size and how.selector != "none" else None
@@ -68,6 +68,6 @@ def search(fold: Fold, plan: Plan, how: Search, deadline: float | None = None) -
 
 def _strongest(fold: Fold, preparing: Preparing, size: int) -> Found:
     inputs, depth = preparing.inputs, max(size, RANKED)
-    plain = Plan("logistic", {}, Preparing(inputs))
+    plain = FitPlan("logistic", {}, Preparing(inputs))
     ranked = fold.rankings.get((inputs, depth), lambda: rank_inputs(fold.training(plain), depth, fold.seed))
     return Found({}, tuple((inputs[each], None) for each in ranked[:size]), (), 0)

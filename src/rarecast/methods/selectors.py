@@ -8,29 +8,29 @@ import numpy as np
 
 from rarecast.catalogue.models import MODELS
 from rarecast.methods.encoders import unit_of
-from rarecast.methods.fold import Fold
-from rarecast.methods.plan import Plan, Rebalancing, Search, Unit
+from rarecast.methods.fit_plan import FitPlan, Rebalancing, Search, Unit
 from rarecast.methods.training import TrainingSet
+from rarecast.methods.training_fold import Fold
 from rarecast.methods.trials import Option, Trials
 from rarecast.model.arrays import Floats
 from rarecast.model.trees import Trees
 
-__all__ = ["BUILDERS", "Selection"]
+__all__ = ["BUILDERS", "SubsetSearch"]
 
 _RETRIED = 6  # under racing, how many of the most promising moves are tried again at each step
 
 
 @dataclass(frozen=True)
-class Selection:
+class SubsetSearch:
     fold: Fold
-    plan: Plan
+    plan: FitPlan
     search: Search
     trials: Trials
     units: list[Unit]
     setting: int
 
 
-def _stepwise(selection: Selection, *, adding: bool) -> Iterator[frozenset[Unit]]:
+def _stepwise(selection: SubsetSearch, *, adding: bool) -> Iterator[frozenset[Unit]]:
     """Under racing, a move's last known gain stands in for it until it is among the most promising (Minoux 1978)."""
     trials, setting = selection.trials, selection.setting
     current = frozenset(() if adding else selection.units)
@@ -54,13 +54,13 @@ def _stepwise(selection: Selection, *, adding: bool) -> Iterator[frozenset[Unit]
 
 
 def _ranked(
-    selection: Selection, strength: Callable[[TrainingSet, int], Floats], *, add_up: bool
+    selection: SubsetSearch, strength: Callable[[TrainingSet, int], Floats], *, add_up: bool
 ) -> Iterator[frozenset[Unit]]:
     """Ranks on filled, unrebalanced rows, whatever the candidate's own model takes."""
     preparing = selection.plan.preparing
     if preparing.impute == "native":
         preparing = replace(preparing, impute="median", flags=False)
-    training = selection.fold.training(Plan("logistic", {}, preparing, Rebalancing()))
+    training = selection.fold.training(FitPlan("logistic", {}, preparing, Rebalancing()))
     labels = range(training.classes) if training.classes > 2 else [1]
     by_column = np.sum([strength(training.against_rest(label), selection.fold.seed) for label in labels], axis=0)
     total = dict.fromkeys(selection.units, 0.0)
@@ -86,7 +86,7 @@ def _boosted_gain(training: TrainingSet, seed: int) -> Floats:
     return np.bincount(trees.column, trees.gain, minlength=len(training.columns)).astype(np.float64)
 
 
-BUILDERS: dict[str, Callable[[Selection], Iterator[frozenset[Unit]]]] = {
+BUILDERS: dict[str, Callable[[SubsetSearch], Iterator[frozenset[Unit]]]] = {
     "none": lambda selection: iter([frozenset(selection.units)]),
     "forward": lambda selection: _stepwise(selection, adding=True),
     "backward": lambda selection: _stepwise(selection, adding=False),

@@ -9,7 +9,7 @@ from rarecast.methods.binning import Bins, bin_columns
 from rarecast.methods.memo import Memo
 from rarecast.model.arrays import Design, Flags, Floats, Integers
 from rarecast.model.forms import Form
-from rarecast.model.preparation import Column
+from rarecast.model.preparation import DesignColumn
 
 __all__ = ["Learned", "TrainingSet"]
 
@@ -19,7 +19,7 @@ class TrainingSet:
     design: Design
     y: Integers
     classes: int
-    columns: tuple[Column, ...]
+    columns: tuple[DesignColumn, ...]
     weights: Floats
     real_cases: int  # rows of the rarest class before any rebalancing: the measure of how much can be learned
     weights_are_copies: bool = False  # random oversampling, not yet written out as rows

@@ -10,12 +10,12 @@ import numpy as np
 
 from rarecast.errors import OUT_OF_TIME, NotApplicableError
 from rarecast.methods.encoders import unit_of
-from rarecast.methods.fold import Fold
+from rarecast.methods.fit_plan import FitPlan, Search, Unit
 from rarecast.methods.learners.table import BUILDERS, learn
-from rarecast.methods.plan import Plan, Search, Unit
 from rarecast.methods.seeds import seed_for
 from rarecast.methods.subset_neighbours import MOST_PAIRS, SubsetNeighbours
 from rarecast.methods.training import TrainingSet
+from rarecast.methods.training_fold import Fold
 from rarecast.methods.trial_scores import FOLD_SCORES
 from rarecast.model.arrays import Flags, Floats, Integers
 from rarecast.model.forms import Form, Neighbours
@@ -36,7 +36,7 @@ class Option:
 class _InnerFold:
     """Prepared once with every predictor; a subset takes its columns."""
 
-    def __init__(self, fold: Fold, test: Integers, plan: Plan, over: str) -> None:
+    def __init__(self, fold: Fold, test: Integers, plan: FitPlan, over: str) -> None:
         self.fold = fold
         preparation = fold.preparation(plan.preparing)
         x = fold.data.x[test][:, plan.preparing.inputs]
@@ -46,7 +46,7 @@ class _InnerFold:
         self._units = [unit_of(column, plan.preparing.inputs, over) for column in preparation.columns]
         self._neighbours: dict[int, tuple[Neighbours, SubsetNeighbours] | None] = {}
 
-    def risk(self, plan: Plan, option: Option) -> Floats:
+    def risk(self, plan: FitPlan, option: Option) -> Floats:
         kept = self._kept(option.units)
         if kept.any() and option.parent is not None and (neighbours := self._neighbours_for(plan, option.setting)):
             form, search = neighbours
@@ -65,10 +65,10 @@ class _InnerFold:
             return trial_risk(training, plan.settings, seed_for(self.fold.seed, plan.model), design)
         return self._learn(plan, training).probabilities(design)
 
-    def _learn(self, plan: Plan, training: TrainingSet) -> Form:
+    def _learn(self, plan: FitPlan, training: TrainingSet) -> Form:
         return learn(plan, training, seed_for(self.fold.seed, plan.model)).form
 
-    def _neighbours_for(self, plan: Plan, setting: int) -> tuple[Neighbours, SubsetNeighbours] | None:
+    def _neighbours_for(self, plan: FitPlan, setting: int) -> tuple[Neighbours, SubsetNeighbours] | None:
         """Kept for one setting at a time, which is how selectors work."""
         if plan.model == "knn" and setting not in self._neighbours:
             form = cast(Neighbours, self._learn(plan, self.fold.training(plan)))
@@ -83,7 +83,7 @@ class _InnerFold:
 class Trials:
     """A score is the mean over the inner folds, and higher is better. Nothing is fitted twice."""
 
-    def __init__(self, fold: Fold, plan: Plan, search: Search, deadline: float | None = None) -> None:
+    def __init__(self, fold: Fold, plan: FitPlan, search: Search, deadline: float | None = None) -> None:
         self._deadline = deadline or np.inf
         self._racing, self._score = search.racing, FOLD_SCORES[search.metric]
         self._plans = [replace(plan, settings=plan.settings | each) for each in search.grid or [{}]]

@@ -11,7 +11,7 @@ from rarecast.model.arrays import Floats, Integers
 from rarecast.model.profile import Profile, bin_counts
 from rarecast.recipe.predictor import Predictor
 
-__all__ = ["LEAST_DRIFT", "Shift", "Tally", "shifts_of"]
+__all__ = ["LEAST_DRIFT", "DriftTally", "Shift", "shifts_of"]
 
 LEAST_DRIFT = 0.1
 _FEWEST_ROWS = 30
@@ -30,7 +30,7 @@ class Shift:
 
 
 @dataclass(frozen=True)
-class Tally:
+class DriftTally:
     rows: int
     bins: tuple[Floats, ...]  # weighted
     unusual: Integers  # for each predictor: rows below the training range, above it, and blank
@@ -45,12 +45,14 @@ class Tally:
             counts[2] = np.count_nonzero(np.isnan(values))
         return cls(len(x), tuple(bins), unusual)
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.rows + other.rows, tuple(map(np.add, self.bins, other.bins)), self.unusual + other.unusual)
+    def __add__(self, other: "DriftTally") -> "DriftTally":
+        return DriftTally(
+            self.rows + other.rows, tuple(map(np.add, self.bins, other.bins)), self.unusual + other.unusual
+        )
 
 
 def shifts_of(
-    tally: Tally, predictors: Sequence[Predictor], profiles: Sequence[Profile], training_rows: int
+    tally: DriftTally, predictors: Sequence[Predictor], profiles: Sequence[Profile], training_rows: int
 ) -> list[Shift]:
     shifts = []
     for predictor, profile, counts, unusual in zip(predictors, profiles, tally.bins, tally.unusual, strict=True):

@@ -16,7 +16,7 @@ from rarecast.errors import InputError
 from rarecast.model.checks import check_structure
 from rarecast.model.plain import from_plain, to_plain
 from rarecast.model.profile import synthetic_rows
-from rarecast.model.saved import Card, SavedModel
+from rarecast.model.saved import ModelCard, SavedModel
 from rarecast.recipe.recipe import Recipe
 
 __all__ = ["FORMAT", "MODEL_FILE", "model_path", "read_model", "save_model"]
@@ -127,7 +127,7 @@ def _unpack(archive: zipfile.ZipFile, size: int) -> SavedModel:
     saved = SavedModel(
         function=from_plain(document["function"], get),
         recipe=Recipe.model_validate(document["recipe"]),
-        card=Card.model_validate(document["card"]),
+        card=ModelCard.model_validate(document["card"]),
         background=get(document["background"]),
     )
     check_structure(saved)

@@ -17,7 +17,7 @@ _PARTS: dict[str, type] = {
     "Calibrator": pipeline.Calibrator,
     "Chain": preparation.Chain,
     "ChainStep": preparation.ChainStep,
-    "Column": preparation.Column,
+    "Column": preparation.DesignColumn,
     "Curve": forms.Curve,
     "Gaussians": forms.Gaussians,
     "Member": pipeline.Member,

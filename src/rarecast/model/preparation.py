@@ -7,13 +7,13 @@ import numpy as np
 
 from rarecast.model.arrays import Design, Flags, Floats
 
-__all__ = ["Chain", "ChainStep", "Column", "Preparation", "encode"]
+__all__ = ["Chain", "ChainStep", "DesignColumn", "Preparation", "encode"]
 
 _ROWS_AT_A_TIME = 8192  # a block of this many rows stays in the processor's cache
 
 
 @dataclass(frozen=True)
-class Column:
+class DesignColumn:
     """One column of a design. `sources` are places among the pipeline's inputs.
 
     number, code, component: `offset` plus each source times its factor.
@@ -28,7 +28,7 @@ class Column:
     levels: tuple[int, ...] = ()
 
 
-def encode(columns: tuple[Column, ...], filled: Floats, blank: Flags) -> Floats:
+def encode(columns: tuple[DesignColumn, ...], filled: Floats, blank: Flags) -> Floats:
     """Columns by rows, from inputs by rows. An input that is still blank stays blank."""
     encoded = np.empty((len(columns), filled.shape[1]))
     for values, column in zip(encoded, columns, strict=True):
@@ -64,7 +64,7 @@ class Chain:
     a category takes the level whose column is predicted highest.
     """
 
-    columns: tuple[Column, ...]
+    columns: tuple[DesignColumn, ...]
     low: Floats
     high: Floats
     steps: tuple[ChainStep, ...]
@@ -101,7 +101,7 @@ class Chain:
 @dataclass(frozen=True)
 class Preparation:
     fill: Floats  # what a blank in each input becomes; NaN leaves it for the learner
-    columns: tuple[Column, ...]
+    columns: tuple[DesignColumn, ...]
     chain: Chain | None = None
     complete_only: bool = False  # a row with a blank gets no risk
 

@@ -13,13 +13,13 @@ from rarecast.recipe.plan import Stored
 from rarecast.recipe.recipe import Recipe
 from rarecast.stats.estimate import Estimate
 
-__all__ = ["ON_THRESHOLD", "Card", "SavedModel"]
+__all__ = ["ON_THRESHOLD", "ModelCard", "SavedModel"]
 
 ON_THRESHOLD = 1e-12
 """A risk within this share of a threshold is the threshold, so that rounding never decides who is flagged."""
 
 
-class Card(Stored):
+class ModelCard(Stored):
     """Its field names are the stored format."""
 
     model: str  # the id of the study's final candidate
@@ -51,7 +51,7 @@ class Card(Stored):
 class SavedModel:
     function: RiskFunction  # of a matrix whose columns are the recipe's predictors
     recipe: Recipe
-    card: Card
+    card: ModelCard
     background: Floats  # synthetic rows, with which a patient is compared to give reasons
 
     @property

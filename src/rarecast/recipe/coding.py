@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from rarecast.recipe.levels import level_index
 from rarecast.recipe.predictor import Predictor
+from rarecast.tables.cells import as_text, map_distinct, tidy
 from rarecast.tables.column import Column
-from rarecast.tables.words import as_text, map_distinct, tidy
 
 __all__ = ["Coding", "UnseenLevel", "code_column", "stack", "unseen_levels"]
 

@@ -17,22 +17,22 @@ from rarecast.recipe import derive
 from rarecast.recipe.formula import evaluate, holds
 from rarecast.recipe.link import Matched
 from rarecast.recipe.other_table import OtherTable, one_key
-from rarecast.recipe.plan import Plan
+from rarecast.recipe.plan import ColumnPlan
 from rarecast.recipe.rules import apply_rules
 from rarecast.spec.columns import ColumnSpec, DerivedSpec
+from rarecast.tables.cells import as_text, find_name, require_name
 from rarecast.tables.column import Column, read_column
 from rarecast.tables.infer import Typist
 from rarecast.tables.keys import key_text
 from rarecast.tables.raw import RawTable
 from rarecast.tables.unreadable import refuse_unreadable
-from rarecast.tables.words import as_text, find_name, require_name
 
 __all__ = ["Columns"]
 
 
 class Columns:
     def __init__(
-        self, plan: Plan, table: RawTable, others: Mapping[str, OtherTable], *, learning: bool, strict: bool
+        self, plan: ColumnPlan, table: RawTable, others: Mapping[str, OtherTable], *, learning: bool, strict: bool
     ) -> None:
         """With `strict`, an unreadable cell is an error; without, it is kept as its row's problem."""
         self.plan, self.table, self.others = plan, table, others

@@ -10,16 +10,16 @@ import polars as pl
 from rarecast.errors import InputError
 from rarecast.spec.columns import DerivedSpec
 from rarecast.stats.privacy import FEWEST_PATIENTS
+from rarecast.tables.cells import fold_all, number_text
 from rarecast.tables.column import Column
-from rarecast.tables.words import fold_all, number_text
 
-__all__ = ["Band", "age", "band_of", "bins", "code_groups", "from_result", "has_code", "learn_bands", "z_score"]
+__all__ = ["BandNorm", "age", "band_of", "bins", "code_groups", "from_result", "has_code", "learn_bands", "z_score"]
 
 _SECONDS = {"weeks": 604_800, "days": 86_400, "hours": 3_600}
 
 
 @dataclass(frozen=True)
-class Band:
+class BandNorm:
     mean: float
     sd: float
 
@@ -58,17 +58,17 @@ def band_of(within: Column, cuts: list[float]) -> pl.Series:
     return bins(within.values, cuts, []).values if cuts else fold_all(within.as_words())
 
 
-def learn_bands(values: pl.Series, band: pl.Series) -> dict[str, Band]:
+def learn_bands(values: pl.Series, band: pl.Series) -> dict[str, BandNorm]:
     table = pl.DataFrame({"value": values, "band": band}).drop_nulls().sort("band")
     found = {}
     for (name,), rows in table.group_by("band", maintain_order=True):
         numbers = rows["value"].to_numpy()
         if len(numbers) >= FEWEST_PATIENTS and (sd := float(numbers.std(ddof=1))) > 0:
-            found[name] = Band(float(numbers.mean()), sd)
+            found[name] = BandNorm(float(numbers.mean()), sd)
     return found
 
 
-def z_score(values: pl.Series, band: pl.Series, bands: dict[str, Band]) -> Column:
+def z_score(values: pl.Series, band: pl.Series, bands: dict[str, BandNorm]) -> Column:
     def by_band(figure: str) -> pl.Series:
         figures = pl.Series([getattr(each, figure) for each in bands.values()], dtype=pl.Float64)
         return band.replace_strict(pl.Series(list(bands), dtype=pl.String), figures, default=None)

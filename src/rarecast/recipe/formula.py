@@ -12,10 +12,10 @@ from typing import Literal
 import polars as pl
 
 from rarecast.errors import InputError, nearest
+from rarecast.tables.cells import find_name, fold, fold_all
 from rarecast.tables.column import Column
 from rarecast.tables.dates import parse_dates
 from rarecast.tables.vocabulary import NO, SEXES, YES
-from rarecast.tables.words import find_name, fold, fold_all
 
 __all__ = ["columns_in", "evaluate", "holds", "looks_like_formula"]
 

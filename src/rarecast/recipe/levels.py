@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from rarecast.errors import InputError, nearest
-from rarecast.recipe.spellings import merged_keys, place_of
+from rarecast.recipe.synonyms import merged_keys, place_of
+from rarecast.tables.cells import fold, number_text, quoted, tidy
 from rarecast.tables.column import Column
 from rarecast.tables.vocabulary import UNEXPOSED
-from rarecast.tables.words import fold, number_text, quoted, tidy
 
 __all__ = ["Level", "are_numbered", "find_level", "level_index", "levels_of"]
 

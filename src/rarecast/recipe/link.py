@@ -3,7 +3,7 @@
 The window is applied before any value is read, so a row outside it cannot even change how a column is typed.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ import polars as pl
 from rarecast.errors import InputError
 from rarecast.recipe.derive import from_result
 from rarecast.recipe.formula import evaluate
+from rarecast.recipe.join_count import JoinCount
 from rarecast.recipe.other_table import OtherTable
 from rarecast.recipe.plan import Output
 from rarecast.recipe.rules import within_limits
@@ -19,26 +20,13 @@ from rarecast.review import Action, choice
 from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.tables import MeasureSpec, Summary
 from rarecast.stats.privacy import FEWEST_PATIENTS
+from rarecast.tables.cells import find_name, fold, fold_all, is_missing, quoted, tidy
 from rarecast.tables.column import Column
 from rarecast.tables.raw import MAX_COLUMNS, MAX_ROWS
-from rarecast.tables.words import find_name, fold, fold_all, is_missing, quoted, tidy
 
-__all__ = ["JoinCount", "Matched"]
+__all__ = ["Matched"]
 
 _SECONDS = {"minutes": 60, "hours": 3_600, "days": 86_400}
-
-
-@dataclass(frozen=True)
-class JoinCount:
-    table: str
-    source: str
-    rows: int
-    rows_unmatched: int  # whose key is not in the table of patients
-    rows_outside_window: int  # also those without a time
-    rows_unnamed: int  # results without the name of a test
-    values_out_of_range: int
-    patients_matched: int  # rows of the table of patients
-    patients_unmatched: int
 
 
 class Matched:

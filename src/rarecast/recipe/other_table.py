@@ -7,12 +7,12 @@ import polars as pl
 
 from rarecast.recipe.plan import Link
 from rarecast.spec.columns import ColumnSpec
+from rarecast.tables.cells import as_text, require_name
 from rarecast.tables.column import Column, read_column
 from rarecast.tables.infer import Typist
 from rarecast.tables.keys import key_text
 from rarecast.tables.raw import RawTable
 from rarecast.tables.unreadable import refuse_unreadable
-from rarecast.tables.words import as_text, require_name
 
 __all__ = ["OtherTable", "one_key"]
 

@@ -5,13 +5,13 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
-from rarecast.recipe.derive import Band
+from rarecast.recipe.derive import BandNorm
 from rarecast.spec.columns import ColumnSpec, DerivedSpec
 from rarecast.spec.reading import Reading
 from rarecast.spec.tables import Summary, TableSpec
 from rarecast.tables.column import ColumnType
 
-__all__ = ["Link", "Output", "Part", "Plan", "Stored"]
+__all__ = ["ColumnPlan", "Link", "Output", "Part", "Stored"]
 
 
 class Stored(BaseModel):
@@ -41,7 +41,7 @@ class Link(Stored):
     whole_days: bool = False  # its times are dates without a time of day
 
 
-class Plan(Stored):
+class ColumnPlan(Stored):
     reading: Reading = Reading()
     types: dict[str, ColumnType] = {}  # the columns of the table of patients
     typed: list[str] = []  # those of its columns that are used as typed: keys and codes
@@ -49,7 +49,7 @@ class Plan(Stored):
     links: dict[str, Link] = {}
     outputs: dict[str, Output] = {}
     derived: dict[str, DerivedSpec] = {}
-    bands: dict[str, dict[str, Band]] = {}  # for each z-score
+    bands: dict[str, dict[str, BandNorm]] = {}  # for each z-score
     rules: dict[str, ColumnSpec] = {}
     needs: dict[str, list[str]] = {}  # the columns that each is worked out from; "table:" stands for a whole table
 

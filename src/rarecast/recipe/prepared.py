@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from rarecast.recipe.coding import Coding, UnseenLevel, code_column, stack, unseen_levels
 from rarecast.recipe.columns import Columns
+from rarecast.tables.cells import as_text, find_name, map_distinct, quoted, same_unit, tidy
 from rarecast.tables.column import Column
-from rarecast.tables.words import as_text, find_name, map_distinct, quoted, same_unit, tidy
 
 __all__ = ["Prepared", "Remark", "other_units", "prepare"]
 

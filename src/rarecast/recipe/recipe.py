@@ -10,19 +10,19 @@ from rarecast.errors import InputError, nearest
 from rarecast.recipe.coding import Coding
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.other_table import OtherTable
-from rarecast.recipe.plan import Plan, Stored
+from rarecast.recipe.plan import ColumnPlan, Stored
 from rarecast.recipe.predictor import Predictor
 from rarecast.recipe.prepared import Prepared, prepare
 from rarecast.spec.outcomes import Criterion, OutcomeSpec
 from rarecast.spec.reading import Reading
+from rarecast.tables.cells import as_text, find_name, require_name
 from rarecast.tables.raw import RawTable
 from rarecast.tables.read import Data, read_batches, read_table
-from rarecast.tables.words import as_text, find_name, require_name
 
 __all__ = ["COHORT", "OutcomeRule", "Recipe", "for_new_file"]
 
 COHORT = ":cohort"
-"""In `Plan.needs`, the name for all that the criteria and the outcome read."""
+"""In `ColumnPlan.needs`, the name for all that the criteria and the outcome read."""
 
 
 class OutcomeRule(Stored):
@@ -35,7 +35,7 @@ class OutcomeRule(Stored):
 
 
 class Recipe(Stored):
-    plan: Plan = Plan()
+    plan: ColumnPlan = ColumnPlan()
     codings: list[Coding] = []
     id_column: str | None = None
     group: str | None = None

@@ -6,8 +6,8 @@ import polars as pl
 
 from rarecast.errors import InputError
 from rarecast.spec.columns import ColumnSpec, Limits
+from rarecast.tables.cells import as_text, fold, map_distinct
 from rarecast.tables.column import Column, blank_codes
-from rarecast.tables.words import as_text, fold, map_distinct
 
 __all__ = ["apply_rules", "within_limits"]
 

@@ -11,14 +11,14 @@ from rarecast.figures.picture import Picture
 from rarecast.report.numbers import UNDEFINED_MARK, Shown, listed
 
 __all__ = [
+    "Answers",
     "Block",
     "Bullets",
     "Figure",
-    "Findings",
     "Gap",
     "Heading",
+    "Hyperlink",
     "Indented",
-    "Link",
     "Note",
     "Paragraph",
     "Report",
@@ -66,7 +66,7 @@ class Bullets:
 
 
 @dataclass(frozen=True)
-class Findings:
+class Answers:
     """Short answers, each after its question or label."""
 
     items: Sequence[tuple[str, str]]
@@ -80,7 +80,7 @@ class Tiles:
 
 
 @dataclass(frozen=True)
-class Link:
+class Hyperlink:
     text: str
     path: str  # of a file, from the report's own folder
 
@@ -136,7 +136,7 @@ class Section:
     blocks: Sequence["Block"]
 
 
-Block: TypeAlias = Paragraph | Note | Gap | Bullets | Findings | Tiles | Link | Table | Figure | Section
+Block: TypeAlias = Paragraph | Note | Gap | Bullets | Answers | Tiles | Hyperlink | Table | Figure | Section
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rarecast.report.blocks import Block, Figure, Findings, Gap, Note, Paragraph, Report, Section, Table, walk
+from rarecast.report.blocks import Answers, Block, Figure, Gap, Note, Paragraph, Report, Section, Table, walk
 from rarecast.report.numbers import count, counted
 from rarecast.report.sections import judgements
 from rarecast.report.sections.cohort import studied
 from rarecast.report.sections.leaks import leak_notes
 from rarecast.report.sections.performance import in_prose_with_ci
-from rarecast.report.sections.sources import from_authors
-from rarecast.report.sections.summary import SIMULATED
-from rarecast.report.sections.words import (
+from rarecast.report.sections.phrases import (
     final_in_words,
     has_many_classes,
     is_corrected,
@@ -20,6 +18,8 @@ from rarecast.report.sections.words import (
     weighting,
     with_labels,
 )
+from rarecast.report.sections.sources import from_authors
+from rarecast.report.sections.summary import SIMULATED
 from rarecast.results import Results
 
 __all__ = ["manuscript"]
@@ -107,9 +107,9 @@ def _abstract(results: Results) -> list[Block]:
     ]
     objective = _objective(results)
     return [
-        Findings([("Objective", f"T{objective[1:]}")]),
-        Findings([("Setting", " ".join(setting.split()))]) if setting else Gap("The setting, dates and participants."),
-        Findings(
+        Answers([("Objective", f"T{objective[1:]}")]),
+        Answers([("Setting", " ".join(setting.split()))]) if setting else Gap("The setting, dates and participants."),
+        Answers(
             [("Methods", methods), ("Results", " ".join(filter(None, findings))), ("Conclusions", _conclusion(results))]
         ),
     ]

@@ -6,9 +6,9 @@ from textwrap import fill, wrap
 from unicodedata import combining, east_asian_width
 
 from rarecast.report.blocks import (
+    Answers,
     Block,
     Bullets,
-    Findings,
     Indented,
     Note,
     Paragraph,
@@ -43,7 +43,7 @@ def _text(block: Block, report: Report) -> str:
             return f"{text}\n  {block.command}" if block.command else text
         case Bullets():
             return "\n".join(fill(f"- {each}", _WIDTH, subsequent_indent="  ") for each in block.items)
-        case Findings():
+        case Answers():
             items = (f"{label}{':' * (label[-1] != '?')} {text}" for label, text in block.items)
             return "\n".join(fill(each, _WIDTH, subsequent_indent="  ") for each in items)
         case Tiles():

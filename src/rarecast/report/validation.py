@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from rarecast.compare.validation import ValidationResults
-from rarecast.report.blocks import Block, Findings, Note, Paragraph, Report, Section, Table, citing_all
+from rarecast.report.blocks import Answers, Block, Note, Paragraph, Report, Section, Table, citing_all
 from rarecast.report.numbers import count, counted, metric, percent, with_ci
 from rarecast.report.sections.assessed import (
     calibration_figure,
@@ -16,8 +15,9 @@ from rarecast.report.sections.cohort import cohort_section, studied, unit_of
 from rarecast.report.sections.differences import differences_in_words, differences_section
 from rarecast.report.sections.groups import comparator_blocks, subgroup_blocks
 from rarecast.report.sections.judgements import FEW_EVENTS, against_comparator, faults_in, flagging, is_too_wide
+from rarecast.report.sections.phrases import metric_name
 from rarecast.report.sections.updates import advice, calculator_file, model_file, update_blocks
-from rarecast.report.sections.words import metric_name
+from rarecast.results.validation import ValidationResults
 from rarecast.stats.estimate import UNDEFINED
 
 __all__ = ["calculator_file", "findings", "model_file", "validation_report", "warnings_of"]
@@ -79,7 +79,7 @@ def _first_screen(results: ValidationResults) -> Section:
         ),
         *(Note(text, warning=True) for text in warnings_of(results)),
         tiles(results.final.metrics, {name: metric_name(name) for name in _HEADLINE[:4]}),
-        Findings(findings(results)),
+        Answers(findings(results)),
     ]
     if results.final.threshold is None:
         blocks.append(Note(f"Curves, subgroups and differences take the event to be {results.model.event}."))

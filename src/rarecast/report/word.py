@@ -13,12 +13,12 @@ from docx.oxml.ns import qn
 from docx.shared import Cm, Inches, Pt, RGBColor, Twips
 
 from rarecast.report.blocks import (
+    Answers,
     Block,
     Bullets,
     Figure,
-    Findings,
     Gap,
-    Link,
+    Hyperlink,
     Note,
     Paragraph,
     Report,
@@ -91,12 +91,12 @@ class _Writer:
                 self.paragraph(f"[For the authors: {block.prompt}]").runs[
                     0
                 ].font.highlight_color = WD_COLOR_INDEX.YELLOW
-            case Link():
+            case Hyperlink():
                 self.paragraph(f"{block.text}: {block.path}")
             case Bullets():
                 for item in block.items:
                     self.paragraph(item, "List Number" if block.numbered else "List Bullet")
-            case Findings():
+            case Answers():
                 for label, text in block.items:
                     self.paragraph(text, lead=label if label.endswith("?") else f"{label}.")
             case Tiles():

@@ -9,7 +9,7 @@ from typing import Any
 import xlsxwriter
 
 from rarecast.report.blocks import Heading, Indented, Report, printable
-from rarecast.report.columns import Column, columns_of
+from rarecast.report.columns import TableColumn, columns_of
 
 __all__ = ["workbook"]
 
@@ -26,7 +26,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def workbook(report: Report, more: Mapping[str, tuple[str, Sequence[Column]]] | None = None) -> bytes:
+def workbook(report: Report, more: Mapping[str, tuple[str, Sequence[TableColumn]]] | None = None) -> bytes:
     """`more` are sheets that the report has no room for: by name, a caption and the columns."""
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
@@ -38,7 +38,11 @@ def workbook(report: Report, more: Mapping[str, tuple[str, Sequence[Column]]] | 
         captions |= {name: caption for name, (caption, _) in (more or {}).items()}
         contents = book.add_worksheet("Contents")
         _fill(
-            contents, styles, report.title, "", [Column("Sheet", list(captions)), Column("Table", [*captions.values()])]
+            contents,
+            styles,
+            report.title,
+            "",
+            [TableColumn("Sheet", list(captions)), TableColumn("Table", [*captions.values()])],
         )
         for row, name in enumerate(captions, _FIRST_ROW):
             contents.write_url(row, 0, f"internal:'{name}'!A1", string=name)
@@ -51,7 +55,12 @@ def workbook(report: Report, more: Mapping[str, tuple[str, Sequence[Column]]] | 
 
 
 def _fill(
-    sheet: Any, styles: dict[str, Any], caption: str, note: str, columns: Sequence[Column], firsts: Sequence[str] = ()
+    sheet: Any,
+    styles: dict[str, Any],
+    caption: str,
+    note: str,
+    columns: Sequence[TableColumn],
+    firsts: Sequence[str] = (),
 ) -> None:
     """`firsts` are the rows' first cells, whose kind says which are headings and which are indented."""
     _write_text(sheet, 0, 0, caption, styles["bold"])

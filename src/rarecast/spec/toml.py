@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rarecast.errors import InputError
-from rarecast.spec.study import MACHINE_KEYS, Spec, checked
+from rarecast.spec.settings import MACHINE_KEYS, Spec, checked
 from rarecast.spec.threshold import ThresholdSpec
 
 __all__ = ["FORMAT", "check_depth", "is_table", "parse_study", "parse_toml", "study_text"]

@@ -15,7 +15,7 @@ from rarecast.stats.calibration import Calibration, calibration, resampled_inter
 from rarecast.stats.estimate import Estimate, wilson
 from rarecast.stats.logistic import RISK_FLOOR
 from rarecast.stats.ranks import cuts
-from rarecast.stats.sums import Ranking, resampled_sums
+from rarecast.stats.sums import SortedRisks, resampled_sums
 
 __all__ = ["METRICS", "PROPORTIONS", "Judged", "Metric", "averaged", "two_by_two"]
 
@@ -140,8 +140,8 @@ class Judged:
         return calibration(self.event[kept], self.risk[kept], None if self.weights is None else self.weights[kept])
 
     @cached_property
-    def _ranking(self) -> Ranking:
-        return Ranking(self.event, self.risk, self.flagged, self.weights)
+    def _ranking(self) -> SortedRisks:
+        return SortedRisks(self.event, self.risk, self.flagged, self.weights)
 
     def _weight(self) -> NDArray[np.float64]:
         return np.where(np.isnan(self.risk), 0.0, 1.0 if self.weights is None else self.weights)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from rarecast.stats.logistic import logit
 
-__all__ = ["Ranking", "resampled_sums"]
+__all__ = ["SortedRisks", "resampled_sums"]
 
 _LONGEST_RUN = 4096  # rows added in single precision before they are carried over
 _WIDEST_BIN = 0.15  # in log odds
@@ -28,7 +28,7 @@ def resampled_sums(counts: NDArray[np.uint8], terms: Sequence[NDArray]) -> NDArr
     return sums
 
 
-class Ranking:
+class SortedRisks:
     """The rows that have a risk, sorted once, in cells by fine bins of log odds, flag and outcome."""
 
     def __init__(

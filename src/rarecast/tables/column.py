@@ -6,6 +6,7 @@ from typing import Literal
 import polars as pl
 
 from rarecast.review import Action, Question
+from rarecast.tables.cells import as_text, fold, is_missing, map_distinct, number_text
 from rarecast.tables.dates import (
     LOOKS_LIKE_DATE,
     Order,
@@ -18,7 +19,6 @@ from rarecast.tables.dates import (
 from rarecast.tables.numbers import LARGEST, Mark, Size, marks_shown, parse_numbers, settle
 from rarecast.tables.raw import Declared
 from rarecast.tables.vocabulary import MISSING_AMONG_NUMBERS, NO, YES
-from rarecast.tables.words import as_text, fold, is_missing, map_distinct, number_text
 
 __all__ = ["BLANK", "Column", "ColumnType", "blank_codes", "missing_among_numbers", "read_column", "without_odd_values"]
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from rarecast.errors import InputError
+from rarecast.tables.cells import find_name, fold, quoted
 from rarecast.tables.raw import RawTable
-from rarecast.tables.words import find_name, fold, quoted
 
 __all__ = ["refuse_garbled_names"]
 

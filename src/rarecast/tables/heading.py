@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from rarecast.tables.likeness import Row, has_number, is_blank, is_number, likeness, looks_like_patient
-from rarecast.tables.words import MISSING, fold, tidy
+from rarecast.tables.cells import MISSING, fold, tidy
+from rarecast.tables.row_likeness import Row, has_number, is_blank, is_number, likeness, looks_like_patient
 
-__all__ = ["Heading", "Spans", "find_heading"]
+__all__ = ["HeaderRows", "Spans", "find_heading"]
 
 Spans = Mapping[tuple[int, int], int]
 """For the row and column at which a merged cell starts, its last column."""
@@ -21,7 +21,7 @@ _PART_OF_A_TITLE = re.compile(r".*[:：]|.*\d[-/.]\d\d?[-/.]\d.*")
 
 
 @dataclass(frozen=True)
-class Heading:
+class HeaderRows:
     """Rows are counted from 0."""
 
     cells: Row  # each column's name as typed; there are none in a table without a header
@@ -32,15 +32,15 @@ class Heading:
     labels: Row = field(default_factory=list)
 
 
-def find_heading(top: list[Row], header_row: int | None, spans: Spans, *, skip_labels: bool = True) -> Heading:
+def find_heading(top: list[Row], header_row: int | None, spans: Spans, *, skip_labels: bool = True) -> HeaderRows:
     """Find the heading among a file's first rows. `header_row` is the user's, from 1, and lies within `top`."""
     names = header_row - 1 if header_row else None
     if header_row is None:
         names = _row_of_names(top)
     if names is None:
         first = _first_patient(top)
-        return Heading([], first, first, first)
-    heading = Heading(top[names], names, names + 1, names + 1) if header_row else _with_groups(top, names, spans)
+        return HeaderRows([], first, first, first)
+    heading = HeaderRows(top[names], names, names + 1, names + 1) if header_row else _with_groups(top, names, spans)
     return _with_units_and_labels(heading, top) if skip_labels else heading
 
 
@@ -94,7 +94,7 @@ def _first_patient(top: list[Row]) -> int:
     return 0
 
 
-def _with_groups(top: list[Row], found: int, spans: Spans) -> Heading:
+def _with_groups(top: list[Row], found: int, spans: Spans) -> HeaderRows:
     """Join the rows of names, where no one of them names every column by itself."""
     last = found
     while last + 2 < len(top) and last - found + 1 < _MOST_ROWS_OF_NAMES and _names_continue(top, last):
@@ -108,7 +108,7 @@ def _with_groups(top: list[Row], found: int, spans: Spans) -> Heading:
         if first <= found and not (_names_groups(upper, cells) and _unnamed(joined, used) < _unnamed(cells, used)):
             break
         first, cells = first - 1, joined
-    return Heading(cells, first, last + 1, last + 1)
+    return HeaderRows(cells, first, last + 1, last + 1)
 
 
 def _names_continue(top: list[Row], place: int) -> bool:
@@ -164,7 +164,7 @@ def _joined(upper: Row, lower: Row, merged_ends: dict[int, int]) -> Row:
     return cells
 
 
-def _with_units_and_labels(heading: Heading, top: list[Row]) -> Heading:
+def _with_units_and_labels(heading: HeaderRows, top: list[Row]) -> HeaderRows:
     for place in range(heading.end, min(heading.end + _MOST_ROWS_OF_LABELS, len(top) - 1)):
         row, below = top[place], top[place + 1 :]
         units = _units(row, below)

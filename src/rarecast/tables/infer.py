@@ -11,13 +11,13 @@ import polars as pl
 from rarecast.review import ROWS_NAMED, Action, Question, column_choice
 from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.reading import Reading
+from rarecast.tables.cells import fold, number_text
 from rarecast.tables.column import Column, ColumnType, missing_among_numbers, read_column, without_odd_values
 from rarecast.tables.dates import LOOKS_LIKE_DATE, order_shown
 from rarecast.tables.numbers import BRACKETED, EITHER_WAY, LARGEST, Mark, marks_shown, parse_numbers, size_of
 from rarecast.tables.odd_values import missing_codes, plausible_range, second_unit
 from rarecast.tables.raw import Declared, RawTable
 from rarecast.tables.vocabulary import LAB_FLAG, MISSING
-from rarecast.tables.words import fold, number_text
 
 __all__ = ["FEW", "Typist"]
 

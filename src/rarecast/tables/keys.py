@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from rarecast.tables.words import as_text, is_missing
+from rarecast.tables.cells import as_text, is_missing
 
 __all__ = ["key_text"]
 

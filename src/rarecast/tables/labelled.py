@@ -10,10 +10,10 @@ import pyreadstat
 
 from rarecast.errors import InputError
 from rarecast.spec.reading import Reading
+from rarecast.tables.cells import as_text, number_text, tidy
 from rarecast.tables.frames import plain_series, row_numbers
 from rarecast.tables.raw import Declared, RawTable, check_bytes, check_shape
 from rarecast.tables.stored_numbers import Clock, as_dates, clock_of, from_short_sas, from_single
-from rarecast.tables.words import as_text, number_text, tidy
 
 __all__ = ["read_labelled"]
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from rarecast.tables.words import number_text
+from rarecast.tables.cells import number_text
 
 __all__ = ["missing_codes", "plausible_range", "second_unit"]
 

@@ -6,7 +6,7 @@ from typing import Self
 import polars as pl
 
 from rarecast.errors import InputError
-from rarecast.tables.words import tidy
+from rarecast.tables.cells import tidy
 
 __all__ = ["BATCH_ROWS", "Declared", "RawTable", "check_bytes", "check_shape", "distinct_names"]
 

@@ -14,9 +14,9 @@ import polars as pl
 
 from rarecast.errors import InputError, nearest
 from rarecast.spec.reading import Reading
+from rarecast.tables.find_table import GridFacts, tables_in, totals_note
 from rarecast.tables.frames import from_frame
 from rarecast.tables.garbled import refuse_garbled_names
-from rarecast.tables.layout import GridFacts, tables_in, totals_note
 from rarecast.tables.raw import BATCH_ROWS, RawTable, check_shape
 from rarecast.tables.text_file import check_text_size, text_grids
 from rarecast.tables.totals import find_totals

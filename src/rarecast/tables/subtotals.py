@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from rarecast.tables.part import SAMPLE_ROWS, Part
-from rarecast.tables.tally import SUMS_AND_MEANS, UNLIKELY, Agreement, Tally, agreement
+from rarecast.tables.row_block import SAMPLE_ROWS, RowBlock
+from rarecast.tables.running_figures import SUMS_AND_MEANS, UNLIKELY, Agreement, RunningFigures, agreement
 
 __all__ = ["find_subtotals"]
 
@@ -19,11 +19,11 @@ _GROUPS_TRIED = 20
 
 def find_subtotals(rows: pl.DataFrame, names: list[str]) -> list[int]:
     """Their numbers in the file. One is found by its values; the others have its gaps or label, and add up too."""
-    head = Part(rows.head(SAMPLE_ROWS), names)
+    head = RowBlock(rows.head(SAMPLE_ROWS), names)
     if (found := _first_subtotal(head)) is None:
         return []
-    whole, patients = Part(rows, names), head.tallies(0, head.height)
-    group: dict[str, Tally] = {}
+    whole, patients = RowBlock(rows, names), head.tallies(0, head.height)
+    group: dict[str, RunningFigures] = {}
     lines, start = [], 0
     for place in np.flatnonzero(_alike(whole, *found)).tolist():
         if place > start:  # otherwise it is a second row of figures for the same group
@@ -34,7 +34,7 @@ def find_subtotals(rows: pl.DataFrame, names: list[str]) -> list[int]:
     return lines
 
 
-def _first_subtotal(head: Part) -> tuple[int, int] | None:
+def _first_subtotal(head: RowBlock) -> tuple[int, int] | None:
     """The first row of a group, and the row that sums it up. Patients must follow it."""
     patients = None
     for start in range(_LATEST_START):  # the first groups may be of one patient, which shows nothing
@@ -56,13 +56,13 @@ def _first_subtotal(head: Part) -> tuple[int, int] | None:
     return None
 
 
-def _evidence(head: Part, start: int, place: int, patients: dict[str, Tally]) -> Agreement:
+def _evidence(head: RowBlock, start: int, place: int, patients: dict[str, RunningFigures]) -> Agreement:
     """A column that is constant in the group shows nothing: each of a patient's visits has the mean age."""
     varying = {name: each for name, each in head.tallies(start, place).items() if each.high > each.low}
     return agreement(head.row(place), varying, patients, kinds=[SUMS_AND_MEANS])
 
 
-def _running_matches(head: Part, start: int) -> list[int]:
+def _running_matches(head: RowBlock, start: int) -> list[int]:
     """The rows whose numbers are mostly near the sums or the means of those from `start` to just above them."""
     if head.height < start + 4:
         return []
@@ -80,7 +80,7 @@ def _running_matches(head: Part, start: int) -> list[int]:
     return (np.flatnonzero((matches > 0) & (matches >= 2 * misses)) + start + 1).tolist()
 
 
-def _alike(part: Part, start: int, place: int) -> np.ndarray:
+def _alike(part: RowBlock, start: int, place: int) -> np.ndarray:
     """The rows that are empty where this one is and its group's patients are not, or have words among numbers."""
     if gaps := part.gaps(place, start, place):
         # A short group may have a value by chance in a column that is mostly empty, so the fullest column is used.

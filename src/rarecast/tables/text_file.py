@@ -19,7 +19,7 @@ import polars as pl
 
 from rarecast.errors import InputError
 from rarecast.spec.reading import Reading
-from rarecast.tables.layout import TOP_ROWS, GridFacts
+from rarecast.tables.find_table import TOP_ROWS, GridFacts
 from rarecast.tables.raw import check_bytes, check_shape
 
 __all__ = ["check_text_size", "encoding_of", "text_grids"]

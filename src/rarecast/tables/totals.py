@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from rarecast.tables.likeness import is_blank, is_number
-from rarecast.tables.part import SAMPLE_ROWS, Part
+from rarecast.tables.row_block import SAMPLE_ROWS, RowBlock
+from rarecast.tables.row_likeness import is_blank, is_number
+from rarecast.tables.running_figures import UNLIKELY, Agreement, RunningFigures, agreement, numbers_in
 from rarecast.tables.subtotals import find_subtotals
-from rarecast.tables.tally import UNLIKELY, Agreement, Tally, agreement, numbers_in
 
 __all__ = ["FOOT_ROWS", "Skipped", "find_totals", "tallied"]
 
@@ -39,13 +39,13 @@ class Skipped:
     footnotes: list[int]
 
 
-def tallied(earlier: Mapping[str, Tally], rows: pl.DataFrame, names: list[str]) -> dict[str, Tally]:
+def tallied(earlier: Mapping[str, RunningFigures], rows: pl.DataFrame, names: list[str]) -> dict[str, RunningFigures]:
     """Add a batch to the running figures of a table that is too long to hold."""
-    later = {name: Tally.of(numbers_in(rows[name]), rows[name].count()) for name in names}
+    later = {name: RunningFigures.of(numbers_in(rows[name]), rows[name].count()) for name in names}
     return {name: earlier[name].followed_by(each) if name in earlier else each for name, each in later.items()}
 
 
-def find_totals(rows: pl.DataFrame, earlier: Mapping[str, Tally] | None, *, is_scoring: bool) -> Skipped:
+def find_totals(rows: pl.DataFrame, earlier: Mapping[str, RunningFigures] | None, *, is_scoring: bool) -> Skipped:
     """`rows` end the table, and none is empty. `earlier` has the figures of any batches before them.
 
     In a table to be scored, a row must also hold something that its patients do not, since one may be average.
@@ -63,10 +63,12 @@ def find_totals(rows: pl.DataFrame, earlier: Mapping[str, Tally] | None, *, is_s
     return Skipped(sorted([*subtotals, *foot.totals]), foot.footnotes)
 
 
-def _foot(rows: pl.DataFrame, names: list[str], earlier: Mapping[str, Tally] | None, *, is_scoring: bool) -> Skipped:
+def _foot(
+    rows: pl.DataFrame, names: list[str], earlier: Mapping[str, RunningFigures] | None, *, is_scoring: bool
+) -> Skipped:
     """The longest run of last rows in which none is a patient."""
-    tail = Part(rows.tail(SAMPLE_ROWS), names)
-    whole = tail if rows.height == tail.height else Part(rows, names)
+    tail = RowBlock(rows.tail(SAMPLE_ROWS), names)
+    whole = tail if rows.height == tail.height else RowBlock(rows, names)
     last = tail.height - 1
     for first in _odd_rows(tail):
         if whole is not tail and first < last and not _stands_out(tail, last, first):
@@ -78,7 +80,7 @@ def _foot(rows: pl.DataFrame, names: list[str], earlier: Mapping[str, Tally] | N
 
 
 def _foot_from(
-    first: int, tail: Part, rows: pl.DataFrame, tallies: dict[str, Tally], *, is_scoring: bool
+    first: int, tail: RowBlock, rows: pl.DataFrame, tallies: dict[str, RunningFigures], *, is_scoring: bool
 ) -> Skipped | None:
     """The rows from `first` on, if none is a patient. Medians of codes prove little, but may stand beside sums."""
     found, least_chance = Skipped([], []), 1.0
@@ -100,11 +102,11 @@ def _foot_from(
     return found if least_chance < limit or not found.totals else None
 
 
-def _stands_out(tail: Part, place: int, end: int) -> bool:
+def _stands_out(tail: RowBlock, place: int, end: int) -> bool:
     return bool(tail.gaps(place, 0, end) or tail.label(place, end)) or _has_impossible_number(tail, place, end)
 
 
-def _has_own_label(tail: Part, place: int, end: int) -> bool:
+def _has_own_label(tail: RowBlock, place: int, end: int) -> bool:
     """Whether the row starts with words that no patient has, such as "IQR" or "95% CI"."""
     if tail.label(place, end):
         return True
@@ -115,7 +117,9 @@ def _has_own_label(tail: Part, place: int, end: int) -> bool:
     return above.n_unique() <= end / 4 and not (above == cell).any()  # among names, a new word is a new patient
 
 
-def _tallies_above(whole: Part, end: int, earlier: Mapping[str, Tally] | None) -> dict[str, Tally]:
+def _tallies_above(
+    whole: RowBlock, end: int, earlier: Mapping[str, RunningFigures] | None
+) -> dict[str, RunningFigures]:
     if earlier is None:
         return whole.tallies(0, end)
     return {
@@ -125,7 +129,7 @@ def _tallies_above(whole: Part, end: int, earlier: Mapping[str, Tally] | None) -
     }
 
 
-def _odd_rows(tail: Part) -> Iterator[int]:
+def _odd_rows(tail: RowBlock) -> Iterator[int]:
     """The last rows that have something which no row above has. This spares a long table the adding up."""
     places = np.arange(max(1, tail.height - FOOT_ROWS), tail.height)
     is_odd = np.zeros(len(places), bool)
@@ -141,7 +145,7 @@ def _odd_rows(tail: Part) -> Iterator[int]:
             yield place
 
 
-def _starts_anew(tail: Part, place: int) -> bool:
+def _starts_anew(tail: RowBlock, place: int) -> bool:
     """Whether the row follows an empty one, or its first cell is words that could be a label."""
     name, cell = tail.first_cell(place)
     if tail.lines[place] > tail.lines[place - 1] + 1 or _SUM_WORD.fullmatch(cell):
@@ -149,7 +153,7 @@ def _starts_anew(tail: Part, place: int) -> bool:
     return bool(cell) and (tail.columns[name].has_digit[place] != tail.columns[name].has_digit[:place]).all()
 
 
-def _is_footnote(tail: Part, place: int, end: int, rows: pl.DataFrame) -> bool:
+def _is_footnote(tail: RowBlock, place: int, end: int, rows: pl.DataFrame) -> bool:
     """A sentence alone in its row; or under an empty row, a label and a figure or two, such as "Deaths", 37."""
     cells = rows.row(rows.height - tail.height + place)[1:]
     filled = sum(cell is not None and bool(str(cell).strip()) for cell in cells)
@@ -165,7 +169,7 @@ def _is_footnote(tail: Part, place: int, end: int, rows: pl.DataFrame) -> bool:
     return is_sentence or (is_set_apart and words.count(" ") >= 4) or words.startswith("```")
 
 
-def _chance_of_a_patient(tail: Part, place: int, end: int, figures: Agreement, *, is_scoring: bool) -> float:
+def _chance_of_a_patient(tail: RowBlock, place: int, end: int, figures: Agreement, *, is_scoring: bool) -> float:
     """Roughly how likely a patient is to look as much like a row of figures as this row does."""
     row, label = tail.row(place), tail.label(place, end)
     if not row:
@@ -185,7 +189,7 @@ def _chance_of_a_patient(tail: Part, place: int, end: int, figures: Agreement, *
     return chance
 
 
-def _is_called_a_sum(tail: Part, place: int, end: int) -> bool:
+def _is_called_a_sum(tail: RowBlock, place: int, end: int) -> bool:
     """Whether the row is labelled as a total, and is one: "Total" may also be a kind of operation."""
     (name, words), *others = tail.row(place).items()
     if not _SUM_WORD.fullmatch(words) or (tail.columns[name].text[:end] == words).any():
@@ -195,13 +199,13 @@ def _is_called_a_sum(tail: Part, place: int, end: int) -> bool:
     return bool(tail.label(place, end)) or (end > 2 and _exceeds_every_patient(tail, place, end))
 
 
-def _exceeds_every_patient(tail: Part, place: int, end: int) -> bool:
+def _exceeds_every_patient(tail: RowBlock, place: int, end: int) -> bool:
     return any(
         column.numbers[place] > 2 * np.fmax.reduce(column.numbers[:end], initial=1) for column in tail.columns.values()
     )
 
 
-def _has_impossible_number(tail: Part, place: int, end: int) -> bool:
+def _has_impossible_number(tail: RowBlock, place: int, end: int) -> bool:
     """A number far above every patient's, or a fraction among whole numbers."""
     fractions = (column.numbers % 1 > 0 for column in tail.columns.values())
     return _exceeds_every_patient(tail, place, end) or any(each[place] and not each[:end].any() for each in fractions)

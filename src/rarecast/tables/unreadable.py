@@ -3,9 +3,9 @@
 import polars as pl
 
 from rarecast.review import Choice, Question, QuestionsError, choice, column_choice
+from rarecast.tables.cells import as_text
 from rarecast.tables.column import EITHER_WAY_DATE, EITHER_WAY_NUMBER, NOT_A_DATE, OTHER_ORDER, Column, ColumnType
 from rarecast.tables.raw import RawTable
-from rarecast.tables.words import as_text
 
 __all__ = ["refuse_unreadable"]
 

@@ -13,12 +13,12 @@ import polars as pl
 
 from rarecast.errors import InputError, nearest
 from rarecast.spec.reading import Reading
+from rarecast.tables.cells import as_text, find_name, fold
+from rarecast.tables.find_table import TOP_ROWS, GridFacts, tables_in, top_rows
 from rarecast.tables.heading import find_heading
-from rarecast.tables.layout import TOP_ROWS, GridFacts, tables_in, top_rows
 from rarecast.tables.merged import Merged
 from rarecast.tables.raw import RawTable, check_bytes, check_shape
 from rarecast.tables.sheet_marks import column_number, sheet_marks
-from rarecast.tables.words import as_text, find_name, fold
 
 __all__ = ["read_workbook"]
 

@@ -14,7 +14,7 @@ from rarecast.methods.learners.ridge import fit_ridge
 from rarecast.methods.strongest import forward, thinned
 from rarecast.methods.training import Learned, TrainingSet
 from rarecast.model.arrays import Design, Floats, Integers
-from rarecast.model.preparation import Column
+from rarecast.model.preparation import DesignColumn
 from rarecast.model.trees import Trees
 from rarecast.stats.logistic import LogisticFit, fit_logistic
 
@@ -68,7 +68,7 @@ def points_score(training: TrainingSet, settings: dict[str, Any], seed: int) -> 
     return Learned(stumps, {POINT: float(point)})
 
 
-def cut_point(column: Column, threshold: np.float32) -> float:
+def cut_point(column: DesignColumn, threshold: np.float32) -> float:
     """The round number, in the predictor's own units, from which a stump gives its points."""
     rough = (float(threshold) - column.offset) / column.factors[0]
     coarsest = -math.ceil(math.log10(abs(rough) + 1 / column.factors[0])) - 1
@@ -76,7 +76,7 @@ def cut_point(column: Column, threshold: np.float32) -> float:
     return next((guess for guess in guesses if _threshold(column, guess) == threshold), rough)
 
 
-def _threshold(column: Column, cut: float) -> np.float32:
+def _threshold(column: DesignColumn, cut: float) -> np.float32:
     """Just under the design's value for `cut`, so that the cut itself is in the higher band."""
     return np.nextafter(np.float32(column.offset + column.factors[0] * cut), np.float32(-np.inf))
 

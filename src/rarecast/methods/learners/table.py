@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from rarecast.catalogue.models import MODELS
-from rarecast.methods.plan import Plan
+from rarecast.methods.fit_plan import FitPlan
 from rarecast.methods.training import Learned, TrainingSet
 from rarecast.model.forms import OneAgainstRest
 
@@ -58,7 +58,7 @@ def stops_early(settings: dict[str, Any], real_cases: int) -> bool:
     return bool(settings.get("early_stopping")) and real_cases >= _CASES_TO_STOP_NETWORKS
 
 
-def learn(plan: Plan, training: TrainingSet, seed: int) -> Learned:
+def learn(plan: FitPlan, training: TrainingSet, seed: int) -> Learned:
     if plan.estimator is not None:
         from rarecast.methods.learners.foreign import fit_foreign
 

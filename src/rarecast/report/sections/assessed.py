@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from rarecast.compare.assessment import Assessment, ThresholdRow
 from rarecast.figures import curves
 from rarecast.figures.picture import Picture
 from rarecast.report.blocks import Figure, Heading, Table, Tiles
 from rarecast.report.numbers import UNDEFINED_MARK, decimal, metric, percent
+from rarecast.results.evidence import Assessment, ThresholdRow
 from rarecast.stats.calibration_curve import CalibrationCurve
 from rarecast.stats.estimate import Estimate
 

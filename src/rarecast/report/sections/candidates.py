@@ -5,8 +5,6 @@ from collections.abc import Iterator
 
 from rarecast.catalogue.models import MODELS
 from rarecast.catalogue.preparing import IMPUTERS, REBALANCERS
-from rarecast.compare.findings import CandidateResult
-from rarecast.compare.selections import Selection
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import Cell, heat_map, share_bars
 from rarecast.figures.style import SERIES
@@ -14,7 +12,7 @@ from rarecast.figures.trends import score_by_size
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
 from rarecast.report.numbers import count, count_or_hidden, counted, listed, metric, percent
 from rarecast.report.sections.cohort import labels_of
-from rarecast.report.sections.words import (
+from rarecast.report.sections.phrases import (
     Names,
     final_in_words,
     has_many_classes,
@@ -29,6 +27,7 @@ from rarecast.report.sections.words import (
     without_a_control,
 )
 from rarecast.results import Results
+from rarecast.results.candidates import CandidateResult, Selection
 from rarecast.stats.metrics import METRICS
 
 __all__ = ["candidates_section", "selection_sections"]

@@ -7,7 +7,7 @@ from rarecast.report.blocks import Paragraph, Section, Table, walk
 from rarecast.report.numbers import count, counted, percent
 from rarecast.report.sections import judgements
 from rarecast.report.sections.methods_data import CODINGS
-from rarecast.report.sections.words import (
+from rarecast.report.sections.phrases import (
     balances_itself,
     basis,
     has_many_classes,

@@ -4,14 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from rarecast.cohort.description import Description
-from rarecast.cohort.summary import CohortSummary
 from rarecast.figures.flow import flow_diagram
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import Forest, forest_plot
 from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table
 from rarecast.report.numbers import HIDDEN, count, count_or_hidden, counted, decimal, estimate, listed, percent
 from rarecast.report.sections.table_one import associations, table_one
+from rarecast.results.cohort import CohortSummary
+from rarecast.results.description import Description
 
 __all__ = ["cohort_section", "labels_of", "studied", "unit_of"]
 

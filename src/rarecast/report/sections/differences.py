@@ -1,6 +1,5 @@
 """How the cohort of an external validation differs from the one that the model was made from."""
 
-from rarecast.compare.validation import PredictorChange, ValidationResults
 from rarecast.figures.explanation import with_unit
 from rarecast.model.drift import LEAST_DRIFT
 from rarecast.model.profile import Profile
@@ -8,6 +7,7 @@ from rarecast.recipe.predictor import Predictor
 from rarecast.report.blocks import Heading, Paragraph, Section, Table
 from rarecast.report.numbers import count, decimal, listed, percent
 from rarecast.report.sections.cohort import labels_of
+from rarecast.results.validation import PredictorChange, ValidationResults
 
 __all__ = ["differences_in_words", "differences_section"]
 

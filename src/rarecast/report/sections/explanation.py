@@ -3,19 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from rarecast.catalogue.models import MODELS
-from rarecast.explain.contributions import SCALES
-from rarecast.explain.explanations import Explanations, Shap
-from rarecast.explain.importance import Permutation, Rankings
-from rarecast.explain.summaries import TOP, Dependence, Importance
 from rarecast.figures.explanation import bars, beeswarm, dependence
 from rarecast.figures.picture import Picture
 from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table
 from rarecast.report.numbers import count, counted, decimal, listed, percent, significant
 from rarecast.report.sections import judgements
+from rarecast.report.sections.phrases import Names, has_many_classes, in_prose, label_of, leaned_on, one_test_set
 from rarecast.report.sections.regression import regression_sections
 from rarecast.report.sections.small import small_sections
-from rarecast.report.sections.words import Names, has_many_classes, in_prose, label_of, leaned_on, one_test_set
 from rarecast.results import Results
+from rarecast.results.explanations import SCALES, TOP, Dependence, Explanations, Importance, Permutation, Rankings, Shap
 
 __all__ = ["explanation_sections"]
 

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from rarecast.compare.comparator import Comparator
-from rarecast.compare.subgroups import GroupPerformance, Subgroups
-from rarecast.compare.transport import Transport
 from rarecast.figures import curves
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import Forest, forest_plot
 from rarecast.report.blocks import Block, Figure, Heading, Indented, Paragraph, Section, Table
 from rarecast.report.numbers import HIDDEN, count, counted, decimal, listed, metric, p_value, percent
 from rarecast.report.sections import judgements
+from rarecast.report.sections.phrases import has_many_classes, metric_name, own_figures
 from rarecast.report.sections.table_one import table_one
-from rarecast.report.sections.words import has_many_classes, metric_name, own_figures
 from rarecast.results import Results
+from rarecast.results.evidence import Comparator, GroupPerformance, Subgroups
+from rarecast.results.refits import Transport
 from rarecast.stats.estimate import UNDEFINED, Estimate
 
 __all__ = ["comparator_blocks", "group_sections", "subgroup_blocks"]

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from rarecast.cohort.summary import FEWEST_EVENTS
-from rarecast.compare.comparator import Comparator
-from rarecast.compare.transport import Transport
 from rarecast.report.numbers import count, counted, decimal, estimate, exact_percent, listed, metric, percent, with_ci
 from rarecast.report.sections.cohort import unit_of
 from rarecast.report.sections.leaks import leak_caution
-from rarecast.report.sections.words import Names, balances_itself, has_many_classes, rarest, threshold_rule, winner_of
+from rarecast.report.sections.phrases import Names, balances_itself, has_many_classes, rarest, threshold_rule, winner_of
 from rarecast.results import Results
+from rarecast.results.cohort import FEWEST_EVENTS
+from rarecast.results.evidence import Comparator
+from rarecast.results.refits import Transport
 from rarecast.stats.estimate import Estimate
 
 __all__ = [

@@ -2,10 +2,10 @@
 
 import shlex
 
-from rarecast.compare.leak_signs import LeakSign
 from rarecast.report.blocks import Note
 from rarecast.report.numbers import listed, metric
 from rarecast.results import Results
+from rarecast.results.refits import LeakSign
 
 __all__ = ["leak_caution", "leak_notes"]
 

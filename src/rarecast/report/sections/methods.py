@@ -7,8 +7,7 @@ from rarecast.catalogue.preparing import REBALANCERS, RECALIBRATIONS, SELECTORS
 from rarecast.report.blocks import Bullets, Paragraph, Section
 from rarecast.report.numbers import count, listed
 from rarecast.report.sections.methods_data import data_methods, described, prose
-from rarecast.report.sections.sources import References
-from rarecast.report.sections.words import (
+from rarecast.report.sections.phrases import (
     Names,
     has_many_classes,
     in_prose,
@@ -22,6 +21,7 @@ from rarecast.report.sections.words import (
     validation,
     without_a_control,
 )
+from rarecast.report.sections.sources import References
 from rarecast.results import Results
 
 __all__ = ["methods_sections"]

@@ -8,9 +8,9 @@ from rarecast.catalogue.preparing import IMPUTERS
 from rarecast.report.blocks import Paragraph, Section
 from rarecast.report.numbers import counted, exact_percent, listed
 from rarecast.report.sections.cohort import labels_of
+from rarecast.report.sections.phrases import has_many_classes, in_prose
 from rarecast.report.sections.sources import References, from_authors
 from rarecast.report.sections.summary import SIMULATED
-from rarecast.report.sections.words import has_many_classes, in_prose
 from rarecast.results import Results
 from rarecast.spec.data import DataSpec
 

@@ -1,12 +1,11 @@
 """Missing values: how many, in which patterns, and whether they go with the outcome."""
 
-from rarecast.cohort.description import Description
-from rarecast.cohort.description_missing import LittleTest, Missing
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import share_bars
 from rarecast.report.blocks import Block, Figure, Paragraph, Section, Table
 from rarecast.report.numbers import count, counted, decimal, listed, odds_ratio, p_is, p_value, percent
 from rarecast.report.sections.table_one import count_and_share
+from rarecast.results.description import Description, LittleTest, Missing
 
 __all__ = ["missing_section"]
 

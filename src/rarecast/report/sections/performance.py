@@ -5,7 +5,6 @@ from typing import Any
 
 from rarecast.catalogue.models import MODELS
 from rarecast.catalogue.preparing import RECALIBRATIONS
-from rarecast.compare.assessment import Assessment
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import Cell, heat_map
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
@@ -13,7 +12,7 @@ from rarecast.report.numbers import count, count_or_hidden, decimal, listed, met
 from rarecast.report.sections import judgements
 from rarecast.report.sections.assessed import calibration_figure, decision_figures, ranking_figures, thresholds_table
 from rarecast.report.sections.cohort import labels_of, unit_of
-from rarecast.report.sections.words import (
+from rarecast.report.sections.phrases import (
     basis,
     has_many_classes,
     in_prose,
@@ -27,6 +26,7 @@ from rarecast.report.sections.words import (
     winner_of,
 )
 from rarecast.results import Results
+from rarecast.results.evidence import Assessment
 
 __all__ = ["calibration_section", "final_section", "in_prose_with_ci", "threshold_section"]
 

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-from rarecast.explain.equation import Equation, EquationTerm, Spline, SplineShape
-from rarecast.explain.explanations import Explanations
-from rarecast.explain.odds import OddsRatio, OddsRatios
 from rarecast.figures.explanation import odds_plot, spline_plots, with_unit
 from rarecast.figures.picture import Picture
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
 from rarecast.report.numbers import Shown, count, counted, odds_ratio, significant
-from rarecast.report.sections.words import has_many_classes
+from rarecast.report.sections.phrases import has_many_classes
 from rarecast.results import Results
+from rarecast.results.explanations import Explanations
+from rarecast.results.regression import Equation, EquationTerm, OddsRatio, OddsRatios, Spline, SplineShape
 from rarecast.stats.estimate import Estimate
 
 __all__ = ["regression_sections"]

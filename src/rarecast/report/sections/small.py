@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from rarecast.catalogue.models import MODELS
-from rarecast.explain.card import Band, Card
-from rarecast.explain.small import SmallModel, SmallModels
 from rarecast.figures.explanation import by_size, points_to_risk, with_unit
 from rarecast.figures.picture import Picture
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
 from rarecast.report.numbers import HIDDEN, count, counted, metric, percent, with_ci
-from rarecast.report.sections.words import Names, in_prose, label_of, validation
+from rarecast.report.sections.phrases import Names, in_prose, label_of, validation
 from rarecast.results import Results
+from rarecast.results.small_models import PointsBand, PointsCard, SmallModel, SmallModels
 
 __all__ = ["small_sections"]
 
@@ -111,7 +110,7 @@ def _points(results: Results, found: SmallModels, points: SmallModel) -> Iterato
     yield Figure("points_to_risk", caption, Picture(points_to_risk, card.totals))
 
 
-def _card(card: Card) -> Table:
+def _card(card: PointsCard) -> Table:
     most = max(len(item.bands) for item in card.items)
     rows = []
     for item in card.items:
@@ -122,7 +121,7 @@ def _card(card: Card) -> Table:
     return Table("points_card", "The card. Find each predictor's band, and add the points.", header, rows, [note])
 
 
-def _band(band: Band) -> str:
+def _band(band: PointsBand) -> str:
     if band.levels:
         return ", ".join(band.levels)
     low, high = (None if each is None else f"{each:,.10g}".replace("-", "−") for each in (band.low, band.high))
@@ -131,7 +130,7 @@ def _band(band: Band) -> str:
     return f"≥{low}" if high is None else f"{low} to <{high}"
 
 
-def _totals(card: Card) -> Table:
+def _totals(card: PointsCard) -> Table:
     rows = []
     for each in card.totals:
         shares = _shares_from(card, each.points)
@@ -151,7 +150,7 @@ def _totals(card: Card) -> Table:
     return Table("points_risks", "From points to risk.", header, rows, [note])
 
 
-def _shares_from(card: Card, points: int) -> list[float]:
+def _shares_from(card: PointsCard, points: int) -> list[float]:
     """The shares of the patients and of the events that have this total or more. There are none where hidden."""
     above = card.totals[points:]
     if above[0].share is None:
@@ -159,5 +158,5 @@ def _shares_from(card: Card, points: int) -> list[float]:
     return [sum(each.share or 0 for each in above), sum(each.events_share or 0 for each in above)]
 
 
-def _first_flagged(card: Card) -> int | None:
+def _first_flagged(card: PointsCard) -> int | None:
     return next((each.points for each in card.totals if each.flagged), None)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from rarecast.report.blocks import Block, Findings, Note, Paragraph, Section
+from rarecast.report.blocks import Answers, Block, Note, Paragraph, Section
 from rarecast.report.numbers import count, counted, listed, metric, percent
 from rarecast.report.sections import judgements
 from rarecast.report.sections.assessed import tiles
 from rarecast.report.sections.cohort import studied
 from rarecast.report.sections.leaks import leak_notes
-from rarecast.report.sections.words import (
+from rarecast.report.sections.phrases import (
     basis,
     final_in_words,
     has_many_classes,
@@ -43,7 +43,7 @@ def first_screen(results: Results, *, brief: bool = False) -> Section:
         *[Note(SIMULATED)] * results.simulated,
         *(Note(text, warning=True) for text in judgements.cautions(results, with_leak=False)),
         tiles(results.final.metrics, _MEAN_TILES if has_many_classes(results) else _TILES),
-        Findings(list(_findings(results))[brief:]),
+        Answers(list(_findings(results))[brief:]),
         Paragraph(_basis(results)),
     ]
     return Section("summary", "", blocks)

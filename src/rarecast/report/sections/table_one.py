@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-from rarecast.cohort.description_table import Count, Summary, Variable
 from rarecast.report.blocks import Indented, Table
 from rarecast.report.numbers import (
     HIDDEN,
@@ -19,6 +18,7 @@ from rarecast.report.numbers import (
     percent,
     significant,
 )
+from rarecast.results.description import Count, Summary, Variable
 
 __all__ = ["associations", "count_and_share", "table_one"]
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from rarecast.compare.validation import PAIRED, UpdateResult, ValidationResults
-from rarecast.report.blocks import Block, Findings, Link, Note, Paragraph, Table
+from rarecast.report.blocks import Answers, Block, Hyperlink, Note, Paragraph, Table
 from rarecast.report.numbers import metric, percent, with_ci
 from rarecast.report.sections.assessed import calibration_figure
-from rarecast.report.sections.words import metric_name
+from rarecast.report.sections.phrases import metric_name
+from rarecast.results.validation import PAIRED, UpdateResult, ValidationResults
 
 __all__ = ["advice", "calculator_file", "model_file", "update_blocks"]
 
@@ -59,7 +59,7 @@ def update_blocks(results: ValidationResults) -> Iterator[Block]:
         "model in hand, is below zero."
     )
     yield Paragraph(text, see=["updates", "update_gaps"])
-    yield Findings([("Should it be updated?", advice(results))])
+    yield Answers([("Should it be updated?", advice(results))])
     yield _update_table(results, made)
     gaps = [{gap.metric: gap.difference for gap in each.against_unchanged} for each in made]
     rows = [[metric_name(name), *(metric(name, each[name]) for each in gaps)] for name in PAIRED]
@@ -74,7 +74,7 @@ def update_blocks(results: ValidationResults) -> Iterator[Block]:
     yield calibration_figure("update_calibration", "Calibration of each update, from out-of-fold risks", panels)
     yield Note("An updated model has been fitted to this cohort, so it is no longer externally validated.")
     for each in made:
-        yield Link(f"The calculator of {model_file(each.name)}, with {each.label}", calculator_file(each.name))
+        yield Hyperlink(f"The calculator of {model_file(each.name)}, with {each.label}", calculator_file(each.name))
 
 
 def _title(update: UpdateResult) -> str:

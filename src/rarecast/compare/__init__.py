@@ -1,1 +1,0 @@
-"""Splits, the grid of fits, the winner and its honest estimate."""

@@ -1,0 +1,95 @@
+"""Finished fits on disk, so that a study resumes where it stopped and an added candidate is the only one fitted."""
+
+import json
+from dataclasses import asdict, replace
+from functools import cache
+from hashlib import blake2b
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarecast.engine.task import Task, TaskResult
+from rarecast.errors import InputError
+from rarecast.methods.fit import Fit
+from rarecast.methods.search import Found
+from rarecast.model.forms import holds_rows
+from rarecast.model.plain import from_plain, to_plain
+
+__all__ = ["Checkpoints"]
+
+
+class Checkpoints:
+    """A fit's file is named for all that decides it: the data, the rows, the plan, and the code that fits."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._used: set[Path] = set()
+
+    def load(self, data_key: str, task: Task) -> TaskResult | None:
+        try:
+            with np.load(self._path(data_key, task), allow_pickle=False) as stored:
+                record = json.loads(stored["record"].tobytes())
+                pipelines = from_plain(record.pop("pipelines"), stored.__getitem__)
+                risks = stored["risk"], stored["probed"]
+        except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+            return None  # absent or damaged: it is fitted again
+        found = record.pop("found")
+        if found is not None:
+            found = Found(**{key: _tuples(value) for key, value in found.items()})
+        fit = Fit(pipelines, found=found, **{key: _tuples(value) for key, value in record.items()})
+        return TaskResult("ok", None, fit, *risks)
+
+    def save(self, data_key: str, task: Task, done: TaskResult) -> None:
+        """The user's own objects cannot be fingerprinted, and patients' rows are never written."""
+        own_objects = task.plan.estimator is not None or task.plan.rebalancing.sampler is not None
+        if done.fit is None or done.risk is None or done.probed is None or own_objects:
+            return
+        if any(holds_rows(pipeline.form) for pipeline in done.fit.pipelines):
+            return
+        arrays: dict[str, NDArray] = {"risk": done.risk, "probed": done.probed}
+
+        def put(array: NDArray) -> str:
+            arrays[name := str(len(arrays))] = array
+            return name
+
+        record = asdict(replace(done.fit, pipelines=())) | {"pipelines": to_plain(done.fit.pipelines, put)}
+        arrays["record"] = np.frombuffer(json.dumps(record).encode(), np.uint8)
+        path = self._path(data_key, task)
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with path.with_suffix(".part").open("wb") as file:
+                np.savez(file, allow_pickle=False, **arrays)
+            path.with_suffix(".part").replace(path)
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {self._folder}: {error.strerror}. Earlier results are unchanged."
+            ) from error
+
+    def forget_unused(self) -> None:
+        for path in self._folder.glob("fit-*"):
+            if path not in self._used:
+                path.unlink(missing_ok=True)
+
+    def _path(self, data_key: str, task: Task) -> Path:
+        identity = repr((_code_key(), data_key, task.split.key, task.plan, task.keep_pipelines))
+        path = self._folder / f"fit-{blake2b(identity.encode(), digest_size=16).hexdigest()}.npz"
+        self._used.add(path)
+        return path
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+
+
+@cache
+def _code_key() -> str:
+    digest = blake2b(repr([version(name) for name in ("numpy", "numba", "scikit-learn", "imbalanced-learn")]).encode())
+    root = Path(__file__).parents[1]
+    for package in ("catalogue", "methods", "model", "stats"):
+        for source in sorted((root / package).rglob("*.py")):
+            digest.update(source.read_bytes())
+    return digest.hexdigest()

@@ -1,0 +1,99 @@
+"""The one queue that every fit of a study goes through."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed
+
+from rarecast.engine.checkpoint import Checkpoints
+from rarecast.engine.cluster import on_cluster
+from rarecast.engine.progress import Progress
+from rarecast.engine.task import Task, TaskResult
+from rarecast.engine.workers import affordable_jobs, in_processes, in_threads
+from rarecast.methods.training_fold import Rows
+
+__all__ = ["Queue"]
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_WORK_FOR_PROCESSES = 120  # long enough to repay starting them, and to be worth surviving one's death
+_SEARCH_WORK_FOR_PROCESSES = 8  # a search is many small fits, which threads cannot share out
+_MOST_CELLS_FOR_PROCESSES = 50_000_000  # each prepares its own copy of a fold, where threads share one
+_SECONDS_WORTH_A_FORECAST = 60
+
+
+@dataclass(frozen=True)
+class Queue:
+    data: Rows
+    jobs: int | None = None
+    progress: Progress = field(default_factory=Progress)
+    checkpoints: Checkpoints | None = None
+    client: Any = None  # of a Dask cluster
+
+    def run(self, tasks: Sequence[Task], stage: str) -> list[TaskResult]:
+        """Each task's outcome, in the order given."""
+        outcomes: dict[int, TaskResult] = {}
+        for place, task in enumerate(tasks if self.checkpoints else []):
+            if self.checkpoints and (done := self.checkpoints.load(self.data.key, task)):
+                outcomes[place] = done
+        places = _in_running_order(tasks, [place for place in range(len(tasks)) if place not in outcomes])
+        waiting = [tasks[place] for place in places]
+        work, jobs = sum(task.work for task in waiting), self._jobs()
+        if outcomes and len(tasks) > 10:
+            self.progress.say(f"{len(outcomes):,} of {len(tasks):,} fits are reused from an earlier run.")
+        searches = {(task.split, task.plan.preparing, task.plan.rebalancing): task.neighbour_work for task in waiting}
+        if (seconds := (work + sum(searches.values())) / jobs) > _SECONDS_WORTH_A_FORECAST and self.client is None:
+            self.progress.say(f"{stage} should take roughly {seconds / 60:,.0f} min, {jobs} at a time.")
+        self.progress.begin(stage, work)
+        for place, done in self._start(waiting, work, jobs) if waiting else ():
+            outcomes[places[place]] = done
+            self.progress.advance(waiting[place].work)
+            if self.checkpoints:
+                self.checkpoints.save(self.data.key, waiting[place], done)
+        return [outcomes[place] for place in range(len(tasks))]
+
+    def map(self, function: Callable[[T], U], items: Iterable[T]) -> list[U]:
+        """For the arithmetic between fits, on this machine's threads."""
+        jobs = self._jobs() if len(self.data.y) > 3000 else 1  # on short arrays threads only wait for each other
+        return list(Parallel(jobs, backend="threading")(map(delayed(function), items)))
+
+    def both(self, first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
+        """Two unrelated pieces of that arithmetic, at the same time."""
+        found: list[Any] = self.map(lambda work: work(), [first, second])
+        return found[0], found[1]
+
+    def _jobs(self) -> int:
+        return self.jobs or affordable_jobs(self.data)
+
+    def _start(self, tasks: list[Task], work: float, jobs: int) -> Iterable[tuple[int, TaskResult]]:
+        if self.client is not None:
+            return on_cluster(self.client, self.data, tasks, self.progress.say)
+        searching = sum(task.work for task in tasks if task.plan.search and task.plan.search.folds)
+        is_long = work > _WORK_FOR_PROCESSES or searching > _SEARCH_WORK_FOR_PROCESSES
+        if jobs > 1 and len(tasks) > 1 and is_long and self.data.x.size <= _MOST_CELLS_FOR_PROCESSES:
+            return in_processes(self.data, tasks, jobs)
+        return in_threads(self.data, tasks, jobs)
+
+
+def _in_running_order(tasks: Sequence[Task], places: list[int]) -> list[int]:
+    """Fold by fold, with the tasks that share a preparation together and the longest first.
+
+    Against a deadline, whole candidates come first instead, the quickest leading.
+    """
+    if any(task.deadline is not None for task in tasks):
+        return sorted(places, key=lambda place: tasks[place].deadline is not None)
+    first_seen: dict[Any, int] = {}
+    longest: dict[Any, float] = {}
+    for task in tasks:
+        first_seen.setdefault((task.split, task.plan.preparing), len(first_seen))
+        first_seen.setdefault(task.split, len(first_seen))
+        longest[task.plan.rebalancing] = max(task.work, longest.get(task.plan.rebalancing, 0))
+
+    def order(place: int) -> tuple[Any, ...]:
+        task = tasks[place]
+        shared = first_seen[task.split], first_seen[task.split, task.plan.preparing]
+        return *shared, -longest[task.plan.rebalancing], -task.work
+
+    return sorted(places, key=order)

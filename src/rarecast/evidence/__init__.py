@@ -1,0 +1,1 @@
+"""What a set of predictions shows: curves, subgroups, comparisons and conclusions. It fits nothing."""

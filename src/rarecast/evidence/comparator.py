@@ -1,0 +1,120 @@
+"""An existing score, such as a triage level, against the model on the same patients."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rarecast.cohort.description_groups import value_label
+from rarecast.evidence.curves import roc_curve
+from rarecast.results.evidence import Comparator, ScoreContrast
+from rarecast.stats.estimate import Estimate, interval
+from rarecast.stats.matched import specificity_at
+from rarecast.stats.predictions import Difference, Predictions, bootstrap_difference, differences
+from rarecast.stats.privacy import FEWEST_PATIENTS, round_between, rounded, shown_range
+from rarecast.stats.ranks import cuts
+
+__all__ = ["compare_with_score"]
+
+_RANK_METRICS = ("auroc", "auprc")
+_LEADING_NUMBER = re.compile(r"\s*(-?\d+(?:\.\d+)?)")
+
+
+@dataclass(frozen=True)
+class _Scale:
+    rank: NDArray[np.float64]  # each row's place in `values`; NaN for a blank
+    values: pl.Series  # distinct and in order
+
+
+def _scale_of(score: pl.Series) -> _Scale:
+    """A score as ranks. In a cohort, a score in words has two values, or each starts with its place in the order."""
+    if score.dtype.is_numeric() or score.dtype == pl.Boolean:
+        score = score.cast(pl.Float64).fill_nan(None)
+        return _Scale((score.rank("dense") - 1).cast(pl.Float64).to_numpy(), score.drop_nulls().unique().sort())
+    text = score.cast(pl.String)
+    order = sorted(text.drop_nulls().unique().sort(), key=_leading_number)
+    return _Scale(
+        text.cast(pl.Enum(order)).to_physical().cast(pl.Float64).to_numpy(), pl.Series(order, dtype=pl.String)
+    )
+
+
+def compare_with_score(everyone: Predictions, score: pl.Series) -> Comparator:
+    """Rows without a score are left out on both sides, and counted.
+
+    The score's direction is the one that favours it.
+    """
+    scale = _scale_of(score)
+    rank = scale.rank[everyone.kept]
+    model, rank = everyone.subset(~np.isnan(rank)), rank[~np.isnan(rank)]
+    counted = score.name, model.rows, model.events, everyone.rows - model.rows
+    if model.events in (0, model.rows):
+        return Comparator(*counted, note="The patients who have this score do not include both events and non-events.")
+
+    curve = cuts(model.event, rank, model.weights)
+    higher_is_riskier = curve.discordant() <= curve.events * curve.non_events / 2
+    note = f"{'Higher' if higher_is_riskier else 'Lower'} values go with the event, so they are read as riskier."
+    top = len(scale.values) - 1
+    riskiness = rank if higher_is_riskier else top - rank
+    cut = _nearest_cut(model, riskiness)
+    rival = model.with_risk((riskiness + 1) / (top + 2), riskiness >= cut)
+
+    ours, theirs = model.estimates(_RANK_METRICS), rival.estimates(_RANK_METRICS)
+    contrasts = [
+        _contrast(ours[gap.metric], theirs[gap.metric], gap) for gap in differences(model, rival, _RANK_METRICS)
+    ]
+    return Comparator(
+        *counted,
+        higher_is_riskier=higher_is_riskier,
+        cut=_cut_label(score, scale, int(cut if higher_is_riskier else top - cut), higher_is_riskier),
+        matched_sensitivity=rival.point(["sensitivity"])["sensitivity"],
+        contrasts=(*contrasts, _matched_specificity(model, rival)),
+        model_roc=tuple(roc_curve(model)),
+        score_roc=tuple(roc_curve(rival)),
+        note=note,
+    )
+
+
+def _cut_label(score: pl.Series, scale: _Scale, place: int, higher_is_riskier: bool) -> str:
+    """The least risky value that is flagged or, if few rows have it, a number that flags the same rows."""
+    value, spared = scale.values[place], place - 1 if higher_is_riskier else place + 1
+    is_shared = np.count_nonzero(scale.rank == place) >= FEWEST_PATIENTS
+    if not score.dtype.is_numeric():
+        return value_label(value) if is_shared else "a value that few patients have"
+    if is_shared and value == rounded(value, 0, digits=4):
+        return value_label(value)
+    if 0 <= spared < len(scale.values):
+        return value_label(float(round_between(*sorted([value, scale.values[spared]]))))
+    low, high = shown_range(scale.values.to_numpy())
+    return value_label(low if higher_is_riskier else high)
+
+
+def _leading_number(value: str) -> float:
+    return float(found[1]) if (found := _LEADING_NUMBER.match(value)) else 0.0
+
+
+def _nearest_cut(model: Predictions, riskiness: NDArray[np.float64]) -> float:
+    """A score has few cuts, so take the one nearest the model's sensitivity that flags some events but not everyone."""
+    curve = cuts(model.event, riskiness, model.weights)
+    gap = np.abs(curve.true / curve.events - model.point(["sensitivity"])["sensitivity"])
+    gap[-1] += 2
+    gap[curve.true == 0] += 4
+    return float(curve.risk[np.argmin(gap)])
+
+
+def _matched_specificity(model: Predictions, rival: Predictions) -> ScoreContrast:
+    def both(counts: NDArray[np.uint8]) -> NDArray[np.float64]:
+        theirs = rival.repeats[0].resampled(counts, ["sensitivity", "specificity"])
+        ours = [specificity_at(theirs["sensitivity"], model.event, risk, counts, model.weights) for risk in model.risk]
+        return np.array([np.mean(ours, axis=0), theirs["specificity"]])
+
+    ours, theirs = both(np.ones((model.rows, 1), dtype=np.uint8))[:, 0]
+    drawn = np.hstack([both(counts) for counts in model.resamples.blocks()])
+    estimate = model.repeats[0].widened({"specificity": interval(ours, drawn[0])}, model.patient)["specificity"]
+    gap = bootstrap_difference("specificity", ours - theirs, drawn[0] - drawn[1])
+    return _contrast(estimate, rival.estimates(["specificity"])["specificity"], gap)
+
+
+def _contrast(model: Estimate, score: Estimate, gap: Difference) -> ScoreContrast:
+    return ScoreContrast(gap.metric, model, score, gap.difference, gap.p, gap.method)

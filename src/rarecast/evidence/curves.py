@@ -1,0 +1,156 @@
+"""The curves and tables that show how good a set of risks is. They hold bins and summaries, never rows.
+
+Curves are made for each repeat and then averaged.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarecast.results.evidence import (
+    HISTOGRAM_BINS,
+    Assessment,
+    DecisionPoint,
+    PrecisionRecallPoint,
+    RiskBin,
+    RocPoint,
+    ThresholdRow,
+)
+from rarecast.stats.calibration_curve import curve_of
+from rarecast.stats.estimate import defined
+from rarecast.stats.net_benefit import net_benefit
+from rarecast.stats.predictions import Predictions
+from rarecast.stats.ranks import Cuts, cuts
+from rarecast.stats.small_counts import is_small, merged_runs, shown_totals
+
+__all__ = ["assessment_of", "roc_curve"]
+
+_ROC_POINTS = 201
+_RECALL_POINTS = 100
+_ROUND_RISKS = np.array(
+    [0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+)
+_AXIS_ENDS = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0])
+
+
+def assessment_of(judged: Predictions, threshold: float | None = None, hide_below: int = 0) -> Assessment:
+    """`threshold` only labels the row of the given flags in the table of thresholds.
+
+    Groups of risk are joined until none has from 1 to under `hide_below` events or non-events.
+    """
+    curves = _curves(judged)
+    return Assessment(
+        rows=judged.rows,
+        events=judged.events,
+        prevalence=float(np.average(judged.event, weights=judged.weights)) if judged.rows else None,
+        auroc=judged.estimates(["auroc"])["auroc"],
+        auroc_method=judged.method("auroc"),
+        spiegelhalter_p=judged.spiegelhalter_p(),
+        calibration=curve_of(judged, hide_below),
+        roc=_roc(curves) if curves else [],
+        precision_recall=_precision_recall(curves) if curves else [],
+        decision_curve=_decision_curve(curves) if curves else [],
+        histogram=_histogram(judged, curves, hide_below) if curves else [],
+        thresholds=_threshold_table(judged, curves, threshold, hide_below) if curves else [],
+    )
+
+
+def roc_curve(judged: Predictions) -> list[RocPoint]:
+    curves = _curves(judged)
+    return _roc(curves) if curves else []
+
+
+def _curves(judged: Predictions) -> list[Cuts]:
+    curves = [cuts(judged.event, risk, judged.weights) for risk in judged.risk]
+    return [curve for curve in curves if curve.events and curve.non_events]
+
+
+def _roc(curves: list[Cuts]) -> list[RocPoint]:
+    """Thinned and averaged along the diagonal, which keeps steep parts, flat parts and the area."""
+    along = np.linspace(0, 2, _ROC_POINTS)
+    points = []
+    for curve in curves:
+        x, y = np.append(0, curve.false / curve.non_events), np.append(0, curve.true / curve.events)
+        points.append([np.interp(along, x + y, x), np.interp(along, x + y, y)])
+    return [RocPoint(*point) for point in np.mean(points, axis=0).T.tolist()]
+
+
+def _precision_recall(curves: list[Cuts]) -> list[PrecisionRecallPoint]:
+    recall = np.arange(1, _RECALL_POINTS + 1) / _RECALL_POINTS
+    precision = []
+    for curve in curves:
+        first = np.searchsorted(curve.true / curve.events, recall - 1e-12)
+        precision.append(curve.true[first] / (curve.true[first] + curve.false[first]))
+    return [PrecisionRecallPoint(*point) for point in np.array([recall, np.mean(precision, axis=0)]).T.tolist()]
+
+
+def _decision_curve(curves: list[Cuts]) -> list[DecisionPoint]:
+    """Up to a round threshold beyond the risks of nine in ten events, and beyond twice the prevalence."""
+    first = curves[0]
+    high_risk = first.risk[np.searchsorted(first.true, 0.1 * first.events)]
+    end = _axis_end(max(high_risk, 2 * first.events / (first.events + first.non_events)))
+    thresholds = (end * np.arange(1, 101) / 100).round(6)
+    thresholds = thresholds[thresholds < 1]
+    model, everyone = np.mean([net_benefit(curve, thresholds) for curve in curves], axis=0)
+    return [DecisionPoint(*point) for point in np.array([thresholds, model, everyone]).T.tolist()]
+
+
+def _histogram(judged: Predictions, curves: list[Cuts], hide_below: int) -> list[RiskBin]:
+    """A few high risks would squash the rest, so the bins span 99% of non-events and the last takes all beyond."""
+    first = curves[0]
+    top = first.risk[np.argmax((first.false >= 0.01 * first.non_events) | (first.true >= 0.5 * first.events))]
+    edges = np.linspace(0, _axis_end(top), HISTOGRAM_BINS + 1).round(6)
+    shares = [-np.diff(curve.at(edges[:-1]), append=0) / [[curve.events], [curve.non_events]] for curve in curves]
+    by_bin = np.mean(shares, axis=0).T + 0.0
+    counts = -np.diff(_flagged_rows(judged, edges[:-1]), axis=0, append=0)
+    return [
+        RiskBin(float(edges[run.start]), float(edges[run.stop]), *by_bin[run].sum(axis=0).tolist())
+        for run in merged_runs(counts, hide_below)
+    ]
+
+
+def _flagged_rows(judged: Predictions, thresholds: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For each threshold, the events and the non-events that reach it: unweighted, and the mean over the repeats."""
+    groups = (np.sort(risk[~np.isnan(risk)]) for risk in (judged.risk[:, judged.event], judged.risk[:, ~judged.event]))
+    return np.column_stack([risk.size - np.searchsorted(risk, thresholds) for risk in groups]) / len(judged.risk)
+
+
+def _axis_end(risk: float) -> float:
+    return float(_AXIS_ENDS[np.searchsorted(_AXIS_ENDS, min(risk, 1.0))])
+
+
+def _threshold_table(
+    judged: Predictions, curves: list[Cuts], threshold: float | None, hide_below: int
+) -> list[ThresholdRow]:
+    """The given flags, among the round thresholds that flag some patients but not all."""
+    shares = []
+    for curve in curves:
+        true, false = curve.at(_ROUND_RISKS)
+        cells = np.array([curve.non_events - false, curve.events - true, false, true])
+        shares.append(cells / (curve.events + curve.non_events))
+    safe = _safe_thresholds(judged, hide_below)
+    rows = [
+        _threshold_row(risk, cells, chosen=False)
+        for risk, cells, shown in zip(_ROUND_RISKS.tolist(), np.mean(shares, axis=0).T, safe, strict=True)
+        if shown and cells[:2].any() and cells[2:].any() and risk != threshold
+    ]
+    given = np.sum([each.confusion() for each in judged.repeats], axis=0)
+    rows.append(_threshold_row(defined(threshold), given / given.sum(), chosen=True))
+    return sorted(rows, key=lambda row: -row.flagged if threshold is None else row.threshold or 0.0)
+
+
+def _safe_thresholds(judged: Predictions, hide_below: int) -> NDArray[np.bool_]:
+    """The round thresholds whose counts are not within a few of another's, the given flags', nobody's or everyone's."""
+    flagged = _flagged_rows(judged, _ROUND_RISKS)
+    given = [judged.flagged[:, rows].sum() / len(judged.risk) for rows in (judged.event, ~judged.event)]
+    fixed = np.array([[0, 0], given, [judged.events, judged.rows - judged.events]])
+    safe = np.array([not is_small(np.abs(fixed - counts), hide_below).any() for counts in flagged])
+    if safe.any():
+        safe[safe] = shown_totals(flagged[safe], hide_below)
+    return safe
+
+
+def _threshold_row(threshold: float | None, shares: NDArray[np.float64], *, chosen: bool) -> ThresholdRow:
+    cleared, missed, false_alarms, caught = (1000 * shares).tolist()
+    pairs = (caught, missed), (cleared, false_alarms), (caught, false_alarms), (cleared, missed)
+    rates = [right / (right + wrong) if right + wrong else None for right, wrong in pairs]
+    return ThresholdRow(threshold, chosen, caught + false_alarms, caught, missed, false_alarms, cleared, *rates)

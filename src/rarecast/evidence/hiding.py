@@ -1,0 +1,163 @@
+"""The comparison's findings without the counts that `hide_below` hides. A count of None has been hidden."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rarecast.cohort.description_hiding import hidden_rows
+from rarecast.cohort.summary_hiding import hidden_in_words, hidden_summary
+from rarecast.results import Results
+from rarecast.results.candidates import CandidateResult, Final
+from rarecast.results.evidence import (
+    Comparator,
+    Evidence,
+    GroupPerformance,
+    MissedCases,
+    Subgroups,
+)
+from rarecast.results.explanations import Explanations
+from rarecast.results.refits import Transport
+from rarecast.results.regression import OddsRatios
+from rarecast.results.small_models import PointsCard, SmallModels
+from rarecast.stats.estimate import UNDEFINED
+from rarecast.stats.small_counts import is_small, merged_runs
+
+__all__ = [
+    "hidden_candidate",
+    "hidden_comparator",
+    "hidden_evidence",
+    "hidden_explanations",
+    "hidden_final",
+    "hidden_small_models",
+    "hidden_subgroups",
+    "hidden_transport",
+    "with_counts_hidden",
+]
+
+
+def hidden_evidence(found: Evidence, events: int, below: int) -> Evidence:
+    """`events` are those among the judged rows."""
+    missed = found.missed
+    if missed is not None and is_small([missed.caught or 0, missed.missed or 0], below).any():
+        missed = MissedCases(None, None, [])
+    return replace(
+        found,
+        subgroups=[hidden_subgroups(each, below) for each in found.subgroups],
+        missed=missed,
+        comparator=found.comparator and hidden_comparator(found.comparator, events, below),
+    )
+
+
+def hidden_subgroups(found: Subgroups, below: int) -> Subgroups:
+    return replace(found, groups=_hidden_groups(found.groups, below))
+
+
+def hidden_transport(found: Transport, rows: int, events: int, below: int) -> Transport:
+    """`rows` and `events` are the whole cohort's, of which some may be in no group that was tested."""
+    groups = _hidden_groups(found.groups.groups, below, whole=(rows, events))
+    notes = [hidden_in_words(each, below) for each in found.notes]
+    return replace(found, groups=replace(found.groups, groups=groups), notes=notes)
+
+
+def hidden_comparator(found: Comparator, events: int, below: int) -> Comparator:
+    """`events` are those among the judged rows, with a score or without."""
+    rows, own, without = found.rows or 0, found.events or 0, found.rows_without_score or 0
+    if is_small([own, rows - own, events - own, without - (events - own)], below).any():
+        return replace(found, rows=None, events=None, rows_without_score=None)
+    return found
+
+
+def hidden_candidate(found: CandidateResult, sizes: Mapping[str, int], below: int) -> CandidateResult:
+    """`sizes` are the cohort's classes. What a training fold lacks of them is the count in a test fold."""
+    found = replace(found, notes=tuple(hidden_in_words(each, below) for each in found.notes))
+    found = replace(found, reason=found.reason and hidden_in_words(found.reason, below))
+    if found.counts_before is None or found.counts_after is None:
+        return found
+    before, after = (np.array([each[label] for label in sizes]) for each in (found.counts_before, found.counts_after))
+    whole = np.array([*sizes.values()])
+    if is_small(np.abs([before, after, whole - before, whole - after, after - before]), below).any():
+        return replace(found, counts_before=dict.fromkeys(sizes), counts_after=dict.fromkeys(sizes))
+    return found
+
+
+def hidden_final(found: Final, below: int) -> Final:
+    """Each row of the confusion matrix adds up to its class's size, so a small cell takes others with it."""
+    if found.confusion is None:
+        return found
+    confusion = []
+    for row in found.confusion:
+        hidden = hidden_rows(np.array(row)[:, None], below)
+        confusion.append([None if hide else cell for cell, hide in zip(row, hidden, strict=True)])
+    return replace(found, confusion=confusion)
+
+
+def _hidden_groups(
+    groups: Sequence[GroupPerformance], below: int, whole: tuple[int, int] | None = None
+) -> list[GroupPerformance]:
+    """A group with a small count is hidden whole, since its sensitivity and PPV would give the count away."""
+    counts = np.array([[each.rows, each.events] for each in groups], np.int64).reshape(-1, 2)
+    counts = np.vstack([counts, (0, 0) if whole is None else whole - counts.sum(axis=0)])
+    counts[:, 0] -= counts[:, 1]
+    hidden = hidden_rows(counts, below, already=np.arange(len(counts)) == len(groups))
+    return [
+        GroupPerformance(each.label, None, None, dict.fromkeys(each.metrics, UNDEFINED), None) if hide else each
+        for each, hide in zip(groups, hidden, strict=False)
+    ]
+
+
+def hidden_explanations(found: Explanations, below: int) -> Explanations:
+    permutation = found.permutation
+    if permutation and is_small(permutation.events or 0, below):
+        permutation = replace(permutation, events=None)
+    return replace(found, permutation=permutation, odds_ratios=[*map(_hidden_odds, found.odds_ratios)])
+
+
+def hidden_small_models(found: SmallModels, rows: int, events: int, below: int) -> SmallModels:
+    """`rows` and `events` are those that the points score learned from."""
+    return replace(found, card=found.card and _hidden_card(found.card, rows, events, below))
+
+
+def _hidden_odds(found: OddsRatios) -> OddsRatios:
+    """However many incomplete rows were left out, a few may be events, or be all that the table of blanks omits."""
+    if found.rows_left_out == 0:
+        return found
+    return replace(found, rows=None, events=None, rows_left_out=None)
+
+
+def _hidden_card(card: PointsCard, rows: int, events: int, below: int) -> PointsCard:
+    shares = np.array([[each.share, each.events_share] for each in card.totals])
+    with_event = shares[:, 1] * events
+    # Under sampling weights the shares are not those of the rows, so the difference can fall below zero.
+    counts = np.column_stack([with_event, np.maximum(shares[:, 0] * rows - with_event, 0)])
+    totals = [replace(each, share=None, events_share=None) for each in card.totals]
+    for run in merged_runs(counts, below):
+        share, events_share = shares[run].sum(axis=0).tolist()
+        totals[run.start] = replace(totals[run.start], share=share, events_share=events_share)
+    return replace(card, totals=totals)
+
+
+def with_counts_hidden(results: Results) -> Results:
+    """Apply `hide_below` to the results themselves, so that every file that is drawn from them follows.
+
+    Table 1 and the groups of risk are made with their small counts already hidden.
+    """
+    below, cohort, design = results.description.hide_below, results.cohort, results.design
+    if below <= 1 or results.counts_hidden:
+        return results
+    judged_events = cohort.events if design.held_out_events is None else design.held_out_events
+    learned_from = design.training_rows, cohort.events - (design.held_out_events or 0)
+    return replace(
+        results,
+        cohort=hidden_summary(cohort, below),
+        candidates=[hidden_candidate(each, cohort.classes, below) for each in results.candidates],
+        final=hidden_final(results.final, below),
+        evidence=hidden_evidence(results.evidence, judged_events, below),
+        explanations=results.explanations and hidden_explanations(results.explanations, below),
+        small_models=results.small_models and hidden_small_models(results.small_models, *learned_from, below),
+        sites=results.sites and hidden_transport(results.sites, cohort.rows, cohort.events, below),
+        periods=results.periods and hidden_transport(results.periods, cohort.rows, cohort.events, below),
+        learning_curve=[each for each in results.learning_curve if each.events >= below],
+        notes=[hidden_in_words(each, below) for each in results.notes],
+        counts_hidden=True,
+    )

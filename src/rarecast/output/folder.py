@@ -1,0 +1,136 @@
+"""Writing into an output folder so that nothing there is lost, whatever goes wrong."""
+
+import json
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from hashlib import file_digest
+from itertools import count
+from pathlib import Path
+
+from rarecast.errors import InputError
+from rarecast.output.leftovers import abandoned, own_mark
+
+__all__ = ["check_folder", "staged", "writing"]
+
+_RECORD = ".rarecast-files.json"  # the digest of each file that was written here
+_STAGING = ".rarecast-staging-"
+_MOVES = "moves.json"  # in a staging folder, so that the next run can undo what a kill cut short
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """A full disk or a forbidden folder becomes one clear message."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {path}: {error.strerror or error}. Earlier results are unchanged."
+        ) from error
+
+
+def check_folder(folder: Path, names: Collection[str], *, inputs: Collection[Path] = ()) -> None:
+    """Before any work: the folder can be written, and the `names` will replace nothing that is someone else's."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a folder for the output.")
+    _remove_leftovers(folder)
+    for name in names:
+        path = folder / name
+        if any(path.exists() and each.exists() and path.samefile(each) for each in inputs):
+            if path.suffix != ".toml":  # the study's own file is replaced by its full form, and kept beside it
+                raise InputError(f"{path} is an input, and the output would replace it. Choose another folder.")
+        elif path.is_dir() or (path.exists() and not (folder / _RECORD).exists()):
+            raise InputError(f"{path} exists and was not written by rarecast. Move it, or choose another folder.")
+    nearest_existing = next(each for each in (folder.absolute(), *folder.absolute().parents) if each.exists())
+    with writing(folder):
+        _new_staging(nearest_existing).rmdir()
+
+
+@contextmanager
+def staged(folder: Path, names: Collection[str]) -> Iterator[Path]:
+    """A folder to write into. Only when all is written do its files replace those of the last study here.
+
+    Earlier figures, and earlier outputs with one of these `names`, go even if nothing replaces them. A file that the
+    user has changed is kept, as `name.kept-1.suffix` if its name is needed. Other files are not touched.
+    """
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        _remove_leftovers(folder)
+        staging = _new_staging(folder)
+        try:
+            (new := staging / "new").mkdir()
+            yield new
+            _publish(new, folder, staging / "old", names)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+def _new_staging(folder: Path) -> Path:
+    (staging := folder / f"{_STAGING}{own_mark()}").mkdir()
+    return staging
+
+
+def _remove_leftovers(folder: Path) -> None:
+    """Remove the staging folders of killed runs. One that was killed among its last moves holds earlier results."""
+    for staging in abandoned(folder, f"{_STAGING}*"):
+        if (staging / "new" / _RECORD).exists():  # the record is the last to move
+            with writing(folder):
+                _undo(_planned_moves(staging, folder))
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _planned_moves(staging: Path, folder: Path) -> list[tuple[Path, Path]]:
+    with suppress(OSError, ValueError, TypeError):  # without the whole list, no move was made
+        moves = [(folder / source, folder / target) for source, target in json.loads((staging / _MOVES).read_bytes())]
+        return [move for move in moves if all(folder.resolve() in path.resolve().parents for path in move)]
+    return []
+
+
+def _publish(new: Path, folder: Path, old: Path, names: Collection[str]) -> None:
+    written = {path.relative_to(new).as_posix(): _digest_of(path) for path in sorted(new.rglob("*")) if path.is_file()}
+    earlier = _written_earlier(folder)
+    stale = {name for name in earlier if Path(name).name in names or Path(name).parent.name == "figures"}
+    staying = {name: digest for name, digest in earlier.items() if name not in stale}
+    (new / _RECORD).write_text(json.dumps(staying | written, indent=1, sort_keys=True))
+    moves: list[tuple[Path, Path]] = []
+    for name in {*written, *stale}:
+        if (path := folder / name).is_file():
+            if _digest_of(path) in (earlier.get(name), written.get(name)):
+                moves.append((path, old / name))
+            elif name in written:
+                spare = (path.with_name(f"{path.stem}.kept-{number}{path.suffix}") for number in count(1))
+                moves.append((path, next(each for each in spare if not each.exists())))
+    moves += [(new / name, folder / name) for name in (*written, _RECORD)]
+    (new.parent / _MOVES).write_text(json.dumps([[str(path.relative_to(folder)) for path in move] for move in moves]))
+    _move_all_or_none(moves)
+
+
+def _move_all_or_none(moves: list[tuple[Path, Path]]) -> None:
+    try:
+        for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.replace(target)
+    except BaseException:
+        _undo(moves)
+        raise
+
+
+def _undo(moves: list[tuple[Path, Path]]) -> None:
+    for source, target in reversed(moves):
+        if target.exists() and not source.exists():
+            target.replace(source)
+
+
+def _written_earlier(folder: Path) -> dict[str, str]:
+    try:
+        record = dict(json.loads((folder / _RECORD).read_text()))
+    except (OSError, ValueError, TypeError):
+        return {}
+    return {name: digest for name, digest in record.items() if folder.resolve() in (folder / name).resolve().parents}
+
+
+def _digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,113 @@
+"""A study's findings as tidy tables: a row for each estimate, with its interval."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from rarecast.results import Results
+from rarecast.stats.estimate import Estimate
+
+__all__ = ["StudyTables", "frame_of"]
+
+
+class StudyTables:
+    def __init__(self, results: Results) -> None:
+        self.results = results
+
+    @property
+    def candidates(self) -> pl.DataFrame:
+        """A row each, with the estimates of its calibrated risks. They are not corrected for the choice of winner."""
+        return frame_of(
+            {
+                **{name: getattr(each, name) for name in ("id", "model", "rebalance", "impute", "status", "reason")},
+                "final": each.id == self.results.final.id,
+                "coverage": each.coverage,
+                **{name: found.estimate for name, found in (each.metrics or {}).items()},
+            }
+            for each in self.results.candidates
+        )
+
+    @property
+    def metrics(self) -> pl.DataFrame:
+        """`kind` is "final" for the figures to quote, and else a candidate's "calibrated" risks or "raw" output.
+
+        With more than two classes, `class` is null for the mean over them.
+        """
+        final = self.results.final
+        rows = [*_long(final.id, "final", {None: final.metrics, **(final.by_class or {})})]
+        for each in self.results.candidates:
+            rows += _long(each.id, "calibrated", {None: each.metrics, **(each.by_class or {})})
+            rows += _long(each.id, "raw", {None: each.raw_metrics})
+        return frame_of(rows).cast({"class": pl.String})
+
+    @property
+    def thresholds(self) -> pl.DataFrame:
+        """What each threshold does to 1,000 patients. Like all the curves, it is of the winner's own risks."""
+        return self._by_class(lambda found: found.thresholds)
+
+    @property
+    def roc(self) -> pl.DataFrame:
+        return self._by_class(lambda found: found.roc)
+
+    @property
+    def precision_recall(self) -> pl.DataFrame:
+        return self._by_class(lambda found: found.precision_recall)
+
+    @property
+    def calibration(self) -> pl.DataFrame:
+        """The smooth curve, with its band."""
+        return self._by_class(lambda found: found.calibration.smooth)
+
+    @property
+    def decision_curve(self) -> pl.DataFrame:
+        return self._by_class(lambda found: found.decision_curve)
+
+    @property
+    def subgroups(self) -> pl.DataFrame:
+        """The subgroups, sites and periods, told apart by `kind`."""
+        results = self.results
+        found = [("subgroup", each.column, each.groups) for each in results.evidence.subgroups]
+        transports = {"site": results.sites, "period": results.periods}
+        found += [(kind, each.column, each.groups.groups) for kind, each in transports.items() if each]
+        return frame_of(
+            {"kind": kind, "column": column, "group": group.label, "rows": group.rows, "events": group.events}
+            | {"metric": name, "estimate": estimate, "note": group.note}
+            for kind, column, groups in found
+            for group in groups
+            for name, estimate in group.metrics.items()
+        )
+
+    @property
+    def contrasts(self) -> pl.DataFrame:
+        """Each rebalanced or differently imputed candidate less its control."""
+        return frame_of(
+            {"question": question, "id": each.id, "control": each.control, "finding": each.finding}
+            | {"metric": name, "estimate": difference}
+            for question, verdict in vars(self.results.verdicts).items()
+            for each in (verdict.contrasts if verdict else ())
+            for name, difference in each.differences.items()
+        )
+
+    def _by_class(self, points: Any) -> pl.DataFrame:
+        classes = self.results.evidence.classes
+        return frame_of({"class": each.label, **vars(point)} for each in classes for point in points(each.assessment))
+
+
+def _long(candidate: str, kind: str, by_class: dict[Any, dict[str, Estimate] | None]) -> Iterator[dict[str, Any]]:
+    for label, metrics in by_class.items():
+        for name, found in (metrics or {}).items():
+            yield {"id": candidate, "kind": kind, "class": label, "metric": name, "estimate": found}
+
+
+def frame_of(rows: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
+    """An estimate becomes three columns: its own, and that name with _low and _high."""
+    flat = [{name: value for key, each in row.items() for name, value in _flattened(key, each).items()} for row in rows]
+    return pl.DataFrame(flat, infer_schema_length=None)
+
+
+def _flattened(name: str, value: Any) -> dict[str, Any]:
+    if not isinstance(value, Estimate):
+        return {name: value}
+    stem = "" if name == "estimate" else f"{name}_"
+    return {name: value.estimate, f"{stem}low": value.low, f"{stem}high": value.high}

@@ -1,0 +1,147 @@
+"""Three ways of updating a saved model to a new cohort, and their out-of-fold risks within that cohort."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rarecast.catalogue.models import MODELS
+from rarecast.cohort.cohort import Cohort
+from rarecast.engine.queue import Queue
+from rarecast.engine.splits import Split
+from rarecast.methods.fit_plan import Preparing
+from rarecast.methods.imputers import fit_preparation
+from rarecast.methods.rounding import with_round_splits
+from rarecast.methods.stratify import assign_folds
+from rarecast.methods.training import TrainingSet
+from rarecast.model.arrays import Flags, Floats, Integers
+from rarecast.model.links import by_target
+from rarecast.model.pipeline import Calibrator, Member, Pipeline, RiskFunction, calibrated_risk
+from rarecast.model.saved import SavedModel
+from rarecast.model.trees import Trees
+from rarecast.selection.crossfit import Corrector
+from rarecast.stats.logistic import expit, logit
+from rarecast.stats.thresholds import choose_threshold
+
+__all__ = ["UPDATES", "Updater"]
+
+# What is left to learn is small, so the trees are shallow, and the steps are short unless events are many.
+_DEPTH, _SHORTEST_STEP, _LONGEST_STEP = 2, 0.05, 0.3
+_MANY_EVENTS = 4000
+_WATCH_ONE_IN = 4
+
+
+class Updater:
+    def __init__(self, saved: SavedModel, cohort: Cohort) -> None:
+        self._function, self._card, self._cohort = saved.function, saved.card, cohort
+        self._event = by_target(cohort.y, len(cohort.classes))
+        self._members = saved.function.member_log_odds(cohort.x)
+        stratum = saved.function.calibrators[0].stratum
+        self._strata = None if stratum is None else cohort.x[:, stratum]
+
+    def new_intercept(self, rows: Integers, seed: int) -> RiskFunction:
+        return self._recalibrated(self._function, "intercept", rows)
+
+    def new_slope(self, rows: Integers, seed: int) -> RiskFunction:
+        return self._recalibrated(self._function, "platt", rows)
+
+    def further_training(self, rows: Integers, seed: int) -> RiskFunction:
+        """Boosted trees are added to the recalibrated log odds. Isotonic steps cannot be added to, so they go."""
+        smooth = tuple(replace(each, steps=(), stratum=None) for each in self._function.calibrators)
+        start = self._recalibrated(replace(self._function, calibrators=smooth), "platt", rows)
+        cohort, targets = self._cohort, len(smooth)
+        inputs = np.arange(len(cohort.predictors))
+        how = Preparing(tuple(inputs.tolist()), impute="native")
+        preparation = fit_preparation(cohort.x[rows], cohort.predictors, how, draw=None)
+        design = preparation.design(cohort.x[rows])
+        weights = np.ones(len(rows)) if cohort.weights is None else cohort.weights[rows]
+        patient = None if cohort.patient is None else cohort.patient[rows]
+        members, calibrators = list(start.members), []
+        for target, calibrator in enumerate(start.calibrators):
+            y = self._event[rows, target].astype(np.int64)
+            training = TrainingSet(design, y, 2, preparation.columns, weights, int(np.bincount(y).min()))
+            trees = _boosted(training, calibrator.log_odds(self._members[rows, target])[:, None], patient, seed)
+            form = with_round_splits(_for_target(trees, target, targets), training)
+            members.append(Member((Pipeline(inputs, preparation, form),)))
+            calibrators.append(replace(calibrator, weights=np.append(calibrator.weights, np.eye(targets)[target])))
+        return RiskFunction(tuple(members), tuple(calibrators))
+
+    def out_of_fold(self, update: "Update", splits: Sequence[Split], queue: Queue) -> tuple[Floats, Flags]:
+        """Risks and flags, as repeats by rows by targets. A fold's threshold comes from the other folds' risks."""
+        risk = np.full((splits[-1].repeat + 1, *self._event.shape), np.nan)
+        found = queue.map(lambda split: self._risk(update.fit(self, split.train, split.seed), split.test), splits)
+        for split, own in zip(splits, found, strict=True):
+            risk[split.repeat, split.test] = own
+        flagged = np.zeros(risk.shape, bool)
+        for split in splits:
+            place = split.repeat, split.test
+            flagged[place] = risk[place] >= self.thresholds(risk[split.repeat, None], split.train)
+        return risk, flagged
+
+    def thresholds(self, risk: Floats, rows: Integers) -> tuple[float, ...]:
+        """By the study's own rule, from these rows over all the repeats."""
+        pooled, rows = np.concatenate(risk[:, rows]), np.tile(rows, len(risk))
+        weights = None if self._cohort.weights is None else self._cohort.weights[rows]
+        rule = self._card.threshold_rule, self._card.threshold_target
+        pairs = zip(self._event[rows].T, pooled.T, strict=True)
+        return tuple(choose_threshold(*pair, *rule, weights=weights).value for pair in pairs)
+
+    def _risk(self, function: RiskFunction, rows: Integers) -> Floats:
+        """As `function.risk`, without scoring the saved members again."""
+        added = [each.log_odds(self._cohort.x[rows]) for each in function.members[len(self._function.members) :]]
+        strata = None if self._strata is None else self._strata[rows]
+        return calibrated_risk(function.calibrators, np.dstack([self._members[rows], *added]), strata)
+
+    def _recalibrated(self, function: RiskFunction, method: str, rows: Integers) -> RiskFunction:
+        risks = [each.risk(self._members[:, target], self._strata) for target, each in enumerate(function.calibrators)]
+        corrector = Corrector(self._event, self._cohort.weights, method, ("threshold", 0.5))
+        lines = corrector.learn(logit(np.column_stack(risks))[None, :, :, None], rows).calibrators
+        return replace(function, calibrators=tuple(map(_followed_by, function.calibrators, lines)))
+
+
+@dataclass(frozen=True)
+class Update:
+    label: str
+    fewest_events: int  # of the rarest class
+    fit: Callable[[Updater, Integers, int], RiskFunction]
+
+
+UPDATES = {
+    "intercept": Update("a new intercept", 10, Updater.new_intercept),
+    "slope": Update("a new intercept and slope", 20, Updater.new_slope),
+    "further_training": Update("further training", 50, Updater.further_training),
+}
+"""The simplest first."""
+
+
+def _followed_by(calibrator: Calibrator, line: Calibrator) -> Calibrator:
+    shift, slope = line.intercept, float(line.weights[0])
+    if calibrator.steps:
+        steps = (replace(each, risk=expit(shift + slope * logit(each.risk))) for each in calibrator.steps)
+        return replace(calibrator, steps=tuple(steps))
+    return replace(calibrator, intercept=shift + slope * calibrator.intercept, weights=slope * calibrator.weights)
+
+
+def _boosted(training: TrainingSet, start: Floats, patient: Integers | None, seed: int) -> Trees:
+    """Held-back rows say how many rounds to take. Then all the rows are used, unless events are many."""
+    from rarecast.methods.learners.xgb import as_trees, boost
+
+    step = float(np.clip(np.sqrt(training.real_cases) / 450, _SHORTEST_STEP, _LONGEST_STEP))
+    settings = MODELS["xgboost"].defaults() | {"max_depth": _DEPTH, "learning_rate": step}
+    held_back = assign_folds(training.y, _WATCH_ONE_IN, patient=patient, seed=seed) == _WATCH_ONE_IN - 1
+    kept, watched = (training.take_rows(np.flatnonzero(rows)) for rows in (~held_back, held_back))
+    if min(kept.counts().min(), watched.counts().min()) > 0:  # a few large groups can hold all the events
+        kept = replace(kept, watch=watched)
+        booster, chosen = boost(kept, settings, seed, start[~held_back], start[held_back])
+        if training.real_cases >= _MANY_EVENTS:
+            return as_trees(booster, np.zeros(1), kept)
+        settings |= chosen
+    return as_trees(boost(training, settings, seed, start, start[:0])[0], np.zeros(1), training)
+
+
+def _for_target(trees: Trees, target: int, targets: int) -> Trees:
+    """Of several classes, trees whose log odds for this one are these trees' output: the others' odds add up to 1."""
+    if targets == 1:
+        return trees
+    own = np.eye(targets)[target]
+    return replace(trees, value=trees.value * own, base=np.log(targets - 1) * own)

@@ -1,0 +1,99 @@
+"""A study's report: its sections in a paper's order, made from the results alone."""
+
+from collections.abc import Mapping
+
+from rarecast.evidence.hiding import with_counts_hidden
+from rarecast.report.blocks import Block, Hyperlink, Note, Paragraph, Report, Section, Table, citing_all
+from rarecast.report.numbers import count, metric
+from rarecast.report.sections import judgements
+from rarecast.report.sections.candidates import candidates_section, selection_sections
+from rarecast.report.sections.checklists import checklists_section
+from rarecast.report.sections.cohort import cohort_section
+from rarecast.report.sections.controls import replay_sections, verdict_sections
+from rarecast.report.sections.explanation import explanation_sections
+from rarecast.report.sections.groups import group_sections
+from rarecast.report.sections.methods import methods_sections
+from rarecast.report.sections.missing import missing_section
+from rarecast.report.sections.performance import calibration_section, final_section, threshold_section
+from rarecast.report.sections.phrases import Names, predicted, with_labels
+from rarecast.report.sections.sample_size import enough_section, limits_section
+from rarecast.report.sections.summary import first_screen
+from rarecast.report.text import as_text
+from rarecast.results import Results
+
+__all__ = ["outcomes_report", "study_report", "study_summary"]
+
+
+def study_report(results: Results) -> Report:
+    results = with_labels(with_counts_hidden(results))  # results saved by an earlier version still hold them
+    sections = [
+        first_screen(results),
+        cohort_section(results.cohort, results.description),
+        missing_section(results.description),
+        candidates_section(results),
+        *selection_sections(results),
+        final_section(results),
+        calibration_section(results),
+        threshold_section(results),
+        *verdict_sections(results),
+        *group_sections(results),
+        enough_section(results),
+        *explanation_sections(results),
+        *replay_sections(results),
+        limits_section(results),
+        *methods_sections(results),
+    ]
+    subtitle = f"Development and validation of a risk model · rarecast {results.design.versions['rarecast']}"
+    return Report(_title(results), subtitle, [*map(citing_all, [*sections, checklists_section(results, sections)])])
+
+
+def _title(results: Results) -> str:
+    settings, cohort = results.design.settings, results.cohort
+    if title := settings["paper"].get("title"):
+        return f"{title}: {cohort.outcome}" if len(settings["outcomes"]) > 1 else title
+    return f"Predicting {predicted(results)}" + " in simulated patients" * results.simulated
+
+
+def study_summary(results: Results) -> str:
+    """The first screen as plain text, less what a terminal has no room for."""
+    return as_text(Report("", "", [first_screen(with_labels(results), brief=True)]))
+
+
+def outcomes_report(studies: Mapping[str, Results]) -> Report:
+    """Above several outcomes. `studies` are under the names of their folders."""
+    studies = {folder: with_labels(each) for folder, each in studies.items()}
+    shown = ("auroc", "auprc", "sensitivity", "ppv")
+    rows = [
+        [
+            each.cohort.outcome,
+            count(each.cohort.rows),
+            count(each.cohort.events),
+            Names(each)[each.final.id],
+            *(metric(name, each.final.metrics[name]) for name in shown),
+        ]
+        for each in studies.values()
+    ]
+    header = ["Outcome", "Rows", "Events", "Final model", "AUROC", "AUPRC", "Sensitivity", "PPV"]
+    opening: list[Block] = [
+        Paragraph("Each outcome has a study of its own, in the folder linked below. None is a predictor of another."),
+        *(
+            Note(f"{each.cohort.outcome}: {text}", warning=True)
+            for each in studies.values()
+            for text in judgements.cautions(each)
+        ),
+        Table("outcomes", "The final model of each outcome.", header, rows, ["Estimate (95% CI)."]),
+    ]
+    sections = [
+        Section(
+            f"outcome_{number}",
+            each.cohort.outcome,
+            [
+                Hyperlink(f"The full report on {each.cohort.outcome}", f"{folder}/report.html"),
+                *first_screen(each).blocks,
+            ],
+        )
+        for number, (folder, each) in enumerate(studies.items(), 1)
+    ]
+    design = next(iter(studies.values())).design
+    title = design.settings["paper"].get("title") or f"Predicting {len(studies)} outcomes"
+    return Report(title, f"rarecast {design.versions['rarecast']}", [Section("summary", "", opening), *sections])

@@ -1,0 +1,156 @@
+"""Whether rebalancing or another imputer helped, and what a leak would have claimed."""
+
+from collections.abc import Iterator
+
+from rarecast.figures.picture import Picture
+from rarecast.figures.rows import Forest, forest_plot
+from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table
+from rarecast.report.numbers import count, listed, metric, percent
+from rarecast.report.sections import judgements
+from rarecast.report.sections.phrases import Names, has_many_classes, in_prose, metric_name
+from rarecast.results import Results
+from rarecast.results.evidence import ControlComparison, ControlContrast
+
+__all__ = ["replay_sections", "verdict_sections"]
+
+_MOST_SHOWN = 20
+
+
+def verdict_sections(results: Results) -> Iterator[Section]:
+    names, verdicts = Names(results), results.verdicts
+    if verdict := verdicts.rebalancing:
+        blocks: list[Block] = [
+            Paragraph(judgements.rebalancing(results), see=["rebalancing"]),
+            Paragraph(_fair_control(results, verdict, names), see=["rebalancing_raw"]),
+            _forest(verdict, names),
+            _differences("rebalancing", "Each rebalanced candidate less its control.", verdict, names),
+            _at_half(verdict, names),
+        ]
+        yield Section("rebalancing", "Did rebalancing help?", blocks)
+    if verdict := verdicts.imputation:
+        caption = "Each imputer less the baseline, on the rows that both scored."
+        opening = Paragraph(names.spelled_out(verdict.conclusion), see=["imputation"])
+        table = _differences("imputation", caption, verdict, names)
+        yield Section("imputation", "Did the imputer matter?", [opening, table])
+
+
+def _finding(contrast: ControlContrast) -> str:
+    """Finding no difference does not show that there is none."""
+    return "none clear" if contrast.finding == "no difference" else contrast.finding
+
+
+def _mixed(verdict: ControlComparison) -> str:
+    is_used = any(each.finding == "mixed" for each in verdict.contrasts)
+    return "Mixed is better by one measure and worse by another." * is_used
+
+
+def _raw(contrast: ControlContrast, name: str, *, control: bool = False) -> float | None:
+    found = contrast.control_raw if control else contrast.raw
+    return found[name].estimate if found else None
+
+
+def _fair_control(results: Results, verdict: ControlComparison, names: Names) -> str:
+    def gain(each: ControlContrast) -> float:
+        return (_raw(each, "sensitivity") or 0) - (_raw(each, "sensitivity", control=True) or 0)
+
+    text = "A fair control is the same model, not rebalanced, with its threshold moved to the same sensitivity."
+    top = max(verdict.contrasts, key=gain)
+    if gain(top) <= 0 or top.matched_specificity is None:
+        return text
+    cut = "taking the likeliest class" if has_many_classes(results) else "at a cut of 0.5"
+    return (
+        f'The largest gain in sensitivity {cut} was for "{names[top.id]}": from '
+        f"{percent(_raw(top, 'sensitivity', control=True))} to {percent(_raw(top, 'sensitivity'))}, with a specificity "
+        f"of {percent(_raw(top, 'specificity'))}. {text} "
+        f"That control's specificity was {percent(top.matched_specificity.estimate)}."
+    )
+
+
+def _at_half(verdict: ControlComparison, names: Names) -> Table:
+    rows = [
+        [
+            names[each.id],
+            percent(_raw(each, "sensitivity", control=True)),
+            percent(_raw(each, "sensitivity")),
+            percent(_raw(each, "specificity")),
+            percent(each.matched_specificity.estimate if each.matched_specificity else None),
+            metric("observed_expected", _raw(each, "observed_expected")),
+            _finding(each),
+        ]
+        for each in verdict.contrasts
+    ]
+    header = ["Candidate", "Sensitivity without", "Sensitivity with", "Specificity with", "Specificity of the control"]
+    note = (
+        "With and without rebalancing, of the uncorrected output. The control's threshold is moved to the "
+        "rebalanced sensitivity. O/E is observed over expected events; below 1, the output overstates risk. The "
+        "finding also rests on the AUROC and AUPRC."
+    )
+    notes = [note, _mixed(verdict)]
+    caption = "The apparent gain from rebalancing, beside the fair control."
+    return Table("rebalancing_raw", caption, [*header, "O/E with", "Finding"], rows, notes, len(rows) > _MOST_SHOWN)
+
+
+def _forest(verdict: ControlComparison, names: Names) -> Figure:
+    shown, some = verdict.contrasts, len(verdict.contrasts) > _MOST_SHOWN
+    if some:
+        shown = sorted(shown, key=lambda each: (each.finding != "better", -(each.differences["auroc"].estimate or 0)))
+    shown = shown[:_MOST_SHOWN]
+    forests = [
+        Forest(metric_name(name), [each.differences[name] for each in shown], 0, is_share=name == "specificity")
+        for name in verdict.tested
+    ]
+    caption = (
+        f"The {len(shown)} rebalanced candidates that did best, each" if some else "Each rebalanced candidate"
+    ) + " less its control, with unadjusted 95% intervals. Right of the line favours rebalancing."
+    return Figure("rebalancing", caption, Picture(forest_plot, [names[each.id] for each in shown], forests))
+
+
+def _differences(key: str, caption: str, verdict: ControlComparison, names: Names) -> Table:
+    rebalancing = key == "rebalancing"
+    shown = ("auroc", "auprc", "specificity" if rebalancing else "log_loss", "calibration_slope")
+    rows = [
+        [
+            names[each.id],
+            *[count(each.rows)] * (not rebalancing),
+            *(metric(name, each.differences[name]) for name in shown),
+            _finding(each),
+        ]
+        for each in verdict.contrasts
+    ]
+    header = ["Candidate", *["Rows"] * (not rebalancing), *map(metric_name, shown), "Finding"]
+    note = (
+        "Paired difference (95% CI, unadjusted), of calibrated risks"
+        + "; specificity is at the matched sensitivity" * rebalancing
+        + f". The finding rests on {listed(in_prose(metric_name(name)) for name in verdict.tested)}, and allows for "
+        "the number of comparisons."
+    )
+    return Table(key, caption, header, rows, [note, _mixed(verdict)], rebalancing or len(rows) > _MOST_SHOWN)
+
+
+def replay_sections(results: Results) -> Iterator[Section]:
+    if results.leak_replay is None:
+        return
+    names, shown = Names(results), ("auroc", "auprc", "sensitivity", "specificity", "ppv", "f1")
+    blocks: list[Block] = [
+        Note(
+            "The leaked figures here are wrong on purpose. They show what this study would have claimed had it "
+            "rebalanced before splitting, so that resampled rows reached the test folds. Never quote them as "
+            "performance. Nothing else in this report uses them.",
+            warning=True,
+        )
+    ]
+    rows = [
+        [names[each.id] * (kind == "honest"), kind, *(metric(name, figures[name]) for name in shown)]
+        for each in results.leak_replay
+        for kind, figures in (("honest", each.honest), ("leaked (wrong)", each.leaked))
+    ]
+    if rows:
+        header = ["Candidate", "Figures", *map(metric_name, shown)]
+        caption = "Honest figures beside those that the leak would have given, for the uncorrected output."
+        blocks.append(Paragraph("Candidates that resample rows were run again with the leak.", see=["leak_replay"]))
+        blocks.append(Table("leak_replay", caption, header, rows, supplementary=len(rows) > 2 * _MOST_SHOWN))
+    else:
+        blocks.append(
+            Paragraph("No candidate could be replayed: that takes one that resamples rows, without a search.")
+        )
+    yield Section("leak_replay", "Leak replay: wrong on purpose", blocks)

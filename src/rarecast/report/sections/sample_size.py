@@ -1,0 +1,93 @@
+"""Whether the data were enough, and the study's other limits."""
+
+from collections.abc import Iterator
+
+from rarecast.figures.picture import Picture
+from rarecast.figures.trends import instability_plot, learning_curve
+from rarecast.report.blocks import Block, Bullets, Figure, Paragraph, Section, Table
+from rarecast.report.numbers import count, counted, decimal, metric, percent, significant
+from rarecast.report.sections import judgements
+from rarecast.report.sections.phrases import has_many_classes
+from rarecast.report.sections.summary import SIMULATED
+from rarecast.results import Results
+
+__all__ = ["enough_section", "limits_section"]
+
+_MUCH_MISSING = 0.2
+
+
+def enough_section(results: Results) -> Section:
+    found, needed = results.adequacy, results.adequacy.needed
+    each = decimal(found.events_per_parameter, 1)
+    text = f"{judgements.enough_data(results)} Events per parameter, of the rarest class, were {each}."
+    rows = [
+        [f"Coefficients need shrinking by at most {percent(1 - needed.shrinkage, 0)}", count(needed.n_for_shrinkage)],
+        ["Nagelkerke's R² is optimistic by at most 0.05", count(needed.n_for_optimism)],
+        ["The overall risk is known to within 0.05", count(needed.n_for_overall_risk)],
+    ]
+    notes = [
+        f"For an event rate of {percent(needed.prevalence)} and a Cox-Snell R² of {significant(needed.r2, 2)}.",
+        needed.note or "The R² is the one that the study's own AUROC implies.",
+        "The criteria are for plain logistic regression. Splines, trees and networks need more.",
+    ]
+    blocks: list[Block] = [
+        Paragraph(text, see=["sample_size"]),
+        Table("sample_size", "Rows needed by Riley's criteria.", ["Criterion", "Rows needed"], rows, notes),
+        *_refits(results),
+    ]
+    return Section("enough", "Were the data enough?", blocks)
+
+
+def _refits(results: Results) -> Iterator[Block]:
+    points, instability = results.learning_curve, results.instability
+    if len(points) > 1:
+        ends = (f"{metric('auroc', each.auroc.estimate)} with {count(each.rows)} rows" for each in points[-2:])
+        yield Paragraph(f"At the end of the learning curve, the AUROC went from {' to '.join(ends)}.", ["learning"])
+    if instability:
+        yield Paragraph(
+            f"Over {counted(instability.refits, 'refit')} on bootstrap samples, a patient's risk moved by "
+            f"{decimal(100 * instability.mean_absolute_change, 1)} percentage points on average, and "
+            f"{percent(instability.flag_changes)} of flags changed. {instability.held_fixed}",
+            see=["instability"],
+        )
+    if len(points) > 1:
+        caption = "Learning curve, with its 95% band. While it still rises, more data would help."
+        yield Figure("learning", caption, Picture(learning_curve, points))
+    if instability and instability.bands:
+        caption = "Instability: how far a patient's risk moves when the model is refitted on another sample."
+        yield Figure("instability", caption, Picture(instability_plot, instability))
+
+
+def limits_section(results: Results) -> Section:
+    return Section("limits", "Limits", [Bullets(list(_limits(results)))])
+
+
+def _limits(results: Results) -> Iterator[str]:
+    cohort, settings = results.cohort, results.design.settings
+    if results.simulated:
+        yield SIMULATED
+    yield from judgements.cautions(results)
+    yield from judgements.faults_elsewhere(results)
+    if not results.adequacy.enough:
+        yield "The cohort is smaller than Riley's criteria ask for, so the risk given to one patient may be unstable."
+    if results.sites or results.periods:
+        yield "The sites or periods that were tested came from the same data set, so validation was not independent."
+    elif isinstance(settings["holdout"], str):
+        yield "The model was tested on one hold-out, which shows how it does only in settings like that one."
+    else:
+        yield "Validation was internal. The model may do worse in another hospital or year, and must be tested there."
+    yield "The data cannot show whether every predictor is known, and measured alike, when a prediction is needed."
+    shares = [each.counts[0].share or 0 for each in results.description.missing.columns]
+    if emptier := sum(share > _MUCH_MISSING for share in shares):
+        yield (
+            f"More than {percent(_MUCH_MISSING, 0)} of values were missing in {counted(emptier, 'predictor')}. "
+            "Where tests are ordered or recorded differently, the model's risks may not hold."
+        )
+    if cohort.population_prevalence:
+        yield "Risks and predictive values rest on the stated prevalence, and on each class being sampled at random."
+    if not results.evidence.subgroups:
+        yield "Performance within subgroups was not examined, so nothing is known of the model's fairness."
+    if has_many_classes(results):
+        yield "A mean over the classes can hide one that is predicted badly."
+    yield "The model describes associations. It does not say what causes the event, or what treatment would prevent it."
+    yield "rarecast is a research tool. Neither it nor this model is an approved medical device."

@@ -1,0 +1,217 @@
+"""What a model's predictions show: curves, subgroups, and comparisons with a score or a control."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rarecast.results.description import Variable
+from rarecast.stats.calibration_curve import CalibrationCurve
+from rarecast.stats.estimate import Estimate
+from rarecast.stats.sample_size import SampleSize
+
+__all__ = [
+    "HISTOGRAM_BINS",
+    "Adequacy",
+    "Assessment",
+    "ClassEvidence",
+    "Comparator",
+    "ControlComparison",
+    "ControlComparisons",
+    "ControlContrast",
+    "DecisionPoint",
+    "Evidence",
+    "Finding",
+    "GroupPerformance",
+    "MissedCases",
+    "PrecisionRecallPoint",
+    "RiskBin",
+    "RocPoint",
+    "ScoreContrast",
+    "Subgroups",
+    "ThresholdRow",
+]
+
+
+HISTOGRAM_BINS = 50
+
+
+@dataclass(frozen=True)
+class RocPoint:
+    false_positive_rate: float
+    sensitivity: float
+
+
+@dataclass(frozen=True)
+class PrecisionRecallPoint:
+    sensitivity: float
+    ppv: float
+
+
+@dataclass(frozen=True)
+class DecisionPoint:
+    """Net benefit per patient. Treating nobody gives 0."""
+
+    threshold: float
+    model: float
+    treat_all: float
+
+
+@dataclass(frozen=True)
+class RiskBin:
+    """The share of all events, and of all non-events, whose risk is from `low` up to `high`."""
+
+    low: float
+    high: float
+    event_share: float
+    non_event_share: float
+
+
+@dataclass(frozen=True)
+class ThresholdRow:
+    """What a threshold does to 1,000 patients."""
+
+    threshold: float | None
+    chosen: bool  # the row of the flags that were given, whose thresholds may differ by fold
+    flagged: float
+    caught: float
+    missed: float
+    false_alarms: float
+    cleared: float
+    sensitivity: float | None
+    specificity: float | None
+    ppv: float | None
+    npv: float | None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The curves are empty unless there are both events and non-events."""
+
+    rows: int
+    events: int
+    prevalence: float | None  # weighted, as is all below
+    auroc: Estimate
+    auroc_method: str  # "DeLong" or "bootstrap"
+    spiegelhalter_p: float | None
+    calibration: CalibrationCurve
+    roc: list[RocPoint]
+    precision_recall: list[PrecisionRecallPoint]
+    decision_curve: list[DecisionPoint]
+    histogram: list[RiskBin]
+    thresholds: list[ThresholdRow]
+
+
+@dataclass(frozen=True)
+class GroupPerformance:
+    label: str
+    rows: int | None  # None where the group is hidden, and then its metrics are undefined
+    events: int | None
+    metrics: dict[str, Estimate]  # those of `GROUP_METRICS`
+    note: str | None  # why a metric is undefined, or unsure
+
+
+@dataclass(frozen=True)
+class Subgroups:
+    column: str
+    groups: list[GroupPerformance]
+    note: str | None  # how the column was cut or capped
+
+
+@dataclass(frozen=True)
+class MissedCases:
+    """Table 1 of the events alone, unweighted, with the groups "caught" and "missed"."""
+
+    caught: int | None  # None where hidden
+    missed: int | None  # flagged in under half of the repeats
+    variables: list[Variable]  # the largest standardised difference first; empty if either group is
+
+
+@dataclass(frozen=True)
+class ScoreContrast:
+    metric: str  # "auroc", "auprc", or "specificity" at the matched sensitivity
+    model: Estimate
+    score: Estimate
+    difference: Estimate  # the model less the score
+    p: float | None
+    method: str  # of the difference: "DeLong" or "bootstrap"
+
+
+@dataclass(frozen=True)
+class Comparator:
+    column: str
+    rows: int | None  # with both a risk and a score; the three counts are None where hidden
+    events: int | None
+    rows_without_score: int | None
+    higher_is_riskier: bool | None = None
+    cut: str | None = None  # the score flags this value and all riskier ones
+    matched_sensitivity: float | None = None  # the score's at `cut`; the model's threshold is moved to reach it
+    contrasts: tuple[ScoreContrast, ...] = ()
+    model_roc: tuple[RocPoint, ...] = ()
+    score_roc: tuple[RocPoint, ...] = ()
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class ClassEvidence:
+    label: str
+    assessment: Assessment
+    uncorrected: CalibrationCurve  # before recalibration
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All of it is from the winner's own out-of-fold or hold-out risks, so it is not corrected for the choice.
+
+    With more than two classes, the subgroups and the comparator take the event to be any class but the commonest.
+    """
+
+    classes: list[ClassEvidence]  # with two classes, the event alone
+    subgroups: list[Subgroups]
+    missed: MissedCases | None
+    comparator: Comparator | None
+
+
+Finding = Literal["better", "worse", "mixed", "no difference"]
+
+
+@dataclass(frozen=True)
+class ControlContrast:
+    """`differences` are the candidate's figure less its control's, with 95% intervals that are not adjusted.
+
+    They are of calibrated risks, but for `specificity` under rebalancing: there the candidate's uncorrected output
+    at 0.5 stands against the control with its threshold moved to the same sensitivity.
+    """
+
+    id: str
+    control: str
+    model: str
+    method: str  # the rebalancer or the imputer
+    rows: int  # that both gave a risk
+    differences: dict[str, Estimate]
+    finding: Finding  # allows for the number of comparisons
+    raw: dict[str, Estimate] | None = None  # under rebalancing: at 0.5, as papers print them
+    control_raw: dict[str, Estimate] | None = None
+    matched_specificity: Estimate | None = None  # of the control, at the candidate's raw sensitivity
+
+
+@dataclass(frozen=True)
+class ControlComparison:
+    contrasts: list[ControlContrast]
+    tested: list[str]  # the metrics that findings rest on
+    helped: bool
+    conclusion: str
+
+
+@dataclass(frozen=True)
+class ControlComparisons:
+    rebalancing: ControlComparison | None
+    imputation: ControlComparison | None
+
+
+@dataclass(frozen=True)
+class Adequacy:
+    rows: int  # that the final model learned from
+    events: int  # of the rarest class
+    parameters: int  # one for each number, and one fewer than its levels for each category; splines use more
+    events_per_parameter: float
+    needed: SampleSize
+    enough: bool

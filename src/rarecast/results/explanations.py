@@ -1,0 +1,140 @@
+"""What drives the final model: SHAP values and other measures of importance."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rarecast.results.regression import Equation, OddsRatios, SplineShape
+
+__all__ = [
+    "NOT_RECORDED",
+    "SCALES",
+    "TOP",
+    "ClassShap",
+    "Dependence",
+    "DependenceBin",
+    "Explanations",
+    "Gain",
+    "Importance",
+    "Permutation",
+    "Rankings",
+    "Scale",
+    "Shap",
+    "ShapRanking",
+    "Swarm",
+]
+
+
+Scale = Literal["log_odds", "log_odds_before_rescaling", "uncorrected_risk", "class_score"]
+
+
+SCALES: dict[Scale, str] = {
+    "log_odds": "log odds",
+    "log_odds_before_rescaling": "log odds before the last rescaling",  # isotonic steps, or making classes add up to 1
+    "uncorrected_risk": "risk before recalibration",
+    "class_score": "class score before recalibration",  # what the softmax takes, or log odds against the rest
+}
+
+
+TOP = 20
+
+
+NOT_RECORDED = "not recorded"  # the level of a flag for being blank
+
+
+@dataclass(frozen=True)
+class Importance:
+    predictor: str
+    label: str
+    value: float
+    level: str | None = None
+
+
+@dataclass(frozen=True)
+class Swarm:
+    """`counts` has a list for each fifth of the predictor's values, lowest first, and a count in it for each bin."""
+
+    predictor: str
+    label: str
+    counts: list[list[int]]
+    unordered: list[int]  # blanks, and the levels of a category that has no order
+
+
+@dataclass(frozen=True)
+class DependenceBin:
+    value: float | None  # the mean, for a number
+    level: str | None  # both are None for the blanks
+    mean: float
+    low: float  # 10th centile of the SHAP values
+    high: float  # 90th
+
+
+@dataclass(frozen=True)
+class Dependence:
+    predictor: str
+    label: str
+    unit: str | None
+    bins: list[DependenceBin]
+
+
+@dataclass(frozen=True)
+class ClassShap:
+    event: str
+    base: float
+    by_predictor: list[Importance]  # mean absolute values, the largest first
+    by_level: list[Importance]
+    swarm_edges: list[float]
+    swarms: list[Swarm]
+    dependences: list[Dependence]
+
+
+@dataclass(frozen=True)
+class Permutation:
+    """The fall in AUROC when one predictor is shuffled, among patients whom the shuffled model did not learn from."""
+
+    rows: int
+    events: int | None  # of the rarest class; None where hidden
+    shuffles: int
+    auroc: float  # before any shuffle; of several classes, the mean
+    falls: list[Importance]
+
+
+@dataclass(frozen=True)
+class Gain:
+    id: str
+    shares: list[Importance]  # of the improvement in fit that its trees' splits made
+
+
+@dataclass(frozen=True)
+class ShapRanking:
+    id: str
+    rebalance: str
+    shares: list[Importance]  # of the total mean absolute SHAP value
+
+
+@dataclass(frozen=True)
+class Rankings:
+    """One model without rebalancing, then with each rebalancer, all fitted to the same rows."""
+
+    model: str
+    rankings: list[ShapRanking]
+
+
+@dataclass(frozen=True)
+class Shap:
+    exact: bool
+    scale: Scale
+    rows: int  # a sample of the training rows, spread over their risks
+    background: int  # another, that they are set against
+    classes: list[ClassShap]  # with two classes, the event alone
+
+
+@dataclass(frozen=True)
+class Explanations:
+    shap: Shap
+    rebalancing: Rankings | None
+    permutation: Permutation | None  # of the predictors with the largest SHAP values
+    gains: list[Gain]
+    splines: list[SplineShape]
+    odds_ratios: list[OddsRatios]
+    equation: Equation | None
+    no_equation: str | None  # why a regression has none

@@ -1,0 +1,220 @@
+"""The candidates that a spec asks for: every model by rebalancer by preparation by choice of predictors."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from rarecast.catalogue.models import DEFAULT_MODELS, DEFAULT_REBALANCED_MODELS, EVENTS_FOR_A_NETWORK, MODELS
+from rarecast.catalogue.preparing import DEFAULT_REBALANCERS, IMPUTERS, REBALANCERS
+from rarecast.cohort.cohort import Cohort
+from rarecast.errors import InputError, nearest
+from rarecast.methods.fit_plan import FitPlan, Preparing, Rebalancing, Search
+from rarecast.spec.settings import Spec
+from rarecast.stats.small_counts import is_small
+
+__all__ = ["Candidate", "Foreign", "list_candidates", "with_methods_named"]
+
+MOST_CANDIDATES = 3000
+MOST_GRID_POINTS = 5000
+
+
+@dataclass(frozen=True)
+class Foreign:
+    """The user's own scikit-learn classifiers and imbalanced-learn samplers, by name."""
+
+    models: Mapping[str, Any] = field(default_factory=dict)
+    samplers: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    id: str
+    plan: FitPlan
+    choices: dict[str, Any]  # what identifies it besides its model, rebalancer and imputer
+    members: tuple["Candidate", ...] = ()  # of a blend, whose own plan is never fitted
+    skipped: str | None = None
+
+    @property
+    def holds_rows(self) -> bool:
+        own = self.plan.model in MODELS and MODELS[self.plan.model].holds_rows
+        return own or any(member.holds_rows for member in self.members)
+
+    @property
+    def complexity(self) -> tuple[int, ...]:
+        plan = self.plan
+        model = MODELS[plan.model].complexity if plan.model in MODELS else 99
+        rest = (plan.search is not None, list(IMPUTERS).index(plan.preparing.impute), len(plan.preparing.inputs))
+        return plan.rebalancing.name != "none", model, *rest
+
+
+def with_methods_named(spec: Spec, cohort: Cohort, foreign: Foreign) -> tuple[Spec, list[str]]:
+    """The spec with the defaults and controls written in, and a note for each model that had to be added."""
+    models = list(DEFAULT_MODELS if spec.models is None else spec.models)
+    if spec.models is None and np.bincount(cohort.y).min() >= EVENTS_FOR_A_NETWORK:
+        models.insert(models.index("blend"), "mlp")
+    primary = (spec.primary or "").split("+")[0]
+    models += [primary] if primary in MODELS and primary not in models else []
+    rebalance = [
+        "none",
+        *(each for each in (DEFAULT_REBALANCERS if spec.rebalance is None else spec.rebalance) if each != "none"),
+    ]
+    by_default = spec.models is None and spec.rebalance is None and not foreign.samplers
+    rebalanced = spec.rebalanced_models
+    if rebalanced is None:
+        rebalanced = list(DEFAULT_REBALANCED_MODELS) if by_default else list(models)
+
+    def savable() -> list[str]:
+        return [name for name in models if name != "blend" and (spec.include_rows or not MODELS[name].holds_rows)]
+
+    notes = []
+    for extra in ("spline_logistic", "xgboost"):
+        if "blend" in models and len(savable()) < 2 and extra not in models:
+            models.insert(models.index("blend"), extra)
+            rebalanced = [*rebalanced, *[extra] * ("blend" in rebalanced)]
+            notes.append(f"A blend needs two models to stack, so {extra} was added.")
+    if not savable():
+        models.append("logistic")
+        notes.append("None of the models named can be saved without patients' rows or code, so logistic was added.")
+    named = {"models": models, "rebalance": rebalance, "rebalanced_models": rebalanced}
+    return spec.model_copy(update=named), notes
+
+
+def list_candidates(spec: Spec, cohort: Cohort, foreign: Foreign) -> list[Candidate]:
+    """`spec` has been through `with_methods_named`."""
+    models = [*(spec.models or []), *foreign.models]
+    variants, rebalancings = list(_variants(spec, cohort)), list(_rebalancings(spec, cohort, foreign))
+    if (count := len(models) * len(variants) * len(rebalancings)) > MOST_CANDIDATES:
+        raise InputError(f"These choices make {count:,} candidates, and the limit is {MOST_CANDIDATES:,}. Name fewer.")
+    candidates: list[Candidate] = []
+    for variant, (rebalancing, tag) in product(variants, rebalancings):
+        group: list[Candidate] = []
+        for model in sorted(models, key=lambda name: name == "blend"):
+            if rebalancing.name != "none" and model not in [*(spec.rebalanced_models or []), *foreign.models]:
+                continue
+            defaults = MODELS[model].defaults() if model in MODELS else {}
+            settings, search = defaults | spec.settings.get(model, {}), _search(spec, model, variant.selector)
+            plan = FitPlan(model, settings, variant.preparing, rebalancing, search, foreign.models.get(model))
+            name = "+".join([model, tag, variant.preparing.impute, *variant.tags])
+            choices = variant.choices | _rebalancing_choices(spec, rebalancing) | _search_choices(search)
+            if model == "blend":
+                group.append(_blend(name, plan, choices, group, include_rows=spec.include_rows))
+            else:
+                skipped = _reason_to_skip(plan) or _gives_a_count_away(plan, cohort, spec.hide_below)
+                group.append(Candidate(name, plan, choices, skipped=skipped))
+        candidates += group
+    return sorted(candidates, key=lambda candidate: models.index(candidate.plan.model))
+
+
+def _gives_a_count_away(plan: FitPlan, cohort: Cohort, below: int) -> str | None:
+    """A complete-case model's counts, taken from the cohort's, are those of the incomplete rows."""
+    if plan.preparing.impute != "complete_case" or below <= 1:
+        return None
+    incomplete = np.isnan(cohort.x[:, plan.preparing.inputs]).any(axis=1)
+    if is_small(np.bincount(2 * cohort.y + incomplete), below).any():
+        return "So few rows of one class are complete, or incomplete, that hide_below could not hide their number."
+    return None
+
+
+@dataclass(frozen=True)
+class _Variant:
+    preparing: Preparing
+    selector: str
+    choices: dict[str, Any]
+    tags: list[str]  # for the id: the choices in which the study's candidates differ
+
+
+def _variants(spec: Spec, cohort: Cohort) -> Iterator[_Variant]:
+    everything = tuple(range(len(cohort.predictors)))
+    pools = [(selector, None, everything) for selector in spec.select]
+    named_sets = [("none", name, inputs) for name, inputs in cohort.predictor_sets.items()]
+    dimensions: dict[str, list[Any]] = {
+        "flags": spec.flags,
+        "encoding": spec.encodings,
+        "scaling": spec.scalings,
+        "pool_below": spec.pool_below,
+        "components": spec.components,
+    }
+    dimensions = {key: list(dict.fromkeys(values)) for key, values in dimensions.items()}
+    for impute, values, (selector, name, inputs) in product(
+        spec.impute, product(*dimensions.values()), [*pools, *named_sets]
+    ):
+        chosen = dict(zip(dimensions, values, strict=True))
+        imputations = spec.imputations if impute == "mice" else 1
+        tags = [_tag(key, value) for key, value in chosen.items() if len(dimensions[key]) > 1]
+        tags += [f"set={name}"] if name else [selector] if selector != "none" else []
+        choices = {**chosen, "imputations": imputations, "predictor_set": name, "selector": selector}
+        yield _Variant(Preparing(inputs, impute, imputations=imputations, **chosen), selector, choices, tags)
+
+
+def _tag(key: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return key if value else f"no_{key}"
+    return value if isinstance(value, str) else f"{key}={value}"
+
+
+def _rebalancings(spec: Spec, cohort: Cohort, foreign: Foreign) -> Iterator[tuple[Rebalancing, str]]:
+    for label in spec.class_counts:
+        if label not in cohort.classes:
+            raise InputError(f'class_counts: the outcome has no class "{label}". {nearest(label, cohort.classes)}')
+    counts = tuple((cohort.classes.index(label), count) for label, count in spec.class_counts.items())
+    ratios = [1.0] if counts else list(dict.fromkeys(spec.ratios))
+    yield Rebalancing(), "none"
+    for name, ratio in product((spec.rebalance or [])[1:], ratios):
+        yield Rebalancing(name, ratio, counts, spec.neighbours), f"{name}@{ratio:g}" if len(ratios) > 1 else name
+    for name, sampler in foreign.samplers.items():
+        yield Rebalancing(name, sampler=sampler), name
+
+
+def _rebalancing_choices(spec: Spec, how: Rebalancing) -> dict[str, Any]:
+    applies = how.name != "none" and how.sampler is None
+    counts = spec.class_counts if applies and how.counts else None
+    return {"ratio": how.ratio if applies and not counts else None, "class_counts": counts}
+
+
+def _search(spec: Spec, model: str, selector: str) -> Search | None:
+    space = spec.grid.get(model)
+    if space is None and spec.tune and model in MODELS:
+        space = {
+            name: values for name, values in MODELS[model].space.items() if name not in spec.settings.get(model, {})
+        }
+    if not space and selector == "none":
+        return None
+    if space and (points := prod(map(len, space.values()))) > MOST_GRID_POINTS:
+        raise InputError(f"grid.{model} has {points:,} combinations, and the limit is {MOST_GRID_POINTS:,}.")
+    grid = tuple(dict(zip(space, values, strict=True)) for values in product(*space.values())) if space else ()
+    racing = spec.search == "racing"
+    return Search(selector, spec.select_size, spec.select_over, grid, racing, spec.search_folds, spec.search_metric)
+
+
+def _search_choices(search: Search | None) -> dict[str, Any]:
+    if search is None or not search.grid:
+        return {"tuning": None}
+    return {"tuning": {"search": "racing" if search.racing else "exhaustive", "settings": len(search.grid)}}
+
+
+def _blend(
+    name: str, plan: FitPlan, choices: dict[str, Any], group: list[Candidate], *, include_rows: bool
+) -> Candidate:
+    members = tuple(
+        each
+        for each in group
+        if not each.skipped and each.plan.estimator is None and (include_rows or not each.holds_rows)
+    )
+    reason = "A blend needs two other models that run with the same rebalancer and imputer."
+    return Candidate(name, plan, choices, members, reason if len(members) < 2 else None)
+
+
+def _reason_to_skip(plan: FitPlan) -> str | None:
+    if plan.preparing.impute != "native":
+        return None
+    if plan.model in MODELS and not MODELS[plan.model].takes_blanks:
+        return f"{MODELS[plan.model].label} cannot take blanks, which the native imputer leaves in."
+    if plan.rebalancing.name in REBALANCERS and REBALANCERS[plan.rebalancing.name].synthesises:
+        return f"{REBALANCERS[plan.rebalancing.name].label} needs distances, which blanks left in do not allow."
+    if plan.preparing.components:
+        return "Components cannot be formed while blanks are left in."
+    return None

@@ -1,0 +1,89 @@
+"""A fitted points score as the card that a clinician holds. Every entry is read off the saved model itself."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import cast
+
+import numpy as np
+
+from rarecast.cohort.cohort import Cohort
+from rarecast.methods.learners.points import cut_point
+from rarecast.model.arrays import Floats, Integers
+from rarecast.model.links import from_log_odds
+from rarecast.model.pipeline import Pipeline, RiskFunction, smoothed_log_odds
+from rarecast.model.trees import Trees
+from rarecast.recipe.predictor import Predictor
+from rarecast.results.small_models import CardItem, PointsBand, PointsCard, TotalRisk
+
+__all__ = ["card_of", "pruned"]
+
+
+def card_of(function: RiskFunction, point: float, threshold: float, cohort: Cohort, rows: Integers) -> PointsCard:
+    """`point` is the uncorrected log odds of one point. Each predictor's lowest entry is made 0."""
+    pipeline, predictors = function.members[0].pipelines[0], cohort.predictors
+    trees, fill = cast(Trees, pipeline.form), pipeline.preparation.fill
+
+    def points(x: Floats) -> np.ndarray:
+        return np.round((trees.output(pipeline.preparation.design(x)) - trees.base)[:, 0] / point).astype(int)
+
+    usual = int(points(fill[None])[0])
+    items, lowest = [], usual
+    for source, predictor in enumerate(predictors[each] for each in pipeline.inputs):
+        cuts = _cuts(pipeline, source)
+        values = range(len(predictor.levels)) if predictor.kind == "category" else [-np.inf, *cuts]
+        x = np.tile(fill, (len(values) + 1, 1))
+        x[:, source] = [*values, np.nan]
+        own = points(x)
+        lowest += int(own.min()) - usual
+        if np.ptp(own):
+            *earned, blank = (own - own.min()).tolist()
+            items.append(
+                CardItem(predictor.name, predictor.label, predictor.unit, _bands(predictor, cuts, earned), blank)
+            )
+
+    highest = sum(max(item.blank_points, *(band.points for band in item.bands)) for item in items)
+    output = trees.base + point * (lowest + np.arange(highest + 1)[:, None])
+    risks = function.calibrators[0].risk(smoothed_log_odds(from_log_odds(output), function.members[0].smoothing))
+    scored = points(cohort.x[rows][:, pipeline.inputs]) - lowest
+    weights = np.ones(len(rows)) if cohort.weights is None else cohort.weights[rows]
+    shares = (
+        np.bincount(scored, each / each.sum(), highest + 1).tolist() for each in (weights, weights * cohort.y[rows])
+    )
+    totals = [
+        TotalRisk(total, risk, risk >= threshold, *own)
+        for total, (risk, *own) in enumerate(zip(risks.tolist(), *shares, strict=True))
+    ]
+    return PointsCard(sorted(items, key=lambda item: -max(band.points for band in item.bands)), totals)
+
+
+def pruned(pipeline: Pipeline) -> Pipeline:
+    """Without the predictors that earned no points, so that nobody is asked for them."""
+    trees, preparation = cast(Trees, pipeline.form), pipeline.preparation
+    used = np.unique(trees.column[trees.roots])
+    columns = [preparation.columns[each] for each in used]
+    sources = sorted({each.sources[0] for each in columns})
+    moved = tuple(replace(each, sources=(sources.index(each.sources[0]),)) for each in columns)
+    return Pipeline(
+        pipeline.inputs[sources],
+        replace(preparation, fill=preparation.fill[sources], columns=moved),
+        replace(trees, column=np.searchsorted(used, trees.column).astype(np.int32)),
+    )
+
+
+def _cuts(pipeline: Pipeline, source: int) -> list[float]:
+    trees = cast(Trees, pipeline.form)
+    splits = ((pipeline.preparation.columns[trees.column[root]], trees.threshold[root]) for root in trees.roots)
+    return sorted(
+        cut_point(column, at) for column, at in splits if (column.role, column.sources) == ("number", (source,))
+    )
+
+
+def _bands(predictor: Predictor, cuts: list[float], earned: list[int]) -> list[PointsBand]:
+    if predictor.kind == "numeric":
+        return [PointsBand(each, *limits) for each, limits in zip(earned, pairwise([None, *cuts, None]), strict=True)]
+    return [
+        PointsBand(
+            each, levels=tuple(level for level, own in zip(predictor.levels, earned, strict=True) if own == each)
+        )
+        for each in sorted(set(earned))
+    ]

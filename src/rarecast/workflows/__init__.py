@@ -1,0 +1,1 @@
+"""Developing, validating and evaluating a model, each as one function."""

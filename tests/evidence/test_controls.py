@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from rarecast.evidence.controls import _Gap, _verdict
+from rarecast.results.evidence import ControlContrast
+
+NOISE = np.random.default_rng(0).normal(0, 0.005, 200)
+
+
+def conclusion(*differences):
+    contrast = ControlContrast("tree+smote", "tree", "tree", "smote", 100, {}, "no difference")
+    rows = [(contrast, {"auroc": _Gap(a, a + NOISE), "auprc": _Gap(b, b + NOISE)}) for a, b in differences]
+    return _verdict(rows, ["auroc", "auprc"], "It", "its control").conclusion
+
+
+@pytest.mark.parametrize(
+    ("differences", "ending"),
+    [
+        ([(0, 0), (0, 0)], "no benefit over its control in any of 2 comparisons, allowing for their number."),
+        (
+            [(0.05, -0.05)],
+            "no overall benefit over its control in 1 comparison, and was better by one measure but "
+            "worse by another in 1.",
+        ),
+        ([(0.05, 0), (-0.05, 0)], "(tree+smote), and did worse in 1."),
+    ],
+)
+def test_the_conclusion_counts_every_kind_of_finding(differences, ending):
+    assert conclusion(*differences).endswith(ending)
