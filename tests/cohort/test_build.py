@@ -35,7 +35,7 @@ def recoded(event, other):
 )
 def test_the_event_is_yes_or_else_the_rarer_value(event, other):
     cohort = build(recoded(event, other))
-    assert_array_equal(cohort.y, EVENT)
+    assert_array_equal(cohort.outcome.y, EVENT)
     assert f"{EVENT.sum()} of 600 rows" in cohort.summary.event_statement
 
 
@@ -43,12 +43,12 @@ def test_the_event_is_yes_or_else_the_rarer_value(event, other):
 def test_a_common_yes_asks_which_is_the_event(event, other):
     with pytest.raises(InputError, match="--positive"):
         build(recoded(event, other))
-    assert_array_equal(build(recoded(event, other), positive=event).y, EVENT)
+    assert_array_equal(build(recoded(event, other), positive=event).outcome.y, EVENT)
 
 
 def test_spellings_of_one_level_are_one_level():
     spelt = [{0: word, 1: word.upper() + " ", 2: word[0]}[row % 3] for row, word in enumerate(TABLE[OUTCOME])]
-    assert_array_equal(build(with_column(spelt, OUTCOME)).y, EVENT)
+    assert_array_equal(build(with_column(spelt, OUTCOME)).outcome.y, EVENT)
 
 
 def test_blank_outcomes_are_counted_out_and_rows_keep_their_place():
@@ -85,7 +85,7 @@ def test_six_events_are_enough_and_three_values_are_three_classes():
     cohort = build(outcome="arrival")
     assert cohort.summary.classes == dict(TABLE["arrival"].value_counts().iter_rows())
     assert cohort.summary.events == (TABLE["arrival"] != "walk-in").sum()
-    assert build(outcome="arrival", positive="transfer").classes == ("not transfer", "transfer")
+    assert build(outcome="arrival", positive="transfer").outcome.classes.labels == ("not transfer", "transfer")
 
 
 def test_columns_are_typed_or_set_aside_with_a_reason():
@@ -156,7 +156,7 @@ def test_a_strong_predictor_and_a_flag_in_a_few_events_stay():
 def test_small_honest_cohorts_lose_no_predictor(seed):
     table = simulate(150, prevalence=0.08, signal=1.5, noise_columns=20, seed=seed).table
     cohort = build_cohorts(DataSpec(outcome=OUTCOME), table, min_events=1)[0]
-    assert (list(cohort.summary.set_aside), cohort.patient) == (["visit_id"], None)
+    assert (list(cohort.summary.set_aside), cohort.outcome.patient) == (["visit_id"], None)
 
 
 def test_a_row_number_in_a_sorted_file_is_set_aside_and_the_order_is_noted():
@@ -168,14 +168,14 @@ def test_a_row_number_in_a_sorted_file_is_set_aside_and_the_order_is_noted():
 @pytest.mark.parametrize(("name", "prefix"), [("patient_id", ""), ("MRN", ""), ("SubjectID", ""), ("codigo", "P")])
 def test_a_patients_rows_are_grouped_without_being_asked(name, prefix):
     cohort = build(with_column([f"{prefix}{1000 + n % 200}" for n in range(600)], name), drop=[name])
-    assert_array_equal(cohort.patient, np.arange(600) % 200)
+    assert_array_equal(cohort.outcome.patient, np.arange(600) % 200)
     assert (cohort.summary.patients, cohort.summary.group) == (200, name)
 
 
 @pytest.mark.parametrize("name", ["lipid", "admission_type_id", "Patients number per hour"])
 def test_other_whole_numbers_are_not_taken_for_patients(name):
     cohort = build(with_column(np.arange(600) * 7 % 17, name))
-    assert cohort.patient is None
+    assert cohort.outcome.patient is None
     assert name in cohort.summary.predictors
 
 
@@ -183,9 +183,9 @@ def test_copies_stay_together_only_when_chance_cannot_explain_them():
     table = TABLE.drop("visit_id")
     oversampled = build(pl.concat([table, table.filter(EVENT)]))
     assert oversampled.summary.duplicate_rows == EVENT.sum()
-    assert_array_equal(oversampled.patient[600:], np.flatnonzero(EVENT))
+    assert_array_equal(oversampled.outcome.patient[600:], np.flatnonzero(EVENT))
     few_columns = build(table.select("sex", "arrival", "diabetes", OUTCOME))
-    assert (few_columns.patient, few_columns.summary.rows) == (None, 600)
+    assert (few_columns.outcome.patient, few_columns.summary.rows) == (None, 600)
     assert few_columns.summary.duplicate_rows > 500
 
 
@@ -227,14 +227,14 @@ def test_a_flag_in_a_hundred_events_and_no_one_else_is_a_leak_however_many_event
 @pytest.mark.parametrize("positive", [None, "Yes"])
 def test_an_unknown_outcome_is_counted_out(positive):
     cohort = build(recoded("Yes", np.where(NOISE > 2, "Unknown", "No")), positive=positive)
-    assert_array_equal(cohort.y, EVENT[EVENT | (NOISE <= 2)])
-    assert cohort.classes == ("No", "Yes")
+    assert_array_equal(cohort.outcome.y, EVENT[EVENT | (NOISE <= 2)])
+    assert cohort.outcome.classes.labels == ("No", "Yes")
 
 
 @pytest.mark.parametrize("positive", [None, "1"])
 def test_a_missing_code_in_the_outcome_is_counted_out(positive):
     cohort = build(recoded(1, np.where(NOISE > 2, 999, 0)), positive=positive)
-    assert_array_equal(cohort.y, EVENT[EVENT | (NOISE <= 2)])
+    assert_array_equal(cohort.outcome.y, EVENT[EVENT | (NOISE <= 2)])
 
 
 def test_criteria_are_counted_in_order():
@@ -252,7 +252,7 @@ def test_criteria_are_counted_in_order():
 def test_several_outcomes_and_what_is_made_from_them_predict_none():
     spec = DataSpec(outcomes=["crp > 100", OUTCOME], derived=[{"name": "log_crp", "formula": "ln(crp)"}])
     first, second = build_cohorts(spec, TABLE)
-    assert (first.outcome, first.summary.rows) == ("crp over 100", TABLE["crp"].count())
+    assert (first.name, first.summary.rows) == ("crp over 100", TABLE["crp"].count())
     for cohort in first, second:
         assert not {"crp", "log_crp", OUTCOME} & set(cohort.summary.predictors)
 
@@ -260,7 +260,7 @@ def test_several_outcomes_and_what_is_made_from_them_predict_none():
 def test_a_subgroups_percentile_cuts_everyone():
     cohort = build(outcome=None, outcomes=[{"outcome": "heart_rate", "percentile": 90, "among": "sex = 'male'"}])
     cut = np.percentile(TABLE.filter(sex="male")["heart_rate"], 90)
-    assert_array_equal(cohort.y, TABLE["heart_rate"] > cut)
+    assert_array_equal(cohort.outcome.y, TABLE["heart_rate"] > cut)
     assert "sex" in cohort.summary.predictors
     assert "heart_rate" not in cohort.summary.predictors
 
@@ -272,7 +272,7 @@ def by_horizon(cases):
 
 def test_an_event_after_the_horizon_is_no_event():
     cohort = by_horizon([(1, 30), (1, 31), (0, 30), (0, 45), (0, 90)])
-    assert (cohort.summary.rows, cohort.y[:5].tolist()) == (600, [1, 0, 0, 0, 0])
+    assert (cohort.summary.rows, cohort.outcome.y[:5].tolist()) == (600, [1, 0, 0, 0, 0])
     assert "days" in cohort.summary.set_aside
 
 
@@ -291,8 +291,11 @@ def test_z_scores_learn_nothing_from_the_hold_out():
 
 def test_weights_give_the_population_prevalence():
     cohort = build(with_column(np.exp(NOISE)), weights="new", population_prevalence=0.01)
-    assert (np.average(cohort.y, weights=cohort.weights), cohort.weights.mean()) == pytest.approx((0.01, 1))
-    assert np.ptp((cohort.weights / np.exp(NOISE))[EVENT]) < 1e-12
+    assert (
+        np.average(cohort.outcome.y, weights=cohort.outcome.weights),
+        cohort.outcome.weights.mean(),
+    ) == pytest.approx((0.01, 1))
+    assert np.ptp((cohort.outcome.weights / np.exp(NOISE))[EVENT]) < 1e-12
     assert "new" not in cohort.summary.predictors
 
 
@@ -303,7 +306,7 @@ def test_a_hold_out_is_a_column_or_a_file_and_shares_no_patient(tmp_path):
     second.select(reversed(TABLE.columns)).write_csv(tmp_path / "test.csv", separator=";")
     stacked = build(TABLE.head(400), holdout=str(tmp_path / "test.csv"))
     assert_array_equal(stacked.x, build().x)
-    assert (stacked.held_out.sum(), stacked.row[400], stacked.patient) == (200, 1, None)
+    assert (stacked.held_out.sum(), stacked.row[400], stacked.outcome.patient) == (200, 1, None)
     shared = build(with_column(split).with_columns(patient_id=np.arange(600) % 550), holdout="new")
     assert shared.held_out.sum() == 150
 

@@ -11,11 +11,13 @@ from pytest import approx
 
 from rarecast.cohort import description_missing
 from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.dataset import Dataset
 from rarecast.cohort.description import describe_cohort
 from rarecast.cohort.description_hiding import hidden_rows
 from rarecast.errors import InputError
 from rarecast.recipe.predictor import Predictor
 from rarecast.simulate import OUTCOME, simulate
+from rarecast.stats.outcome import Outcome
 
 TABLE = simulate(1500, prevalence=0.1).table.drop("visit_id")
 
@@ -31,7 +33,12 @@ def cohort_of(table, outcome=OUTCOME, levels=None):
             predictors.append(Predictor(column.name, "numeric", column.name))
         columns.append(column.cast(pl.Float64).to_numpy())
     classes, y = np.unique(table[outcome].cast(pl.String).to_numpy(), return_inverse=True)
-    return Cohort(outcome, tuple(classes), y, tuple(predictors), np.column_stack(columns), np.arange(y.size), table)
+    return Cohort(
+        outcome,
+        Dataset(np.column_stack(columns), tuple(predictors), Outcome.of(tuple(classes), y)),
+        np.arange(y.size),
+        table,
+    )
 
 
 def named(items):

@@ -21,7 +21,7 @@ def written(ward, values, name="readmitted"):
 @pytest.mark.parametrize(("yes", "no"), [("TRUE y 1 Yes", "FALSE n 0 no"), ("Sim S sim 1", "Não N NAO 0")])
 def test_every_spelling_of_an_answer_is_one_value(ward, cohort_of, event, yes, no, positive):
     cells = np.where(event, np.array(yes.split())[ROW % 4], np.array(no.split())[ROW % 4])
-    assert_array_equal(cohort_of(written(ward, cells), positive=positive).y, event)
+    assert_array_equal(cohort_of(written(ward, cells), positive=positive).outcome.y, event)
 
 
 @pytest.mark.parametrize("unknown", ["Pending", "UNK", "lost to follow up", "Ignorado"])
@@ -36,7 +36,7 @@ def test_every_spelling_of_an_answer_is_one_value(ward, cohort_of, event, yes, n
 )
 def test_an_unknown_outcome_is_neither_an_event_nor_a_non_event(ward, cohort_of, event, unknown, yes, no, spec):
     cells = np.where(ROW % 9 == 0, unknown, np.where(event, yes, no))
-    assert_array_equal(cohort_of(written(ward, cells), **spec).y, event[ROW % 9 != 0])
+    assert_array_equal(cohort_of(written(ward, cells), **spec).outcome.y, event[ROW % 9 != 0])
 
 
 @pytest.mark.parametrize("positive", [None, "yes"])
@@ -54,7 +54,7 @@ def test_a_word_that_is_neither_yes_nor_no_is_asked_about(ward, cohort_of, event
     ("ill", "well"), [("Expired", "Survived"), ("óbito", "vivo"), ("malignant", "benign"), ("did not survive", "alive")]
 )
 def test_illness_is_the_event_however_common(ward, cohort_of, event, ill, well):
-    assert_array_equal(cohort_of(written(ward, np.where(event, well, ill))).y, ~event)
+    assert_array_equal(cohort_of(written(ward, np.where(event, well, ill))).outcome.y, ~event)
 
 
 @pytest.mark.parametrize(("rare", "common"), [("no AKI", "AKI"), ("recovered", "B"), ("nonseptic", "septic")])
@@ -73,7 +73,7 @@ def test_yes_is_not_the_event_unasked_in_a_column_of_survival(ward, cohort_of, e
 def test_a_missing_code_meets_no_condition(ward, cohort_of, event, code, condition):
     grams = np.random.default_rng(0).normal(3200, 550, 800).round()
     cohort = cohort_of(written(ward, np.where(ROW % 12 == 0, code, grams), "grams"), outcome=condition)
-    assert_array_equal(cohort.y, (grams < 2500 if "<" in condition else grams >= 2500)[ROW % 12 != 0])
+    assert_array_equal(cohort.outcome.y, (grams < 2500 if "<" in condition else grams >= 2500)[ROW % 12 != 0])
 
 
 def test_a_condition_may_name_a_code(ward, cohort_of):
@@ -88,6 +88,6 @@ def test_an_outcome_that_is_often_blank_is_asked_about(ward, cohort_of, event, r
     table = written(ward, np.where(event, "yes", np.where(800 * recorded_no > ROW, "no", None)))
     with pytest.raises(QuestionsError, match=r"is blank in \d+ of 800 rows(.|\n)*--absent no_event"):
         cohort_of(table, outcome=outcome)
-    assert_array_equal(cohort_of(table, outcome=outcome, absent="no_event").y, event)
+    assert_array_equal(cohort_of(table, outcome=outcome, absent="no_event").outcome.y, event)
     if recorded_no:
         assert cohort_of(table, outcome=outcome, absent="unknown").summary.rows == table["readmitted"].count()

@@ -18,8 +18,8 @@ def visits(ward, people=180, each=3, *, repeating=1.0, seed=0):
 
 
 def keeps_together(cohort, who):
-    assert cohort.patient is not None
-    return pl.DataFrame({"who": who, "group": cohort.patient}).unique().height == len(np.unique(who))
+    assert cohort.outcome.patient is not None
+    return pl.DataFrame({"who": who, "group": cohort.outcome.patient}).unique().height == len(np.unique(who))
 
 
 KEYS = {
@@ -43,7 +43,7 @@ def test_the_key_is_found_from_the_values(ward, cohort_of, keys, opaque):
     )
     assert keeps_together(cohort, who)
     assert cohort.summary.review.actions[0].undo.flag == "--set independent_rows=true"
-    assert cohort_of(table, independent_rows=True).patient is None
+    assert cohort_of(table, independent_rows=True).outcome.patient is None
 
 
 @pytest.mark.parametrize("keys", KEYS.values(), ids=KEYS)
@@ -73,13 +73,13 @@ def test_a_place_with_attributes_of_its_own_is_no_patient(ward, cohort_of, names
         sodium=random.normal(139, 4, 800).round(),
     )
     cohort = cohort_of(table.rename(dict(zip(("place", "age", "sex"), names, strict=True))))
-    assert (cohort.patient, cohort.summary.set_aside) == (None, {})
+    assert (cohort.outcome.patient, cohort.summary.set_aside) == (None, {})
 
 
 def test_a_measurement_that_determines_others_is_no_key(ward, cohort_of):
     years = pl.col("years")
     table = ward().rename({"age": "years"}).with_columns(age_score=years / 7, age_band=years // 10, old=years > 75)
-    assert cohort_of(table).patient is None
+    assert cohort_of(table).outcome.patient is None
 
 
 @pytest.mark.parametrize("shape", [{}, {"people": 70}, {"people": 500, "repeating": 0.3}, {"people": 4000}], ids=str)
@@ -98,7 +98,7 @@ def test_near_copies_that_agree_in_nothing_exactly_are_asked_about(cohort_of, bl
     table = table.with_columns(readmitted=(random.random(150) < 0.3)[who])
     with pytest.raises(QuestionsError, match="--group"):
         cohort_of(table)
-    assert cohort_of(table, independent_rows=True).patient is None
+    assert cohort_of(table, independent_rows=True).outcome.patient is None
 
 
 @settings(max_examples=15)
@@ -108,7 +108,7 @@ def test_independent_rows_are_never_near_copies_however_steep_the_risk(cohort_of
     x = random.normal(size=(700, columns))
     score = steepness * x[:, 0] * x[:, 1] + random.logistic(size=700)
     table = pl.DataFrame((100 + 10 * x).round(digits)).with_columns(readmitted=score > np.quantile(score, 0.85))
-    assert cohort_of(table).patient is None
+    assert cohort_of(table).outcome.patient is None
 
 
 @pytest.mark.parametrize("merged", [["chart"], ["chart", "age", "sex", "readmitted"]])
@@ -116,7 +116,7 @@ def test_a_key_that_stands_in_a_patients_first_row_only_is_filled_down(ward, coh
     table, who = visits(ward)
     table = table.insert_column(0, pl.Series("chart", who + 500)).sort("chart")
     cohort = cohort_of(table.with_columns(pl.when(pl.col("chart").is_first_distinct()).then(pl.col(merged))))
-    assert_array_equal(cohort.patient, np.sort(who))
+    assert_array_equal(cohort.outcome.patient, np.sort(who))
     assert_array_equal(cohort.x, cohort_of(table).x)
 
 
@@ -170,6 +170,6 @@ def test_a_redcap_record_is_one_row_with_its_baseline_and_its_later_outcome(ward
     cohort, plain = cohort_of(redcap(ward())), cohort_of(ward())
     assert (cohort.predictors, cohort.summary.rows_read) == (plain.predictors, 4800)
     assert_array_equal(cohort.x, plain.x)
-    assert_array_equal(cohort.y, plain.y)
+    assert_array_equal(cohort.outcome.y, plain.outcome.y)
     assert all("may follow the outcome" in cohort.summary.set_aside[name] for name in ("dose", "drug"))
     assert list(cohort_of(redcap(ward()), baseline_events="screening_arm_1").summary.predictors) == ["age", "sex"]

@@ -56,7 +56,7 @@ def test_tables_give_their_published_counts(shared, file, outcome, positive, row
 
 def test_repeat_patients_of_diabetes130_are_grouped(shared):
     cohort = build(shared, "diabetes130/diabetic_data.csv.gz", "readmitted", positive="<30")
-    assert (cohort.summary.events, len(np.unique(cohort.patient))) == (11_357, 71_518)
+    assert (cohort.summary.events, len(np.unique(cohort.outcome.patient))) == (11_357, 71_518)
     varying = [name for name, why in cohort.summary.set_aside.items() if not why.startswith("it has one value only")]
     assert varying == ["encounter_id", "patient_nbr"]
     levels = {predictor.name: predictor.levels for predictor in cohort.predictors}
@@ -97,7 +97,7 @@ def test_the_linked_example_completes_its_outcome_from_codes():
         pregnancy for name in ("admissions", "deaths") for pregnancy, code in tables[name].rows() if code[:3] == "A50"
     }
     assert coded - cases
-    assert_array_equal(cohort.y, [pregnancy in cases | coded for pregnancy in cohort.frame["pregnancy_id"]])
+    assert_array_equal(cohort.outcome.y, [pregnancy in cases | coded for pregnancy in cohort.frame["pregnancy_id"]])
     assert set(cohort.frame["pregnancy_id"]) <= {*tables["newborn_tests"]["pregnancy_id"], *coded}
 
 

@@ -13,6 +13,7 @@ from pytest import approx
 from sklearn.metrics import roc_auc_score
 
 from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.dataset import Dataset
 from rarecast.errors import InputError
 from rarecast.evidence.comparator import compare_with_score
 from rarecast.evidence.curves import assessment_of
@@ -22,6 +23,7 @@ from rarecast.recipe.predictor import Predictor
 from rarecast.simulate import OUTCOME, simulate
 from rarecast.stats.calibration_curve import curve_of
 from rarecast.stats.logistic import expit, logit
+from rarecast.stats.outcome import Outcome
 from rarecast.stats.predictions import Predictions
 
 SIMULATED = simulate(4000, prevalence=0.1)
@@ -137,7 +139,9 @@ def test_a_subgroup_without_events_is_undefined_and_an_unknown_column_is_named()
 def test_missed_cases_lead_with_the_predictor_that_sets_them_apart():
     names = ["sodium", "heart_rate"]
     predictors = tuple(Predictor(name, "numeric", name) for name in names)
-    cohort = Cohort("y", ("no", "yes"), EVENT * 1, predictors, TABLE[names].to_numpy(), np.arange(4000), TABLE)
+    cohort = Cohort(
+        "y", Dataset(TABLE[names].to_numpy(), predictors, Outcome.of(("no", "yes"), EVENT * 1)), np.arange(4000), TABLE
+    )
     found = missed_cases(cohort, np.array([RISK] * 3), np.array([FLAGGED, FLAGGED, ~FLAGGED]))
     assert (found.caught, found.missed) == ((EVENT & FLAGGED).sum(), (EVENT & ~FLAGGED).sum())
     assert found.variables[0].name == "heart_rate"

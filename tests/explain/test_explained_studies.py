@@ -124,7 +124,7 @@ def test_a_saved_points_score_is_the_final_model_in_every_output():
     event = fresh.table[OUTCOME] == "yes"
     # Each figure is set against that of the true risks on the same patients, which takes out the sample's luck.
     behind = roc_auc_score(event, fresh.true_risk) - roc_auc_score(event, finished.model.risk(x)[:, 0])
-    best = roc_auc_score(finished.cohort.y, simulate(8000, prevalence=0.12, noise_columns=6).true_risk)
+    best = roc_auc_score(finished.cohort.outcome.y, simulate(8000, prevalence=0.12, noise_columns=6).true_risk)
     assert best - results.final.metrics["auroc"].estimate == approx(behind, abs=0.012)
 
 
@@ -235,7 +235,7 @@ def test_sampling_weights_reach_the_card_and_the_odds_ratios():
     finished = study(table, weights="weight", points_score=True)
     card, cohort = finished.results.small_models.card, finished.cohort
     mean = sum(each.points * each.share for each in card.totals)
-    assert mean == approx(np.average(total_from(card, cohort, cohort.x), weights=cohort.weights))
+    assert mean == approx(np.average(total_from(card, cohort, cohort.x), weights=cohort.outcome.weights))
     assert finished.results.explanations.odds_ratios[0].robust
 
 

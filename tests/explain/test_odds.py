@@ -6,20 +6,24 @@ import pytest
 from pytest import approx
 
 from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.dataset import Dataset
 from rarecast.explain.imputations import draw_blanks, pooled
 from rarecast.explain.odds import odds_ratios
 from rarecast.recipe.predictor import Predictor
 from rarecast.stats.logistic import expit
+from rarecast.stats.outcome import Outcome
 
 
 def cohort_of(x, y, predictors=None, **more):
     predictors = predictors or tuple(Predictor(f"x{each}", "numeric", f"x{each}") for each in range(x.shape[1]))
     classes = tuple(map(str, range(int(y.max()) + 1)))
-    return Cohort("y", classes, y.astype(np.int64), predictors, x, np.arange(len(y)), pl.DataFrame(), **more)
+    return Cohort(
+        "y", Dataset(x, predictors, Outcome.of(classes, y.astype(np.int64), **more)), np.arange(len(y)), pl.DataFrame()
+    )
 
 
 def table_of(cohort, **options):
-    return odds_ratios(cohort, np.arange(len(cohort.y)), range(cohort.x.shape[1]), **options)[0]
+    return odds_ratios(cohort, np.arange(len(cohort.outcome.y)), range(cohort.x.shape[1]), **options)[0]
 
 
 def correlated(rows, seed=0):

@@ -108,8 +108,8 @@ def test_validation_keeps_the_criteria_and_the_coding_and_screens_nothing(cohort
     adults = new.filter(pl.col("age") >= 25)
     assert found.predictors == cohort.predictors
     assert_array_equal(found.x, prepared(recipe, adults))
-    assert_array_equal(found.y, adults[OUTCOME] == "yes")
+    assert_array_equal(found.outcome.y, adults[OUTCOME] == "yes")
     renamed = new.rename({OUTCOME: "icu"}).with_columns(pl.col("icu").replace({"yes": "1", "no": "2"}))
-    assert_array_equal(build_validation_cohort(recipe, renamed, outcome="icu", positive="1").y, found.y)
+    assert_array_equal(build_validation_cohort(recipe, renamed, outcome="icu", positive="1").outcome.y, found.outcome.y)
     with pytest.raises(InputError, match="not one of the outcome's values"):
         build_validation_cohort(recipe, renamed.rename({"icu": OUTCOME}))

@@ -70,5 +70,5 @@ def describe(
     for cohort in build_cohorts(spec, request.frame, frames, min_events=1):
         check_class_sizes(cohort.summary.classes, spec.hide_below)
         description = describe_cohort(cohort, rates_by=spec.rates_by, hide_below=spec.hide_below)
-        described[cohort.outcome] = Described(hidden_summary(cohort.summary, spec.hide_below), description)
+        described[cohort.name] = Described(hidden_summary(cohort.summary, spec.hide_below), description)
     return described if len(described) > 1 else next(iter(described.values()))

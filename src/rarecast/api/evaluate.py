@@ -155,10 +155,15 @@ def evaluate(
     cohort = build_risk_cohort(spec, names, data)
     _check_cohort(cohort)
 
-    event, risks = cohort.y == 1, dict(zip(names, cohort.x.T, strict=True))
-    thresholds = {name: choose_threshold(event, risks[name], *rule, weights=cohort.weights) for name in names}
+    event, risks = cohort.outcome.y == 1, dict(zip(names, cohort.x.T, strict=True))
+    thresholds = {name: choose_threshold(event, risks[name], *rule, weights=cohort.outcome.weights) for name in names}
     rows = Predictions(
-        event, risks[names[0]], weights=cohort.weights, patient=cohort.patient, seed=seed, resamples=resamples
+        event,
+        risks[names[0]],
+        weights=cohort.outcome.weights,
+        patient=cohort.outcome.patient,
+        seed=seed,
+        resamples=resamples,
     )
     judged = {name: rows.with_risk(risks[name], risks[name] >= thresholds[name].value) for name in names}
     draw_together(
@@ -190,9 +195,9 @@ def _check_options(names: list[str], seed: int, resamples: int) -> None:
 
 
 def _check_cohort(cohort: Cohort) -> None:
-    if len(cohort.classes) > 2:
+    if len(cohort.outcome.classes) > 2:
         raise InputError(
-            f'The outcome "{cohort.outcome}" has {len(cohort.classes)} values ({", ".join(cohort.classes)}). '
+            f'The outcome "{cohort.name}" has {len(cohort.outcome.classes)} values ({", ".join(cohort.outcome.classes.labels)}). '
             "Say which one the risks predict with --positive."
         )
     for predictor, risk in zip(cohort.predictors, cohort.x.T, strict=True):

@@ -89,7 +89,7 @@ def _run(
                 finished = replace(
                     finished, spec=finished.spec.model_copy(update={"data": os.fspath(out / DEMO_TABLE)})
                 )
-            studies[cohort.outcome] = Study(finished.results, finished, simulated)
+            studies[cohort.name] = Study(finished.results, finished, simulated)
         result = Studies(studies, spec) if len(studies) > 1 else next(iter(studies.values()))
         if out is not None and checkpoints is not None:
             progress.begin("Writing the report")

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.dataset import Dataset
 from rarecast.cohort.identifiers import Identifier
 from rarecast.cohort.outcome import DefinedOutcome
 from rarecast.cohort.patients import INDEPENDENT, PatientKey, group_rows
@@ -22,6 +23,7 @@ from rarecast.recipe.recipe import Recipe
 from rarecast.results.cohort import CohortSummary, FlowStep, ValueCount
 from rarecast.review import Action, Review, column_choice
 from rarecast.spec.outcomes import OutcomeSpec
+from rarecast.stats.outcome import Outcome
 from rarecast.tables.cells import find_name
 from rarecast.tables.column import Column
 from rarecast.tables.keys import key_text
@@ -113,16 +115,16 @@ def assemble(
         notes=[*review.layout, *chosen.notes],
         review=review,
     )
+    weights = sampling_weights(columns, study.roles.named.get("weights"), prevalence, outcome)
     return Cohort(
-        outcome=_folder_name(rule.spec.title),
-        classes=tuple(rule.classes),
-        y=y,
-        predictors=predictors,
-        x=stack(chosen.values, len(y)),
+        name=_folder_name(rule.spec.title),
+        data=Dataset(
+            stack(chosen.values, len(y)),
+            predictors,
+            Outcome.of(tuple(rule.classes), y, grouping.codes, weights, rule.spec.horizon),
+        ),
         row=1 + records.places[rows.to_numpy()],
         frame=typed_frame(columns, study.roles, rows, study.patients_among(rows)),
-        patient=grouping.codes,
-        weights=sampling_weights(columns, study.roles.named.get("weights"), prevalence, outcome),
         held_out=held_out,
         summary=summary,
     )

@@ -62,7 +62,7 @@ def review_cohorts(
                 outcomes[need_of(each)] = learn_outcome(columns, each, flow)
             asked += outcomes[need_of(each)].questions
         cohorts = [_cohort(study, spec, list(outcomes), outcome, min_events) for outcome in outcomes.values()]
-    if len({cohort.outcome.casefold() for cohort in cohorts}) < len(cohorts):
+    if len({cohort.name.casefold() for cohort in cohorts}) < len(cohorts):
         raise InputError("Two outcomes would share a folder. Give each a `name` of its own.")
     return cohorts
 

@@ -26,12 +26,14 @@ def describe_cohort(cohort: Cohort, *, rates_by: Sequence[str] = (), hide_below:
     if len(rates_by) > 2 or len(set(rates_by)) < len(rates_by):
         raise InputError(f"rates_by takes one column or two different ones, not {', '.join(rates_by)}.")
     factors = [_factor(cohort, name) for name in rates_by]
-    variables = describe_variables(cohort.x, cohort.predictors, cohort.y, cohort.classes, hide_below)
-    sizes = np.bincount(cohort.y, minlength=len(cohort.classes)).tolist()
+    variables = describe_variables(
+        cohort.x, cohort.predictors, cohort.outcome.y, cohort.outcome.classes.labels, hide_below
+    )
+    sizes = np.bincount(cohort.outcome.y, minlength=len(cohort.outcome.classes)).tolist()
     cut = [f'Rates by "{name}": {factor.note}' for name, factor in zip(rates_by, factors, strict=True) if factor.note]
     return Description(
-        rows=cohort.y.size,
-        classes=dict(zip(cohort.classes, sizes, strict=True)),
+        rows=cohort.outcome.y.size,
+        classes=dict(zip(cohort.outcome.classes.labels, sizes, strict=True)),
         variables=variables,
         rates_by=list(rates_by),
         rates=_rates(cohort, factors, hide_below) if factors else [],
@@ -48,20 +50,20 @@ def _factor(cohort: Cohort, name: str) -> Groups:
     for predictor, column in zip(cohort.predictors, cohort.x.T, strict=True):
         if predictor.name == name and predictor.kind == "category":
             return group_codes(column, predictor.levels, keep_first=True)
-    return group_column(column_of(cohort.frame, name, "rates_by"), cohort.patient)
+    return group_column(column_of(cohort.frame, name, "rates_by"), cohort.outcome.patient)
 
 
 def _rates(cohort: Cohort, factors: list[Groups], hide_below: int) -> list[Rate]:
-    shape, classes = tuple(len(factor.labels) for factor in factors), len(cohort.classes)
+    shape, classes = tuple(len(factor.labels) for factor in factors), len(cohort.outcome.classes)
     cell = np.ravel_multi_index([factor.codes for factor in factors], shape)
-    table = cross_counts(cell, int(np.prod(shape)), cohort.y, classes).reshape(*shape, classes)
+    table = cross_counts(cell, int(np.prod(shape)), cohort.outcome.y, classes).reshape(*shape, classes)
     hidden = hidden_rows(table, hide_below) if len(factors) == 1 else _hidden_cells(table, hide_below)
     rates = []
     for place in product(*(np.flatnonzero(np.bincount(factor.codes)).tolist() for factor in factors)):
         levels = [factor.labels[level] for factor, level in zip(factors, place, strict=True)]
         rows = int(table[place].sum())
         for number in range(1 if classes == 2 else 0, classes):
-            events, name = int(table[place][number]), cohort.classes[number]
+            events, name = int(table[place][number]), cohort.outcome.classes.labels[number]
             shown = (None, None, UNDEFINED) if hidden[place] else (rows, events, wilson(events, rows))
             rates.append(Rate(levels, name, *shown))
     return rates
@@ -93,14 +95,14 @@ def _correlated(cohort: Cohort) -> list[CorrelatedGroup]:
 
 def _notes(cohort: Cohort, hide_below: int) -> list[str]:
     notes = []
-    if cohort.weights is not None:
+    if cohort.outcome.weights is not None:
         notes.append("These figures describe the rows as sampled, without their weights.")
-    if cohort.patient is not None and np.bincount(cohort.patient).max() > 1:
+    if cohort.outcome.patient is not None and np.bincount(cohort.outcome.patient).max() > 1:
         notes.append(
             "Some rows share a patient, or are copies. These tests and intervals treat the rows as independent."
         )
-    if cohort.y.size > MOST_ROWS:
-        notes.append(f"Correlated predictors were sought in a random {MOST_ROWS:,} of {cohort.y.size:,} rows.")
+    if cohort.outcome.y.size > MOST_ROWS:
+        notes.append(f"Correlated predictors were sought in a random {MOST_ROWS:,} of {cohort.outcome.y.size:,} rows.")
     if hide_below > 1:
         notes.append(f"Counts from 1 to {hide_below - 1} are hidden, and so are others that would give them away.")
     return notes

@@ -55,9 +55,11 @@ def splits_of(cohort: Cohort, spec: Spec, data: Rows) -> Splits:
         for side, name in [(holdout.test, "hold-out"), (rows, "training part")]:
             if (counts := np.bincount(data.y[side], minlength=data.classes)).min() < 2:
                 raise InputError(
-                    f'The {name} has {counts.min()} rows with the outcome "{cohort.classes[counts.argmin()]}". '
+                    f'The {name} has {counts.min()} rows with the outcome "{cohort.outcome.classes.labels[counts.argmin()]}". '
                     "Change the hold-out, or leave it out and cross-validate."
                 )
-            check_class_sizes(dict(zip(cohort.classes, counts.tolist(), strict=True)), spec.hide_below, f"the {name}")
+            check_class_sizes(
+                dict(zip(cohort.outcome.classes.labels, counts.tolist(), strict=True)), spec.hide_below, f"the {name}"
+            )
     folds, repeats = default_folds(data.y[rows])
     return Splits(cross_validation(data, rows, spec.folds or folds, spec.repeats or repeats, spec.seed), holdout)

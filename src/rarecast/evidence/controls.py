@@ -37,7 +37,7 @@ class _Matched:
     """The control's specificity at the sensitivity of a candidate's uncorrected output."""
 
     def __init__(self, contest: Contest, entry: FittedCandidate, control: FittedCandidate) -> None:
-        self._event, self._weights = contest.corrector.event, contest.cohort.weights
+        self._event, self._weights = contest.corrector.event, contest.cohort.outcome.weights
         self._raw = Scorecard(self._event, entry.risks.raw, entry.risks.raw_flagged, self._weights, ["sensitivity"])
         self._risk, self.blocks = control.risks.risk, list[Floats]()
 
@@ -116,7 +116,7 @@ def _on_common_rows(contest: Contest, *pair: FittedCandidate) -> tuple[Scorecard
             contest.corrector.event,
             np.where(either, np.nan, each.risks.risk),
             each.risks.flagged,
-            contest.cohort.weights,
+            contest.cohort.outcome.weights,
         )
         for each in pair
     )

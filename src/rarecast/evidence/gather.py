@@ -19,7 +19,7 @@ def gather_evidence(contest: Contest) -> Evidence:
         judged = contest.predictions(event, risks.risk[:, :, target], risks.flagged[:, :, target])
         before = curve_of(contest.predictions(event, risks.raw[:, :, target]), spec.hide_below)
         after = assessment_of(judged, thresholds[target].value, spec.hide_below)
-        return ClassEvidence(cohort.classes[target - len(thresholds)], after, before)
+        return ClassEvidence(cohort.outcome.classes.labels[target - len(thresholds)], after, before)
 
     event, risk, flagged = contest.as_one_event(risks.risk, risks.flagged)
     subgroups, comparator = [], None

@@ -11,7 +11,7 @@ __all__ = ["adequacy"]
 
 def adequacy(contest: Contest) -> Adequacy:
     cohort = contest.cohort
-    y = cohort.y[contest.layout.training_rows]
+    y = cohort.outcome.y[contest.layout.training_rows]
     parameters = parameters_of(contest.winner, cohort)
     events = int(np.bincount(y).min())
     needed = sample_size_for_study(

@@ -47,7 +47,7 @@ def performance_by_group(
 def missed_cases(cohort: Cohort, risk: NDArray, flagged: NDArray, *, hide_below: int = 0) -> MissedCases:
     """Who the missed events are, beside the caught ones. The cohort has two classes."""
     has_risk = ~np.isnan(np.atleast_2d(risk))
-    cases = (cohort.y == 1) & has_risk.any(axis=0)
+    cases = (cohort.outcome.y == 1) & has_risk.any(axis=0)
     missed = (2 * (np.atleast_2d(flagged) & has_risk).sum(axis=0) < has_risk.sum(axis=0))[cases]
     variables = []
     if missed.any() and not missed.all():

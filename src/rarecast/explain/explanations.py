@@ -21,7 +21,7 @@ _BACKGROUND = 60
 
 def explain(contest: Contest, rebalancing: ControlComparison | None) -> Explanations:
     cohort, spec, function, winner = contest.cohort, contest.spec, contest.function, contest.winner
-    predictors, classes, plan = cohort.predictors, cohort.classes, winner.candidate.plan
+    predictors, classes, plan = cohort.predictors, cohort.outcome.classes.labels, winner.candidate.plan
     rng = np.random.default_rng(seed_for(spec.seed, "explain"))
     x = _sample(contest, rows_to_explain(function), rng)
     background = _sample(contest, _BACKGROUND, rng)
@@ -58,7 +58,7 @@ def _sample(contest: Contest, count: int, rng: np.random.Generator) -> Floats:
 
     A random 60 would often hold no twin, say, and then misstate what every singleton owes to being one.
     """
-    rows, weights, crossed = contest.layout.training_rows, contest.cohort.weights, contest.winner.crossed
+    rows, weights, crossed = contest.layout.training_rows, contest.cohort.outcome.weights, contest.winner.crossed
     assert crossed is not None
     rows = rows[~np.isnan(crossed.risk[0, rows, 0])]
     if weights is None and count >= len(rows):

@@ -28,14 +28,14 @@ def permutation_importance(contest: Contest, inputs: list[int], rng: np.random.G
     cohort, function = contest.cohort, _as_tested(contest, contest.winner)
     test = rng.permutation((contest.layout.holdout or contest.layout.splits[0]).test)
     test = test[~np.isnan(contest.winner.risks.risk[0, test, 0])]
-    by_class = [test[cohort.y[test] == label] for label in range(len(cohort.classes))]
+    by_class = [test[cohort.outcome.y[test] == label] for label in range(len(cohort.outcome.classes))]
     if min(map(len, by_class)) == 0 or not inputs:
         return None
     rows = np.concatenate([each[:_ROWS_A_CLASS] for each in by_class])
     weights = np.concatenate(
         [np.full(len(each[:_ROWS_A_CLASS]), max(len(each) / _ROWS_A_CLASS, 1.0)) for each in by_class]
     )
-    weights *= 1 if cohort.weights is None else cohort.weights[rows]
+    weights *= 1 if cohort.outcome.weights is None else cohort.outcome.weights[rows]
     shuffles = int(np.clip(_ROWS_SHUFFLED // len(rows), 1, _MOST_SHUFFLES))
 
     def auroc(repeated: Integers, x: Floats) -> float:

@@ -64,12 +64,13 @@ def odds_ratios(
     if complete.all():
         tables = [x]
     elif imputations > 1:
-        outcome = by_target(cohort.y[rows], len(cohort.classes)).astype(np.float64)
+        outcome = by_target(cohort.outcome.y[rows], len(cohort.outcome.classes)).astype(np.float64)
         tables = [draw_blanks(x, predictors, outcome, seed_for(seed, "inference", each)) for each in range(imputations)]
         notes.append(f"Blanks were imputed {imputations} times, with the outcome, and pooled by Rubin's rules.")
     elif (
         complete_only
-        or min(complete[cohort.y[rows] == k].mean() for k in np.unique(cohort.y[rows])) >= _NEARLY_COMPLETE
+        or min(complete[cohort.outcome.y[rows] == k].mean() for k in np.unique(cohort.outcome.y[rows]))
+        >= _NEARLY_COMPLETE
     ):
         left_out = int(np.count_nonzero(~complete))
         rows, x = rows[complete], x[complete]
@@ -80,14 +81,14 @@ def odds_ratios(
             "A predictor with blanks has a term for being blank, so its ratio is among those in whom it was recorded, "
             "and adjustment for it is partial. Multiple imputation (imputations in study.toml) was not used."
         )
-    y, classes = cohort.y[rows], cohort.classes
+    y, classes = cohort.outcome.y[rows], cohort.outcome.classes.labels
     against = no_event_of(y, len(classes))
     found = []
     for label in (each for each in range(len(classes)) if each != against):
         # Of two classes every row is used, and a slice copies nothing.
         own: slice | Flags = slice(None) if len(classes) == 2 else (y == label) | (y == against)
-        weights = None if cohort.weights is None else cohort.weights[rows[own]]
-        patient = None if cohort.patient is None else cohort.patient[rows[own]]
+        weights = None if cohort.outcome.weights is None else cohort.outcome.weights[rows[own]]
+        patient = None if cohort.outcome.patient is None else cohort.outcome.patient[rows[own]]
         refit = _Refit(y[own] == label, weights, patient, predictors, x[own])
         if refit.terms and refit.cases:
             table = refit.table([each[own] for each in tables], classes[label], classes[against], selected, notes)

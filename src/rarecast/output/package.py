@@ -22,9 +22,9 @@ def package(finished: Development) -> SavedModel:
     cohort, final, function = finished.cohort, finished.results.final, finished.model
     inputs = function.inputs()
     recipe = cohort.recipe.only(cohort.predictors[each].name for each in inputs)
-    no_event = no_event_of(cohort.y, len(cohort.classes))
+    no_event = no_event_of(cohort.outcome.y, len(cohort.outcome.classes))
     rows = training_rows(finished)
-    weights = None if cohort.weights is None else cohort.weights[rows]
+    weights = None if cohort.outcome.weights is None else cohort.outcome.weights[rows]
     profiles = profile_of(recipe.predictors, cohort.x[rows][:, inputs], weights, finished.spec.hide_below)
     thresholds = list(final.thresholds.values())
     card = ModelCard(
@@ -32,7 +32,7 @@ def package(finished: Development) -> SavedModel:
         title=finished.spec.paper.title,
         outcome=cohort.summary.outcome,
         event=cohort.summary.event,
-        classes=cohort.classes,
+        classes=cohort.outcome.classes.labels,
         no_event=no_event,
         thresholds=tuple(each.value for each in thresholds),
         threshold_rule=thresholds[0].rule,
@@ -63,12 +63,12 @@ def training_rows(finished: Development) -> Flags:
     if cohort.held_out is not None:
         return ~cohort.held_out
     if finished.results.design.held_out_rows is None:
-        return np.ones(len(cohort.y), bool)
+        return np.ones(len(cohort.outcome.y), bool)
     return ~np.isin(cohort.row, finished.predictions["row"].to_numpy())  # with a hold-out, only its rows are listed
 
 
 def _population(cohort: Cohort, no_event: int, rows: Flags, weights: Floats | None) -> dict[str, Any]:
-    event = cohort.y[rows] != no_event
+    event = cohort.outcome.y[rows] != no_event
     return {"rows": len(event), "events": int(event.sum()), "prevalence": float(np.average(event, weights=weights))}
 
 

@@ -31,7 +31,7 @@ _FOLDS = 5
 def replay_leak(contest: Contest, raw_cards: dict[FittedCandidate, Scorecard]) -> list[Replay]:
     """Class weights move no rows, so they have no such leak. Searches are not replayed."""
     seed = seed_for(contest.spec.seed, "replay")
-    everyone = Fold(contest.queue.data, np.arange(len(contest.cohort.y)), seed)
+    everyone = Fold(contest.queue.data, np.arange(len(contest.cohort.outcome.y)), seed)
     replays = []
     for entry, card in raw_cards.items():
         plan = entry.candidate.plan

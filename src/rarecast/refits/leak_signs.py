@@ -71,7 +71,10 @@ def find_leak_signs(contest: Contest) -> list[LeakSign]:
 
 def _high_auroc(search: "_Search", fit: Fitter, inputs: Inputs) -> LeakSign | None:
     found = search.contest.estimates[search.target]["auroc"]
-    auroc, certain = found.estimate or 0, _CERTAIN if len(search.contest.cohort.classes) == 2 else _ONE_CLASS_CERTAIN
+    auroc, certain = (
+        found.estimate or 0,
+        _CERTAIN if len(search.contest.cohort.outcome.classes.labels) == 2 else _ONE_CLASS_CERTAIN,
+    )
     is_certain = auroc >= certain and (search.has_enough_events or (found.low or 0) >= _CLEARLY_HIGH)
     if not is_certain and (auroc < _HIGH or not search.has_enough_events):
         return None
@@ -119,7 +122,7 @@ class _Search:
             int(np.bincount(each, minlength=2).min()) for each in (self._event, self._event[tested])
         )
         # Among several classes, a small one has several chances to stand out.
-        self.has_enough_events = events >= FEWEST_EVENTS * (1 if len(contest.cohort.classes) == 2 else 2)
+        self.has_enough_events = events >= FEWEST_EVENTS * (1 if len(contest.cohort.outcome.classes.labels) == 2 else 2)
 
     def drop_leaders(self, fit: Fitter, inputs: Inputs, goal: float, most: int) -> _Round:
         """Drop the leading predictors until the AUROC is down to `goal`, or more than `most` would be gone."""
@@ -143,7 +146,7 @@ class _Search:
     def sign(self, kind: Literal["high_auroc", "blanks"], auroc: float, last: _Round) -> LeakSign:
         cohort = self.contest.cohort
         names = [cohort.predictors[each].name for each in last.dropped]
-        outcome = cohort.classes[self.target] if len(cohort.classes) > 2 else None
+        outcome = cohort.outcome.classes.labels[self.target] if len(cohort.outcome.classes) > 2 else None
         return LeakSign(kind, auroc, names, min(last.auroc, auroc), outcome)
 
     def _risk(self, function: Risk, x: Floats) -> Floats:
@@ -176,10 +179,10 @@ class _Search:
 
 def _thinned(contest: Contest, split: Split) -> Split:
     """With at most `_ROWS_A_CLASS` rows of a class on each side, which is plenty to see so large an effect."""
-    y, rng = contest.cohort.y, np.random.default_rng(split.seed)
+    y, rng = contest.cohort.outcome.y, np.random.default_rng(split.seed)
 
     def some(rows: Integers) -> Integers:
-        by_class = (rows[y[rows] == each] for each in range(len(contest.cohort.classes)))
+        by_class = (rows[y[rows] == each] for each in range(len(contest.cohort.outcome.classes.labels)))
         return np.sort(np.concatenate([rng.permutation(each)[:_ROWS_A_CLASS] for each in by_class]))
 
     return Split(some(split.train), some(split.test), split.seed)

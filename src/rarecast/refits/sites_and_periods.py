@@ -38,7 +38,7 @@ def across_sites(contest: Contest, column: str) -> Transport:
 
 
 def over_time(contest: Contest, column: str) -> Transport:
-    period, labels = _periods(contest.cohort.frame[column], contest.cohort.patient)
+    period, labels = _periods(contest.cohort.frame[column], contest.cohort.outcome.patient)
     notes = (
         [f"The first period, {labels[0]}, was only trained on. Each later one was tested after all before it."]
         if labels

@@ -42,7 +42,7 @@ def learning_curve(contest: Contest) -> list[LearningPoint]:
         risk = np.full((1, *contest.corrector.event.shape), np.nan)
         for split, own in zip(splits, risks, strict=True):
             risk[0, split.test] = own
-        cards.append(Scorecard(contest.corrector.event, risk, risk > 1, contest.cohort.weights, ["auroc"]))
+        cards.append(Scorecard(contest.corrector.event, risk, risk > 1, contest.cohort.outcome.weights, ["auroc"]))
         sizes.append(
             np.mean([(len(each.train), np.bincount(data.y[each.train]).min()) for each in splits], axis=0).tolist()
         )

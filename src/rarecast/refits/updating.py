@@ -34,7 +34,7 @@ _WATCH_ONE_IN = 4
 class Updater:
     def __init__(self, saved: SavedModel, cohort: Cohort) -> None:
         self._function, self._card, self._cohort = saved.function, saved.card, cohort
-        self._event = by_target(cohort.y, len(cohort.classes))
+        self._event = by_target(cohort.outcome.y, len(cohort.outcome.classes))
         self._members = saved.function.member_log_odds(cohort.x)
         stratum = saved.function.calibrators[0].stratum
         self._strata = None if stratum is None else cohort.x[:, stratum]
@@ -54,8 +54,8 @@ class Updater:
         how = Preparing(tuple(inputs.tolist()), impute="native")
         preparation = fit_preparation(cohort.x[rows], cohort.predictors, how, draw=None)
         design = preparation.design(cohort.x[rows])
-        weights = np.ones(len(rows)) if cohort.weights is None else cohort.weights[rows]
-        patient = None if cohort.patient is None else cohort.patient[rows]
+        weights = np.ones(len(rows)) if cohort.outcome.weights is None else cohort.outcome.weights[rows]
+        patient = None if cohort.outcome.patient is None else cohort.outcome.patient[rows]
         members, calibrators = list(start.members), []
         for target, calibrator in enumerate(start.calibrators):
             y = self._event[rows, target].astype(np.int64)
@@ -81,7 +81,7 @@ class Updater:
     def thresholds(self, risk: Floats, rows: Integers) -> tuple[float, ...]:
         """By the study's own rule, from these rows over all the repeats."""
         pooled, rows = np.concatenate(risk[:, rows]), np.tile(rows, len(risk))
-        weights = None if self._cohort.weights is None else self._cohort.weights[rows]
+        weights = None if self._cohort.outcome.weights is None else self._cohort.outcome.weights[rows]
         rule = self._card.threshold_rule, self._card.threshold_target
         pairs = zip(self._event[rows].T, pooled.T, strict=True)
         return tuple(choose_threshold(*pair, *rule, weights=weights).value for pair in pairs)
@@ -94,7 +94,7 @@ class Updater:
 
     def _recalibrated(self, function: RiskFunction, method: str, rows: Integers) -> RiskFunction:
         risks = [each.risk(self._members[:, target], self._strata) for target, each in enumerate(function.calibrators)]
-        corrector = Corrector(self._event, self._cohort.weights, method, ("threshold", 0.5))
+        corrector = Corrector(self._event, self._cohort.outcome.weights, method, ("threshold", 0.5))
         lines = corrector.learn(logit(np.column_stack(risks))[None, :, :, None], rows).calibrators
         return replace(function, calibrators=tuple(map(_followed_by, function.calibrators, lines)))
 

@@ -17,7 +17,7 @@ __all__ = ["candidate_results", "final_result", "raw_scorecards"]
 
 def raw_scorecards(contest: Contest) -> dict[FittedCandidate, Scorecard]:
     """Not yet tallied."""
-    event, weights = contest.corrector.event, contest.cohort.weights
+    event, weights = contest.corrector.event, contest.cohort.outcome.weights
     return {each: Scorecard(event, each.risks.raw, each.risks.raw_flagged, weights) for each in contest.cards}
 
 
@@ -35,7 +35,7 @@ def _identity(entry: FittedCandidate) -> dict[str, Any]:
 def _candidate(contest: Contest, entry: FittedCandidate, raw_card: Scorecard | None) -> CandidateResult:
     if raw_card is None:
         return CandidateResult(**_identity(entry), status=entry.status, reason=entry.reason)
-    classes, patient, card = contest.cohort.classes, contest.resamples.patient, contest.cards[entry]
+    classes, patient, card = contest.cohort.outcome.classes.labels, contest.resamples.patient, contest.cards[entry]
     judged = contest.layout.holdout.test if contest.layout.holdout else contest.layout.training_rows
     fits = entry.fits[-1:] if contest.layout.holdout else entry.fits
 
@@ -52,7 +52,7 @@ def _candidate(contest: Contest, entry: FittedCandidate, raw_card: Scorecard | N
         by_class={label: card.estimates(patient, place) for place, label in enumerate(classes)}
         if len(classes) > 2
         else None,
-        sample_metrics=None if contest.cohort.weights is None else _unweighted(contest, entry),
+        sample_metrics=None if contest.cohort.outcome.weights is None else _unweighted(contest, entry),
         coverage=float(np.mean(~np.isnan(entry.risks.risk[:, judged]))),
         chosen=_typical([fit.chosen for fit in fits]) | (found.settings if found else {}),
         counts_before=by_class([fit.counts_before for fit in fits]),
@@ -82,7 +82,7 @@ def _typical(chosen: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def final_result(contest: Contest) -> Final:
-    winner, classes, function = contest.winner, contest.cohort.classes, contest.function
+    winner, classes, function = contest.winner, contest.cohort.outcome.classes.labels, contest.function
     many, thresholds = len(classes) > 2, contest.thresholds
     weights = np.mean([each.weights for each in function.calibrators], axis=0)
     members = [
@@ -116,13 +116,13 @@ def final_result(contest: Contest) -> Final:
 def _confusion(contest: Contest) -> list[list[float | None]]:
     """Rows, or their sampling weights, averaged over the repeats."""
     cohort, risks = contest.cohort, contest.winner.risks.risk
-    table = np.zeros((len(cohort.classes),) * 2)
+    table = np.zeros((len(cohort.outcome.classes),) * 2)
     for risk in risks:
         scored = ~np.isnan(risk[:, 0])
         np.add.at(
             table,
-            (cohort.y[scored], risk[scored].argmax(axis=1)),
-            1 if cohort.weights is None else cohort.weights[scored],
+            (cohort.outcome.y[scored], risk[scored].argmax(axis=1)),
+            1 if cohort.outcome.weights is None else cohort.outcome.weights[scored],
         )
     return (table / len(risks)).tolist()
 

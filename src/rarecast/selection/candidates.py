@@ -54,7 +54,7 @@ class Candidate:
 def with_methods_named(spec: Spec, cohort: Cohort, foreign: Foreign) -> tuple[Spec, list[str]]:
     """The spec with the defaults and controls written in, and a note for each model that had to be added."""
     models = list(DEFAULT_MODELS if spec.models is None else spec.models)
-    if spec.models is None and np.bincount(cohort.y).min() >= EVENTS_FOR_A_NETWORK:
+    if spec.models is None and np.bincount(cohort.outcome.y).min() >= EVENTS_FOR_A_NETWORK:
         models.insert(models.index("blend"), "mlp")
     primary = (spec.primary or "").split("+")[0]
     models += [primary] if primary in MODELS and primary not in models else []
@@ -114,7 +114,7 @@ def _gives_a_count_away(plan: FitPlan, cohort: Cohort, below: int) -> str | None
     if plan.preparing.impute != "complete_case" or below <= 1:
         return None
     incomplete = np.isnan(cohort.x[:, plan.preparing.inputs]).any(axis=1)
-    if is_small(np.bincount(2 * cohort.y + incomplete), below).any():
+    if is_small(np.bincount(2 * cohort.outcome.y + incomplete), below).any():
         return "So few rows of one class are complete, or incomplete, that hide_below could not hide their number."
     return None
 
@@ -158,9 +158,11 @@ def _tag(key: str, value: Any) -> str:
 
 def _rebalancings(spec: Spec, cohort: Cohort, foreign: Foreign) -> Iterator[tuple[Rebalancing, str]]:
     for label in spec.class_counts:
-        if label not in cohort.classes:
-            raise InputError(f'class_counts: the outcome has no class "{label}". {nearest(label, cohort.classes)}')
-    counts = tuple((cohort.classes.index(label), count) for label, count in spec.class_counts.items())
+        if label not in cohort.outcome.classes.labels:
+            raise InputError(
+                f'class_counts: the outcome has no class "{label}". {nearest(label, cohort.outcome.classes.labels)}'
+            )
+    counts = tuple((cohort.outcome.classes.labels.index(label), count) for label, count in spec.class_counts.items())
     ratios = [1.0] if counts else list(dict.fromkeys(spec.ratios))
     yield Rebalancing(), "none"
     for name, ratio in product((spec.rebalance or [])[1:], ratios):

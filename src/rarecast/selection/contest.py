@@ -89,17 +89,17 @@ class Contest:
 
     def as_one_event(self, risk: np.ndarray, flagged: Flags) -> tuple[Flags, Floats, Flags]:
         """The event, and risks and flags as repeats by rows. Of several classes, the event is any but the commonest."""
-        no_event = no_event_of(self.cohort.y, len(self.cohort.classes))
-        return self.cohort.y != no_event, *as_one_event(risk.astype(np.float64), flagged, no_event)
+        no_event = no_event_of(self.cohort.outcome.y, len(self.cohort.outcome.classes.labels))
+        return self.cohort.outcome.y != no_event, *as_one_event(risk.astype(np.float64), flagged, no_event)
 
     def predictions(self, event: np.ndarray, risk: np.ndarray, flagged: np.ndarray | None = None) -> Predictions:
         """With the cohort's weights and patients, and the study's resamples."""
-        shared = {"weights": self.cohort.weights, "patient": self.cohort.patient}
+        shared = {"weights": self.cohort.outcome.weights, "patient": self.cohort.outcome.patient}
         return Predictions(event, risk, flagged, **shared, seed=self.spec.seed, resamples=self.spec.resamples)
 
 
 def rows_of(cohort: Cohort) -> Rows:
-    return Rows(cohort.x, cohort.y, len(cohort.classes), cohort.predictors, cohort.patient)
+    return Rows(cohort.x, cohort.outcome.y, len(cohort.outcome.classes), cohort.predictors, cohort.outcome.patient)
 
 
 def hold_contest(cohort: Cohort, spec: Spec, candidates: list[Candidate], queue: Queue) -> Contest:
@@ -112,14 +112,16 @@ def hold_contest(cohort: Cohort, spec: Spec, candidates: list[Candidate], queue:
     entries = run_candidates(queue, candidates, layout, corrector, "Fitting the candidates", deadline=deadline)
 
     queue.progress.begin("Resampling")
-    resamples = Resamples(len(cohort.y), patient=cohort.patient, count=spec.resamples, seed=spec.seed)
+    resamples = Resamples(len(cohort.outcome.y), patient=cohort.outcome.patient, count=spec.resamples, seed=spec.seed)
     ran = [entry for entry in entries if entry.status == "ok"]
     cards = choosing = {
-        each: Scorecard(corrector.event, each.risks.risk, each.risks.flagged, cohort.weights) for each in ran
+        each: Scorecard(corrector.event, each.risks.risk, each.risks.flagged, cohort.outcome.weights) for each in ran
     }
     if layout.holdout is not None:  # the hold-out takes no part in the choice
         choosing = {
-            each: Scorecard(corrector.event, each.crossed.risk, each.crossed.flagged, cohort.weights, [spec.choose_by])
+            each: Scorecard(
+                corrector.event, each.crossed.risk, each.crossed.flagged, cohort.outcome.weights, [spec.choose_by]
+            )
             for each in ran
             if each.crossed
         }
@@ -136,7 +138,7 @@ def hold_contest(cohort: Cohort, spec: Spec, candidates: list[Candidate], queue:
         entries[entries.index(winner)] = FittedCandidate(winner.candidate, "failed", f"On all the rows: {reasons[0]}")
     if layout.holdout is None:
         parameters = parameters_of(winner, cohort)
-        starts = starting_figures(contenders, layout, corrector, cohort.patient)
+        starts = starting_figures(contenders, layout, corrector, cohort.outcome.patient)
         estimates = corrected_estimates([cards[each] for each in contenders], choice, resamples, parameters, starts)
     else:
         estimates = [
@@ -154,7 +156,9 @@ def parameters_of(entry: FittedCandidate, cohort: Cohort) -> int:
 
 
 def _corrector(cohort: Cohort, spec: Spec) -> Corrector:
-    corrector = Corrector(by_target(cohort.y, len(cohort.classes)), cohort.weights, spec.recalibration, spec.rule)
+    corrector = Corrector(
+        by_target(cohort.outcome.y, len(cohort.outcome.classes)), cohort.outcome.weights, spec.recalibration, spec.rule
+    )
     if (name := spec.recalibration_strata) is None:
         return corrector
     categories = {each.name: place for place, each in enumerate(cohort.predictors) if each.kind == "category"}

@@ -12,11 +12,11 @@ def out_of_fold_table(contest: Contest) -> pl.DataFrame:
     """`risk` and `flagged` are the final candidate's; then each candidate has a column under its id."""
     cohort, layout = contest.cohort, contest.layout
     splits = [layout.holdout] if layout.holdout else layout.splits
-    fold = np.zeros((splits[-1].repeat + 1, len(cohort.y)), np.int64)
+    fold = np.zeros((splits[-1].repeat + 1, len(cohort.outcome.y)), np.int64)
     for split in splits:
         fold[split.repeat, split.test] = fold[split.repeat].max() + 1
     repeat, row = np.nonzero(fold)
-    suffixes = [f":{label}" for label in cohort.classes] if len(cohort.classes) > 2 else [""]
+    suffixes = [f":{label}" for label in cohort.outcome.classes.labels] if len(cohort.outcome.classes) > 2 else [""]
 
     def by_class(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
         return {name + suffix: values[repeat, row, target] for target, suffix in enumerate(suffixes)}

@@ -45,9 +45,10 @@ def card_of(function: RiskFunction, point: float, threshold: float, cohort: Coho
     output = trees.base + point * (lowest + np.arange(highest + 1)[:, None])
     risks = function.calibrators[0].risk(smoothed_log_odds(from_log_odds(output), function.members[0].smoothing))
     scored = points(cohort.x[rows][:, pipeline.inputs]) - lowest
-    weights = np.ones(len(rows)) if cohort.weights is None else cohort.weights[rows]
+    weights = np.ones(len(rows)) if cohort.outcome.weights is None else cohort.outcome.weights[rows]
     shares = (
-        np.bincount(scored, each / each.sum(), highest + 1).tolist() for each in (weights, weights * cohort.y[rows])
+        np.bincount(scored, each / each.sum(), highest + 1).tolist()
+        for each in (weights, weights * cohort.outcome.y[rows])
     )
     totals = [
         TotalRisk(total, risk, risk >= threshold, *own)

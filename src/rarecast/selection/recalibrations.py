@@ -35,7 +35,7 @@ def compare_recalibrations(contest: Contest) -> list[Recalibration]:
     def card(method: str) -> Scorecard:
         risk, flagged = replace(contest.corrector, method=method).cross_fit(members, splits)
         kept = slice(len(winner.risks.risk))  # a hold-out has one repeat
-        return Scorecard(contest.corrector.event, risk[kept], flagged[kept], contest.cohort.weights, _METRICS)
+        return Scorecard(contest.corrector.event, risk[kept], flagged[kept], contest.cohort.outcome.weights, _METRICS)
 
     others = [method for method in RECALIBRATIONS if method != contest.spec.recalibration]
     cards = dict(zip(others, contest.queue.map(card, others), strict=True))

@@ -48,9 +48,9 @@ def small_candidates(spec: Spec, cohort: Cohort) -> list[Candidate]:
     settings = MODELS[learner].defaults() | spec.settings.get(learner, {})
     plans = [(FitPlan(learner, settings, plain), size) for size in sorted({min(size, width) for size in sizes})]
     if spec.points_score or spec.save == _POINTS:
-        if len(cohort.classes) > 2:
+        if len(cohort.outcome.classes) > 2:
             raise InputError(
-                f"A points score is for two classes, and the outcome has {len(cohort.classes)}. "
+                f"A points score is for two classes, and the outcome has {len(cohort.outcome.classes)}. "
                 "Name the event with --positive, or leave out the points score."
             )
         if spec.recalibration_strata:
@@ -82,7 +82,7 @@ def make_small(contest: Contest, candidates: list[Candidate]) -> tuple[SmallMode
             is_points = entry.candidate.plan.model == _POINTS
             fits[entry] = [replace(done.fit, pipelines=(pruned(done.fit.pipelines[0]),)) if is_points else done.fit]
     cards = {
-        each: Scorecard(contest.corrector.event, each.risks.risk, each.risks.flagged, contest.cohort.weights)
+        each: Scorecard(contest.corrector.event, each.risks.risk, each.risks.flagged, contest.cohort.outcome.weights)
         for each in fits
     }
     tally(cards.values(), contest.resamples, queue.map)
@@ -140,7 +140,11 @@ def _on_common_rows(contest: Contest, own: Risks | None, full: Risks | None, nam
     either = np.isnan(own.risk) | np.isnan(full.risk)
     cards = [
         Scorecard(
-            contest.corrector.event, np.where(either, np.nan, each.risk), each.flagged, contest.cohort.weights, names
+            contest.corrector.event,
+            np.where(either, np.nan, each.risk),
+            each.flagged,
+            contest.cohort.outcome.weights,
+            names,
         )
         for each in (own, full)
     ]
@@ -163,7 +167,7 @@ def _won(contest: Contest, contenders: list[FittedCandidate], choice: Winner) ->
     cards = [contest.cards[each] for each in contenders]
     judged = choice if contest.layout.holdout is None else Winner(choice.winner, choice.winner, choice.in_resamples[:0])
     parameters = 0 if contest.layout.holdout else parameters_of(contenders[choice.winner], contest.cohort)
-    starts = starting_figures(contenders, contest.layout, contest.corrector, contest.cohort.patient)
+    starts = starting_figures(contenders, contest.layout, contest.corrector, contest.cohort.outcome.patient)
     estimates = corrected_estimates(cards, judged, contest.resamples, parameters, starts)
     return replace(contest, contenders=contenders, choice=choice, estimates=estimates)
 

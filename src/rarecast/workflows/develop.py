@@ -96,7 +96,7 @@ def develop(cohort: Cohort, spec: Spec, queue: Queue, foreign: Foreign, *, simul
 
 def _holdout_notes(contest: Contest) -> list[str]:
     split = contest.layout.holdout
-    unused = 0 if split is None else len(contest.cohort.y) - len(split.train) - len(split.test)
+    unused = 0 if split is None else len(contest.cohort.outcome.y) - len(split.train) - len(split.test)
     return [f"{unused:,} training rows were left out because the hold-out has the same patient or row."] * (unused > 0)
 
 
@@ -108,7 +108,7 @@ def _as_run(contest: Contest) -> Spec:
 
 
 def _design(contest: Contest) -> Design:
-    layout, y = contest.layout, contest.cohort.y
+    layout, y = contest.layout, contest.cohort.outcome.y
     settings = (
         _as_run(contest).with_paths(lambda path: Path(path).name).model_dump(mode="json", exclude=set(MACHINE_KEYS))
     )
@@ -116,7 +116,7 @@ def _design(contest: Contest) -> Design:
     if "xgboost" in (contest.spec.models or []):
         versions["xgboost"] = import_module("xgboost").__version__  # its distribution's name differs by platform
     test = None if layout.holdout is None else y[layout.holdout.test]
-    no_event = no_event_of(y, len(contest.cohort.classes))
+    no_event = no_event_of(y, len(contest.cohort.outcome.classes.labels))
     return Design(
         folds=len(layout.splits) // layout.repeats,
         repeats=layout.repeats,

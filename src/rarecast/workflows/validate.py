@@ -45,17 +45,26 @@ class _Judge:
 
     def predictions(self, risk: Floats, flagged: Flags) -> Predictions:
         cohort, no_event = self.cohort, self.saved.card.no_event
-        one = cohort.y != no_event, *as_one_event(risk, flagged, no_event)
-        return Predictions(*one, weights=cohort.weights, patient=cohort.patient, seed=self.seed)
+        one = cohort.outcome.y != no_event, *as_one_event(risk, flagged, no_event)
+        return Predictions(*one, weights=cohort.outcome.weights, patient=cohort.outcome.patient, seed=self.seed)
 
     def metrics(self, judged: Predictions, risk: Floats, flagged: Flags) -> tuple[Metrics, dict[str, Metrics] | None]:
         cohort = self.cohort
         if risk.shape[2] == 1:
             return judged.estimates(), None
-        card = Scorecard(by_target(cohort.y, len(cohort.classes)), risk.astype(np.float32), flagged, cohort.weights)
-        resamples = Resamples(len(cohort.y), patient=cohort.patient, count=judged.resamples.count, seed=self.seed)
+        card = Scorecard(
+            by_target(cohort.outcome.y, len(cohort.outcome.classes)),
+            risk.astype(np.float32),
+            flagged,
+            cohort.outcome.weights,
+        )
+        resamples = Resamples(
+            len(cohort.outcome.y), patient=cohort.outcome.patient, count=judged.resamples.count, seed=self.seed
+        )
         tally([card], resamples, lambda work, items: list(map(work, items)))
-        by_class = {label: card.estimates(resamples.patient, place) for place, label in enumerate(cohort.classes)}
+        by_class = {
+            label: card.estimates(resamples.patient, place) for place, label in enumerate(cohort.outcome.classes.labels)
+        }
         return card.estimates(resamples.patient), by_class
 
 
@@ -69,16 +78,19 @@ def validate_model(
     judged = judge.predictions(risk, flagged)
     if not 0 < judged.events < judged.rows:
         raise InputError(
-            f"The model can score {judged.rows:,} of the {len(cohort.y):,} rows, of which {judged.events:,} have the "
+            f"The model can score {judged.rows:,} of the {len(cohort.outcome.y):,} rows, of which {judged.events:,} have the "
             "event. Rows with and without it are needed. `rarecast score` says why a row has no risk."
         )
     threshold = card.thresholds[0] if len(card.thresholds) == 1 else None
     below = card.hide_below
-    check_class_sizes(dict(zip(cohort.classes, np.bincount(cohort.y[judged.kept]).tolist(), strict=False)), below)
-    profiles = profile_of(cohort.predictors, cohort.x, cohort.weights, below)
-    binned = DriftTally.of(card.profiles, cohort.x, cohort.weights)
+    check_class_sizes(
+        dict(zip(cohort.outcome.classes.labels, np.bincount(cohort.outcome.y[judged.kept]).tolist(), strict=False)),
+        below,
+    )
+    profiles = profile_of(cohort.predictors, cohort.x, cohort.outcome.weights, below)
+    binned = DriftTally.of(card.profiles, cohort.x, cohort.outcome.weights)
     shifts = shifts_of(binned, cohort.predictors, card.profiles, card.rows)
-    shifts = [_rounded_shift(*pair, len(cohort.y), below) for pair in zip(shifts, profiles, strict=True)]
+    shifts = [_rounded_shift(*pair, len(cohort.outcome.y), below) for pair in zip(shifts, profiles, strict=True)]
     updating = _Updating(judge, judged, profiles)
     updates = [updating.attempt(name) for name in UPDATES]
     rival = compare_with_score(judged, cohort.frame[comparator]) if comparator else None
@@ -90,7 +102,7 @@ def validate_model(
         subgroups=[hidden_subgroups(each, below) for each in subgroups_of(judged, cohort.frame, subgroups)],
         comparator=rival and hidden_comparator(rival, judged.events, below),
         predictors=list(map(PredictorChange, shifts, profiles)),
-        is_training_cohort=len(cohort.y) == card.rows
+        is_training_cohort=len(cohort.outcome.y) == card.rows
         and all(shares_of(new, below) == old.shares for new, old in zip(binned.bins, card.profiles, strict=True)),
         updates=updates,
         recommended=updating.recommended(),
@@ -128,7 +140,7 @@ class _Updating:
             reason = f"It needs {update.fewest_events} patients in the rarest class, and there are {cases}."
             return UpdateResult(name, update.label, "skipped", reason)
         if not self._splits:
-            self._splits = cross_validation(self._queue.data, rows, *default_folds(cohort.y[rows]), judge.seed)
+            self._splits = cross_validation(self._queue.data, rows, *default_folds(cohort.outcome.y[rows]), judge.seed)
         function = update.fit(self._updater, rows, seed_for(judge.seed, "final"))  # first: threads must not import
         risk, flagged = self._updater.out_of_fold(update, self._splits, self._queue)
         judged = self._judged[name] = judge.predictions(risk, flagged)
@@ -155,8 +167,11 @@ class _Updating:
 
     def _cases(self) -> int:
         cohort = self._judge.cohort
-        y, patient = cohort.y[self._rows], self._rows if cohort.patient is None else cohort.patient[self._rows]
-        return min(len(np.unique(patient[y == each])) for each in range(len(cohort.classes)))
+        y, patient = (
+            cohort.outcome.y[self._rows],
+            self._rows if cohort.outcome.patient is None else cohort.outcome.patient[self._rows],
+        )
+        return min(len(np.unique(patient[y == each])) for each in range(len(cohort.outcome.classes)))
 
     def _card(self, label: str, thresholds: tuple[float, ...], metrics: Metrics) -> ModelCard:
         """Its population is now the new cohort, but what counts as an unusual value is still the study's range."""

@@ -1,0 +1,34 @@
+"""The part of a cohort that fitting needs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarecast.recipe.predictor import Predictor
+from rarecast.stats.outcome import Outcome
+
+__all__ = ["Dataset"]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    x: NDArray[np.float64]  # rows by predictors, coded as `Predictor` says
+    predictors: tuple[Predictor, ...]
+    outcome: Outcome
+
+    @cached_property
+    def key(self) -> str:
+        """A fingerprint of all that decides a fit to these rows."""
+        outcome = self.outcome
+        digest = sha256(repr((len(outcome.classes), self.predictors)).encode())
+        for array in (
+            self.x,
+            outcome.y,
+            outcome.fit_weights,
+            outcome.y[:0] if outcome.patient is None else outcome.patient,
+        ):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
