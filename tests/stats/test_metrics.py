@@ -12,6 +12,7 @@ from rarecast.stats.logistic import expit
 from rarecast.stats.matched import specificity_at
 from rarecast.stats.metrics import METRICS, Judged
 from rarecast.stats.predictions import Predictions
+from rarecast.stats.ranks import auroc, auroc_of_counts
 from rarecast.stats.thresholds import choose_threshold
 
 FITTED = ("calibration_intercept", "calibration_slope")
@@ -146,3 +147,11 @@ def test_matched_specificity_equals_choosing_the_threshold_on_copied_rows(weight
     for found, target, column in zip(fast, targets, counts.T, strict=True):
         cut = choose_threshold(event, risk, "sensitivity", target, weights=weights * column).value
         assert found == approx(np.average((risk < cut)[~event], weights=(weights * column)[~event]), abs=1e-6)
+
+
+def test_auroc_of_counts_by_level_is_that_of_the_rows():
+    counts, score = np.array([[3, 1], [0, 0], [1, 2]]), np.array([0.1, 0.5, 0.9])
+    event, risk = np.array([0, 0, 0, 1, 0, 1, 1], bool), np.repeat(score, [4, 0, 3])
+    # Of 12 pairs, 6 are in order and 5 are tied.
+    assert auroc_of_counts(counts, score) == auroc(event, risk) == pytest.approx(8.5 / 12)
+    assert np.isnan(auroc(event[:3], risk[:3]))

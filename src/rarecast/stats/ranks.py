@@ -1,4 +1,7 @@
-"""What each possible threshold would flag. Flagged means risk >= threshold; a NaN risk is left out."""
+"""Rank patients by risk: what each threshold would flag, and the AUROC.
+
+Flagged means risk >= threshold; a NaN risk is left out.
+"""
 
 from dataclasses import dataclass
 
@@ -7,7 +10,7 @@ from numpy.typing import NDArray
 
 from rarecast.stats.quantiles import run_ends
 
-__all__ = ["Cuts", "cuts"]
+__all__ = ["Cuts", "auroc", "auroc_of_counts", "cuts"]
 
 
 @dataclass(frozen=True)
@@ -27,21 +30,22 @@ class Cuts:
         return float(self.false[-1]) if self.false.size else 0.0
 
     def at(self, thresholds: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """True and false positives at any thresholds."""
+        """Count the true and false positives at any thresholds."""
         reached = np.searchsorted(-self.risk, -thresholds, side="right")
         return np.append(0.0, self.true)[reached], np.append(0.0, self.false)[reached]
 
     def discordant(self) -> float:
-        """The weight of pairs in which the non-event has the higher risk. Ties count half."""
+        """Sum the weight of pairs in which the non-event has the higher risk. Ties count half."""
         gained = np.diff(self.true, prepend=0.0)
         return float((gained * (self.false - np.diff(self.false, prepend=0.0) / 2)).sum())
 
     def precision_sum(self) -> float:
-        """Precision at each event's own risk, summed over events."""
+        """Sum, over the events, the precision at each one's own risk."""
         return float((np.diff(self.true, prepend=0.0) * self.true / (self.true + self.false)).sum())
 
 
 def cuts(event: NDArray[np.bool_], risk: NDArray, weights: NDArray | None = None) -> Cuts:
+    """Count the events and non-events that each distinct risk would flag."""
     kept = ~np.isnan(risk) if weights is None else ~np.isnan(risk) & (weights > 0)
     event, risk = event[kept], risk[kept]
     order = np.argsort(-risk)
@@ -49,3 +53,15 @@ def cuts(event: NDArray[np.bool_], risk: NDArray, weights: NDArray | None = None
     weight = np.ones(risk.size) if weights is None else weights[kept][order]
     last = run_ends(risk)
     return Cuts(risk[last], np.cumsum(weight * event)[last], np.cumsum(weight * ~event)[last])
+
+
+def auroc(event: NDArray[np.bool_], risk: NDArray, weights: NDArray | None = None) -> float:
+    """Find the chance that an event has a higher risk than a non-event. Ties count half. NaN if either is absent."""
+    curve = cuts(event, risk, weights)
+    pairs = curve.events * curve.non_events
+    return max(1 - curve.discordant() / pairs, 0.0) if pairs else np.nan
+
+
+def auroc_of_counts(counts: NDArray, score: NDArray) -> float:
+    """Find the AUROC of a `score` for each level. `counts` has a row for each level: its non-events and events."""
+    return auroc(np.tile([False, True], len(score)), np.repeat(score, 2), counts.ravel())
