@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from rarecast.api.run import demo, run
     from rarecast.api.score import score
     from rarecast.api.validate import validate
+    from rarecast.engine.progress import Progress
     from rarecast.stats.sample_size import sample_size
 
 __all__ = [
     "InputError",
+    "Progress",
     "demo",
     "describe",
     "evaluate",
@@ -30,6 +32,7 @@ __all__ = [
 
 # Each is imported at first use, so that scoring a patient does not wait for what a study needs.
 _HOMES = {
+    "Progress": "engine.progress",
     "demo": "api.run",
     "describe": "api.describe",
     "evaluate": "api.evaluate",

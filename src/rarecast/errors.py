@@ -9,7 +9,17 @@ OUT_OF_TIME = "The time budget ran out before it was fitted."
 
 
 class InputError(ValueError):
-    """A problem with the user's files or settings. The message says where it is and what to do."""
+    """A problem with the user's files or settings. The message says where it is and what to do.
+
+    Where they are known, `setting` is the key of study.toml to change, such as "columns.age.min", `column` is the
+    table's column, and `row` is the row as the user sees it in the file.
+    """
+
+    def __init__(
+        self, message: str, *, setting: str | None = None, column: str | None = None, row: int | None = None
+    ) -> None:
+        super().__init__(message)
+        self.setting, self.column, self.row = setting, column, row
 
 
 class CannotFitError(Exception):

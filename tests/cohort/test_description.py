@@ -45,11 +45,9 @@ def named(items):
     return {item.name: item for item in items}
 
 
-def test_table_one_and_littles_test_match_r(shared, expected):
+def test_table_one_and_littles_test_match_r(r_files, expected):
     r = expected["cohort"]
-    found = describe_cohort(
-        cohort_of(pl.read_csv(shared / "reference/cohort.csv").drop("id", "risk"), "y", r["levels"])
-    )
+    found = describe_cohort(cohort_of(pl.read_csv(r_files / "cohort.csv").drop("id", "risk"), "y", r["levels"]))
     variables = named(found.variables)
     for name, want in r["numeric"].items():
         got = variables[name]

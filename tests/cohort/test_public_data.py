@@ -101,10 +101,10 @@ def test_the_linked_example_completes_its_outcome_from_codes():
     assert set(cohort.frame["pregnancy_id"]) <= {*tables["newborn_tests"]["pregnancy_id"], *coded}
 
 
-def test_the_reference_cohort_is_read_as_r_reads_it(shared, expected):
+def test_the_reference_cohort_is_read_as_r_reads_it(r_files, expected):
     levels = expected["cohort"]["levels"]
     columns = {name: {"levels": known} for name, known in levels.items()}
-    cohort = build_cohorts(DataSpec(data=shared / "reference/cohort.csv", outcome="y", drop="risk", columns=columns))[0]
+    cohort = build_cohorts(DataSpec(data=r_files / "cohort.csv", outcome="y", drop="risk", columns=columns))[0]
     assert (cohort.summary.rows, cohort.summary.events) == (2000, 157)
     assert {each.name: list(each.levels) for each in cohort.predictors if each.levels} == levels
     assert {each.name for each in cohort.predictors if not each.levels} == set(expected["cohort"]["numeric"])

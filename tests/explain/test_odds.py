@@ -36,9 +36,9 @@ def log_interval(ratio):
     return np.log([ratio.ratio.estimate, ratio.ratio.low, ratio.ratio.high])
 
 
-def test_ratios_and_intervals_are_those_of_glm_in_r(shared, expected):
+def test_ratios_and_intervals_are_those_of_glm_in_r(r_files, expected):
     reference, levels = expected["cohort"]["logistic"], expected["cohort"]["levels"]
-    frame, names = pl.read_csv(shared / "reference" / "cohort.csv"), reference["predictors"]
+    frame, names = pl.read_csv(r_files / "cohort.csv"), reference["predictors"]
     kinds = {name: "category" if name in levels else "numeric" for name in names}
     predictors = tuple(Predictor(name, kinds[name], name, None, tuple(levels.get(name, ()))) for name in names)
     coded = (pl.col(name).cast(pl.Enum(levels[name])).to_physical() if name in levels else name for name in names)

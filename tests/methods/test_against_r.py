@@ -6,8 +6,8 @@ import pytest
 
 
 @pytest.fixture
-def table(shared):
-    return pl.read_csv(shared / "reference" / "cohort.csv")
+def table(r_files):
+    return pl.read_csv(r_files / "cohort.csv")
 
 
 @pytest.fixture

@@ -24,14 +24,14 @@ FILES = ["pred_rare", "pred_inflated", "pred_small", "pred_ties"]
 
 
 @pytest.fixture(scope="module")
-def cohort(shared):
-    return pl.read_csv(shared / "reference" / "cohort.csv")
+def cohort(r_files):
+    return pl.read_csv(r_files / "cohort.csv")
 
 
 @pytest.mark.parametrize("column", ["p_a", "p_b"])
 @pytest.mark.parametrize("file", FILES)
-def test_youden_net_benefit_and_standard_errors_match_r(shared, expected, file, column):
-    table, r = pl.read_csv(shared / "reference" / f"{file}.csv"), expected["predictions"][file][column]
+def test_youden_net_benefit_and_standard_errors_match_r(r_files, expected, file, column):
+    table, r = pl.read_csv(r_files / f"{file}.csv"), expected["predictions"][file][column]
     event, risk = table["y"].to_numpy() == 1, table[column].to_numpy()
     youden = choose_threshold(event, risk, "youden", None).value
     assert youden == approx(r["youden"]["threshold"], abs=1e-12)

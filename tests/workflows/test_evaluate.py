@@ -21,8 +21,8 @@ def triple(metric):
 
 
 @pytest.mark.parametrize("file", ["pred_rare", "pred_inflated", "pred_small", "pred_ties"])
-def test_every_figure_matches_r(shared, expected, file):
-    found = evaluate(shared / "reference" / f"{file}.csv", outcome="y", risk=["p_a", "p_b"], resamples=20).as_json()
+def test_every_figure_matches_r(r_files, expected, file):
+    found = evaluate(r_files / f"{file}.csv", outcome="y", risk=["p_a", "p_b"], resamples=20).as_json()
     whole = expected["predictions"][file]
     for column in ("p_a", "p_b"):
         r, got, metrics = whole[column], found[column], found[column]["metrics"]

@@ -1,14 +1,25 @@
-"""How a study tells whoever is waiting what it is doing. This listener says nothing; a subclass can."""
+"""How a study tells whoever is waiting what it is doing."""
 
 __all__ = ["Progress"]
 
 
 class Progress:
+    """A listener that does nothing. Pass a subclass, or any object with these three methods, as `progress=`.
+
+    An exception that a method raises stops the study and reaches the caller. With `out=`, earlier results are
+    unchanged, and the same call resumes from the fits that were finished.
+
+    >>> class Deadline(rarecast.Progress):
+    ...     def advance(self, work):
+    ...         if datetime.now().hour >= 18:
+    ...             raise TimeoutError
+    """
+
     def say(self, message: str) -> None:
-        """Something that the user should read."""
+        """Receive a message that the user should read."""
 
     def begin(self, stage: str, work: float | None = None) -> None:
-        """A stage starts. `work` is its size in rough seconds of one core, where that is known."""
+        """Learn that a stage starts. `work` is its size in rough seconds of one core, where that is known."""
 
     def advance(self, work: float) -> None:
-        """Some of the stage's work is done."""
+        """Learn that this much more of the stage's work is done."""
