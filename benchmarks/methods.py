@@ -41,7 +41,6 @@ from rarecast.methods.library_samplers import SVM_SMOTE_ROWS
 from rarecast.methods.rebalancers import rebalance
 from rarecast.methods.subsample import capped
 from rarecast.methods.training_fold import Fold
-from rarecast.selection.contest import rows_of
 from rarecast.spec.data import DataSpec
 
 TREES = {"n_estimators": 20}
@@ -124,7 +123,7 @@ def seconds(work, times):
 
 
 def data_of(table):
-    return rows_of(build_cohorts(DataSpec(outcome="event"), table)[0])
+    return build_cohorts(DataSpec(outcome="event"), table)[0].data
 
 
 def training_of(rows):

@@ -35,7 +35,6 @@ from rarecast.cohort.build import build_cohorts
 from rarecast.methods.fit import fit_plan
 from rarecast.methods.fit_plan import FitPlan, Preparing, Search
 from rarecast.methods.training_fold import Fold
-from rarecast.selection.contest import rows_of
 from rarecast.spec.settings import Spec
 
 SYPHILIS = DATA / "syphilis"
@@ -68,7 +67,7 @@ LIBRARIES = {
 
 def training_fold(study=STUDY, seed=0):
     cohort = build_cohorts(Spec(**study))[0]
-    return Fold(rows_of(cohort), np.flatnonzero(~cohort.held_out), seed), np.flatnonzero(cohort.held_out)
+    return Fold(cohort.data, np.flatnonzero(~cohort.held_out), seed), np.flatnonzero(cohort.held_out)
 
 
 def plan_of(model, inputs, search, encoding="onehot", **settings):
@@ -120,7 +119,10 @@ def shortcuts(slices=6, width=10):
             for each in searches
         ]
         racing, full = np.array(
-            [[roc_auc_score(fold.data.y[test], each), np.mean((each > 0.5) == fold.data.y[test])] for each in risks]
+            [
+                [roc_auc_score(fold.data.outcome.y[test], each), np.mean((each > 0.5) == fold.data.outcome.y[test])]
+                for each in risks
+            ]
         )
         gaps.append(racing - full)
     for name, gap in zip(("AUROC", "accuracy"), np.transpose(gaps), strict=True):

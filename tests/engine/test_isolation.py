@@ -11,24 +11,24 @@ from rarecast.engine.splits import cross_validation
 from rarecast.engine.task import Task, perform
 from rarecast.methods.fit_plan import FitPlan, Preparing, Rebalancing, Search
 from rarecast.methods.memo import Memo
+from rarecast.methods.training_fold import Rows
 from rarecast.model.plain import to_plain
-from rarecast.selection.contest import rows_of
 from rarecast.simulate import OUTCOME, simulate
 from rarecast.spec.data import DataSpec
 
 
 @pytest.fixture(scope="module")
 def data():
-    return rows_of(build_cohorts(DataSpec(outcome=OUTCOME), simulate(2000, prevalence=0.25).table)[0])
+    return build_cohorts(DataSpec(outcome=OUTCOME), simulate(2000, prevalence=0.25).table)[0].data
 
 
 def scrambled(data, rows):
-    x, y, rng = data.x.copy(), data.y.copy(), np.random.default_rng(0)
+    x, y, rng = data.x.copy(), data.outcome.y.copy(), np.random.default_rng(0)
     numeric = [each.kind == "numeric" for each in data.predictors]
     x[rows] = rng.permuted(x[rows], axis=0) * np.where(numeric, 7, 1)
     x[rows[::3], 0] = np.nan
     y[rows] = 1 - y[rows]
-    return replace(data, x=x, y=y)
+    return replace(data, x=x, outcome=replace(data.outcome, y=y))
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def scrambled(data, rows):
     ],
 )
 def test_changing_the_test_rows_changes_nothing_that_was_fitted(data, model, rebalance, preparing, search):
-    split = cross_validation(data, np.arange(2000), 4, 1, seed=0)[0]
+    split = cross_validation(Rows(data.x, data.outcome.y, 2, data.predictors), np.arange(2000), 4, 1, seed=0)[0]
     how = Preparing(tuple(range(len(data.predictors))), **preparing)
     task = Task(
         split, FitPlan(model, MODELS[model].defaults(), how, Rebalancing(rebalance), search), keep_pipelines=True

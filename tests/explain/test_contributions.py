@@ -17,10 +17,10 @@ from rarecast.methods.fit_plan import FitPlan, Preparing, Rebalancing
 from rarecast.methods.training_fold import Fold
 from rarecast.model.forms import OneAgainstRest
 from rarecast.model.pipeline import Calibrator, Member, RiskFunction
-from rarecast.selection.contest import rows_of
 from rarecast.simulate import OUTCOME, simulate
 from rarecast.spec.settings import Spec
 from rarecast.stats.logistic import logit
+from rarecast.stats.outcome import Outcome
 
 LEARNERS = [name for name in MODELS if name != "blend"]
 EXACT = set(LEARNERS) - {"knn", "svm", "mlp", "ann", "easy_ensemble", "subsample_vote"}
@@ -29,9 +29,10 @@ QUICK = {"n_estimators": 12, "max_epochs": 3, "subsamples": 2, "networks": 1, "t
 
 @cache
 def rows(classes=2):
-    data = rows_of(build_cohorts(Spec(outcome=OUTCOME), simulate(400, prevalence=0.2).table, None)[0])
+    data = build_cohorts(Spec(outcome=OUTCOME), simulate(400, prevalence=0.2).table, None)[0].data
     if classes == 3:
-        data = replace(data, y=np.where(data.y == 1, 2, data.x[:, 0] + np.arange(400) % 30 > 80), classes=3)
+        y = np.where(data.outcome.y == 1, 2, data.x[:, 0] + np.arange(400) % 30 > 80)
+        data = replace(data, outcome=Outcome.of(("a", "b", "c"), y))
     # Two numbers that components would merge.
     data.x[:, 7] = data.x[:, 0] + np.arange(400) % 9
     return data

@@ -9,11 +9,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from rarecast.catalogue.models import MODELS
+from rarecast.cohort.dataset import Dataset
 from rarecast.methods.fit import fit_plan
 from rarecast.methods.fit_plan import FitPlan, Preparing, Search
 from rarecast.methods.subset_neighbours import SubsetNeighbours
-from rarecast.methods.training_fold import Fold, Rows
+from rarecast.methods.training_fold import Fold
 from rarecast.recipe.predictor import Predictor
+from rarecast.stats.outcome import Outcome
 
 
 def fold_of(rows=450, width=6, *, decimals=9, factor=False):
@@ -26,7 +28,7 @@ def fold_of(rows=450, width=6, *, decimals=9, factor=False):
         x[:, -1], predictors[-1] = rng.integers(0, 4, rows), Predictor("c", "category", "", levels=tuple("abcd"))
         score += 3 * (x[:, -1] == 2)
     y = (score + rng.logistic(size=rows) > 0).astype(int)
-    return Fold(Rows(x, y, 2, tuple(predictors)), np.arange(rows), 0)
+    return Fold(Dataset(x, tuple(predictors), Outcome.of(("no", "yes"), y)), np.arange(rows), 0)
 
 
 def fit(fold, model, search, **settings):
@@ -60,7 +62,7 @@ def test_exhaustive_selection_picks_what_mlxtend_picks(selector, model, settings
         forward=selector == "forward",
         scoring=scoring,
         cv=inner_folds(fold),
-    ).fit(fold.data.x, fold.data.y)
+    ).fit(fold.data.x, fold.data.outcome.y)
     found = fit(fold, model, Search(selector, racing=False, metric=metric), **settings).found
     tied = [each["feature_idx"] for each in theirs.subsets_.values() if each["avg_score"] == theirs.k_score_]
     assert tuple(predictor for predictor, _ in found.units) == min(tied, key=len)
@@ -96,7 +98,7 @@ def test_exhaustive_tuning_picks_what_grid_search_picks():
     fold, ks = fold_of(), [1, 5, 25, 200]
     pipeline = make_pipeline(StandardScaler(), KNeighborsClassifier())
     theirs = GridSearchCV(pipeline, {"kneighborsclassifier__n_neighbors": ks}, scoring="accuracy", cv=inner_folds(fold))
-    best = theirs.fit(fold.data.x, fold.data.y).best_estimator_[-1].n_neighbors
+    best = theirs.fit(fold.data.x, fold.data.outcome.y).best_estimator_[-1].n_neighbors
     ours = fit(fold, "knn", Search(grid=tuple({"n_neighbors": k} for k in ks), racing=False, metric="accuracy"))
     assert ours.chosen["n_neighbors"] == ours.pipelines[0].form.k == best
 

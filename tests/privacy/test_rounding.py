@@ -4,11 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rarecast.catalogue.models import MODELS
+from rarecast.cohort.dataset import Dataset
 from rarecast.methods.fit_plan import FitPlan, Preparing
 from rarecast.methods.learners.table import learn
 from rarecast.methods.rounding import with_round_splits
-from rarecast.methods.training_fold import Fold, Rows
+from rarecast.methods.training_fold import Fold
 from rarecast.recipe.predictor import Predictor
+from rarecast.stats.outcome import Outcome
 from rarecast.stats.privacy import inner_range, round_between, rounded, shown_range
 
 
@@ -66,7 +68,7 @@ def test_round_splits_send_every_training_row_the_same_way(model):
     y = (rng.random(600) < 0.1 + 0.4 * (x[:, 0] > 2)).astype(np.int64)
     if model == "xgboost":
         x[(y == 1) & (rng.random(600) < 0.5), 2] = np.nan
-    data = Rows(x, y, 2, tuple(Predictor(name, "numeric", name) for name in "abc"))
+    data = Dataset(x, tuple(Predictor(name, "numeric", name) for name in "abc"), Outcome.of(("no", "yes"), y))
     plan = FitPlan(model, MODELS[model].defaults(), Preparing((0, 1, 2), "native" if model == "xgboost" else "median"))
     training = Fold(data, np.arange(600), 0).training(plan)
     form = learn(plan, training, 0).form

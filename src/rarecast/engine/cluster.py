@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from rarecast.cohort.dataset import Dataset
 from rarecast.engine.task import Task, TaskResult
 from rarecast.engine.workers import DIED, TaskResults, in_worker
 from rarecast.errors import InputError
-from rarecast.methods.training_fold import Rows
 
 __all__ = ["connected", "on_cluster"]
 
@@ -36,7 +36,7 @@ def connected(address: str) -> Iterator[Any]:
         yield client
 
 
-def on_cluster(client: Any, data: Rows, tasks: Sequence[Task], say: Callable[[str], None]) -> TaskResults:
+def on_cluster(client: Any, data: Dataset, tasks: Sequence[Task], say: Callable[[str], None]) -> TaskResults:
     """The rows go to each worker once. Dask itself gives a dead worker's tasks to another."""
     from distributed import KilledWorker
 
@@ -83,5 +83,5 @@ def _is_connected(client: Any) -> bool:
     return bool(client.status == "running")
 
 
-def _same(data: Rows) -> Rows:
+def _same(data: Dataset) -> Dataset:
     return data

@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
 
+from rarecast.cohort.dataset import Dataset
 from rarecast.engine.checkpoint import Checkpoints
 from rarecast.engine.cluster import on_cluster
 from rarecast.engine.progress import Progress
 from rarecast.engine.task import Task, TaskResult
 from rarecast.engine.workers import affordable_jobs, in_processes, in_threads
-from rarecast.methods.training_fold import Rows
 
 __all__ = ["Queue"]
 
@@ -26,7 +26,7 @@ _SECONDS_WORTH_A_FORECAST = 60
 
 @dataclass(frozen=True)
 class Queue:
-    data: Rows
+    data: Dataset
     jobs: int | None = None
     progress: Progress = field(default_factory=Progress)
     checkpoints: Checkpoints | None = None
@@ -56,7 +56,7 @@ class Queue:
 
     def map(self, function: Callable[[T], U], items: Iterable[T]) -> list[U]:
         """For the arithmetic between fits, on this machine's threads."""
-        jobs = self._jobs() if len(self.data.y) > 3000 else 1  # on short arrays threads only wait for each other
+        jobs = self._jobs() if len(self.data.x) > 3000 else 1  # on short arrays threads only wait for each other
         return list(Parallel(jobs, backend="threading")(map(delayed(function), items)))
 
     def both(self, first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:

@@ -7,12 +7,13 @@ import numpy as np
 
 from rarecast.catalogue.models import MODELS
 from rarecast.catalogue.preparing import REBALANCERS
+from rarecast.cohort.dataset import Dataset
 from rarecast.engine.splits import Split
 from rarecast.errors import OUT_OF_TIME, CannotFitError, NotApplicableError
 from rarecast.methods.fit import Fit, fit_plan
 from rarecast.methods.fit_plan import FitPlan
 from rarecast.methods.memo import Memo
-from rarecast.methods.training_fold import Fold, Rows
+from rarecast.methods.training_fold import Fold
 from rarecast.model.arrays import Floats
 from rarecast.model.pipeline import mean_risk
 from rarecast.results.candidates import Status
@@ -63,7 +64,7 @@ class TaskResult:
     probed: Floats | None = None  # the same of the probe rows
 
 
-def perform(data: Rows, task: Task, folds: Memo) -> TaskResult:
+def perform(data: Dataset, task: Task, folds: Memo) -> TaskResult:
     """`folds` holds the prepared folds that this process's tasks share."""
     if task.deadline is not None and time.time() > task.deadline:
         return TaskResult("skipped", OUT_OF_TIME)

@@ -11,10 +11,10 @@ from joblib import Parallel, cpu_count, delayed
 from joblib.externals.loky import process_executor
 from threadpoolctl import threadpool_limits
 
+from rarecast.cohort.dataset import Dataset
 from rarecast.engine.task import Task, TaskResult, perform
 from rarecast.methods.libraries import import_libraries
 from rarecast.methods.memo import Memo
-from rarecast.methods.training_fold import Rows
 
 __all__ = ["DIED", "TaskResults", "affordable_jobs", "in_processes", "in_threads", "in_worker"]
 
@@ -27,22 +27,22 @@ _FOLDS_KEPT = 2  # tasks come fold by fold, so only the last ones are wanted aga
 _COPIES_A_JOB = 5  # a fit's peak memory, in copies of the predictor matrix
 
 
-def affordable_jobs(data: Rows) -> int:
+def affordable_jobs(data: Dataset) -> int:
     import psutil
 
     room = psutil.virtual_memory().available / (_COPIES_A_JOB * data.x.nbytes + 300e6)
     return max(1, min(cpu_count(), int(room)))
 
 
-def in_threads(data: Rows, tasks: Sequence[Task], jobs: int) -> TaskResults:
+def in_threads(data: Dataset, tasks: Sequence[Task], jobs: int) -> TaskResults:
     """Threads start at once and share each prepared fold. The fits' arithmetic runs outside the interpreter's lock."""
-    import_libraries((task.plan for task in tasks), data.classes)
+    import_libraries((task.plan for task in tasks), data.outcome.classes)
     folds = Memo(keep=_FOLDS_KEPT + jobs // 4)
     run = Parallel(jobs, backend="threading", return_as="generator_unordered")
     return run(delayed(lambda place: (place, perform(data, tasks[place], folds)))(place) for place in range(len(tasks)))
 
 
-def in_processes(data: Rows, tasks: Sequence[Task], jobs: int) -> TaskResults:
+def in_processes(data: Dataset, tasks: Sequence[Task], jobs: int) -> TaskResults:
     """When a worker dies, what was unfinished is tried again; after a second death, one task at a time."""
     waiting = dict(enumerate(tasks))
     for _ in range(2):
@@ -59,22 +59,23 @@ def in_processes(data: Rows, tasks: Sequence[Task], jobs: int) -> TaskResults:
             yield place, TaskResult("failed", DIED)
 
 
-def _pool(data: Rows, tasks: dict[int, Task], jobs: int) -> TaskResults:
+def _pool(data: Dataset, tasks: dict[int, Task], jobs: int) -> TaskResults:
     run = Parallel(jobs, backend="loky", return_as="generator_unordered", batch_size=1)
     finished: TaskResults = run(delayed(_on_copies)(data, place, task) for place, task in tasks.items())
-    import_libraries((task.plan for task in tasks.values()), data.classes)  # for the final fit, while nothing waits
+    # For the final fit, while nothing waits.
+    import_libraries((task.plan for task in tasks.values()), data.outcome.classes)
     return finished
 
 
-def _on_copies(data: Rows, place: int, task: Task) -> tuple[int, TaskResult]:
+def _on_copies(data: Dataset, place: int, task: Task) -> tuple[int, TaskResult]:
     """joblib lends large arrays as temporary files. If a worker keeps one, it waits a second and leaves the file."""
     return in_worker(_OWN_ROWS.get(data.key, lambda: deepcopy(data)), place, deepcopy(task))
 
 
-def in_worker(data: Rows, place: int, task: Task) -> tuple[int, TaskResult]:
+def in_worker(data: Dataset, place: int, task: Task) -> tuple[int, TaskResult]:
     """Perform a task in another process, which keeps its last prepared fold."""
     with _IMPORTING:  # a cluster's worker may have several threads
-        import_libraries([task.plan], data.classes)
+        import_libraries([task.plan], data.outcome.classes)
     return place, perform(data, task, _worker_memory().get(data.key, lambda: Memo(keep=1)))
 
 

@@ -9,6 +9,7 @@ from importlib import import_module
 
 from rarecast.methods.fit_plan import FitPlan
 from rarecast.methods.learners.table import BUILDERS
+from rarecast.stats.outcome import Classes
 
 __all__ = ["import_libraries"]
 
@@ -23,8 +24,8 @@ _ALSO_NEEDED_BY = {
 }
 
 
-def import_libraries(plans: Iterable[FitPlan], classes: int) -> None:
-    needed = {"numba", "sklearn.linear_model"} if classes > 2 else {"numba"}
+def import_libraries(plans: Iterable[FitPlan], classes: Classes) -> None:
+    needed = {"numba"} if classes.is_binary else {"numba", "sklearn.linear_model"}
     for plan in plans:
         needed.add(f"{_LEARNERS}.{'foreign' if plan.estimator is not None else BUILDERS[plan.model].module}")
         methods = (plan.model, plan.rebalancing.name, plan.search.selector if plan.search else "")

@@ -4,12 +4,12 @@ A `Fold` is given the whole matrix but reads only its own rows: that is what kee
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from hashlib import sha256
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rarecast.catalogue.models import MODELS
+from rarecast.cohort.dataset import Dataset
 from rarecast.errors import CannotFitError
 from rarecast.methods.fit_plan import FitPlan, Preparing, Rebalancing
 from rarecast.methods.imputers import fit_preparation
@@ -22,6 +22,7 @@ from rarecast.methods.training import TrainingSet
 from rarecast.model.arrays import Floats, Integers
 from rarecast.model.preparation import Preparation
 from rarecast.recipe.predictor import Predictor
+from rarecast.stats.outcome import Outcome
 
 __all__ = ["Fold", "Rows"]
 
@@ -30,22 +31,14 @@ _ROWS_AT_A_TIME = 300_000  # medians, scales and levels need no more, and a copy
 _CELLS_KEPT = 100_000_000  # of rebalanced designs that wait for another candidate
 
 
-@dataclass(frozen=True)
-class Rows:
-    """The part of a cohort that fitting needs."""
+class Rows(Dataset):
+    """A `Dataset` made from bare arrays."""
 
-    x: Floats
-    y: Integers
-    classes: int
-    predictors: tuple[Predictor, ...]
-    patient: Integers | None = None
-    key: str = field(init=False)  # a fingerprint of all the rest
-
-    def __post_init__(self) -> None:
-        digest = sha256(repr((self.classes, self.predictors)).encode())
-        for array in (self.x, self.y, self.y[:0] if self.patient is None else self.patient):
-            digest.update(np.ascontiguousarray(array).data)
-        object.__setattr__(self, "key", digest.hexdigest())
+    def __init__(
+        self, x: Floats, y: Integers, classes: int, predictors: tuple[Predictor, ...], patient: Integers | None = None
+    ) -> None:
+        super().__init__(x, predictors, Outcome.of(tuple(map(str, range(classes))), y, patient))
+        self.y, self.classes, self.patient = y, classes, patient
 
 
 @dataclass(frozen=True)
@@ -56,7 +49,7 @@ class _Prepared:
 
 
 class Fold:
-    def __init__(self, data: Rows, rows: Integers, seed: int) -> None:
+    def __init__(self, data: Dataset, rows: Integers, seed: int) -> None:
         self.data, self.rows, self.seed = data, rows, seed
         room = int(np.clip(_CELLS_KEPT // (2 * len(rows) * data.x.shape[1]), 2, 32))
         self._prepared, self._rebalanced, self._inner = Memo(keep=room), Memo(keep=room), Memo()
@@ -90,8 +83,8 @@ class Fold:
         ]
 
     def _assign(self, rows: Integers, folds: int, purpose: str) -> Integers:
-        patient = None if self.data.patient is None else self.data.patient[rows]
-        return assign_folds(self.data.y[rows], folds, patient=patient, seed=seed_for(self.seed, purpose))
+        outcome = self.data.outcome.take(rows)
+        return assign_folds(outcome.strata, folds, patient=outcome.patient, seed=seed_for(self.seed, purpose))
 
     def _prepare(self, how: Preparing, imputation: int) -> _Prepared:
         return self._prepared.get((how, imputation), lambda: self._fit_preparation(how, imputation))
@@ -100,16 +93,17 @@ class Fold:
         rows = self.rows
         if how.impute == "complete_case":
             rows = rows[np.concatenate([~np.isnan(x).any(axis=1) for x in self._blocks(rows, how)])]
-        y = self.data.y[rows]
-        cases = int(np.bincount(y, minlength=self.data.classes).min())
-        if cases == 0:
+        outcome = self.data.outcome.take(rows)
+        if outcome.rarest == 0:
             kind = "complete rows" if how.impute == "complete_case" else "rows"
             raise CannotFitError(f"A training fold has no {kind} of one class.")
         draw = seed_for(self.seed, "imputation", imputation) if how.imputations > 1 else None
         x = next(self._blocks(rows[:: -(-len(rows) // _ROWS_AT_A_TIME)], how))  # all the rows, or an even sample
         preparation = fit_preparation(x, [self.data.predictors[each] for each in how.inputs], how, draw=draw)
         design = np.concatenate([preparation.design(x) for x in self._blocks(rows, how)])
-        training = TrainingSet(design, y, self.data.classes, preparation.columns, np.ones(len(y)), cases)
+        training = TrainingSet(
+            design, outcome.y, len(outcome.classes), preparation.columns, outcome.fit_weights, outcome.rarest
+        )
         return _Prepared(preparation, training, rows)
 
     def _blocks(self, rows: Integers, how: Preparing) -> Iterator[Floats]:

@@ -19,7 +19,6 @@ from rarecast.methods.training_fold import Fold
 from rarecast.methods.trial_scores import FOLD_SCORES
 from rarecast.model.arrays import Flags, Floats, Integers
 from rarecast.model.forms import Form, Neighbours
-from rarecast.model.links import by_target
 
 __all__ = ["Option", "Trials"]
 
@@ -42,7 +41,7 @@ class _InnerFold:
         x = fold.data.x[test][:, plan.preparing.inputs]
         scored = ~np.isnan(x).any(axis=1) if preparation.complete_only else np.ones(len(x), bool)
         self.design = preparation.design(x[scored])
-        self.event = by_target(fold.data.y[test[scored]], fold.data.classes)
+        self.event = fold.data.outcome.take(test[scored]).events
         self._units = [unit_of(column, plan.preparing.inputs, over) for column in preparation.columns]
         self._neighbours: dict[int, tuple[Neighbours, SubsetNeighbours] | None] = {}
 
