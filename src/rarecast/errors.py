@@ -1,9 +1,10 @@
 """The failures that callers tell apart. Any other exception is a bug."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
-__all__ = ["OUT_OF_TIME", "CannotFitError", "InputError", "NotApplicableError", "nearest"]
+__all__ = ["OUT_OF_TIME", "CannotFitError", "InputError", "NotApplicableError", "concerning", "nearest"]
 
 OUT_OF_TIME = "The time budget ran out before it was fitted."
 
@@ -30,8 +31,18 @@ class NotApplicableError(CannotFitError):
     """A method does not apply to this table. Its candidate is listed as skipped."""
 
 
+@contextmanager
+def concerning(*, setting: str | None = None, column: str | None = None) -> Iterator[None]:
+    """Give this setting and column to any InputError that is raised meanwhile and has none of its own."""
+    try:
+        yield
+    except InputError as error:
+        error.setting, error.column = error.setting or setting, error.column or column
+        raise
+
+
 def nearest(name: str, known: Iterable[str]) -> str:
-    """A sentence that suggests the known name closest to `name`, or else lists the first few."""
+    """Suggest, in a sentence, the known name closest to `name`, or else list the first few."""
     by_lower_case = {each.casefold(): each for each in known}
     if close := get_close_matches(name.casefold(), by_lower_case, n=1):
         return f'Did you mean "{by_lower_case[close[0]]}"?'

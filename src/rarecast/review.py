@@ -57,6 +57,7 @@ class Question:
     column: str | None
     text: str
     answers: list[Choice]
+    row: int | None = None  # the first that it concerns, as the user sees it
 
     def __str__(self) -> str:
         return "\n".join([self.text, *(f"   {each.meaning}: {each.flag}" for each in self.answers)])
@@ -84,11 +85,12 @@ class QuestionsError(InputError):
     def __init__(self, questions: Iterable[Question], found: Review | None = None) -> None:
         distinct = list({each.text: each for each in questions}.values())
         self.review = replace(found or Review(), questions=distinct)
-        if len(distinct) == 1:
-            super().__init__(str(distinct[0]))
-        else:
+        first, message = distinct[0], str(distinct[0])
+        if len(distinct) > 1:
             numbered = (f"{number}. {each}" for number, each in enumerate(distinct, 1))
-            super().__init__("\n\n".join([f"{len(distinct)} questions need an answer first.", *numbered]))
+            message = "\n\n".join([f"{len(distinct)} questions need an answer first.", *numbered])
+        setting = ".".join(first.answers[0].key) if first.answers else None
+        super().__init__(message, setting=setting, column=first.column, row=first.row)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.review.questions, self.review)

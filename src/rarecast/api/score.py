@@ -75,7 +75,9 @@ def score(
     else:
         with writing(Path("the output")):
             _write(batches(), out)
-    notes = ["This model was fitted to simulated data."] * saved.card.simulated + watch.notes()
+    notes = watch.notes()
+    if saved.card.simulated:
+        notes.insert(0, "This model was fitted to simulated data.")
     if reasons:
         from rarecast.api.score_reasons import reasons_note
 

@@ -200,7 +200,7 @@ def _shift_notes(shifts: list[Shift], profiles: Sequence[Profile]) -> list[str]:
 
 def _drift_note(shift: Shift) -> str:
     now, before = shift.blank_share, shift.training_blank_share
-    blanks = f", and it is missing in {now:.0%} of rows against {before:.0%}" * (abs(now - before) > 0.05)
+    blanks = f", and it is missing in {now:.0%} of rows against {before:.0%}" if abs(now - before) > 0.05 else ""
     return (
         f'Drift: "{shift.predictor}" is distributed differently from the training cohort. '
         f"Its stability index is {shift.stability_index:.2f}{blanks}."
@@ -216,4 +216,4 @@ def _worst(sizes: dict[str, float], kind: str) -> list[str]:
 
 
 def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
+    return "1 row" if count == 1 else f"{count:,} rows"

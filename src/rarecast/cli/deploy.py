@@ -41,7 +41,7 @@ def score(
     """
     atexit.register(gc.freeze)  # the last collection of garbage would take a tenth of one patient's time
     scores = rarecast.score(model, data, out=out or sys.stdout.buffer, tables=_tables(table), id=id, reasons=reasons)
-    print(f"{scores!r}" + f" Wrote {out}." * bool(out), file=sys.stderr)
+    print(f"{scores!r} Wrote {out}." if out else repr(scores), file=sys.stderr)
 
 
 def validate(

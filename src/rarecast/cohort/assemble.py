@@ -68,7 +68,10 @@ def assemble(
     grouping = group_rows(study.key, rows, chosen, y, find_copies=find_copies)
     held_out = study.held_out_among(rows)
     if held_out is not None and not 0 < held_out.sum() < len(y):
-        raise InputError(f"`holdout` leaves {held_out.sum():,} of {len(y):,} rows to test on. Both parts need rows.")
+        raise InputError(
+            f"`holdout` leaves {held_out.sum():,} of {len(y):,} rows to test on. Both parts need rows.",
+            setting="holdout",
+        )
     predictors = tuple(coding.predictor for coding in chosen.codings)
     needed = [*(each.name for each in predictors), *study.roles.named.values(), CRITERIA, need_of(rule.spec)]
     used = set(columns.plan.closure(needed)) - {study.roles.named.get("group")}

@@ -18,7 +18,7 @@ from rarecast.cohort.rare_levels import forget_rare_labels
 from rarecast.cohort.records import Records, outcome_columns
 from rarecast.cohort.roles import exclusions, find_roles, held_out_rows, with_weights
 from rarecast.cohort.sources import open_columns
-from rarecast.errors import InputError
+from rarecast.errors import InputError, concerning
 from rarecast.recipe.coding import Coding
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.predictor import Predictor
@@ -58,7 +58,7 @@ def review_cohorts(
         study, flow = _open_study(spec, columns, records)
         outcomes = {}
         for each in spec.every_outcome:
-            with columns.working_out(need_of(each)):
+            with columns.working_out(need_of(each), "outcome"):
                 outcomes[need_of(each)] = learn_outcome(columns, each, flow)
             asked += outcomes[need_of(each)].questions
         cohorts = [_cohort(study, spec, list(outcomes), outcome, min_events) for outcome in outcomes.values()]
@@ -91,7 +91,8 @@ def _all_questions_at_once(columns: Columns, spec: DataSpec, asked: list[Questio
 def _cohort(
     study: Shared, spec: DataSpec, outcome_names: list[str], outcome: DefinedOutcome, min_events: int
 ) -> Cohort:
-    check_classes(outcome, min_events)
+    with concerning(setting="outcome"):
+        check_classes(outcome, min_events)
     columns, rows, own = study.columns, outcome.flow.kept, need_of(outcome.rule.spec)
     screen = Screen(outcome.y.filter(rows).to_numpy(), len(outcome.rule.classes), study.held_out_among(rows))
     left_out = exclusions(columns, spec, study.roles, study.identifiers, study.records.set_aside, outcome_names, own)
@@ -138,7 +139,7 @@ def _open_study(spec: DataSpec, columns: Columns, records: Records) -> tuple[Sha
     held_out = held_out_rows(columns, spec, _first_rows(columns))
     if held_out is not None:
         columns.learn_from &= ~held_out.fill_null(True)
-    with columns.working_out(CRITERIA):
+    with columns.working_out(CRITERIA, "include"):
         flow = include_rows(columns, spec.include)
     study = shared_of(columns, records, spec, held_out)
     flow = with_weights(columns, study.roles.named.get("weights"), flow)

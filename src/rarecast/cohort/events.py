@@ -51,7 +51,10 @@ def classes_of(column: Column, name: str, spec: OutcomeSpec, settings: ColumnSpe
         levels = known
     if spec.positive is not None and levels and not event:
         hint = nearest(spec.positive, (level.label for level in levels))
-        raise InputError(f'The outcome "{name}" never has the value "{spec.positive}" that `positive` names. {hint}')
+        raise InputError(
+            f'The outcome "{name}" never has the value "{spec.positive}" that `positive` names. {hint}',
+            setting="positive",
+        )
     if len(levels) == 1 and (spec.codes or spec.absent == "no_event" or (has_blanks and not spec.absent)):
         return FoundClasses(_one_value(spec, column, name, levels[0]))
     doubtful = _neither_answer(levels, event, settings) if settings.kind != "category" else []

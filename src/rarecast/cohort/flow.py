@@ -50,7 +50,7 @@ def _matches(columns: Columns, criterion: Criterion) -> pl.Series:
     matches = columns.holds(criterion.where) if criterion.where else pl.repeat(False, columns.table.height, eager=True)
     # "afebrile" must not match "febrile", but scripts without spaces have no starts of words.
     terms = [
-        r"\b" * bool(re.match("[0-9a-zÀ-ӿ]", term)) + pl.escape_regex(term) for term in map(fold, criterion.search)
+        (r"\b" if re.match("[0-9a-zÀ-ӿ]", term) else "") + pl.escape_regex(term) for term in map(fold, criterion.search)
     ]
     for name in criterion.search_columns:
         text = fold_all(columns.get(columns.name(name, "search_columns")).as_words())

@@ -7,7 +7,7 @@ import polars as pl
 
 from rarecast.cohort.events import NO_YES, FoundClasses, classes_of, unknown_words
 from rarecast.cohort.flow import Flow
-from rarecast.errors import InputError
+from rarecast.errors import InputError, concerning
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.formula import columns_in, holds, looks_like_formula
 from rarecast.recipe.levels import level_index
@@ -53,9 +53,10 @@ def learn_outcome(columns: Columns, spec: OutcomeSpec, flow: Flow) -> DefinedOut
     elif name:
         column = _outcome_column(columns, name, spec)
         column = replace(column, values=column.values.filter(flow.kept))
-        found = classes_of(
-            column, name, spec, _settings(columns, name), has_blanks=_mostly(_blank(columns, name), flow)
-        )
+        with concerning(column=name):
+            found = classes_of(
+                column, name, spec, _settings(columns, name), has_blanks=_mostly(_blank(columns, name), flow)
+            )
     elif spec.positive:
         raise InputError(f'"{spec.outcome}" is a condition, which says what the event is. Leave `positive` out.')
     rule = found.rule
@@ -141,15 +142,15 @@ def _by_horizon(columns: Columns, follow_up: str, horizon: float, y: pl.Series, 
     lost = flow.kept & (time.is_null() | ((y == 0) & (time < horizon))).fill_null(False)
     if not lost.any():
         return ((y == 1) & (time <= horizon)).cast(pl.Int64)
-    first = columns.table.place(follow_up, lost.arg_true()[0])
     shortest = time.filter(lost).min()
     advice = "Fill in the blank times, or give the column `missing_as`."
     if not time.filter(lost).has_nulls():
         advice = f"Everyone was followed to {shortest:g}; choose a `horizon` up to that."  # type: ignore[str-bytes-safe]
-    raise InputError(
-        f"{first}: {lost.sum():,} of {flow.kept.sum():,} rows are censored before the horizon of {horizon:g}, or have "
-        f"no time. Leaving them out would inflate the risks, and rarecast does not model censoring. {advice}"
+    problem = (
+        f"{lost.sum():,} of {flow.kept.sum():,} rows are censored before the horizon of {horizon:g}, or have no time. "
+        f"Leaving them out would inflate the risks, and rarecast does not model censoring. {advice}"
     )
+    raise columns.table.error(follow_up, lost.arg_true()[0], problem, "horizon")
 
 
 def check_classes(outcome: DefinedOutcome, least: int) -> None:
@@ -185,7 +186,7 @@ def _percentile(columns: Columns, rule: OutcomeRule, flow: Flow) -> OutcomeRule:
     assert spec.outcome and spec.percentile
     rows = flow.kept & columns.learn_from
     if spec.among:
-        with columns.working_out(":among"):  # it only places the cut, so its columns may still predict
+        with columns.working_out(":among", "among"):  # it only places the cut, so its columns may still predict
             rows &= columns.holds(spec.among).fill_null(False)
     values = columns.numbers(spec.outcome, "percentile").filter(rows).drop_nulls()
     if values.is_empty():
@@ -219,10 +220,8 @@ def _from_values(columns: Columns, rule: OutcomeRule, flow: Flow) -> pl.Series:
     if rule.rest_is_no_event:
         return y.set(other, 0)
     if len(rows := (other & flow.kept).arg_true()):
-        raise InputError(
-            f"{columns.table.place(name, rows[0])}: {quoted(column.as_words()[rows[0]])} is not one of the outcome's "
-            f"values ({', '.join(rule.classes)}). Correct it, or name this table's outcome and event."
-        )
+        problem = f"{quoted(column.as_words()[rows[0]])} is not one of the outcome's values ({', '.join(rule.classes)})"
+        raise columns.table.error(name, rows[0], f"{problem}. Correct it, or name this table's outcome and event.")
     return y
 
 

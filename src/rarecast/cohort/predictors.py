@@ -11,7 +11,7 @@ from rarecast.cohort import joint_leaks
 from rarecast.cohort.joint_leaks import Coded, Suspicion
 from rarecast.cohort.kinds import count_distinct, kind_of, unusable
 from rarecast.cohort.leaks import Screen, Screening
-from rarecast.errors import InputError
+from rarecast.errors import InputError, concerning
 from rarecast.recipe.coding import Coding, code_column
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.predictor import Predictor
@@ -98,7 +98,8 @@ class Chooser:
                 None if name in exclusions.kept else exclusions.unless_kept.get(name)
             )
             try:
-                reason = reason or self._consider(name)
+                with concerning(setting=f"columns.{name}", column=name):
+                    reason = reason or self._consider(name)
             except QuestionsError as error:
                 chosen.questions += error.review.questions
                 reason = "it awaits an answer"
@@ -131,7 +132,7 @@ class Chooser:
         if kept or not reason or (not column.is_dates and distinct < 2):
             self.columns.get(name)
         if reason and kept and not can_keep:
-            raise InputError(f'`keep` names "{name}", which cannot be a predictor: {reason}.')
+            raise InputError(f'`keep` names "{name}", which cannot be a predictor: {reason}.', setting="keep")
         missing, most = column.values.null_count() / len(column.values), self.spec.max_missing
         if not reason and most is not None and missing > most:
             reason = f"{missing:.0%} of its values are missing, and the limit is {most:.0%}"

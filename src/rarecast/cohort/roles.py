@@ -63,7 +63,9 @@ def _check_comparator(columns: Columns, name: str) -> None:
         shown = ", ".join(quoted(level.label) for level in levels[:5])
         raise InputError(
             f'The comparator "{name}" holds words with no known order ({shown}). In study.toml, list them in order '
-            "as its `levels`, and any that means unknown under `missing_values`."
+            "as its `levels`, and any that means unknown under `missing_values`.",
+            setting="comparator",
+            column=name,
         )
 
 
@@ -72,14 +74,18 @@ def held_out_rows(columns: Columns, spec: DataSpec, first_rows: int) -> pl.Serie
         return pl.int_range(columns.table.height, eager=True) >= first_rows
     if not isinstance(spec.holdout, str):
         return None
-    with columns.working_out(HOLDOUT):
+    with columns.working_out(HOLDOUT, "holdout"):
         if not (name := find_name(spec.holdout, columns.names)):
             return columns.holds(spec.holdout)
         column = columns.get(name)
     levels = levels_of(column, name) if column.values.n_unique() < 20 and not column.is_dates else []
     marked = [place for place, level in enumerate(levels) if HELD_OUT & set(level.keys)]
     if len(levels) != 2 or len(marked) != 1 or levels[1 - marked[0]].keys[0] == "2":
-        raise InputError(f'Say which rows of "{name}" are held out with a condition, such as "{name} = \'test\'".')
+        raise InputError(
+            f'Say which rows of "{name}" are held out with a condition, such as "{name} = \'test\'".',
+            setting="holdout",
+            column=name,
+        )
     return level_index(column.values, [level.keys for level in levels]) == marked[0]
 
 
@@ -122,7 +128,11 @@ def exclusions(
         sources = _sources(columns, outcome)
         every_source += sources
         if clash := kept & set(sources) & set(named_columns(columns, [n for n in spec.keep if "*" not in n], "keep")):
-            raise InputError(f'`keep` names "{min(clash)}", but {which} is made from it, so it cannot be a predictor.')
+            raise InputError(
+                f'`keep` names "{min(clash)}", but {which} is made from it, so it cannot be a predictor.',
+                setting="keep",
+                column=min(clash),
+            )
         for name in [*plan.derived, *plan.parts]:
             if name not in always and _shares_source(columns, name, sources):
                 unless_kept[name] = f"it is worked out from what defines {which}"
@@ -170,7 +180,7 @@ def with_weights(columns: Columns, name: str | None, flow: Flow) -> Flow:
         return flow
     weights = columns.numbers(name, "weights")
     if len(negative := ((weights < 0) & flow.kept).arg_true()):
-        raise InputError(f"{columns.table.place(name, negative[0])}: a sampling weight cannot be negative.")
+        raise columns.table.error(name, negative[0], "a sampling weight cannot be negative.", "weights")
     return flow.then("Sampling weight above 0", weights > 0)
 
 

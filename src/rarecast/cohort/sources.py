@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from rarecast.cohort.records import Records, as_records
-from rarecast.errors import InputError, nearest
+from rarecast.errors import InputError, concerning, nearest
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.other_table import OtherTable
 from rarecast.recipe.plan import ColumnPlan, Link, Part
@@ -58,7 +58,8 @@ def open_columns(spec: DataSpec, data: Data, tables: Mapping[str, Data]) -> tupl
         plan.derived[each.name] = each
     for name in others:
         _name_rules(columns, spec)
-        _add_outputs(columns, name, spec)
+        with concerning(setting=f"tables.{name}"):
+            _add_outputs(columns, name, spec)
     for name in _name_rules(columns, spec):
         columns.name(name, "columns")
     return columns, records

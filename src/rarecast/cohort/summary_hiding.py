@@ -27,7 +27,8 @@ def check_class_sizes(sizes: Mapping[str, int], below: int, where: str = "the co
         if is_small(size, below):
             raise InputError(
                 f'The study has hide_below = {below}, and {where} has fewer rows than that with the outcome "{label}". '
-                "Every rate would give their number away. Lower hide_below, join that class to another, or add rows."
+                "Every rate would give their number away. Lower hide_below, join that class to another, or add rows.",
+                setting="hide_below",
             )
 
 

@@ -63,7 +63,7 @@ def build_validation_cohort(
     flow = with_weights(columns, study.roles.named.get("weights"), flow)
     if outcome or positive is not None:
         columns.forget(find_name(own.outcome or "", columns.table.columns))  # this table may write it another way
-        with columns.working_out(need_of(own)):
+        with columns.working_out(need_of(own), "outcome"):
             found = _in_the_models_classes(learn_outcome(columns, own, flow), recipe)
     else:
         found = apply_outcome(columns, recipe.outcome.model_copy(update={"spec": own}), flow)

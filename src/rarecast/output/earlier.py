@@ -67,7 +67,8 @@ def refuse_other_study(folder: Path, new: Subject) -> None:
     namesake = " (another table)" if str(old) == str(new) else ""
     raise InputError(
         f"{folder} holds {old}, which {new}{namesake} would replace. "
-        "Name another folder with --out, or delete that one."
+        "Name another folder with --out, or delete that one.",
+        setting="out",
     )
 
 

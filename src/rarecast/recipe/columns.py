@@ -12,7 +12,7 @@ from functools import reduce
 
 import polars as pl
 
-from rarecast.errors import InputError
+from rarecast.errors import InputError, concerning
 from rarecast.recipe import derive
 from rarecast.recipe.formula import evaluate, holds
 from rarecast.recipe.link import Matched
@@ -64,9 +64,12 @@ class Columns:
         """The column even if some cells are unreadable, for deciding whether it is used at all."""
         self._note_need(name)
         if name not in self.made:
-            with self.working_out(name):
+            table = f"tables.{self.plan.outputs[name].table}" if name in self.plan.outputs else None
+            setting = f"derived.{name}" if name in self.plan.derived else table or f"columns.{name}"
+            with concerning(column=name), self.working_out(name, setting):
                 column = self._make(name)
-            self.made[name] = apply_rules(column, self.plan.rules[name], name) if name in self.plan.rules else column
+                rule = self.plan.rules.get(name)
+                self.made[name] = apply_rules(column, rule, name) if rule else column
         return self.made[name]
 
     def forget(self, name: str | None) -> None:
@@ -77,13 +80,14 @@ class Columns:
             self.plan.links[output.table].types.pop(output.source or "", None)
 
     @contextmanager
-    def working_out(self, name: str) -> Iterator[None]:
-        """Whatever is read meanwhile is recorded as a need of `name`."""
+    def working_out(self, name: str, setting: str | None = None) -> Iterator[None]:
+        """Record whatever is read meanwhile as a need of `name`, and put any error down to `setting`."""
         if name in self._making:
             raise InputError(f'"{name}" is worked out from itself.')
         self._making.append(name)
         try:
-            yield
+            with concerning(setting=setting):
+                yield
         finally:
             self._making.pop()
 
@@ -113,7 +117,7 @@ class Columns:
         self._note_need(f"{table}:")
         if table not in self.matches:
             spec, setting = self.others[table].spec, f"tables.{table}"
-            with self.working_out(f"{table}:"):
+            with self.working_out(f"{table}:", setting):
                 key = one_key([self.key(self._typed_name(name, setting)) for name in spec.main_key or spec.key])
                 start = None
                 if spec.start:
@@ -175,7 +179,11 @@ class Columns:
             self.plan.rules[name] = rule.model_copy(update={"kind": kind})
             self.forget(name)
         if not fits(self.get(name)):
-            raise InputError(f'`{setting}`: "{name}" must hold {"numbers" if kind == "numeric" else "dates"}.')
+            raise InputError(
+                f'`{setting}`: "{name}" must hold {"numbers" if kind == "numeric" else "dates"}.',
+                setting=setting,
+                column=name,
+            )
         return self.get(name).values
 
     def _make(self, name: str) -> Column:

@@ -170,7 +170,7 @@ def _to_sql(
         elif following == "(":
             raise InputError(f'"{formula}": there is no function "{text}". {nearest(text, sorted(_FUNCTIONS))}')
         else:
-            raise InputError(f'"{formula}": {source} has no column "{text}". {nearest(text, names)}')
+            raise InputError(f'"{formula}": {source} has no column "{text}". {nearest(text, names)}', column=text)
         previous = word
 
 

@@ -140,7 +140,8 @@ class Matched:
             raise InputError(
                 f"{self.other.table.source}: rows {first} and {second} have the same key, so joining it would multiply "
                 f"rows ({repeats['patient'].n_unique():,} in all). Remove the repeats, or give "
-                f"`tables.{self.other.name}` `summaries` that make one row of many."
+                f"`tables.{self.other.name}` `summaries` that make one row of many.",
+                row=second,
             )
         column = self.other.read(source, self.pairs["row"], spec)
         problems = self._with_time_problems(self._by_patient(self.pairs, column.problems))
@@ -249,11 +250,11 @@ class Matched:
             return replace(column, unit=unit or None)
         if self.other.strict:
             row = foreign.arg_true()[0]
-            raise InputError(
-                f"{self.other.table.place(self.spec.unit_column or '', pairs['row'][row])}: {test} is in "
-                f'{quoted(units[row])} here, but its unit is "{unit}". Add a formula for it to `convert` under '
-                f"[tables.{self.other.name}.tests.{test}]."
+            problem = (
+                f'{test} is in {quoted(units[row])} here, but its unit is "{unit}". Add a formula for it to `convert` '
+                f"under [tables.{self.other.name}.tests.{test}]."
             )
+            raise self.other.table.error(self.spec.unit_column or "", pairs["row"][row], problem)
         problems = ('"' + units + f'" is not the unit "{unit}"').set(~foreign, None)
         return replace(column, problems=problems if column.problems is None else column.problems.fill_null(problems))
 

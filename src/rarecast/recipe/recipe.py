@@ -80,8 +80,8 @@ class Recipe(Stored):
         given = given or {}
         if absent := [name for name in names if name not in given]:
             spare = [name for name in given if name not in self.plan.links]
-            hint = f" It has no use for {_listed(spare)}." if spare else ""
-            raise InputError(f"The model also needs the table{'s' * (len(absent) > 1)} {_listed(absent)}.{hint}")
+            hint = f" It has no use for the {_listed('table', spare)}." if spare else ""
+            raise InputError(f"The model also needs the {_listed('table', absent)}.{hint}")
         others = {}
         for name in names:
             link = self.plan.links[name]
@@ -95,8 +95,9 @@ class Recipe(Stored):
             spare = [name for name in table.columns if not find_name(name, [*names, *self.plan.types])]
             hint = nearest(absent[0], spare)
             raise InputError(
-                f"{table.source} has no column{'s' * (len(absent) > 1)} {_listed(absent)}, which the model needs. "
-                + (hint if hint.endswith("?") else "If a value was not measured, add its column and leave it blank.")
+                f"{table.source} has no {_listed('column', absent)}, which the model needs. "
+                + (hint if hint.endswith("?") else "If a value was not measured, add its column and leave it blank."),
+                column=absent[0],
             )
 
     def _needed(self) -> list[str]:
@@ -139,5 +140,7 @@ def _needs_stored_layout(table: RawTable, reading: Reading, wanted: list[str]) -
     )
 
 
-def _listed(names: list[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names[:20]) + (f" and {len(names) - 20} more" if len(names) > 20 else "")
+def _listed(noun: str, names: list[str]) -> str:
+    """Name some things after their noun, as in: columns "age", "sex"."""
+    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
+    return f"{noun if len(names) == 1 else noun + 's'} " + ", ".join(f'"{name}"' for name in names[:20]) + more

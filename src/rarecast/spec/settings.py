@@ -100,7 +100,8 @@ def checked(kind: type[Any], given: Mapping[str, Any], *, source: str = "") -> A
         prefix = ", ".join(part for part in (source, place if place not in message else "") if part)
         ending = "" if message.endswith("?") else "."
         raise InputError(
-            f"{prefix}: {message}{ending}" if prefix else f"{message[0].upper()}{message[1:]}{ending}"
+            f"{prefix}: {message}{ending}" if prefix else f"{message[0].upper()}{message[1:]}{ending}",
+            setting=place or None,
         ) from error
 
 

@@ -122,7 +122,9 @@ def require_name(name: str, known: Iterable[str], *, source: str, setting: str |
     known = list(known)
     if (found := find_name(name, known)) is None:
         asked_by = f", which `{setting}` names" if setting else ""
-        raise InputError(f'{source} has no column "{name}"{asked_by}. {nearest(name, known)}')
+        raise InputError(
+            f'{source} has no column "{name}"{asked_by}. {nearest(name, known)}', setting=setting, column=name
+        )
     return found
 
 

@@ -102,7 +102,10 @@ def _heading(top: list[Row], source: str, reading: Reading, facts: GridFacts) ->
     """The heading, and the columns' names."""
     told = reading.header_row
     if not any(map(any, top[told - 1 : told] if told else top)):
-        raise InputError(f"{source} has no column names in row {told or 1}. Set `header_row` to the row that has them.")
+        raise InputError(
+            f"{source} has no column names in row {told or 1}. Set `header_row` to the row that has them.",
+            setting="header_row",
+        )
     spans = {
         (each.first_row, each.first_column): each.last_column for each in facts.merged if each.first_row < len(top)
     }
@@ -121,7 +124,9 @@ def _heading(top: list[Row], source: str, reading: Reading, facts: GridFacts) ->
         raise InputError(
             f"{source} seems to have no header: row {row} looks like the rows below it. Add a row of column names, or "
             f'give --set header_row=0 to call the columns "column 1" to "{names[-1]}". '
-            f"If row {row} does hold the names, give --set header_row={row}."
+            f"If row {row} does hold the names, give --set header_row={row}.",
+            setting="header_row",
+            row=row,
         )
     return heading, names
 
@@ -242,11 +247,13 @@ def _named(rows: pl.DataFrame, names: list[str], source: str, header_line: int |
             raise InputError(
                 f"{source}, row {header_line}: the header has {len(names)} names, but most rows have more cells. Add "
                 "the name that it lacks: R leaves out the first, above its row names. Or, if numbers have decimal "
-                "commas, export the table with semicolons between its cells."
+                "commas, export the table with semicolons between its cells.",
+                row=header_line,
             )
         more = f" So does a cell in {len(long) - 1:,} more of the {rows.height:,} rows." if len(long) > 1 else ""
         raise InputError(
             f"{source}, row {rows[_LINE][long[0]]}: {quoted(cells[long[0]])} lies beyond the last named column.{more} "
-            "Name its column, or put quotes around any cell in that row that contains the separator."
+            "Name its column, or put quotes around any cell in that row that contains the separator.",
+            row=rows[_LINE][long[0]],
         )
     return dict(zip(names, columns, strict=False))

@@ -52,6 +52,10 @@ class RawTable:
         columns = {name: cells.gather(index) for name, cells in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines.gather(index))
 
+    def error(self, column: str, row: int, problem: str, setting: str | None = None) -> InputError:
+        """Make the error for one cell. `row` counts the data rows from 0."""
+        return InputError(f"{self.place(column, row)}: {problem}", setting=setting, column=column, row=self.lines[row])
+
     def place(self, column: str, row: int) -> str:
         header = f" (the header is row {self.header_line})" if self.header_line else ""
         source = self.continued[1] if self.continued and row >= self.continued[0] else self.source

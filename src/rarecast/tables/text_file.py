@@ -120,10 +120,15 @@ def _encoding(block: bytes, given: str | None, source: str, notes: list[str]) ->
     try:
         legacy = codecs.lookup(given or "cp1252").name
     except LookupError as error:
-        raise InputError(f'`encoding`: "{given}" is not known. Examples are "cp1251" and "shift_jis".') from error
+        raise InputError(
+            f'`encoding`: "{given}" is not known. Examples are "cp1251" and "shift_jis".', setting="encoding"
+        ) from error
     whole_letters = block[:-1] if len(block) % 2 and block.endswith(b"\n") else block  # UTF-16 takes bytes in pairs
     if (found := encoding_of(whole_letters, legacy)) is None:
-        raise InputError(f"{source} is neither Unicode nor {legacy} text. Save it as CSV UTF-8, or set `encoding`.")
+        raise InputError(
+            f"{source} is neither Unicode nor {legacy} text. Save it as CSV UTF-8, or set `encoding`.",
+            setting="encoding",
+        )
     if not given and not found.startswith("utf"):
         notes.append("it is not Unicode, and was read as Western European. If letters look wrong, set `encoding`.")
     return found
@@ -201,7 +206,8 @@ def _irregular_grids(
         except csv.Error as error:
             raise InputError(
                 f"{source}, row {number + 1}: a cell opens with a quote mark but does not end with one, "
-                "or is longer than 130,000 characters. Correct that cell."
+                "or is longer than 130,000 characters. Correct that cell.",
+                row=number + 1,
             ) from error
 
     every_row = rows()

@@ -27,7 +27,9 @@ def refuse_unreadable(
     )
     cells = as_text(table.columns[name].gather(rows)).str.strip_chars().unique(maintain_order=True)
     advice, answers = _remedies(problem, cells, kind, name, ["tables", joined_as] if joined_as else [])
-    raise QuestionsError([Question(name, f"{table.place(name, rows[0])}: {problem}. {more}{advice}", answers)])
+    raise QuestionsError(
+        [Question(name, f"{table.place(name, rows[0])}: {problem}. {more}{advice}", answers, table.lines[rows[0]])]
+    )
 
 
 def _remedies(

@@ -37,7 +37,10 @@ def read_workbook(path: Path, reading: Reading, facts: GridFacts) -> RawTable:
         book = fastexcel.read_excel(path.read_bytes())
         sheet = _named_sheet(book.sheet_names, reading.sheet)
         if reading.sheet and not sheet and not facts.is_for_model:
-            raise InputError(f'{path.name} has no sheet "{reading.sheet}". {nearest(reading.sheet, book.sheet_names)}')
+            raise InputError(
+                f'{path.name} has no sheet "{reading.sheet}". {nearest(reading.sheet, book.sheet_names)}',
+                setting="sheet",
+            )
         chosen = sheet or _likeliest_sheet(book, facts.wanted)
         columns = _columns(book, chosen, path.name)
         marks = sheet_marks(path, chosen)
