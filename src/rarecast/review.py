@@ -136,7 +136,7 @@ def toml_value(value: Any) -> str:
 
 
 def _for_shell(text: str) -> str:
-    """Double quotes work in every shell, Windows's too, unless the text has a sign that they do not protect."""
+    """Quote text for a shell. Double quotes work on Windows too, but do not protect every sign."""
     if re.fullmatch(r"[\w.=/+-]+", text):
         return text
     return shlex.quote(text) if re.search(r'["$`\\!]', text) else f'"{text}"'

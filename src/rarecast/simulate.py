@@ -23,7 +23,7 @@ class Simulated:
 def simulate(
     rows: int = 4000, *, prevalence: float = 0.06, signal: float = 1.0, noise_columns: int = 0, seed: int = 0
 ) -> Simulated:
-    """Simulated emergency visits. Every seed samples the same population.
+    """Simulate emergency visits. Every seed samples the same population.
 
     `signal` multiplies every true effect: 0 is pure noise, and 1 gives a true AUROC near 0.81.
     """
@@ -43,7 +43,7 @@ def simulate(
 
 
 def _visits(rows: int, rng: np.random.Generator) -> tuple[dict[str, NDArray], NDArray[np.float64]]:
-    """Each visit's complete record, and the effect of that record on the log odds."""
+    """Draw each visit's complete record, and give the effect of that record on the log odds."""
     illness = rng.normal(size=rows)  # ties the vital signs and tests together
     age = np.clip(rng.normal(58, 17, rows), 18, 98).round()
     heart_rate = (86 + 6 * illness + rng.normal(0, 14, rows)).round()
@@ -79,7 +79,7 @@ def _visits(rows: int, rng: np.random.Generator) -> tuple[dict[str, NDArray], ND
 
 
 def _intercept(prevalence: float, signal: float) -> float:
-    """The intercept that gives the population, not the sample, this prevalence."""
+    """Find the intercept that gives the population, not the sample, this prevalence."""
     _, effect = _visits(_POPULATION_ROWS, np.random.default_rng(0))
     low, high = -40.0, 10.0
     for _ in range(30):

@@ -12,7 +12,7 @@ __all__ = ["Bar"]
 
 
 class Bar(Progress):
-    """Where the output is not a terminal, each long stage gets one line instead."""
+    """A listener that draws a progress bar. Where the output is not a terminal, each long stage gets a line."""
 
     def __init__(self) -> None:
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)

@@ -25,7 +25,7 @@ __all__ = ["Described", "describe"]
 
 @dataclass(frozen=True, repr=False)
 class Described(Reported):
-    """It prints as text, and displays in a notebook."""
+    """A cohort and its description. It prints as text, and displays in a notebook."""
 
     cohort: CohortSummary
     description: Description
@@ -63,7 +63,13 @@ class Described(Reported):
 def describe(
     source: Data = None, /, *, frames: Mapping[str, Data] | None = None, **settings: Any
 ) -> Described | dict[str, Described]:
-    """It takes what `run` takes. With several outcomes, the result maps each one's name to its description."""
+    """Describe a cohort: its flow of rows, Table 1 and missing values. No model is fitted.
+
+    `source` is a file, a polars or pandas frame, or a study.toml. `settings` are the keys of study.toml, and `frames`
+    stand in for the files of joined tables. With several outcomes, the result maps each name to its description.
+
+    >>> rarecast.describe("patients.csv", outcome="died").numeric
+    """
     request = request_of(source, settings)
     spec = request.spec
     described = {}

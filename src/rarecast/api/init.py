@@ -108,7 +108,7 @@ def _findings(summary: CohortSummary) -> list[str]:
 
 
 def _comments(*lines: str) -> list[str]:
-    """A line break in a name or a value must not end the comment."""
+    """Turn lines into TOML comments. A line break in a name or a value must not end one."""
     return ["# " + re.sub(r"[\x00-\x1f\x7f]", " ", line) for line in lines]
 
 

@@ -41,32 +41,32 @@ class Model:
 
     @property
     def card(self) -> ModelCard:
-        """Its population, date, thresholds and validated performance."""
+        """The model's population, date, thresholds and validated performance."""
         return self.saved.card
 
     @property
     def threshold(self) -> float | None:
-        """None with more than two classes, which have one each in `card.thresholds`."""
+        """The risk from which a patient is flagged. More than two classes have one each, in `card.thresholds`."""
         return self.card.thresholds[0] if len(self.card.thresholds) == 1 else None
 
     def risk(self, X: Data, tables: Tables = None) -> Floats:
-        """Each row's risk of the event. Of more than two classes, the event is any but the commonest."""
+        """Give each row's risk of the event. Of more than two classes, the event is any but the commonest."""
         return self.saved.as_one_event(self._risks(X, tables))[0]
 
     def predict_proba(self, X: Data, tables: Tables = None) -> Floats:
-        """Rows by `classes_`."""
+        """Give each row's probability of each of `classes_`."""
         risk = self._risks(X, tables)
         return (np.hstack([1 - risk, risk]) if risk.shape[1] == 1 else risk)[:, self._order]
 
     def predict(self, X: Data, tables: Tables = None) -> NDArray:
-        """The event where the risk reaches the study's threshold. Of more than two classes, the likeliest."""
+        """Give each row's class: the event if its risk reaches the threshold, or the likeliest of more than two."""
         risk = self._risks(X, tables)
         if np.isnan(risk).any():
             raise InputError("Some rows cannot be scored, so they have no class. `rarecast.score` gives each reason.")
         return self._labels[self.saved.as_one_event(risk)[1].astype(int) if risk.shape[1] == 1 else risk.argmax(axis=1)]
 
     def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy, as for any scikit-learn classifier. For a rare outcome, pass `scoring="roc_auc"` instead."""
+        """Give the accuracy, as scikit-learn's classifiers do. For a rare outcome, pass `scoring="roc_auc"` instead."""
         return float(np.average(self.predict(X) == np.asarray(y), weights=sample_weight))
 
     def fit(self, X: Data = None, y: Any = None, **_: Any) -> NoReturn:
@@ -120,12 +120,15 @@ ModelSource = Model | str | os.PathLike[str]
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """The model in a model file, or in a study's folder."""
+    """Load the model at `path`, which is a model file or a study's folder.
+
+    >>> rarecast.load("study").risk("new_patients.csv")
+    """
     return Model(read_model(Path(path)))
 
 
 def saved_model_of(model: ModelSource) -> tuple[SavedModel, Path | None]:
-    """The model, and its file if it was read from one."""
+    """Get the saved model, and its file if it was read from one."""
     if isinstance(model, Model):
         return model.saved, None
     if not isinstance(model, str | os.PathLike):
@@ -152,7 +155,7 @@ def _as_series(cells: NDArray) -> pl.Series:
 
 
 def _outcome_values(recipe: Recipe) -> NDArray:
-    """The classes as the outcome's column holds them. An outcome that is worked out is 0 or 1."""
+    """List the classes as the outcome's column holds them. An outcome that is worked out is 0 or 1."""
     rule = recipe.outcome
     assert rule is not None
     if not rule.keys or rule.rest_is_no_event or rule.spec.codes or rule.spec.horizon:

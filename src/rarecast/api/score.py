@@ -47,10 +47,13 @@ def score(
     id: str | None = None,
     reasons: bool = False,
 ) -> Scores:
-    """`model` is a model file, a study's folder or a loaded model. `data` and each of `tables` is a file or a frame.
+    """Give each row of a table its risk, or the reason why it has none.
 
-    With `out`, the rows are streamed to that CSV file. `id` names the column to carry through; by default it is the
-    study's own identifier, if the table has it. `reasons` adds each patient's three main reasons.
+    `model` is a model file, a study's folder or a loaded model. `data` and each of the joined `tables` is a file or a
+    frame. With `out`, the rows are streamed to that CSV file. `id` names the column to carry through; by default it is
+    the study's own identifier, if the table has it. `reasons` adds each patient's three main reasons.
+
+    >>> rarecast.score("study", "new_patients.csv").table
     """
     saved, model_file = saved_model_of(model)
     carry = [name] if (name := id or saved.recipe.id_column) else []
@@ -113,7 +116,7 @@ def _rows(saved: SavedModel, scored: Scored, first: int, *, reasons: bool) -> pl
 
 
 def _as_plain_text(cells: pl.Series) -> pl.Series:
-    """An apostrophe goes before a cell that a spreadsheet would run as a formula."""
+    """Put an apostrophe before each cell that a spreadsheet would run as a formula."""
     runs = cells.str.contains(_FORMULA)
     if not runs.any():
         return cells

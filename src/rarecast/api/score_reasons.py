@@ -17,7 +17,7 @@ _LEAST_EFFECT = 1e-9
 
 
 def main_reasons(saved: SavedModel, x: Floats, risk: Floats) -> dict[str, pl.Series]:
-    """For each rank, the predictor with its value, and its SHAP value toward the event."""
+    """Give each row's three most influential predictors, each with its value and its SHAP value toward the event."""
     effects = np.zeros(x.shape)
     scored = np.flatnonzero(~np.isnan(risk[:, 0]))
     for start in range(0, len(scored), _ROWS_AT_A_TIME):

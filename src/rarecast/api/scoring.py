@@ -51,7 +51,7 @@ def scored_batches(
 
 
 def _in_order(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-    """Like `Executor.map`, but it reads only a few items ahead, so memory stays bounded."""
+    """Map `work` over the items on threads, in order, reading only a few ahead so that memory stays bounded."""
     with ThreadPoolExecutor(_THREADS) as pool:
         waiting: deque[Future[_Result]] = deque()
         for item in items:
@@ -96,7 +96,7 @@ def _unusual(name: str, profile: Profile, values: Floats) -> Iterator[Remark]:
 
 
 def _is_in_another_unit(profile: Profile, values: Floats) -> bool:
-    """One patient may be extreme, but not most of the different values of a whole table."""
+    """Whether most of a column's values, and many different ones, lie to one side of the training range."""
     if profile.low is None or profile.high is None:
         return False
     known = values[:_ROWS_AT_A_TIME][~np.isnan(values[:_ROWS_AT_A_TIME])]
@@ -208,7 +208,7 @@ def _drift_note(shift: Shift) -> str:
 
 
 def _worst(sizes: dict[str, float], kind: str) -> list[str]:
-    """The notes of one kind, the largest first. A wide table's would otherwise bury the other kinds."""
+    """Keep the largest notes of one kind. A wide table's would otherwise bury the other kinds."""
     notes = sorted(sizes, key=lambda note: -sizes[note])
     if len(notes) > _MOST_NAMED + 1:
         notes[_MOST_NAMED:] = [f"There are {len(notes) - _MOST_NAMED} more predictors {kind}."]

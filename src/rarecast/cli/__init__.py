@@ -53,7 +53,7 @@ for place, command in enumerate(_COMMANDS):
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Exits with 2 for a problem with the input. Any other exception is a bug, and keeps its traceback."""
+    """Run a command. A problem with the input exits with 2; any other exception is a bug, and keeps its traceback."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # else the interpreter's last half second goes on collecting the libraries
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -86,5 +86,5 @@ def _stop(message: str, status: int) -> NoReturn:
 
 
 def _discard(stream: TextIO) -> None:
-    """Otherwise the interpreter tries the stream again as it exits, and reports that failure too."""
+    """Drop a stream that has failed. Otherwise the interpreter tries it again as it exits, and reports that too."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

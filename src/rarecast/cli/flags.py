@@ -65,7 +65,7 @@ class ThresholdFlags:
 
 
 def settings_of(*groups: Any) -> dict[str, Any]:
-    """The flags that were given. A repeated flag adds to its list."""
+    """Turn the flags that were given into settings. A repeated flag adds to its list."""
     given = {key: value for group in groups if group for key, value in asdict(group).items() if value is not None}
     assignments = given.pop("set", [])
     settings = {key: ",".join(value) if isinstance(value, list) else value for key, value in given.items()}
@@ -87,7 +87,7 @@ def settings_of(*groups: Any) -> dict[str, Any]:
 
 
 def value_of(text: str) -> Any:
-    """As TOML reads it, or else the text itself, since a shell strips quotes."""
+    """Read a value as TOML, or else keep it as text, since a shell strips quotes."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except (ValueError, RecursionError):

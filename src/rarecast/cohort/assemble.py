@@ -31,7 +31,7 @@ from rarecast.tables.keys import key_text
 __all__ = ["CRITERIA", "Shared", "assemble", "need_of"]
 
 CRITERIA = ":criteria"
-"""In `Plan.needs`, the name for all that the criteria read."""
+"""In `ColumnPlan.needs`, the name for all that the criteria read."""
 
 _STRONGEST = 5
 _SIGNS_IN_WORDS = {"<=": "at most", ">=": "at least", "!=": "not", "<>": "not", "<": "under", ">": "over"}
@@ -63,6 +63,7 @@ class Shared:
 def assemble(
     study: Shared, outcome: DefinedOutcome, chosen: ChosenPredictors, prevalence: float | None, *, find_copies: bool
 ) -> Cohort:
+    """Make the cohort. With `find_copies`, rows that are copies of one another are kept in one fold."""
     columns, records, rows, rule = study.columns, study.records, outcome.flow.kept, outcome.rule
     y = outcome.y.filter(rows).to_numpy().astype(np.int64)
     grouping = group_rows(study.key, rows, chosen, y, find_copies=find_copies)
@@ -142,7 +143,7 @@ def _key_action(key: PatientKey | None) -> list[Action]:
 
 
 def _actions(columns: Columns, read: dict[str, Column]) -> list[Action]:
-    """What was done in reading the columns that the study uses."""
+    """List what was done in reading the columns that the study uses."""
     split = dict.fromkeys(part.source for name, part in columns.plan.parts.items() if name in read)
     actions = [
         Action(
@@ -160,7 +161,7 @@ def _own_column(columns: Columns, outcome: DefinedOutcome) -> str | None:
 
 
 def need_of(outcome: OutcomeSpec) -> str:
-    """In `Plan.needs`, the name for all that this outcome reads."""
+    """Give the name under which `ColumnPlan.needs` lists the columns that this outcome reads."""
     return f":outcome {outcome.title}"
 
 

@@ -42,7 +42,7 @@ def build_cohorts(
 
 
 def answered(cohorts: list[Cohort]) -> list[Cohort]:
-    """The cohorts, if their reviews leave no question open."""
+    """Return the cohorts, or raise the questions that their reviews leave open."""
     if questions := [each for cohort in cohorts for each in cohort.summary.review.questions]:
         raise QuestionsError(questions, cohorts[0].summary.review)
     return cohorts
@@ -69,7 +69,7 @@ def review_cohorts(
 
 @contextmanager
 def _all_questions_at_once(columns: Columns, spec: DataSpec, asked: list[Question]) -> Iterator[None]:
-    """Where the cohort cannot be finished for want of an answer, still gather what the other columns have to ask."""
+    """If the cohort cannot be finished for want of an answer, add the other columns' questions before stopping."""
     try:
         yield
     except InputError as error:
@@ -131,7 +131,7 @@ def shared_of(columns: Columns, records: Records, spec: DataSpec, held_out: pl.S
 
 
 def _first_rows(columns: Columns) -> int:
-    """The rows that come from the first file, and not from a hold-out file."""
+    """Count the rows that come from the first file, and not from a hold-out file."""
     return columns.table.continued[0] if columns.table.continued else columns.table.height
 
 

@@ -26,7 +26,7 @@ class NearCopies:
 
 
 def patient_codes(keys: pl.Series) -> Codes:
-    """Codes from 0 in order of first appearance. A row without a key is a patient of its own."""
+    """Number the patients from 0, in order of first appearance. A row without a key is a patient of its own."""
     rows = keys.to_frame("key").with_row_index("row")
     first = rows.select(pl.when(pl.col("key").is_null()).then("row").otherwise(pl.col("row").min().over("key")))
     return first.to_series().rank("dense").to_numpy().astype(np.int64) - 1
@@ -50,7 +50,7 @@ def near_copies(values: list[Floats], y: Codes, known: Codes | None) -> NearCopi
 
 
 def _joined(first: Codes, second: Codes) -> Codes:
-    """The groups of rows that are linked through either grouping."""
+    """Merge two groupings, so that rows that are linked through either are in one group."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -86,7 +86,7 @@ def copies_of_rows(values: list[Floats], y: Codes) -> tuple[int, Codes | None]:
 
 
 def _shuffled(values: list[Floats], seed: int) -> list[Floats]:
-    """Blanks stay where they are: they come in blocks, and mostly blank rows are alike without being copies."""
+    """Shuffle each column on its own. Blanks stay put, since mostly blank rows are alike without being copies."""
     random, columns = np.random.default_rng(seed), [column.copy() for column in values]
     for column in columns:
         known = ~np.isnan(column)

@@ -80,7 +80,7 @@ def _says_yes(level: Level) -> bool:
 
 
 def _likelier_event(first: Level, second: Level) -> tuple[Level, Level, str, float]:
-    """The event, the other level, why, and the share of the rows from which the user is asked all the same."""
+    """Choose the likelier event of two. Also gives the other, why, and the share of rows from which to ask anyway."""
     pairs = [(first, second), (second, first)]
     for event, other in pairs:  # a label outranks its code: 0 may be labelled "yes"
         if YES & set(event.keys) and NO & set(other.keys):
@@ -98,7 +98,7 @@ def _likelier_event(first: Level, second: Level) -> tuple[Level, Level, str, flo
 
 
 def _leaning(text: str) -> int:
-    """1 for words of illness, -1 for words of health or absence, and 0 for any others."""
+    """Score a label as 1 for illness, -1 for health or absence, and 0 for anything else."""
     words = set(re.findall(r"\w+", text))
     leaning = 1 if words & vocabulary.ILLNESS else -1 if words & vocabulary.HEALTH else 0
     if not words & vocabulary.NEGATIONS:
@@ -114,7 +114,7 @@ def _negates(text: str, other: str, others_leaning: int) -> bool:
 
 
 def _neither_answer(levels: list[Level], event: Level | None, settings: ColumnSpec) -> list[Level]:
-    """The levels that stand beside yes and no, or alive and dead, or that look like a code beside 0 and 1."""
+    """Find the levels that stand beside yes and no, or alive and dead, or that look like a code beside 0 and 1."""
     real = set(map(fold, settings.real_values))
     for pair in [(YES, NO), (vocabulary.DEAD, vocabulary.ALIVE)]:
         answers = [level for level in levels if any(words & set(level.keys) for words in pair)]
@@ -150,7 +150,7 @@ def _which_event(name: str, event: Level, other: Level) -> Question:
 
 
 def _one_value(spec: OutcomeSpec, column: Column, name: str, level: Level) -> OutcomeRule:
-    """A column that has one value besides its blanks, which codes or `absent` complete."""
+    """Make the rule for a column with one value besides its blanks, which codes or `absent` then complete."""
     keys = [(*NO, "0"), (*YES, "1")]
     is_event = not set(level.keys) & set(keys[0])
     keys[is_event] += level.keys

@@ -21,7 +21,7 @@ class Flow:
     steps: tuple[FlowStep, ...] = ()
 
     def then(self, label: str, stays: pl.Series, *, always_shown: bool = False) -> Self:
-        """A row for which `stays` is null leaves too."""
+        """Add a step that keeps the rows for which `stays` is true. Where it is null, the row leaves too."""
         kept = self.kept & stays.fill_null(False)
         before, remaining = int(self.kept.sum()), int(kept.sum())
         if not remaining:
@@ -33,6 +33,7 @@ class Flow:
 
 
 def include_rows(columns: Columns, criteria: list[Criterion]) -> Flow:
+    """Apply the criteria in order, and then the ranges that leave rows out."""
     flow = Flow(pl.repeat(True, columns.table.height, eager=True))
     for criterion in criteria:
         matches = _matches(columns, criterion)

@@ -38,7 +38,7 @@ def is_named_as_key(name: str) -> bool:
 
 
 def find_identifiers(columns: Columns, first_rows: int, outcomes: Collection[str]) -> dict[str, Identifier]:
-    """Judge every column on all rows read, since criteria leave gaps in a run of numbers.
+    """Find the identifiers, from all rows read, since criteria leave gaps in a run of numbers.
 
     `outcomes` are the columns that the outcome is read from.
     """
@@ -52,7 +52,7 @@ def find_identifiers(columns: Columns, first_rows: int, outcomes: Collection[str
 
 
 def patient_key(identifiers: dict[str, Identifier]) -> Identifier | None:
-    """The identifier with repeats that most likely names the patient."""
+    """Choose the identifier with repeats that most likely names the patient."""
 
     def rank(found: Identifier) -> tuple[bool, bool, bool, bool, int]:
         shared = found.shared or SharedKey(None, [])
@@ -131,7 +131,7 @@ def _may_be_key(values: pl.Series, distinct: int) -> bool:
 
 
 def _with_suffix(columns: Columns, found: Identifier, likeness: Likeness) -> Identifier:
-    """An identifier that never repeats may still hold the patient: 17.1 and 17.2, or P17-a and P17-b."""
+    """Check whether an identifier that never repeats holds the patient before a suffix: 17.1 and 17.2, or P17-a."""
     values = columns.unchecked(found.name).values
     if values.dtype == pl.Float64 and (values % 1 == 0).all():
         return found

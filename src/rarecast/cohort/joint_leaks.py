@@ -107,7 +107,7 @@ def _box(column: Coded, event: Flags) -> _Box | None:
 
 
 def _log_chance(share: float, events: int, *, among: int, chosen: int) -> float:
-    """Of no event having a value that this share of rows has, allowing for the ways to choose such values."""
+    """Give the log probability that no event has a value this common, allowing for the ways to choose such values."""
     ways = math.lgamma(among + 1) - math.lgamma(chosen + 1) - math.lgamma(max(among - chosen, 0) + 1)
     return ways + (1 - 4 * _SLIPS) * events * math.log(max(1 - share, 1e-9))
 
@@ -119,7 +119,7 @@ def _is_named_later(boxes: list[_Box]) -> bool:
 
 
 def _sets_of(boxes: list[_Box], categories: list[Coded]) -> Iterator[tuple[list[_Box], int]]:
-    """Boxes that belong together, each set with the number of boxes that it was chosen from.
+    """Yield sets of tick boxes that belong together, each with the number of boxes that it was chosen from.
 
     They share the start of their names, or else exclude one another, as the answers to one question do.
     """

@@ -43,7 +43,7 @@ def count_distinct(column: Column) -> int:
 
 
 def unusable(column: Column, name: str, distinct: int) -> tuple[str | None, bool]:
-    """Why the column is set aside, if it is, and whether `keep` can overrule that."""
+    """Say why the column is set aside, if it is, and whether `keep` can overrule that."""
     values = column.values.drop_nulls()
     if values.is_empty():
         return "it has no values", False
@@ -103,7 +103,7 @@ def _why_category(column: Column, name: str, distinct: int) -> str | None:
 
 
 def _are_few_whole_numbers(column: Column, distinct: int) -> bool:
-    """They may be codes, as of a race, or a count, as of earlier births. The values do not show which."""
+    """Whether it has a few whole numbers, which may be codes (a race) or a count (earlier births)."""
     is_few = 2 < distinct <= FEW and column.values.count() >= 2 * FEWEST_PATIENTS * distinct
     if not is_few or not (column.values % 1 == 0).all():
         return False
@@ -146,7 +146,7 @@ def _is_answer(level: Level) -> bool:
 
 
 def _unfit(column: Column, named: list[Level], pooled: int) -> str | None:
-    """Why these levels make no predictor. `pooled` rows have a level that too few patients have to be named."""
+    """Say why these levels make no predictor, if so. `pooled` rows have levels that are too rare to be named."""
     rows = column.values.count()
     if not named:
         return f"no value is shared by {FEWEST_PATIENTS} patients, as with names or comments"
@@ -171,7 +171,7 @@ def _merged_spellings(name: str, levels: list[Level]) -> list[Action]:
 
 
 def _are_dates_as_numbers(values: pl.Series, name: str) -> bool:
-    """A spreadsheet's count of days since 1900, or 20210403."""
+    """Whether the numbers are a spreadsheet's count of days since 1900, or written like 20210403."""
     numbers = values.to_numpy()
     low, high = numbers.min(), numbers.max()
     if vocabulary.DATE.search(name.lower()) and low >= 2_200 and high <= 60_000:

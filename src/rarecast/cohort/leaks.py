@@ -28,7 +28,7 @@ class Screening:
 
 class Screen:
     def __init__(self, y: NDArray[np.int64], classes: int, held_out: NDArray[np.bool_] | None = None) -> None:
-        """Two classes make one question. More make one for each class, against the rest.
+        """Prepare to screen columns against the event, or against each of more than two classes.
 
         Held-out rows have no say, unless a class is all among them, which the study then refuses.
         """
@@ -41,7 +41,7 @@ class Screen:
         self.rows = [[np.flatnonzero(cells == cell) for cell in range(4)] for cells in self.cells]
 
     def seen(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The values of the rows that have a say."""
+        """Keep the values of the rows that are screened: all but a given hold-out."""
         return values[self._seen]
 
     def judge(self, values: NDArray[np.float64], *, category: bool) -> Screening:
@@ -57,7 +57,7 @@ class Screen:
         return verdicts[0] if len(verdicts) == 1 else Screening(leak, max(verdict.auroc for verdict in verdicts))
 
     def order_predicts(self, order: NDArray[np.float64]) -> float | None:
-        """The AUROC of an ID or of the rows' order, if it is far from chance."""
+        """Give the AUROC of an identifier or of the rows' order, if it is far from chance."""
         auroc = self.judge(order, category=False).auroc
         rarest = min(min(event.sum(), (~event).sum()) for event in self.events)
         return auroc if auroc - 0.5 > max(0.1, 4 / math.sqrt(12 * rarest)) else None
@@ -84,7 +84,7 @@ def _judge_category(values: NDArray[np.float64], cells: NDArray[np.int64]) -> Sc
 
 
 def _judge_number(values: NDArray[np.float64], rows: list[NDArray[np.intp]]) -> Screening:
-    """`rows` are the non-events and the events of one half of the cohort, then of the other."""
+    """Screen a column of numbers. `rows` are the non-events and events of one half of the cohort, then the other."""
     parts = [np.sort(values.take(each)) for each in rows]  # blanks sort last
     filled = [part[: np.searchsorted(part, np.nan)] for part in parts]
     others, events = (np.sort(np.concatenate(filled[event::2])) for event in (0, 1))
@@ -113,19 +113,19 @@ def _judge_number(values: NDArray[np.float64], rows: list[NDArray[np.intp]]) -> 
 
 
 def _binned(filled: list[NDArray[np.float64]], blanks: list[int], edges: NDArray[np.float64]) -> NDArray[np.int64]:
-    """Counts by bin, half and event. The blanks come first."""
+    """Count the rows by bin, half and event. The blanks come first."""
     starts = np.append(-np.inf, edges[1:])
     binned = np.array([np.diff(np.searchsorted(known, starts), append=len(known)) for known in filled])
     return np.vstack([blanks, binned.T]).reshape(-1, 2, 2)
 
 
 def _is_near_perfect(auroc: float, events: int) -> bool:
-    """With few events, an honest strong predictor can get there by luck."""
+    """Whether the AUROC is too high to be honest. With few events, a strong predictor can get there by chance."""
     return (auroc >= 0.995 and events >= 20) or (auroc >= 0.99 and events >= 200)
 
 
 def _edges(others: NDArray[np.float64], events: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Where each bin starts. A value that is very common, such as a code for "none", has a bin to itself."""
+    """Choose where each bin starts. A very common value, such as a code for "none", has a bin to itself."""
     if all(np.count_nonzero(each[1:] != each[:-1]) < _FEW_VALUES for each in (events, others)):
         return np.union1d(others, events)
     marks = [each[np.unique(np.arange(_BINS) * len(each) // _BINS)] for each in (others, events) if len(each)]
@@ -134,7 +134,7 @@ def _edges(others: NDArray[np.float64], events: NDArray[np.float64]) -> NDArray[
 
 
 def _by_being_filled(counts: NDArray[np.int64]) -> str | None:
-    """`counts` has a row for blanks and then for each value, and a column for non-events and for events."""
+    """Say how being blank tells the outcome, if it does. `counts` are of blanks and each value, by the outcome."""
     (others, events), blank = counts.sum(axis=0), counts[0]
     filled = counts[1:].sum(axis=0)
     if not blank.any():
@@ -179,5 +179,5 @@ def _auroc(counts: NDArray[np.int64], score: NDArray[np.float64]) -> float:
 
 
 def _crossed_auroc(first: NDArray[np.int64], second: NDArray[np.int64]) -> float:
-    """Each half of the rows, scored by the other half's event rate at each of that half's levels."""
+    """Give the two-fold cross-validated AUROC of the event rate at each level."""
     return max(0.5, (_auroc(first[:, 1], _rates(first[:, 0])) + _auroc(second[:, 0], _rates(second[:, 1]))) / 2)

@@ -67,7 +67,7 @@ class Likeness:
     def _is_patient(
         self, scores: dict[str, float], constant: list[str], compared: int, rows_each: float
     ) -> bool | None:
-        """`scores` has those of the `compared` columns whose likeness is known closely enough."""
+        """Decide from the likeness `scores` whether the key names patients, or give None if they do not show."""
         ages, sexes = (
             [name for name in scores if pattern.fullmatch(name_words(name))]
             for pattern in (vocabulary.AGE, vocabulary.SEX)
@@ -104,7 +104,7 @@ class Likeness:
 
 
 def _pairs(keys: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Pairs of rows that share a key, and pairs whose keys are next to each other in order."""
+    """Draw pairs of rows that share a key, and pairs whose keys are next to each other in order."""
     rows = np.random.default_rng(0).permutation(keys.is_not_null().arg_true().to_numpy().astype(np.int64))
     rows = rows[keys.gather(rows).to_frame("key").select(pl.arg_sort_by("key", maintain_order=True)).to_series()]
     ordered = keys.gather(rows)

@@ -47,7 +47,7 @@ class _Binned:
         return np.pad(np.log(ratio), (0, 1)).astype(np.float32)
 
     def learn(self, rows: Codes, matches: Codes) -> None:
-        """One step of expectation maximisation, with the matches taken for copies."""
+        """Update the chances of agreement by one step of expectation maximisation, taking the matches for copies."""
         own, other = self.bins[rows], self.bins[matches]
         own, other = (each[(own != self.blank) & (other != self.blank)] for each in (own, other))
         exact = self.exactly * (own == other) / self.share[own]
@@ -87,7 +87,7 @@ class Matcher:
         self._nudged = [[each.nudged(self._matched, self._y, random) for each in self._columns] for _ in range(nudges)]
 
     def constant_among_copies(self, groups: Codes | None) -> list[int] | None:
-        """The predictors in which near-copies agree exactly, or None if no row has copies outside its own group."""
+        """Find the predictors in which near-copies agree exactly. None means no copies outside the `groups`."""
         if len(self._rows) < _FEWEST_ROWS or not any(column.is_measure for column in self._columns):
             return None
         rows, group = self._matched, self._rows if groups is None else groups[self._rows]
@@ -129,7 +129,7 @@ class Matcher:
         ]
 
     def _has_blurred_copies(self, barred: Flags) -> bool:
-        """Copies that differ by more than a nudge still show among several measurements, as a lone nearest neighbour.
+        """Whether rows have one neighbour far nearer than the rest, as copies do that differ by more than a nudge.
 
         Among independent rows, distances grow as a power of the neighbour's rank, whatever the number of dimensions.
         """
@@ -152,7 +152,7 @@ class Matcher:
 
 
 def _chosen_rows(rare: Flags, random: np.random.Generator) -> tuple[Codes, Codes]:
-    """The rows to search, and the places among them of those to match: half from each side of the outcome.
+    """Choose the rows to search, and the places among them of those to match: half from each side of the outcome.
 
     A large table keeps the first rows of each side, since a patient's rows tend to lie near each other.
     """
@@ -166,6 +166,6 @@ def _chosen_rows(rare: Flags, random: np.random.Generator) -> tuple[Codes, Codes
 
 
 def _is_gain(hits: Flags, others: Flags | Floats, least: float) -> bool:
-    """McNemar's test that `hits` are commoner, and by a share of at least `least`. `others` may be averages."""
+    """Test by McNemar's method that `hits` are commoner than `others`, and by a share of at least `least`."""
     gains = hits.astype(float) - others
     return bool(gains.sum() >= max(least * len(hits), _STANDARD_ERRORS * np.sqrt(np.square(gains).sum()), 1))

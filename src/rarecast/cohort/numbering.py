@@ -56,13 +56,13 @@ def _usual_gap(distinct: Floats) -> float:
 
 
 def _is_flat(distinct: Floats) -> bool:
-    """Evenly spread between its ends, where a measurement thins out."""
+    """Whether the values are evenly spread between their ends, where a measurement would thin out."""
     lowest, low, high, highest = np.quantile(distinct, [0.01, 0.25, 0.75, 0.99])
     return bool(high - low > 0.41 * (highest - lowest))
 
 
 def _are_long(distinct: Floats) -> bool:
-    """Like national, phone and record numbers. Counts and costs this large are rounded, or thin out."""
+    """Whether they are like national, phone or record numbers. Counts and costs this large are rounded, or thin out."""
     low, middle, high = np.quantile(distinct, [0.1, 0.5, 0.9])
     if middle < 1e4 or (distinct % 10 == 0).mean() > 0.5:
         return False

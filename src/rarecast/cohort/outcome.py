@@ -95,7 +95,7 @@ def _settings(columns: Columns, name: str) -> ColumnSpec:
 
 
 def _outcome_column(columns: Columns, name: str, spec: OutcomeSpec) -> Column:
-    """A value that `positive` names is no code for missing."""
+    """Get the outcome's column, in which a value that `positive` names is no code for missing."""
     return columns.get(name).with_code(
         pl.Series([spec.positive], dtype=pl.String).cast(pl.Float64, strict=False).item()
     )
@@ -106,7 +106,7 @@ def _mostly(blank: pl.Series, flow: Flow) -> bool:
 
 
 def _blank(columns: Columns, name: str) -> pl.Series:
-    """The rows that have no value and do not say why. "LTFU", or a code that the user declared, says unknown."""
+    """Flag the rows that have no value and do not say why. "LTFU", or a code that the user declared, says unknown."""
     column = columns.get(name)
     blank = column.values.is_null()
     if name not in columns.table.columns or not blank.any():
@@ -119,7 +119,7 @@ def _blank(columns: Columns, name: str) -> pl.Series:
 
 
 def _says_unknown(columns: Columns, name: str, spec: OutcomeSpec) -> pl.Series:
-    """The rows with a word such as "pending", unless the outcome's own definition uses that word."""
+    """Flag the rows with a word such as "pending", unless the outcome's own definition uses that word."""
     column, definition = columns.get(name), fold(f"{spec.outcome} '{spec.positive}'")
     if column.values.dtype != pl.String and not column.value_labels:
         return pl.repeat(False, columns.table.height, eager=True)
@@ -137,7 +137,7 @@ def _what_is_blank(spec: OutcomeSpec, blank: int, rows: int) -> Question:
 
 
 def _by_horizon(columns: Columns, follow_up: str, horizon: float, y: pl.Series, flow: Flow) -> pl.Series:
-    """Leaving out those who were lost, while keeping those who had the event, would inflate every risk."""
+    """Flag the events by the horizon. Anyone censored earlier is an error, as leaving them out inflates risks."""
     time = columns.numbers(follow_up, "follow_up")
     lost = flow.kept & (time.is_null() | ((y == 0) & (time < horizon))).fill_null(False)
     if not lost.any():
@@ -154,6 +154,7 @@ def _by_horizon(columns: Columns, follow_up: str, horizon: float, y: pl.Series, 
 
 
 def check_classes(outcome: DefinedOutcome, least: int) -> None:
+    """Stop if a class has under `least` rows."""
     counts, rule = outcome.counts(), outcome.rule
     if len(counts) == 2 and not min(counts):
         raise InputError(

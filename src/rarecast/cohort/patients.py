@@ -25,7 +25,7 @@ class PatientKey:
     evidence: str | None  # None if the user named it
 
     def codes(self, rows: pl.Series) -> NDArray[np.int64] | None:
-        """Codes from 0 for these rows, or None if no patient has two of them."""
+        """Number these rows' patients from 0, or give None if no patient has two of the rows."""
         codes = patient_codes(self.keys.filter(rows))
         return codes if codes.max() + 1 < len(codes) else None
 
@@ -40,7 +40,7 @@ class Grouping:
 
 
 def find_patient_key(columns: Columns, named: str | None, identifiers: dict[str, Identifier]) -> PatientKey | None:
-    """The column that the user named, or else the identifier that repeats."""
+    """Take the column that the user named as the patient's key, or else the identifier that repeats."""
     if named:
         has_suffix = named in identifiers and identifiers[named].has_suffix
         return PatientKey(named, keys_of(columns, named, has_suffix=has_suffix), None)

@@ -52,7 +52,7 @@ class ChosenPredictors:
 
 
 def named_columns(columns: Columns, patterns: list[str], setting: str) -> list[str]:
-    """The columns that a setting names. A name stands for its parts too, and a * for any characters."""
+    """List the columns that a setting names. A name stands for its parts too, and a * for any characters."""
     found, names = [], columns.names
     for pattern in rejoined(patterns, names):
         glob = re.compile(".*".join(map(re.escape, pattern.split("*"))), re.IGNORECASE)
@@ -185,7 +185,7 @@ class Chooser:
                 self._chosen.questions.append(_known_in_time(names, doubt.how))
 
     def _open(self) -> list[Coded]:
-        """The candidates that the user has not insisted on."""
+        """List the candidate predictors that the user has not insisted on with `keep`."""
         return [
             Coded(coding.predictor, self.screen.seen(values))
             for name, (coding, values, _) in self._candidates.items()
@@ -193,7 +193,7 @@ class Chooser:
         ]
 
     def _coded(self, name: str) -> Coded | None:
-        """A column that is no predictor, coded as if it were one."""
+        """Code a column that is no predictor as if it were one, or give None if it could not be."""
         column = self.columns.unchecked(name)
         column = replace(column, values=column.values.filter(self.rows), levels=())
         if unusable(column, name, distinct := count_distinct(column))[0]:

@@ -44,7 +44,7 @@ class Records:
 
 
 def as_records(table: RawTable, spec: DataSpec) -> Records:
-    """The table with one row a record, where it had several for a reason that the values show."""
+    """Make one row of each record, where the table has several for a reason that the values show."""
     records = Records(table, np.arange(table.height), table.height)
     if spec.combine_rows:
         records = _first_imputation(records) or _redcap(records, spec) or records
@@ -52,7 +52,7 @@ def as_records(table: RawTable, spec: DataSpec) -> Records:
 
 
 def outcome_columns(spec: DataSpec, names: Sequence[str]) -> list[str]:
-    """Those of `names` that an outcome is read from, also by way of derived columns."""
+    """List those of `names` that an outcome is read from, also by way of derived columns."""
     formulas = {each.name: each.formula or each.bin or each.age_at or "" for each in spec.derived}
     waiting = [
         text for each in spec.every_outcome for text in (each.outcome, each.follow_up, *each.code_columns) if text
@@ -98,7 +98,7 @@ def _first_imputation(records: Records) -> Records | None:
 
 
 def _redcap(records: Records, spec: DataSpec) -> Records | None:
-    """Predictors come from the baseline, and the outcome from wherever it was recorded."""
+    """Make one row of each REDCap record, with predictors from the baseline and the outcome from any later event."""
     table = records.table
     event, form, instance = (
         next(filter(None, (find_name(name, table.columns) for name in names)), None)
@@ -141,7 +141,7 @@ def _redcap(records: Records, spec: DataSpec) -> Records | None:
 
 
 def _baseline_events(events: pl.Series, record: Rows, named: list[str]) -> list[str]:
-    """In each arm, the events up to the last that is called screening, baseline or the like, or else the first."""
+    """List each arm's events up to the last that is called screening, baseline or the like, or else its first."""
     turns = pl.DataFrame({"event": events, "record": record}).with_columns(turn=pl.int_range(pl.len()).over("record"))
     order = turns.group_by("event", maintain_order=True).agg(pl.col("turn").mean()).sort("turn", maintain_order=True)
     known = order["event"].to_list()
@@ -160,7 +160,7 @@ def _baseline_events(events: pl.Series, record: Rows, named: list[str]) -> list[
 
 
 def _is_event(cells: pl.Series, spec: DataSpec) -> Flags:
-    """In a column of yes and no, one yes makes the event. Any other column keeps its last value."""
+    """Flag the rows that say yes, or the value that `positive` names. One such row gives its record the event."""
     words = fold_all(as_text(cells))
     positives = [fold(each.positive) for each in spec.every_outcome if each.positive]
     answers = vocabulary.YES | vocabulary.NO | vocabulary.UNKNOWN | {"0", "1", "", "na"}
@@ -170,7 +170,7 @@ def _is_event(cells: pl.Series, spec: DataSpec) -> Flags:
 
 
 def _last_of_each(record: Rows, sources: list[Flags]) -> pl.Series:
-    """Each record's last row in the last of `sources` that has one, or null."""
+    """Find each record's last row in the last of `sources` that has one, or null."""
     chosen = np.full(record.max() + 1, -1)
     for rows in map(np.flatnonzero, sources):
         last = np.full_like(chosen, -1)
@@ -180,7 +180,7 @@ def _last_of_each(record: Rows, sources: list[Flags]) -> pl.Series:
 
 
 def _filled_down(records: Records, spec: DataSpec) -> Records:
-    """A key that stands only in each patient's first row is copied down, with the columns that were merged with it."""
+    """Copy down a key that stands only in each patient's first row, with the columns that were merged with it."""
     table = records.table
     group = find_name(spec.group or "", table.columns)
     guesses = dict.fromkeys([*filter(is_named_as_key, table.columns), next(iter(table.columns))])

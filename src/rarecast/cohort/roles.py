@@ -98,7 +98,7 @@ def exclusions(
     outcome_names: list[str],
     own: str,
 ) -> Exclusions:
-    """`outcome_names` are the entries of `Plan.needs` for the study's outcomes, and `own` is this cohort's."""
+    """List the columns that are no predictors. `outcome_names` are every outcome's `need_of`; `own` is this one's."""
     plan, kept = columns.plan, set(named_columns(columns, spec.keep, "keep"))
     unless_kept = {part.source: "it is read as two numbers" for part in plan.parts.values()} | set_aside
     unless_kept |= {name: set_aside[part.source] for name, part in plan.parts.items() if part.source in set_aside}
@@ -162,13 +162,13 @@ def _reaches_outcome_codes(columns: Columns, name: str, outcome: OutcomeSpec) ->
 
 
 def _sources(columns: Columns, name: str) -> list[str]:
-    """The columns that this is worked out from, without the keys and starts that link other tables."""
+    """List the columns that this is worked out from, without the keys and starts that link other tables."""
     needs = [need for need in columns.plan.needs.get(name, []) if not need.endswith(":")]
     return list(dict.fromkeys(source for need in needs for source in [need, *_sources(columns, need)]))
 
 
 def _shares_source(columns: Columns, name: str, outcome_sources: list[str]) -> bool:
-    """An age and a length of stay may share the day of admission. Sharing anything else, or all dates, is a leak."""
+    """Whether it is made from a source of the outcome. An age and a length of stay may share just one date."""
     columns.get(name)
     dates = {each for each in outcome_sources if each in columns.made and columns.made[each].is_dates}
     shared = set(_sources(columns, name)) & set(outcome_sources)
@@ -200,7 +200,7 @@ def sampling_weights(
 
 
 def typed_frame(columns: Columns, roles: Roles, rows: pl.Series, patient: NDArray[np.int64] | None) -> pl.DataFrame:
-    """Every column that was read. Sites and subgroups are as the reader sees them: one spelling each, none rare."""
+    """Gather every column that was read. Sites and subgroups get one spelling each, and rare ones are pooled."""
     frame = {name: columns.made[name].values.filter(rows) for name in columns.names if name in columns.made}
     shown = [name for setting, name in roles.named.items() if setting in ("site", "comparator")]
     for name in dict.fromkeys([*roles.subgroups, *shown]):

@@ -38,7 +38,7 @@ def _with_identifiers(x: Floats, identifiers: pl.Series | None) -> Floats:
 
 
 def _hashed(x: Floats) -> Prints:
-    """These numbers are stored, so they come from no library's hash, which could change."""
+    """Hash each row. The hashes are stored, so they come from no library, whose method could change."""
     prints = np.zeros(len(x), np.uint64)
     for column in x.T:
         with np.errstate(over="ignore"):  # single precision, since a table that is saved again may lose digits
@@ -49,7 +49,7 @@ def _hashed(x: Floats) -> Prints:
 
 
 def _matches_beyond_chance(x: Floats, trained_on: Prints) -> NDArray[np.bool_]:
-    """A stranger who matches by chance does so as often with one value slightly changed, and a true copy does not."""
+    """Flag the rows that match, unless about as many match with one value changed, as strangers would."""
     matches = np.isin(_hashed(x), trained_on)
     if not matches.any():
         return matches

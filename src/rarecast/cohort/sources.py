@@ -66,7 +66,7 @@ def open_columns(spec: DataSpec, data: Data, tables: Mapping[str, Data]) -> tupl
 
 
 def as_written(columns: Columns, spec: DataSpec) -> set[str]:
-    """The columns whose numbers are no measurements: hospital 99 is no code for missing, nor a large weight absurd."""
+    """Name the columns that are no measurements: hospital 99 is no code for missing, nor a large weight absurd."""
     names = [spec.site, spec.weights, spec.group, *(table.start for table in spec.tables.values())]
     return {found for name in names if name and (found := find_name(name, columns.names))}
 
@@ -94,7 +94,7 @@ def require_rows(table: RawTable) -> RawTable:
 
 
 def _name_rules(columns: Columns, spec: DataSpec) -> list[str]:
-    """Files each rule under its column's exact name, and returns the names that match no column yet."""
+    """File each rule under its column's exact name, and return the names that match no column yet."""
     found = {name: find_name(name, columns.names) for name in spec.columns}
     for name, exact in found.items():
         if exact:

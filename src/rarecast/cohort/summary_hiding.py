@@ -33,7 +33,7 @@ def check_class_sizes(sizes: Mapping[str, int], below: int, where: str = "the co
 
 
 def hidden_in_words(text: str, below: int) -> str:
-    """The sentence with "a few" for each small count of rows, patients or values."""
+    """Put "a few" for each small count of rows, patients or values in a sentence."""
 
     def hidden(found: re.Match[str]) -> str:
         if found[1] is None or not is_small(int(found[1].replace(",", "")), below):
@@ -85,7 +85,7 @@ def _hidden_review(review: Review, below: int) -> Review:
 
 
 def _hidden_flow(summary: CohortSummary, below: int) -> tuple[int | None, list[FlowStep]]:
-    """The rows read, and the steps. The last total is the cohort's size, so those before it give way."""
+    """Hide small counts in the flow of rows. The cohort's own size is shown, so earlier totals give way."""
     totals = [summary.rows_read, *(step.remaining for step in summary.flow)]
     shown = shown_totals(np.array(totals[::-1])[:, None], below)[::-1]
     steps = []
@@ -105,7 +105,7 @@ def _hidden_flow(summary: CohortSummary, below: int) -> tuple[int | None, list[F
 
 
 def _hidden_join(join: JoinCount | HiddenJoin, summary: CohortSummary, below: int) -> JoinCount | HiddenJoin:
-    """A join's counts add up to one another and to the rows read, so they are shown or hidden together."""
+    """Hide all of a join's counts if any is small, since they add up to one another and to the rows read."""
     if isinstance(join, HiddenJoin):
         return join
     unused = [join.rows_unmatched, join.rows_outside_window, join.rows_unnamed, join.values_out_of_range]

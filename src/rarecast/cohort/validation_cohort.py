@@ -82,7 +82,7 @@ def build_validation_cohort(
 def _open_for_model(
     recipe: Recipe, spec: DataSpec, data: Data, tables: Mapping[str, Data] | None, *, own_outcome: bool
 ) -> tuple[Columns, Records]:
-    """Columns that the model knows are read as it stored them. Others, such as a site, are typed afresh."""
+    """Open the new table. Columns that the model knows are read as it stored them, and others are typed afresh."""
     plan = recipe.plan.only([COHORT if own_outcome else CRITERIA, *(each.name for each in recipe.predictors)])
     known = list(dict.fromkeys([*plan.types, *plan.typed]))
     table = require_rows(for_new_file(data, plan.reading, known))

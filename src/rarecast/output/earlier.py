@@ -48,7 +48,7 @@ def subject_of(
     simulated: bool = False,
     is_validation: bool = False,
 ) -> Subject:
-    """`cohorts` has one for each outcome, and `data` is the path of their file."""
+    """Say what a study is of. `cohorts` has one for each outcome, and `data` is the path of their file."""
     return replace(
         _subject([vars(each) for each in cohorts], simulated=simulated),
         path=Path(data) if data else None,
@@ -100,7 +100,7 @@ def _subject(cohorts: Sequence[Mapping[str, Any]], *, simulated: bool) -> Subjec
 
 
 def _subject_in(folder: Path) -> Subject | None:
-    """From results.json, since study.toml may have been edited to describe the next study."""
+    """Read what a folder's study is of. results.json says, since study.toml may describe the next study already."""
     try:
         results = json.loads((folder / "results.json").read_bytes())
         studies = list(results["outcomes"].values()) if "outcomes" in results else [results]

@@ -20,7 +20,7 @@ _MOVES = "moves.json"  # in a staging folder, so that the next run can undo what
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """A full disk or a forbidden folder becomes one clear message."""
+    """Turn a full disk or a forbidden folder into one clear message."""
     try:
         yield
     except BrokenPipeError:
@@ -32,7 +32,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def check_folder(folder: Path, names: Collection[str], *, inputs: Collection[Path] = ()) -> None:
-    """Before any work: the folder can be written, and the `names` will replace nothing that is someone else's."""
+    """Check, before any work, that the folder can be written and that `names` replace nothing of anyone else's."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a folder for the output.")
     _remove_leftovers(folder)
@@ -50,7 +50,7 @@ def check_folder(folder: Path, names: Collection[str], *, inputs: Collection[Pat
 
 @contextmanager
 def staged(folder: Path, names: Collection[str]) -> Iterator[Path]:
-    """A folder to write into. Only when all is written do its files replace those of the last study here.
+    """Yield a temporary folder to write into. Only when all is written do its files replace the last study's.
 
     Earlier figures, and earlier outputs with one of these `names`, go even if nothing replaces them. A file that the
     user has changed is kept, as `name.kept-1.suffix` if its name is needed. Other files are not touched.

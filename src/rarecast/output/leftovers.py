@@ -18,12 +18,12 @@ _CLOCK_SLACK = 60  # seconds by which a file server's clock may be behind
 
 
 def own_mark() -> str:
-    """A unique part for a file's name, with this machine and process in it."""
+    """Make a unique part for a file's name, with this machine and process in it."""
     return f"{_machine()}-{os.getpid()}-{token_hex(4)}"
 
 
 def abandoned(folder: Path, pattern: str) -> Iterator[Path]:
-    """The matching files and folders that no living process is writing."""
+    """Find the matching files and folders that no living process is writing."""
     for path in list(folder.glob(pattern)):
         with suppress(OSError):  # its owner has just finished with it
             if not path.is_symlink() and not _is_in_use(path):

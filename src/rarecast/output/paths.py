@@ -16,7 +16,7 @@ AnySpec = TypeVar("AnySpec", bound=DataSpec)
 
 
 def path_from(folder: Path, file: str) -> str:
-    """The path by which a study.toml in `folder` finds the file: relative, or from ~ if that would name the user.
+    """Give the path by which a study.toml in `folder` finds the file: relative, or from ~ if that names the user.
 
     It is absolute only on Windows, for a file on another drive.
     """
@@ -29,7 +29,7 @@ def path_from(folder: Path, file: str) -> str:
 
 
 def with_shared_paths(spec: AnySpec, folder: Path) -> tuple[AnySpec, dict[str, str]]:
-    """The spec as it is written into `folder`, and the full paths of the files that are too far away to spell out."""
+    """Rewrite the spec's paths for a file in `folder`. Also gives the full paths of those that it only names."""
     places: dict[str, str] = {}
 
     def shared(file: str) -> str:

@@ -22,7 +22,7 @@ def read_study(path: Path, overrides: Mapping[str, Any]) -> Spec:
 
 
 def read_paper(path: Path) -> PaperSpec:
-    """A study file's [paper], whatever else the file says."""
+    """Read a study file's [paper], whatever else the file says."""
     given = parse_toml(_text_of(path), str(path)).get("paper", {})
     paper: PaperSpec = checked(PaperSpec, given if isinstance(given, dict) else {}, source=f"{path}, [paper]")
     return paper

@@ -65,7 +65,7 @@ def unseen_levels(cells: pl.Series, coded: NDArray[np.float64], predictor: Predi
 
 
 def stack(columns: list[NDArray[np.float64]], rows: int) -> NDArray[np.float64]:
-    """Rows by predictors, each row contiguous. Copying in blocks keeps the work inside the processor's cache."""
+    """Stack columns into a matrix of rows by predictors. Copying in blocks keeps the work in the processor's cache."""
     x = np.empty((rows, len(columns)))
     for start in range(0, rows, 8192):
         for place, column in enumerate(columns):

@@ -34,7 +34,7 @@ class Columns:
     def __init__(
         self, plan: ColumnPlan, table: RawTable, others: Mapping[str, OtherTable], *, learning: bool, strict: bool
     ) -> None:
-        """With `strict`, an unreadable cell is an error; without, it is kept as its row's problem."""
+        """Wrap a table. With `strict`, an unreadable cell is an error; without, it is kept as its row's problem."""
         self.plan, self.table, self.others = plan, table, others
         self.learning, self.strict = learning, strict
         self.learn_from = pl.repeat(True, table.height, eager=True)  # the rows that a z-score's bands come from
@@ -61,7 +61,7 @@ class Columns:
         return column
 
     def unchecked(self, name: str) -> Column:
-        """The column even if some cells are unreadable, for deciding whether it is used at all."""
+        """Get a column even if some cells are unreadable, to decide whether it is used at all."""
         self._note_need(name)
         if name not in self.made:
             table = f"tables.{self.plan.outputs[name].table}" if name in self.plan.outputs else None
@@ -73,7 +73,7 @@ class Columns:
         return self.made[name]
 
     def forget(self, name: str | None) -> None:
-        """The column will be typed afresh."""
+        """Discard a column and its type, so that it is typed afresh."""
         self.made.pop(name or "", None)
         self.plan.types.pop(name or "", None)
         if output := self.plan.outputs.get(name or ""):
@@ -101,7 +101,7 @@ class Columns:
         return holds(condition, self.names, self.get, self.table.source)
 
     def typed_text(self, name: str) -> pl.Series:
-        """The cells as typed, for keys and codes, in which 0389 is not 389."""
+        """Get a column's cells as they were typed, for keys and codes, in which 0389 is not 389."""
         if name in self.plan.outputs or name in self.plan.derived or name in self.plan.parts:
             return as_text(self.get(name).values)
         self._note_need(name)
@@ -126,7 +126,7 @@ class Columns:
         return self.matches[table]
 
     def has_codes(self, codes: list[str], places: list[str], window: list[float] | None = None) -> pl.Series:
-        """`window` replaces a table's own window; an empty one means the whole table."""
+        """Flag the patients with any of these codes. `window` replaces a table's own; an empty one means all rows."""
         found = []
         for matched, pairs, cells in self._code_cells(places, window):
             hit = derive.has_code(cells, codes)

@@ -25,7 +25,7 @@ class BandNorm:
 
 
 def from_result(values: pl.Series) -> Column:
-    """A formula's result as a column. A condition is 1 or 0, a difference of dates is in days."""
+    """Make a column of a formula's result. A condition is 1 or 0, and a difference of dates is in days."""
     if values.dtype == pl.Boolean:
         return Column(values.cast(pl.Float64), value_labels={"0": "no", "1": "yes"})
     if values.dtype == pl.Duration:

@@ -47,7 +47,7 @@ def looks_like_formula(text: str) -> bool:
 
 
 def columns_in(formula: str, names: Iterable[str]) -> list[str]:
-    """The columns that a formula, or a bare name, reads."""
+    """List the columns that a formula, or a bare name, reads."""
     names = sorted(names, key=len, reverse=True)
     if whole := find_name(formula, names):
         return [whole]
@@ -61,7 +61,7 @@ def columns_in(formula: str, names: Iterable[str]) -> list[str]:
 
 
 def holds(condition: str, names: Iterable[str], column: Callable[[str], Column], source: str) -> pl.Series:
-    """True, false, or null where a value that it needs is missing."""
+    """Test a condition on each row. The answer is null where a value that it needs is missing."""
     result = evaluate(condition, names, column, source)
     if result.dtype != pl.Boolean:
         raise InputError(f'"{condition}" is not true or false for each row. Write a condition such as "age < 18".')
@@ -69,6 +69,7 @@ def holds(condition: str, names: Iterable[str], column: Callable[[str], Column],
 
 
 def evaluate(formula: str, names: Iterable[str], column: Callable[[str], Column], source: str) -> pl.Series:
+    """Work a formula out for each row. `column` fetches any of the columns in `names`."""
     names = sorted(names, key=len, reverse=True)
     tokens = list(_tokens(formula, names))
     if len(tokens) > _MAX_TOKENS:
@@ -90,7 +91,7 @@ def evaluate(formula: str, names: Iterable[str], column: Callable[[str], Column]
 
 
 def _tokens(formula: str, names: list[str]) -> Iterator[_Token]:
-    """Column names need no quotes, even "In-hospital death": the longest name that fits is taken."""
+    """Split a formula up. Column names need no quotes, even "In-hospital death": the longest that fits is taken."""
     rest = formula.strip()
     while rest:
         match = _TOKEN.match(rest.translate(_STRAIGHT_QUOTES))
@@ -175,7 +176,7 @@ def _to_sql(
 
 
 def _spelled_as(answer: str, words: pl.Series) -> pl.Series:
-    """The words, with every spelling of the answer written as the answer: "y", "true" and "1" for "yes"."""
+    """Rewrite every spelling of the answer as the answer itself: "y", "true" and "1" become "yes"."""
     for same in (YES | {"1"}, NO | {"0"}, *SEXES):
         if answer in same:
             return words.replace(dict.fromkeys(same, answer))
@@ -187,7 +188,7 @@ def _text(text: str) -> str:
 
 
 def _compared_with(subject: Column, operator: str, token: _Token, text: str, formula: str) -> str | None:
-    """A value in the terms of the column that it is compared with: a label as its code, a number as text."""
+    """Write a value in the terms of the column that it is compared with: a label as its code, a number as text."""
     if subject.is_dates and token.kind in ("text", "quoted"):
         if (date := parse_dates(pl.Series([text]), None).item()) is None:
             raise InputError(f"\"{formula}\": write a date as '2021-04-03'.")

@@ -30,7 +30,7 @@ def _written(value: float | str) -> str:
 
 
 def levels_of(column: Column, name: str) -> list[Level]:
-    """The levels that occur: in the declared order, or the order of their codes, or with the commonest first."""
+    """List the levels that occur: in the declared order, or that of their codes, or with the commonest first."""
     counts = sorted(column.values.drop_nulls().alias("value").value_counts().iter_rows())
     labels = {fold(code): label for code, label in column.value_labels.items()}
     cells = [(_written(value), fold(_written(value)), rows) for value, rows in counts]
@@ -52,12 +52,12 @@ def levels_of(column: Column, name: str) -> list[Level]:
 
 
 def _label_of(spellings: Counter[str]) -> str:
-    """The commonest spelling, and a word rather than its initial or its code."""
+    """Choose a level's label: its commonest spelling, and a word rather than an initial or a code."""
     return max(spellings, key=lambda label: (len(label) > 1, spellings[label]))
 
 
 def are_numbered(levels: list[Level]) -> bool:
-    """Such as "<5" and "5-10", or "2 urgent"."""
+    """Whether every level starts with a number, as "<5", "5-10" and "2 urgent" do."""
     return all(re.match(r"[<>=≤≥\[( ]*\d", level.label) for level in levels)
 
 
@@ -67,7 +67,7 @@ def find_level(levels: list[Level], text: str) -> Level | None:
 
 
 def level_index(values: pl.Series, keys: list[tuple[str, ...]]) -> pl.Series:
-    """Each value's place among the levels, or null."""
+    """Find each value's place among the levels, or null."""
     places = {key: place for place, level in enumerate(keys) for key in level}
     distinct = values.unique().drop_nulls()
     folded = [fold(_written(value)) for value in distinct]

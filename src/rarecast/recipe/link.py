@@ -70,7 +70,7 @@ class Matched:
         return pairs.with_columns(elapsed=seconds / unit, latest=(seconds + 86_399 * self.link.whole_days) / unit)
 
     def within(self, window: list[float] | None) -> pl.DataFrame:
-        """Pairs of `patient` and `row`, in order of time and then of the file."""
+        """Pair each `patient` with each `row` inside the window, in order of time and then of the file."""
         if not window:
             return self.every_pair
         if not self.spec.time:
@@ -83,6 +83,7 @@ class Matched:
         return self.within(self.spec.window)
 
     def outputs(self) -> list[Output]:
+        """List the columns that this table adds to the table of patients."""
         spec, table = self.spec, self.other.name
         if spec.name_column:
             sources = self._test_names()
@@ -155,7 +156,7 @@ class Matched:
 
     @cached_property
     def _by_name(self) -> dict[str, pl.DataFrame]:
-        """The pairs of each test as the table spells it. `order` is their place in time."""
+        """Group the pairs of patient and row by the test's name. `order` is their place in time."""
         assert self.spec.name_column
         named = self.pairs.with_row_index("order").with_columns(
             name=self.other.words(self.spec.name_column, self.pairs["row"])
@@ -165,7 +166,7 @@ class Matched:
 
     @cached_property
     def _spellings(self) -> dict[str, list[str]]:
-        """The keys of `_by_name` under their folded name, so that no test searches through all the others."""
+        """Group the spellings of each test's name, so that no test searches through all the others."""
         spellings: dict[str, list[str]] = {}
         for name in self._by_name:
             spellings.setdefault(fold(name), []).append(name)
@@ -206,7 +207,7 @@ class Matched:
         return self._tests[source]
 
     def _as_test(self, action: Action, test: str) -> Action:
-        """The action under the test's name, with the setting that undoes it for a test."""
+        """Restate an action under the test's name, with the setting that undoes it for a test."""
         undo = action.undo
         if undo and undo.key[-1] in MeasureSpec.model_fields:
             undo = choice(undo.meaning, ["tables", self.other.name, "tests", test, undo.key[-1]], undo.value)
@@ -275,14 +276,14 @@ class Matched:
         )
 
     def _added(self, rows: pl.DataFrame, average: bool) -> pl.Series:
-        """Summed in a fixed order, so that the last digit does not depend on who else is in the batch."""
+        """Sum or average each patient's values, in a fixed order so that no digit depends on the rest of the batch."""
         patient = rows["patient"].to_numpy()
         counts = np.bincount(patient, minlength=self.patients)
         sums = np.bincount(patient, rows["value"].to_numpy(), minlength=self.patients)
         return pl.Series(np.where(counts, sums / (np.maximum(counts, 1) if average else 1), np.nan), nan_to_null=True)
 
     def _spread(self, patients: pl.Series, values: pl.Series) -> pl.Series:
-        """One value for every patient, from values for some."""
+        """Place the values of some patients among all of them, with null for the others."""
         place = np.full(self.patients, len(values))
         place[patients.to_numpy()] = np.arange(len(values))
         return values.extend_constant(None, 1).gather(place)

@@ -55,6 +55,6 @@ class OtherTable:
         )
 
     def words(self, name: str, rows: pl.Series) -> pl.Series:
-        """Names or units of tests, in which "NA" is sodium."""
+        """Read the names or units of tests. Only an empty cell is missing, since "NA" is sodium."""
         cells = as_text(self.table.columns[self.column_name(name)].gather(rows)).str.strip_chars()
         return cells.set((cells == "").fill_null(False), None)

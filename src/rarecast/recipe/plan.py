@@ -62,7 +62,7 @@ class ColumnPlan(Stored):
         return self.types.get(name, ColumnType("numbers"))
 
     def closure(self, names: Iterable[str]) -> list[str]:
-        """These names and all that they are worked out from."""
+        """List these names, and all the columns that they are worked out from."""
         found = dict.fromkeys(names)
         waiting = list(found)
         while waiting:
@@ -72,6 +72,7 @@ class ColumnPlan(Stored):
         return list(found)
 
     def only(self, names: Iterable[str]) -> Self:
+        """Copy the plan with just these columns and what they are worked out from."""
         kept = set(self.closure(names))
         parts = {
             part: {name: value for name, value in getattr(self, part).items() if name in kept}

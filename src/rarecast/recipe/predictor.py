@@ -8,7 +8,7 @@ __all__ = ["Predictor"]
 
 @dataclass(frozen=True)
 class Predictor:
-    """In a predictor matrix a number is itself, a category is its index in `levels`, and a blank is NaN."""
+    """A predictor. In the matrix, a number is itself, a category is its index in `levels`, and a blank is NaN."""
 
     name: str
     kind: Literal["numeric", "category"]

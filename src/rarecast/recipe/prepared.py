@@ -95,7 +95,7 @@ def other_units(columns: Columns) -> dict[str, str]:
 
 
 def _faults(columns: Columns, name: str, column: Column, like: pl.Series) -> Iterator[pl.Series]:
-    """For each kind of fault in the column, its text in the rows that have it."""
+    """Yield a column of messages for each kind of fault, with null in the rows that do not have it."""
     if column.problems is not None:
         yield column.problems
     if column.outside is not None and column.outside.any():

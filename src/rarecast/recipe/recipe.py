@@ -59,7 +59,7 @@ class Recipe(Stored):
         return [name for name in self.plan.links if f"{name}:" in self._needed()]
 
     def only(self, names: Iterable[str]) -> Self:
-        """The recipe for these predictors, in this order."""
+        """Copy the recipe with just these predictors, in this order."""
         by_name = {coding.predictor.name: coding for coding in self.codings}
         codings = [by_name[require_name(name, by_name, source="The model")] for name in names]
         kept = [COHORT, *(coding.predictor.name for coding in codings)]
@@ -68,7 +68,7 @@ class Recipe(Stored):
     def apply(
         self, data: Data, tables: Mapping[str, Data] | None = None, *, carry: Sequence[str] = ()
     ) -> Iterator[Prepared]:
-        """At least one batch. `id_column` is carried if asked for and present; any other column must be there."""
+        """Prepare new rows, in one or more batches. `carry` columns are passed on; only `id_column` may be absent."""
         others = self.open_tables(self.table_names, tables, strict=False)
         inputs = self.inputs
         for batch in self._batches(data, carry):
@@ -90,6 +90,7 @@ class Recipe(Stored):
         return others
 
     def require(self, table: RawTable, names: list[str]) -> None:
+        """Stop, naming the columns, if the table lacks any of these."""
         found = {name: find_name(name, table.columns) for name in names}
         if absent := [name for name, own in found.items() if own is None or (own != name and own in found)]:
             spare = [name for name in table.columns if not find_name(name, [*names, *self.plan.types])]
@@ -125,7 +126,7 @@ class Recipe(Stored):
 
 
 def for_new_file(data: Data, reading: Reading, wanted: list[str]) -> RawTable:
-    """A whole table, laid out as the study's was or in any usual way."""
+    """Read a whole table, whether it is laid out as the study's was or in any usual way."""
     table = read_table(data, _own_layout(reading), wanted, any_sheet=True)
     return read_table(data, reading, wanted, any_sheet=True) if _needs_stored_layout(table, reading, wanted) else table
 

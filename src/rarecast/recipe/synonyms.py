@@ -27,7 +27,7 @@ def merged_keys(present: Collection[str]) -> dict[str, str]:
 
 
 def _initials(present: Collection[str]) -> dict[str, str]:
-    """Single letters, each with the only word that it begins. One such pair may be chance, unless the words are two."""
+    """Pair each single letter with the only word that it begins. One pair may be chance, unless the words are two."""
     letters = [key for key in present if len(key) == 1 and key.isalpha()]
     words = [key for key in present if len(key) > 2 and key.isalpha() and set(key) - set("ivx")]
     begun = {letter: [word for word in words if word[0] == letter] for letter in letters}

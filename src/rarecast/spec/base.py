@@ -20,7 +20,7 @@ Names = Annotated[list[str], BeforeValidator(_split_commas)]
 
 
 class Settings(BaseModel):
-    """A field's docstring is its entry in the manual and its comment in a written study.toml."""
+    """A table of settings. A field's docstring is its entry in the manual and its comment in a written study.toml."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
 

@@ -96,7 +96,7 @@ class DataSpec(Reading):
         return self.holdout if isinstance(self.holdout, str) and _TABLE_FILE.search(self.holdout.lower()) else None
 
     def with_paths(self, convert: Callable[[str], str]) -> Self:
-        """The same choices, with `convert` applied to the path of every file."""
+        """Copy the choices, with `convert` applied to the path of every file."""
 
         def converted(**paths: str | None) -> dict[str, str]:
             return {key: convert(path) for key, path in paths.items() if path}

@@ -86,7 +86,7 @@ class Spec(StudySpec, ExplainSpec, ThresholdSpec, MethodsSpec, DataSpec):
 
 
 def checked(kind: type[Any], given: Mapping[str, Any], *, source: str = "") -> Any:
-    """`kind` built from `given`, or one message about the first thing wrong with it."""
+    """Build `kind` from `given`, or raise one message about the first thing wrong with it."""
     try:
         return kind.model_validate(dict(given))
     except ValidationError as error:
@@ -106,5 +106,5 @@ def checked(kind: type[Any], given: Mapping[str, Any], *, source: str = "") -> A
 
 
 def _is_key(part: int | str, given: Mapping[str, Any]) -> bool:
-    """pydantic's paths also name the branches of a union, which mean nothing to the user."""
+    """Whether this part of pydantic's path is the user's key, and not the branch of a union."""
     return isinstance(part, int) or part in given or not ("[" in part or part in ("str", "int", "float", "bool"))

@@ -21,7 +21,7 @@ _RULES = {
 
 
 def rule_in_words(rule: str, target: float | None) -> str:
-    """It follows "the threshold was set"."""
+    """Describe the rule in words that follow "the threshold was set"."""
     return _RULES[rule].format(share=f"{100 * (target or 0):g}%", target=target)
 
 

@@ -42,7 +42,7 @@ def check_depth(given: Mapping[str, Any], source: str) -> None:
 
 
 def parse_study(text: str, path: Path, overrides: Mapping[str, Any]) -> Spec:
-    """The file's paths start at its own folder, and those in `overrides` at the working folder."""
+    """Parse a study file. Its paths start at its own folder, and those in `overrides` at the working folder."""
     given = parse_toml(text, path.name)
     if (version := given.pop("format", FORMAT)) != FORMAT:
         raise InputError(
@@ -67,7 +67,7 @@ def parse_study(text: str, path: Path, overrides: Mapping[str, Any]) -> Spec:
 
 
 def _merged(given: Any, overrides: Any) -> Any:
-    """Within a table such as [columns], an override changes only the keys that it names."""
+    """Merge overrides in. Within a table such as [columns], they change only the keys that they name."""
     if not (isinstance(given, dict) and isinstance(overrides, Mapping)):
         return overrides
     return given | {key: _merged(given.get(key), value) for key, value in overrides.items()}
@@ -79,7 +79,7 @@ def is_table(value: object) -> bool:
 
 
 def study_text(spec: Spec) -> str:
-    """Every choice, each under its description."""
+    """Write every choice as TOML, each under its description."""
     import tomlkit
 
     values = spec.model_dump(mode="json", exclude_none=True, exclude=set(MACHINE_KEYS))

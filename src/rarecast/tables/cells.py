@@ -35,12 +35,12 @@ _WHOLE_WITH_POINT = re.compile(r"-?\d+[.,]00?|-?\d\.\d+e[+-]\d\d")
 
 
 def tidy(text: str) -> str:
-    """The text as a reader sees it, without stray spaces."""
+    """Remove stray spaces and invisible characters."""
     return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
 
 def fold(text: str) -> str:
-    """What spellings of one value share: "Yes ", "yes" and "YES." fold alike, as do "1" and "1.0"."""
+    """Reduce text to what its spellings share: "Yes ", "yes" and "YES." fold alike, as do "1" and "1.0"."""
     key = tidy(unicodedata.normalize("NFKC", text)).translate(_PLAIN_PUNCTUATION).casefold()
     if _WHOLE_WITH_POINT.fullmatch(key):
         return number_text(float(key.replace(",", ".")))
@@ -48,7 +48,7 @@ def fold(text: str) -> str:
 
 
 def name_words(name: str) -> str:
-    """A column's name as plain words, for the hints in `vocabulary`: "PatientID" and "patient_id" are "patient id"."""
+    """Split a column's name into plain words: "PatientID" and "patient_id" both become "patient id"."""
     return fold(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\w)[_.-]+", " ", name))
 
 
@@ -73,7 +73,7 @@ def fold_all(cells: pl.Series) -> pl.Series:
 
 
 def is_missing(cells: pl.Series, declared: Iterable[str] = ()) -> pl.Series:
-    """Which of these stripped cells mean missing, by custom or because the user says so."""
+    """Flag the stripped cells that mean missing, by custom or because the user says so."""
     missing = pl.first().is_in(list(MISSING)) | pl.first().str.contains(_SPREADSHEET_ERROR)
     if spellings := [token.strip().lower() + end for token in declared for end in ("", ".0")]:
         missing |= pl.first().str.to_lowercase().is_in(spellings)
@@ -85,7 +85,7 @@ def number_text(number: float) -> str:
 
 
 def as_text(values: pl.Series) -> pl.Series:
-    """Any column as text, with whole numbers written without a point."""
+    """Convert any column to text, with whole numbers written without a point."""
     if values.dtype.is_float():
         return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if values.dtype == pl.Datetime:
@@ -94,13 +94,13 @@ def as_text(values: pl.Series) -> pl.Series:
 
 
 def quoted(cell: object) -> str:
-    """A cell for a message: in quotes, on one line, and short."""
+    """Quote a cell for a message, on one line and cut short."""
     text = "".join(letter if letter.isprintable() else " " for letter in str(cell)[:61])
     return f'"{text[:60]}…"' if len(text) > 60 else f'"{text}"'
 
 
 def find_name(name: str, known: Iterable[str]) -> str | None:
-    """The known name that is this one, or the only one that differs just in case, spaces or underscores."""
+    """Find the known name that is this one, or the only one that differs just in case, spaces or underscores."""
     known = tuple(known)
     if name in known:
         return name

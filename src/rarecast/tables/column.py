@@ -57,7 +57,7 @@ class ColumnType:
 
     @property
     def doubts_points(self) -> bool:
-        """Whether 2.523 may be no plain number here."""
+        """Whether the point in a cell such as 2.523 may mark thousands in this column."""
         size = self.size
         return self.decimal == "," or (size is not None and size.high >= 1000 and (size.whole or size.low > 1))
 
@@ -95,7 +95,7 @@ class Column:
         return text.replace(self.value_labels) if self.value_labels else text
 
     def with_code(self, code: float | None) -> "Column":
-        """The column with this code for missing put back, for a setting that names it as a value."""
+        """Put one code for missing back into the column, for a setting that names it as a value."""
         if (
             code is None
             or self.coded is None
@@ -107,6 +107,7 @@ class Column:
 
 
 def read_column(cells: pl.Series, kind: ColumnType, declared: Declared | None = None) -> Column:
+    """Convert cells to numbers, words or dates as `kind` says, and count those that are missing."""
     declared = declared or Declared()
     if kind.holds == "words" and declared.value_labels and not kind.value_labels:
         cells = as_text(cells).replace(declared.value_labels)  # the study's file had the labels themselves
@@ -133,7 +134,7 @@ def missing_among_numbers(cells: pl.Series, declared: tuple[str, ...]) -> pl.Ser
 
 
 def blank_codes(column: Column, codes: tuple[str, ...], ranges: tuple[tuple[float, float], ...] = ()) -> Column:
-    """Numbers without those that stand for missing."""
+    """Blank the numbers that stand for missing, and count them."""
     if not codes and not ranges:
         return column
     numbers = pl.Series(codes, dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
@@ -181,7 +182,7 @@ def _numbers(cells: pl.Series, kind: ColumnType) -> Column:
 
 
 def _needs_a_closer_look(cells: pl.Series, values: pl.Series, kind: ColumnType) -> pl.Series | None:
-    """The rows that a plain conversion may have got wrong. Clean columns cost no work on their text."""
+    """Find the rows that a plain conversion may have got wrong. Clean columns cost no work on their text."""
     odd = None
     if values.null_count() > cells.null_count() or not abs(float(values.sum())) < LARGEST:
         odd = cells.is_not_null() & ~(values.abs() < LARGEST).fill_null(False)

@@ -37,23 +37,23 @@ def _only_in_order(cells: pl.Series) -> dict[Order, pl.Series]:
 
 
 def order_shown(cells: pl.Series) -> set[Order]:
-    """The orders that some cell can only be read in."""
+    """Find which orders of day and month are proved by some cell, as 25/03 proves that the day is first."""
     return {order for order, shows in _only_in_order(cells).items() if shows.any()}
 
 
 def usual_order(cells: pl.Series) -> Order | None:
-    """The order of at least nine in ten of the cells that show one."""
+    """Find the order of at least nine in ten of the cells that prove one."""
     counts = {order: int(shows.sum()) for order, shows in _only_in_order(cells).items()}
     return next((order for order, count in counts.items() if count and count >= 0.9 * sum(counts.values())), None)
 
 
 def in_other_order(cells: pl.Series, order: Order) -> pl.Series:
-    """Which cells cannot be read in this order."""
+    """Flag the cells that cannot be read in this order."""
     return _only_in_order(cells)["month_first" if order == "day_first" else "day_first"]
 
 
 def dates_from_numbers(numbers: pl.Series) -> pl.Series:
-    """From 20210403, or from a spreadsheet's count of days. A number that could be a year is neither."""
+    """Convert 20210403, or a spreadsheet's count of days, to a date. A number that could be a year is null."""
     number = pl.first()
     seconds = ((number - _SPREADSHEET_DAYS_TO_1970) * 86_400).round().cast(pl.Int64, strict=False)
     digits = number.cast(pl.Int64, strict=False).cast(pl.String)
@@ -71,7 +71,7 @@ def dates_from_numbers(numbers: pl.Series) -> pl.Series:
 
 
 def parse_dates(cells: pl.Series, order: Order | None) -> pl.Series:
-    """Null where a stripped cell is no date, has a two-digit year, or needs an order that is not given."""
+    """Parse stripped cells. One that is no date, has a two-digit year or needs an unknown order becomes null."""
     spaced = cells.str.to_lowercase().str.replace(r"^(\d\d?)([a-z]{3})(\d{4})", "$1 $2 $3")  # SAS: 03APR2021
     parts = spaced.str.replace(r"^(\d{4}-\d\d)$", "${1}-01").str.extract_groups(LOOKS_LIKE_DATE).struct.unnest()
 

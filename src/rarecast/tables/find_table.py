@@ -61,7 +61,7 @@ def top_rows(grid: pl.DataFrame, header_row: int | None = None) -> list[Row]:
 def tables_in(
     grids: Iterator[pl.DataFrame], source: str, reading: Reading, facts: GridFacts, numbers: Sequence[str] = ()
 ) -> Iterator[RawTable]:
-    """A batch of data rows for each consecutive piece of a grid."""
+    """Yield a batch of data rows for each consecutive piece of a grid."""
     grid = next(grids, None)
     if grid is None or grid.is_empty():
         raise InputError(f"{source} is empty.")
@@ -99,7 +99,7 @@ def tables_in(
 
 
 def _heading(top: list[Row], source: str, reading: Reading, facts: GridFacts) -> tuple[HeaderRows, list[str]]:
-    """The heading, and the columns' names."""
+    """Find the header rows, and the columns' names."""
     told = reading.header_row
     if not any(map(any, top[told - 1 : told] if told else top)):
         raise InputError(
@@ -167,7 +167,7 @@ def totals_note(lines: list[int], what: str = "totals, averages or the like") ->
 
 
 def _rows(lines: list[int]) -> str:
-    """The subject of a sentence, with its verb."""
+    """Start a sentence about some rows, with its verb."""
     if len(lines) == 1:
         return f"1 row (row {lines[0]}) was"
     return f"{len(lines):,} rows ({', '.join(map(str, lines[:5]))}{', ...' if len(lines) > 5 else ''}) were"
@@ -191,7 +191,7 @@ def _closing_notes(account: _Account, heading: HeaderRows) -> Iterator[str]:
 
 
 def _data_rows(grid: pl.DataFrame, heading: list[Row], account: _Account) -> pl.DataFrame:
-    """Without empty rows, and without the heading where files that were pasted together repeat it."""
+    """Drop the empty rows, and the header wherever files that were pasted together repeat it."""
     repeats = [_rows_like(grid, row) for row in heading]
     account.repeats += sum(map(len, repeats))
     return _without(grid, pl.concat([_rows_like(grid, [""] * (grid.width - 1)), *repeats]).to_list())
@@ -214,7 +214,7 @@ def _without_totals(rows: pl.DataFrame, facts: GridFacts, account: _Account, *, 
 
 
 def _with_empty_rows(grid: pl.DataFrame, rows: pl.DataFrame, facts: GridFacts, *, is_cut: bool) -> pl.DataFrame:
-    """A row of blank cells is a patient with nothing measured. With `is_cut`, the table ends at its last value."""
+    """Put back rows of blank cells, as patients with nothing measured. With `is_cut`, not those at the end."""
     empty = _rows_like(grid, [""] * (grid.width - 1))
     empty = empty.filter(~empty.is_in(facts.short_rows))  # a bare line break has no cells
     if is_cut:

@@ -32,7 +32,7 @@ def row_numbers(count: int, first: int = 1) -> pl.Series:
 
 
 def plain_series(cells: pl.Series) -> pl.Series:
-    """The same values as text, numbers, true and false, or dates without a time zone. A duration is in days."""
+    """Convert a column to text, numbers, true and false, or dates without a time zone. A duration is in days."""
     cells, kind = cells.alias(""), cells.dtype  # polars would take a name such as "^a$" for a pattern
     if isinstance(kind, pl.Datetime) and kind.time_zone:
         cells = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
@@ -62,7 +62,7 @@ def _declared_by_pandas(cells: Any) -> Declared:
 
 
 def _from_pandas(cells: Any) -> pl.Series:
-    """By way of numpy, since polars' own conversion needs pyarrow."""
+    """Convert a pandas column by way of numpy, since polars' own conversion needs pyarrow."""
     if getattr(cells.dtype, "tz", None):
         cells = cells.dt.tz_convert(None)
     if cells.dtype.kind in "Mm" and cells.to_numpy().dtype.kind in "Mm":

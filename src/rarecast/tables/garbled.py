@@ -20,7 +20,7 @@ _EXAMPLES = "cp1251 for Cyrillic, cp1250 for Central European, gbk for Chinese, 
 def refuse_garbled_names(
     table: RawTable, wanted: Sequence[str], *, read_as: str | None, is_chosen: bool, is_for_model: bool
 ) -> None:
-    """`read_as` is the file's encoding, where that is known, and `is_chosen` says that the user set it."""
+    """Stop if the names were decoded wrongly. `read_as` is the encoding, and `is_chosen` says the user set it."""
     foreign = [name for name in table.columns if not name.isascii()]
     absent = [text for text in wanted if not find_name(text, table.columns)]
     if not foreign or (is_for_model and not absent):
@@ -49,7 +49,7 @@ def refuse_garbled_names(
 
 
 def _meant(name: str, absent: list[str], read_as: str) -> tuple[str, str] | None:
-    """The name that the user asked for and this one's bytes spell, and the code page in which they do."""
+    """Find the wanted name that this garbled one's bytes spell, and the code page in which they do."""
     texts = [fold(text) for text in absent if not text.isascii() and fold(name) not in fold(text)]
     for page in _CODE_PAGES if texts else ():
         with suppress(UnicodeError):
@@ -60,7 +60,7 @@ def _meant(name: str, absent: list[str], read_as: str) -> tuple[str, str] | None
 
 
 def _is_mostly_foreign(name: str) -> bool:
-    """Western European words have an accent here and there, where other scripts turn into little else."""
+    """Whether a name is mostly accented letters, as other scripts become when read as Western European."""
     for word in re.split(r"[ _,()]+", name):
         foreign = sum(not letter.isascii() for letter in word)
         if foreign >= 3 and foreign > 0.6 * len(word):

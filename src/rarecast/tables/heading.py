@@ -22,7 +22,7 @@ _PART_OF_A_TITLE = re.compile(r".*[:：]|.*\d[-/.]\d\d?[-/.]\d.*")
 
 @dataclass(frozen=True)
 class HeaderRows:
-    """Rows are counted from 0."""
+    """The rows above a table's first patient, counted from 0."""
 
     cells: Row  # each column's name as typed; there are none in a table without a header
     start: int  # the first row of names; titles stand above it
@@ -45,7 +45,7 @@ def find_heading(top: list[Row], header_row: int | None, spans: Spans, *, skip_l
 
 
 def _row_of_names(top: list[Row]) -> int | None:
-    """The first row with about as many different words as any row has, unless that is a patient's."""
+    """Find the first row with about as many different words as any row has, unless that is a patient's."""
     words = [len({cell for cell in row if cell and not is_number(cell)}) for row in top]
     found = next(place for place, count in enumerate(words) if count >= 0.75 * max(words) and any(top[place]))
     below = top[found + 1 : found + 3]
@@ -66,7 +66,7 @@ def _row_of_names(top: list[Row]) -> int | None:
 
 
 def _stands_among_patients(top: list[Row], place: int) -> bool:
-    """A patient with rare values may have more different words than any other row."""
+    """Whether this row is a patient, who merely has more different words than any other row."""
     if not place or not _is_wide(top[place - 1], top) or not looks_like_patient(top[place - 1], top[place + 1 :]):
         return False
     found = likeness(top[place], top[place + 1 :])
@@ -137,7 +137,7 @@ def _names_groups(upper: Row, lower: Row) -> bool:
 
 
 def _unnamed(cells: Row, used: list[bool]) -> int:
-    """How many of the columns that hold something lack a name of their own."""
+    """Count the columns that hold something but lack a name of their own."""
     names = [cell for cell, is_used in zip(cells, used, strict=True) if is_used]
     return len(names) - len(set(names) - {""})
 
@@ -189,7 +189,7 @@ def _holds_labels(row: Row, below: list[Row], names: Row) -> bool:
 
 
 def _is_wordy(row: Row, names: Row) -> bool:
-    """Labels are longer than units, or echo their columns' names."""
+    """Whether the cells are labels rather than units: longer, or echoing their columns' names."""
     wordy = [
         len(cell) > _LONGEST_UNIT or " " in cell or fold(cell)[:3] == fold(name)[:3]
         for cell, name in zip(row, names, strict=True)
@@ -199,7 +199,7 @@ def _is_wordy(row: Row, names: Row) -> bool:
 
 
 def _units(row: Row, below: list[Row]) -> Row | None:
-    """The row's units, if it has words above columns of numbers and nothing that a patient's row has."""
+    """Read the row as units, if it has words above columns of numbers and nothing that a patient's row has."""
     if not any(row) or has_number(row):
         return None
     if set(row) <= {"", "-"}:

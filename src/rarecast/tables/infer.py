@@ -71,7 +71,7 @@ class Typist:
     def _infer(
         self, name: str, kind: ColumnType, spec: ColumnSpec, declared: Declared, *, trust_top: bool
     ) -> ColumnType:
-        """With `trust_top`, plain numbers in the first rows are enough, which spares a pass over the text."""
+        """Decide the type. With `trust_top`, plain numbers in the first rows are enough, which spares a pass."""
         self._actions, self._question = [], None
         cells = self.table.columns[name]
         if spec.kind == "date" or spec.date_format or cells.dtype == pl.Datetime:
@@ -104,7 +104,7 @@ class Typist:
         return _words(distinct, kind, spec)
 
     def _mark(self, name: str, parsed: pl.DataFrame) -> Mark | None:
-        """The decimal mark, where the column has commas or points that may mark thousands."""
+        """Decide the decimal mark, where the column has commas or points that may mark thousands."""
         shown, doubts = marks_shown(parsed), set(parsed["doubt"].drop_nulls().unique())
         if not doubts or shown:
             return None if len(shown) != 1 or (shown == {"."} and "," not in doubts) else shown.pop()
@@ -128,7 +128,7 @@ class Typist:
         return mark
 
     def _brackets(self, name: str, kind: ColumnType, filled: pl.Series, values: pl.Series) -> ColumnType:
-        """Brackets are a minus only if the numbers would then run smoothly through zero."""
+        """Decide whether brackets are a minus. They are only if the numbers would then run smoothly through zero."""
         bracketed = filled.str.contains(BRACKETED)
         inside, others = (np.abs(values.filter(rows).drop_nulls().to_numpy()) for rows in (bracketed, ~bracketed))
         if not len(inside) or len(others) < FEW or (values.filter(~bracketed) < 0).any():
@@ -146,7 +146,7 @@ class Typist:
         return kind
 
     def _percentages(self, name: str, kind: ColumnType, filled: pl.Series, values: pl.Series) -> ColumnType:
-        """A bare number up to 1 is a fraction, if the percentages lie nearer to a hundred times it than to it."""
+        """Decide whether bare numbers up to 1 are fractions: they are if the percentages are about 100 times larger."""
         has_sign = filled.str.contains("%", literal=True)
         bare = values.filter(~has_sign & (values > 0)).to_numpy()
         percent, small = np.append(values.filter(has_sign).drop_nulls().to_numpy(), bare[bare > 1]), bare[bare <= 1]
@@ -258,7 +258,7 @@ def _all_marks_in_doubt(sample: pl.Series) -> bool:
 
 
 def _shared_suffix(filled: pl.Series, cells: pl.Series) -> str | None:
-    """The unit in cells such as "72 kg" or "95%", if most rows have it. The few with another are then the fault."""
+    """Find the unit in cells such as "72 kg" or "95%", if most rows have it. Those with another are then errors."""
     pattern = r"^[<>+-]?[\d.,]+\s*([%°\p{L}][^\d]*\d?)$"
     suffixes = filled.str.extract(pattern).drop_nulls()
     if suffixes.is_empty() or (suffixes == "%").all():

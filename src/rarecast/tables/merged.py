@@ -11,7 +11,7 @@ __all__ = ["Merged", "fill_down"]
 
 
 class Merged(NamedTuple):
-    """Counted from 0, with both ends included."""
+    """A range of merged cells, counted from 0, with both ends included."""
 
     first_row: int
     first_column: int

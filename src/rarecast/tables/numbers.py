@@ -50,7 +50,7 @@ def size_of(values: pl.Series) -> Size | None:
 
 
 def parse_numbers(cells: pl.Series, suffix: str | None = None, *, brackets_are_minus: bool = True) -> pl.DataFrame:
-    """For each stripped cell: its `value` or null, whether it is `at_limit`, and the decimal mark that it `shows`.
+    """Parse stripped cells to a `value` or null, whether it is `at_limit`, and the decimal mark that it `shows`.
 
     For a cell that could be read either way, `doubt` is its mark and `value` takes that mark as decimal.
     """
@@ -94,7 +94,7 @@ def marks_shown(parsed: pl.DataFrame) -> set[Mark]:
 
 
 def settle(parsed: pl.DataFrame, decimal: Mark | None, size: Size | None) -> pl.Series:
-    """The values, with each cell that could be read either way decided, or null where nothing decides it."""
+    """Decide each cell that could be read either way, by the decimal mark or the column's size, or else give null."""
     doubt, small = pl.col("doubt"), pl.col("value")
     large = (small * 1000).round()
     value = pl.when(doubt == (decimal or ".")).then(small).otherwise(large if decimal else None)

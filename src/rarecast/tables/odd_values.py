@@ -111,7 +111,7 @@ def _is_bell(positive: Floats) -> bool:
 
 
 def _spread(values: Floats) -> float:
-    """The standard deviation, as the quartiles give it."""
+    """Estimate the standard deviation from the quartiles."""
     return float(values[3 * len(values) // 4] - values[len(values) // 4]) / 1.35
 
 
@@ -149,7 +149,7 @@ def plausible_range(values: Floats) -> tuple[float, float] | None:
 
 
 def _highest(sizes: Floats, few: int, *, at_most: float) -> float:
-    """The upper limit, beyond which no more than `few` of the values lie."""
+    """Find the upper limit of the plausible, beyond which no more than `few` of the values lie."""
     median, least = _median(sizes), 2 if _has_many_values(sizes) else 10
     limit = _limit(sizes[len(sizes) - few - 1 :] / median, least=least, at_most=max(least, at_most))
     return _rounded(median * limit, math.ceil)
@@ -162,7 +162,7 @@ def _has_no_tail(positive: Floats, few: int) -> bool:
 
 
 def _limit(ratios: Floats, *, least: float, at_most: float = np.inf) -> float:
-    """From the most extreme values as rising ratios to the median, the limit set by the last before a leap."""
+    """Find the first leap among rising ratios to the median, and give the limit that the ratio before it sets."""
     with np.errstate(over="ignore"):
         limits = np.minimum(ratios * np.clip(ratios**2, least, at_most), 1e100)
     leaps = np.flatnonzero(ratios[1:] > limits[:-1])
@@ -178,7 +178,7 @@ def _are_stray_negatives(values: Floats, negative: int) -> bool:
 
 
 def _rounded(limit: float, to_whole: Callable[[float], int]) -> float:
-    """To two significant digits."""
+    """Round to two significant digits, in the direction that `to_whole` takes."""
     if limit <= 0:
         return 0.0
     step = 10.0 ** (math.floor(math.log10(limit)) - 1)

@@ -34,7 +34,7 @@ class Declared:
 
 @dataclass(frozen=True)
 class RawTable:
-    """Each column is text as typed, or else numbers or dates that the file stored as such."""
+    """A table before typing. Each column is text as typed, or numbers or dates that the file stored as such."""
 
     source: str
     columns: dict[str, pl.Series]
@@ -78,7 +78,7 @@ def check_bytes(source: str, size: int) -> None:
 
 
 def distinct_names(header: list[str]) -> list[str]:
-    """Column names as typed. A blank one is named for its place, and a repeated one is numbered."""
+    """Make the column names distinct. A blank one is named for its place, and a repeated one is numbered."""
     names: dict[str, None] = {}
     for place, cell in enumerate(header, 1):
         name = typed = tidy(cell) or f"column {place}"

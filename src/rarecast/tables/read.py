@@ -32,7 +32,7 @@ _BATCHES_BEFORE_SIZE_CHECK = 3  # a small file is not worth a second pass
 
 
 def read_table(data: Data, reading: Reading, wanted: Sequence[str] = (), *, any_sheet: bool = False) -> RawTable:
-    """The whole table. `wanted` are column names or conditions, which tell a workbook's sheets apart.
+    """Read a whole table. `wanted` are column names or conditions, which tell a workbook's sheets apart.
 
     `any_sheet` is for a file that should have the columns of a study's first file, but may be laid out otherwise.
     """
@@ -50,7 +50,7 @@ def read_batches(
     numbers: Sequence[str] = (),
     identifiers: Sequence[str] | None = None,
 ) -> Iterator[RawTable]:
-    """At least one batch. Text and Parquet files of any length take bounded memory.
+    """Read a table in one or more batches. Text and Parquet files of any length take bounded memory.
 
     The columns in `numbers` may come as numbers instead of as text, which is faster. Given `identifiers`, a table
     that has none of them keeps its rows of blank cells.
@@ -102,7 +102,7 @@ def _read_file(
 
 
 def _without_totals(table: RawTable, reading: Reading, facts: GridFacts) -> RawTable:
-    """For a typed table, which may have been a spreadsheet once. One that is scored gets an answer for every row."""
+    """Drop rows of totals from a typed table, which may have been a spreadsheet once. Scoring keeps every row."""
     if facts.is_scoring or not reading.skip_totals or not table.columns:
         return table
     rows = pl.DataFrame({str(place): cells for place, cells in enumerate([table.lines, *table.columns.values()])})

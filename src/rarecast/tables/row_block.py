@@ -16,7 +16,7 @@ SAMPLE_ROWS = 5_000  # at each end of a long table, which show whether the rest 
 
 
 class _Column:
-    """Its cells are converted only when they are needed."""
+    """A column whose cells are converted to text or numbers only when they are needed."""
 
     def __init__(self, cells: pl.Series) -> None:
         self.cells = cells

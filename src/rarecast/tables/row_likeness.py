@@ -18,7 +18,7 @@ _NUMBERS_FOR_A_WORD = 3  # a patient may have "haemolysed" for one test, but has
 
 @dataclass
 class RowLikeness:
-    """Counts of the row's cells. Blanks, and words in a column of names or comments, say nothing."""
+    """How many of a row's cells are like their columns. Blanks, names and comments count neither way."""
 
     usual_numbers: int = 0
     usual_words: int = 0
@@ -27,7 +27,7 @@ class RowLikeness:
 
 
 def is_number(cell: str) -> bool:
-    """Dates and times count too."""
+    """Whether the cell is a number, a date or a time."""
     return bool(_NUMBER.fullmatch(cell))
 
 

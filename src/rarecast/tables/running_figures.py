@@ -26,7 +26,7 @@ _KINDS_OF_ROW = (SUMS_AND_MEANS, ("sd", "population_sd"), ("median", "sum", "cou
 
 
 def numbers_in(cells: pl.Series) -> Floats:
-    """The cells as a spreadsheet would add them up, with NaN for all that are not plain numbers."""
+    """Convert cells to numbers as a spreadsheet would add them up, with NaN for all that are not plain numbers."""
     if cells.dtype != pl.String and not cells.dtype.is_numeric():
         return np.full(len(cells), np.nan)
     numbers = cells.cast(pl.Float64, strict=False)
@@ -95,7 +95,7 @@ class Agreement:
 
     @property
     def holds(self) -> bool:
-        """A few cells may hold something else, such as a percentage or a total that was not brought up to date."""
+        """Whether enough cells agree. A few may hold a percentage, or a total that was not brought up to date."""
         return self.matches > 0 and self.matches >= 2 * self.misses
 
 
@@ -106,7 +106,7 @@ def agreement(
     *,
     kinds: Sequence[Sequence[str]] = _KINDS_OF_ROW,
 ) -> Agreement:
-    """How well the row's cells match the figures of `group`. Chance is judged from `patients`."""
+    """Measure how well the row's cells match the sums or means of `group`. Chance is judged from `patients`."""
     readings = {name: _readings(cell) for name, cell in row.items() if name in group}
     best, is_possible = Agreement(), False
     for kind in kinds:
@@ -131,12 +131,12 @@ def agreement(
 
 
 def _continues_a_serial(value: float, tally: RunningFigures) -> bool:
-    """A patient's serial number may well equal the count of those above."""
+    """Whether the value is the next serial number, which may well equal the count of the rows above."""
     return len(tally.values) > 1 and value - 1 == tally.values[-1] == tally.values[-2] + 1
 
 
 def _readings(cell: str) -> list[tuple[float, float]]:
-    """Each number that the cell could mean, with how far it may have been rounded."""
+    """List the numbers that the cell could mean, each with how far it may have been rounded."""
     if not (found := _LEADING_NUMBER.match(cell[:60])):
         return []
     digits, readings = re.sub(r"[ \xa0']", "", found[1]), []

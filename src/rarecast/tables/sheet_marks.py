@@ -31,12 +31,12 @@ class SheetMarks:
 
 
 def column_number(letters: bytes) -> int:
-    """A is 1, and AA is 27."""
+    """Convert a spreadsheet's column letters to a number: A is 1, and AA is 27."""
     return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
 
 
 def sheet_marks(path: Path, sheet: str) -> SheetMarks:
-    """Only .xlsx files give their formulas. The others always store the results, which show what a row is."""
+    """Read a sheet's merged cells and, from an .xlsx file, its rows of formulas."""
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             if "content.xml" in archive.namelist():
@@ -54,7 +54,7 @@ def sheet_marks(path: Path, sheet: str) -> SheetMarks:
 
 
 def _part_of(archive: zipfile.ZipFile, sheet: str) -> str:
-    """The name of the sheet's file within the workbook."""
+    """Find the name of the sheet's file within the workbook."""
     sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     ids = [value for each in sheets if each.get("name") == sheet for key, value in each.items() if key.endswith("}id")]
@@ -76,7 +76,7 @@ def _marks_in_xlsx(archive: zipfile.ZipFile, part: str) -> SheetMarks:
 
 
 def _formula_rows(xml: bytes) -> list[int]:
-    """A patient may have such a formula too, as where a blank was filled with the mean, but also typed values."""
+    """Find the rows that hold sums or means as formulas and no typed values, which a patient's row would have."""
     places = {
         int(found[2]): found.start()
         for found in _COLUMN_FORMULA.finditer(xml)
@@ -92,7 +92,7 @@ def _formula_rows(xml: bytes) -> list[int]:
 
 
 def _merged_in_ods(archive: zipfile.ZipFile, sheet: str) -> Iterator[Merged]:
-    """No library gives these, but each is two attributes of its first cell."""
+    """Read the merged cells of an .ods sheet, which no library gives. Each is two attributes of its first cell."""
 
     def count(element: ElementTree.Element, what: str) -> int:
         return int(element.get(f"{_ODS_TABLE}number-{what}", 1))

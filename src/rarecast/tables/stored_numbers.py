@@ -16,7 +16,7 @@ _1960, _1582 = datetime(1960, 1, 1), datetime(1582, 10, 14)
 
 @dataclass(frozen=True)
 class Clock:
-    """A date is stored as so many steps from an origin."""
+    """How a file counts time: as so many steps from an origin."""
 
     origin: datetime
     step: Literal["millisecond", "second", "day", "week", "month", "quarter", "half-year"]
@@ -50,7 +50,7 @@ _CLOCKS = {".dta": _STATA, ".sas7bdat": _SAS, ".xpt": _SAS, ".sav": _SPSS, ".zsa
 
 
 def clock_of(display_format: str, suffix: str) -> Clock | None:
-    """How a column with this format counts time, if it does. pyreadstat knows only some of the formats."""
+    """Find how a column with this format counts time, if it does. pyreadstat knows only some of the formats."""
     text = display_format if suffix == ".dta" else display_format.upper()
     return next((clock for pattern, clock in _CLOCKS[suffix].items() if re.fullmatch(pattern, text)), None)
 
@@ -103,7 +103,7 @@ def from_short_sas(numbers: pl.Series, length: int) -> pl.Series:
 
 
 def _first_that_fits(numbers: pl.Series, shortened: list[pl.Expr]) -> pl.Series:
-    """Whole numbers, such as identifiers, stay as they are."""
+    """Take for each value the first rounding that gives the stored number. Whole numbers stay as they are."""
     number = pl.first().cast(pl.Float64)
     whole = pl.when(number == number.floor()).then(number)
     return numbers.to_frame().select(pl.coalesce(whole, *shortened, number)).to_series()

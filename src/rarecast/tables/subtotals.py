@@ -18,7 +18,7 @@ _GROUPS_TRIED = 20
 
 
 def find_subtotals(rows: pl.DataFrame, names: list[str]) -> list[int]:
-    """Their numbers in the file. One is found by its values; the others have its gaps or label, and add up too."""
+    """Find the rows of subtotals: one by its values, and the others by having its gaps or label and adding up."""
     head = RowBlock(rows.head(SAMPLE_ROWS), names)
     if (found := _first_subtotal(head)) is None:
         return []
@@ -35,7 +35,7 @@ def find_subtotals(rows: pl.DataFrame, names: list[str]) -> list[int]:
 
 
 def _first_subtotal(head: RowBlock) -> tuple[int, int] | None:
-    """The first row of a group, and the row that sums it up. Patients must follow it."""
+    """Find the first row of a group, and the row that sums it up. Patients must follow it."""
     patients = None
     for start in range(_LATEST_START):  # the first groups may be of one patient, which shows nothing
         for place in _running_matches(head, start)[:_MOST_TRIES]:
@@ -57,13 +57,13 @@ def _first_subtotal(head: RowBlock) -> tuple[int, int] | None:
 
 
 def _evidence(head: RowBlock, start: int, place: int, patients: dict[str, RunningFigures]) -> Agreement:
-    """A column that is constant in the group shows nothing: each of a patient's visits has the mean age."""
+    """Measure how well a row sums its group up, leaving out constant columns: each visit has the mean age."""
     varying = {name: each for name, each in head.tallies(start, place).items() if each.high > each.low}
     return agreement(head.row(place), varying, patients, kinds=[SUMS_AND_MEANS])
 
 
 def _running_matches(head: RowBlock, start: int) -> list[int]:
-    """The rows whose numbers are mostly near the sums or the means of those from `start` to just above them."""
+    """Find the rows whose numbers are mostly near the sums or means of the rows from `start` to just above them."""
     if head.height < start + 4:
         return []
     matches = misses = np.zeros(head.height - start - 1, int)
@@ -81,7 +81,7 @@ def _running_matches(head: RowBlock, start: int) -> list[int]:
 
 
 def _alike(part: RowBlock, start: int, place: int) -> np.ndarray:
-    """The rows that are empty where this one is and its group's patients are not, or have words among numbers."""
+    """Find the rows that look like this subtotal: empty in the same columns, or with words among numbers."""
     if gaps := part.gaps(place, start, place):
         # A short group may have a value by chance in a column that is mostly empty, so the fullest column is used.
         return ~max((part.columns[name].is_filled for name in gaps), key=np.sum)

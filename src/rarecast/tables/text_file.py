@@ -33,7 +33,7 @@ _SEPARATORS = "\t;|,"  # a comma is the likeliest to be inside cells, so it lose
 
 
 def text_grids(path: Path, reading: Reading, facts: GridFacts) -> Iterator[pl.DataFrame]:
-    """Rows as they stand in the file, titles and empty ones too. `facts` is filled in on the way."""
+    """Yield the rows as they stand in the file, titles and empty ones too. `facts` is filled in on the way."""
     blocks = _utf8_blocks(path, reading.encoding, facts)
     first = next(blocks, b"")
     if not first.strip():
@@ -90,7 +90,7 @@ def _open(path: Path) -> IO[bytes]:
 
 
 def _utf8_blocks(path: Path, encoding: str | None, facts: GridFacts) -> Iterator[bytes]:
-    """Whole lines, each ended by a line feed whatever the file uses."""
+    """Yield the file as UTF-8 in whole lines, each ended by a line feed whatever the file uses."""
     decoder, rest, size = None, b"", _FIRST_BLOCK_BYTES
     with _open(path) as stream:
         while block := stream.read(size) + stream.readline(_MAX_ROW_BYTES):
@@ -109,7 +109,7 @@ def _utf8_blocks(path: Path, encoding: str | None, facts: GridFacts) -> Iterator
 
 
 def encoding_of(content: bytes, legacy: str = "cp1252") -> str | None:
-    """Unicode wherever the bytes are valid as that: the library's own ranking takes a lone "±" for two letters."""
+    """Find the encoding, preferring Unicode wherever it is valid: the library takes a lone "±" for two letters."""
     from charset_normalizer import from_bytes
 
     matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", legacy], threshold=10)
@@ -156,7 +156,7 @@ def _find_separator(top: list[str]) -> str:
 
 
 def _regular_grid(block: bytes, separator: str, names: list[str], numbers: set[str]) -> pl.DataFrame | None:
-    """The rows by polars' fast reader, if they are quoted as the standard says and none is too long.
+    """Read the rows with polars' fast reader, if they are quoted as the standard says and none is too long.
 
     The columns in `numbers` skip the stage of text, which halves their cost, until one holds something else.
     """
@@ -191,7 +191,7 @@ def _short_rows(block: bytes, separator: str, usual: int) -> pl.Series:
 def _irregular_grids(
     blocks: Iterator[bytes], separator: str, names: list[str], source: str, rows_before: int
 ) -> Iterator[pl.DataFrame]:
-    """The rows by Python's reader, which takes inch marks, and spaces before a quote."""
+    """Read the rows with Python's reader, which accepts inch marks, and spaces before a quote."""
     lines = (line for block in blocks for line in io.StringIO(block.decode()))
     width, schema = len(names), dict.fromkeys(names, pl.String)
 

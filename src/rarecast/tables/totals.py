@@ -33,7 +33,7 @@ _FIGURE_WORD = re.compile(r"(mean|average|m[eé]dian[ae]?|min(imum)?|max(imum)?)
 
 @dataclass(frozen=True)
 class Skipped:
-    """Rows by their numbers in the file."""
+    """The rows that are no patients, by their numbers in the file."""
 
     totals: list[int]
     footnotes: list[int]
@@ -46,7 +46,7 @@ def tallied(earlier: Mapping[str, RunningFigures], rows: pl.DataFrame, names: li
 
 
 def find_totals(rows: pl.DataFrame, earlier: Mapping[str, RunningFigures] | None, *, is_scoring: bool) -> Skipped:
-    """`rows` end the table, and none is empty. `earlier` has the figures of any batches before them.
+    """Find the totals among a table's last `rows`. `earlier` has the running figures of any batches before them.
 
     In a table to be scored, a row must also hold something that its patients do not, since one may be average.
     """
@@ -66,7 +66,7 @@ def find_totals(rows: pl.DataFrame, earlier: Mapping[str, RunningFigures] | None
 def _foot(
     rows: pl.DataFrame, names: list[str], earlier: Mapping[str, RunningFigures] | None, *, is_scoring: bool
 ) -> Skipped:
-    """The longest run of last rows in which none is a patient."""
+    """Find the longest run of last rows in which none is a patient."""
     tail = RowBlock(rows.tail(SAMPLE_ROWS), names)
     whole = tail if rows.height == tail.height else RowBlock(rows, names)
     last = tail.height - 1
@@ -82,7 +82,7 @@ def _foot(
 def _foot_from(
     first: int, tail: RowBlock, rows: pl.DataFrame, tallies: dict[str, RunningFigures], *, is_scoring: bool
 ) -> Skipped | None:
-    """The rows from `first` on, if none is a patient. Medians of codes prove little, but may stand beside sums."""
+    """Take the rows from `first` on, if none is a patient. Medians of codes prove little, except beside sums."""
     found, least_chance = Skipped([], []), 1.0
     limit = UNLIKELY if is_scoring else _UNLIKELY_IN_A_STUDY
     for place in range(first, tail.height):
@@ -130,7 +130,7 @@ def _tallies_above(
 
 
 def _odd_rows(tail: RowBlock) -> Iterator[int]:
-    """The last rows that have something which no row above has. This spares a long table the adding up."""
+    """Find the last rows that have something which no row above has. This spares a long table the adding up."""
     places = np.arange(max(1, tail.height - FOOT_ROWS), tail.height)
     is_odd = np.zeros(len(places), bool)
     for column in tail.columns.values():
@@ -154,7 +154,7 @@ def _starts_anew(tail: RowBlock, place: int) -> bool:
 
 
 def _is_footnote(tail: RowBlock, place: int, end: int, rows: pl.DataFrame) -> bool:
-    """A sentence alone in its row; or under an empty row, a label and a figure or two, such as "Deaths", 37."""
+    """Whether the row is a lone sentence or, under an empty row, a label and a figure such as "Deaths", 37."""
     cells = rows.row(rows.height - tail.height + place)[1:]
     filled = sum(cell is not None and bool(str(cell).strip()) for cell in cells)
     name, words = tail.first_cell(place)
@@ -206,6 +206,6 @@ def _exceeds_every_patient(tail: RowBlock, place: int, end: int) -> bool:
 
 
 def _has_impossible_number(tail: RowBlock, place: int, end: int) -> bool:
-    """A number far above every patient's, or a fraction among whole numbers."""
+    """Whether the row has a number far above every patient's, or a fraction among whole numbers."""
     fractions = (column.numbers % 1 > 0 for column in tail.columns.values())
     return _exceeds_every_patient(tail, place, end) or any(each[place] and not each[:end].any() for each in fractions)

@@ -63,7 +63,7 @@ def read_workbook(path: Path, reading: Reading, facts: GridFacts) -> RawTable:
 
 
 def _check_extent(archive: zipfile.ZipFile, sheet: str, source: str) -> None:
-    """The reader makes room for every cell up to the last one with a value, however far away it lies."""
+    """Refuse a sheet with a stray cell far away, since the reader makes room for every cell up to it."""
 
     def extent(cells: list[tuple[bytes, bytes]]) -> tuple[int, int]:
         columns = map(column_number, {letters for letters, _ in cells})
@@ -94,7 +94,7 @@ def _named_sheet(sheets: list[str], sheet: str | None) -> str | None:
 
 
 def _likeliest_sheet(book: fastexcel.ExcelReader, wanted: Sequence[str]) -> str:
-    """The first sheet with the most of the wanted columns, or else the largest."""
+    """Choose the first sheet with the most of the wanted columns, or else the largest."""
     if len(book.sheet_names) == 1:
         return book.sheet_names[0]
     texts = [fold(text) for text in wanted]
@@ -122,7 +122,7 @@ def _is_headerless(grid: pl.DataFrame, reading: Reading) -> bool:
 
 
 def _within(merged: list[Merged], places: list[int]) -> list[Merged]:
-    """The same cells in a grid that has only these of the sheet's columns."""
+    """Renumber merged cells for a grid that has only these of the sheet's columns."""
     own = {place: column for column, place in enumerate(places)}
     return [
         each._replace(first_column=own[each.first_column], last_column=bisect_right(places, each.last_column) - 1)
@@ -132,7 +132,7 @@ def _within(merged: list[Merged], places: list[int]) -> list[Merged]:
 
 
 def _columns(book: fastexcel.ExcelReader, name: str, source: str) -> dict[int, pl.Series]:
-    """The columns that hold something, as text, by their places in the sheet."""
+    """Read the columns that hold something, as text, by their places in the sheet."""
     sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
     check_shape(source, sheet.total_height, sheet.width)
     places = {each.name: each.absolute_index for each in sheet.selected_columns}
