@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,13 @@ from pydantic import TypeAdapter, ValidationError
 from rarecast.errors import InputError
 from rarecast.results.candidates import CandidateResult, Final, Recalibration, Selection
 from rarecast.results.cohort import CohortSummary
+from rarecast.results.conclusions import Conclusions
 from rarecast.results.description import Description
 from rarecast.results.evidence import Adequacy, ControlComparisons, Evidence
 from rarecast.results.explanations import Explanations
 from rarecast.results.refits import Instability, LeakSign, LearningPoint, Replay, Transport
 from rarecast.results.small_models import SmallModels
+from rarecast.spec.settings import Spec
 
 __all__ = ["FORMAT", "Design", "Results", "read_results", "results_json"]
 
@@ -33,6 +35,15 @@ class Design:
     held_out_events: int | None
     settings: dict[str, Any]  # those of study.toml, with each path cut to the file's name
     versions: dict[str, str]
+
+    @cached_property
+    def spec(self) -> Spec:
+        """The `settings` as a typed spec, without any that only a later rarecast knows."""
+        return Spec.model_validate({key: value for key, value in self.settings.items() if key in Spec.model_fields})
+
+    @property
+    def has_holdout(self) -> bool:
+        return self.held_out_rows is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,10 +70,30 @@ class Results:
     notes: list[str] = field(default_factory=list)
     leak_signs: list[LeakSign] | None = None  # None in results from before they were sought
     counts_hidden: bool = False  # `hide_below` has been applied to all of the above
+    conclusions: Conclusions | None = None  # None until they are drawn, and in the files that 0.1.0 wrote
+
+    @property
+    def has_many_classes(self) -> bool:
+        return len(self.cohort.classes) > 2
+
+    @property
+    def winner(self) -> CandidateResult:
+        """The candidate that became the final model. Its own figures are not corrected for its being chosen."""
+        return next(each for each in self.candidates if each.id == self.final.id)
+
+    @property
+    def is_corrected(self) -> bool:
+        """Whether the final figures were corrected for the choice among candidates."""
+        return not self.design.has_holdout and self.final.contenders > 1
+
+    @property
+    def saved_is_small(self) -> bool:
+        """Whether the final model is a small one that the authors asked for, in place of the best candidate."""
+        return self.small_models is not None and self.small_models.saved is not None
 
     @property
     def suspected_leaks(self) -> list[str]:
-        """The predictors that carry any sign of a leak."""
+        """The predictors that any sign of a leak points to."""
         return list(dict.fromkeys(name for sign in self.leak_signs or () for name in sign.columns))
 
 
@@ -75,7 +106,9 @@ def read_results(path: Path) -> Results:
         stored = json.loads(path.read_bytes())
         if (version := stored["format"]) != FORMAT:
             raise InputError(f"{path} has format {version}, and this rarecast reads format {FORMAT}. Upgrade rarecast.")
-        return _adapter().validate_python(stored)
+        results = _adapter().validate_python(stored)
+        _ = results.design.spec  # so that damaged settings are found here, and not halfway through a report
+        return results
     except OSError as error:
         raise InputError(f"{path} cannot be opened: {error.strerror}. Name the folder of a finished study.") from error
     except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError) as error:

@@ -1,0 +1,257 @@
+"""Draws the conclusions of a study or a validation from its figures. A claim needs its 95% interval behind it."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any, Literal, TypeVar
+
+from rarecast.evidence.hiding import with_counts_hidden
+from rarecast.model.saved import ModelCard
+from rarecast.results import Results
+from rarecast.results import conclusions as records
+from rarecast.results.candidates import Metrics
+from rarecast.results.cohort import FEWEST_EVENTS
+from rarecast.results.conclusions import FEW_EVENTS, MUCH_MISSING, Caution, Conclusions, Fault, ValidationConclusions
+from rarecast.results.description import Missing
+from rarecast.results.evidence import Comparator, ControlComparison, GroupPerformance, Subgroups
+from rarecast.results.explanations import NOT_RECORDED, Shap
+from rarecast.results.refits import Transport
+from rarecast.results.validation import ValidationResults
+from rarecast.stats.estimate import Estimate
+
+__all__ = ["card_warning", "conclusions_of", "missing_verdict", "validation_conclusions_of", "with_conclusions"]
+
+_ALPHA = 0.05
+_SUSPICIOUS_AUROC = 0.98
+_WIDEST_INTERVAL = 0.6  # of the calibration slope, and of observed over expected events
+_NOTABLE_AUROC_GAP = 0.02
+_EVENTS_TO_QUOTE = 10
+_PLAIN_REGRESSIONS = ("logistic", "lasso", "points_score")
+
+AnyResults = TypeVar("AnyResults", bound=Results | ValidationResults)
+
+
+def with_conclusions(results: AnyResults) -> AnyResults:
+    """Return the results with their conclusions drawn afresh, from the figures that `hide_below` leaves."""
+    given: Any = results
+    drawn = _of_study(with_counts_hidden(given)) if isinstance(given, Results) else _of_validation(given)
+    return replace(given, conclusions=drawn)
+
+
+def conclusions_of(results: Results) -> Conclusions:
+    """Return a study's stored conclusions, or draw them if its results have none."""
+    return results.conclusions or _of_study(with_counts_hidden(results))
+
+
+def validation_conclusions_of(results: ValidationResults) -> ValidationConclusions:
+    return getattr(results, "conclusions", None) or _of_validation(results)
+
+
+def _of_study(results: Results) -> Conclusions:
+    metrics, evidence, explained = results.final.metrics, results.evidence, results.explanations
+    ranking, is_binary = _ranking(metrics["auroc"]), not results.has_many_classes
+    rates = evidence.classes[0].assessment.prevalence, metrics["sensitivity"].estimate, metrics["specificity"].estimate
+    missed = evidence.missed.variables if evidence.missed else []
+    shuffled = explained.permutation if explained else None
+    return Conclusions(
+        warnings=_study_warnings(results),
+        ranking=ranking,
+        supports_a_model=ranking == "above_chance" and results.adequacy.events >= FEWEST_EVENTS,
+        calibration=_study_calibration(results),
+        flagging=_flagging(*rates) if is_binary else None,
+        not_better_than_treating=_unbeaten_policy(results),
+        comparator=_standing(evidence.comparator),
+        quotable_subgroups=_quotable(evidence.subgroups),
+        enough_data=_sufficiency(results),
+        rebalancing=_benefit(results.verdicts.rebalancing, results.final.id),
+        imputation=_benefit(results.verdicts.imputation, results.final.id),
+        sites=_transport_verdict(results.sites),
+        periods=_transport_verdict(results.periods),
+        missing=missing_verdict(results.description.missing),
+        missed_differ_in=[each.name for each in missed if _is_significant(each.p)],
+        leading_predictors=_leading_predictors(explained.shap) if explained else {},
+        rough_importance=shuffled is not None and (shuffled.events or 0) < FEW_EVENTS,
+    )
+
+
+def _of_validation(results: ValidationResults) -> ValidationConclusions:
+    final, assessed = results.final, results.assessment
+    events, others = assessed.events, assessed.rows - assessed.events
+    chosen = next(each for each in assessed.thresholds if each.chosen)
+    warnings: dict[Caution, bool] = {
+        "simulated": results.model.simulated,
+        "training_cohort": results.is_training_cohort,
+        "few_events" if events <= others else "few_non_events": min(events, others) < FEW_EVENTS,
+        "no_better_than_chance": _ranking(final.metrics["auroc"]) != "above_chance",
+        "unscored_rows": final.rows != results.cohort.rows,
+    }
+    return ValidationConclusions(
+        warnings=[code for code, applies in warnings.items() if applies],
+        # In a mean over the classes, opposite faults would cancel.
+        calibration=_calibration(None if final.by_class else final.metrics, final.by_class or {}),
+        flagging=_flagging(assessed.prevalence, chosen.sensitivity, chosen.specificity),
+        comparator=_standing(results.comparator),
+        quotable_subgroups=_quotable(results.subgroups),
+    )
+
+
+def card_warning(card: ModelCard) -> Caution | None:
+    """Find the gravest warning about a saved model, if there is any."""
+    if card.suspected_leaks:
+        return "leak"
+    if card.events < FEWEST_EVENTS:
+        return "too_few_events"
+    auroc = card.metrics.get("auroc")
+    return "no_better_than_chance" if auroc and auroc.low is not None and auroc.low <= 0.5 else None
+
+
+def _study_warnings(results: Results) -> list[Caution]:
+    events, tested, auroc = results.adequacy.events, results.design.held_out_events, results.final.metrics["auroc"]
+    beats_chance, is_very_high = _ranking(auroc) == "above_chance", (auroc.estimate or 0) >= _SUSPICIOUS_AUROC
+    warnings: dict[Caution, bool] = {
+        "leak": bool(results.leak_signs),
+        "too_few_events": events < FEWEST_EVENTS,
+        "few_events": FEWEST_EVENTS <= events < FEW_EVENTS,
+        "small_holdout": tested is not None and tested < FEW_EVENTS,
+        "no_better_than_chance": not beats_chance,
+        "no_net_benefit": beats_chance and _unbeaten_policy(results) is not None,
+        "suspicious_auroc": is_very_high and events >= FEWEST_EVENTS and not results.leak_signs,
+        "comparator_unbeaten": _standing(results.evidence.comparator) in ("worse", "unclear"),
+    }
+    return [code for code, applies in warnings.items() if applies]
+
+
+def _side(figure: Estimate, level: float) -> int:
+    """Return 1 if the whole interval is above the level, -1 if it is below, and otherwise 0."""
+    if figure.low is None or figure.high is None:
+        return 0
+    return 1 if figure.low > level else -1 if figure.high < level else 0
+
+
+def _is_significant(p: float | None, tests: int = 1) -> bool:
+    return p is not None and p < _ALPHA / tests
+
+
+def _ranking(auroc: Estimate) -> records.Ranking:
+    if _side(auroc, 0.5) > 0:
+        return "above_chance"
+    if auroc.estimate is None or auroc.estimate == 0.5:
+        return "at_chance"
+    return "not_clearly_above" if auroc.estimate > 0.5 else "below_chance"
+
+
+def _study_calibration(results: Results) -> records.CalibrationVerdict:
+    judged = _calibration(results.final.metrics, results.final.by_class or {})
+    if _ranking(results.final.metrics["auroc"]) != "above_chance":
+        return replace(judged, verdict="uninformative")
+    tests = [each.assessment.spiegelhalter_p for each in results.evidence.classes]
+    if not judged.faults and not judged.class_faults and any(_is_significant(p, len(tests)) for p in tests):
+        return replace(judged, verdict="failed_test")
+    return judged
+
+
+def _calibration(overall: Metrics | None, by_class: dict[str, Metrics]) -> records.CalibrationVerdict:
+    """Judge the risks by observed over expected events and by the calibration slope."""
+    faults = _faults(overall) if overall else []
+    class_faults = {label: own for label, metrics in by_class.items() if (own := _faults(metrics))}
+    if faults or class_faults:
+        return records.CalibrationVerdict("faulty" if faults else "faulty_class", faults, class_faults)
+    judged = filter(None, [overall, *by_class.values()])
+    figures = [each[name] for each in judged for name in ("calibration_slope", "observed_expected")]
+    # Wide intervals leave room for a grave fault, so that finding none says little.
+    is_wide = any(each.low is None or each.high is None or each.high - each.low > _WIDEST_INTERVAL for each in figures)
+    return records.CalibrationVerdict("uncertain" if is_wide else "no_clear_fault", [], {})
+
+
+def _faults(metrics: Metrics) -> list[Fault]:
+    faults: list[Fault] = []
+    if level := _side(metrics["observed_expected"], 1):
+        faults.append("too_low" if level > 0 else "too_high")
+    slope = metrics["calibration_slope"]
+    if _side(slope, 1) > 0:
+        faults.append("too_close_together")
+    elif _side(slope, 1) < 0:
+        faults.append("too_far_apart" if (slope.estimate or 0) > 0 else "no_guide")
+    return faults
+
+
+def _flagging(prevalence: float | None, sensitivity: float | None, specificity: float | None) -> records.Flagging:
+    """Turn the rates into counts, among a round number of patients that holds at least five events."""
+    prevalence = prevalence or 0
+    patients = 1000 if prevalence >= 0.005 else 10_000 if prevalence >= 0.0005 else 100_000
+    events = round(patients * prevalence)
+    alarms = round((patients - events) * (1 - (specificity or 0)))
+    return records.Flagging(patients, events, round(events * (sensitivity or 0)), alarms)
+
+
+def _unbeaten_policy(results: Results) -> Literal["everyone", "nobody"] | None:
+    """Find whether treating everyone, or nobody, may have as much net benefit as the model at its threshold.
+
+    The model beats the first just when the unflagged have a lower event rate than the threshold, and the second just
+    when the flagged have a higher one.
+    """
+    metrics, threshold = results.final.metrics, results.final.threshold or 0
+    if results.has_many_classes:
+        return None
+    if _side(metrics["npv"], 1 - threshold) <= 0:
+        return "everyone"
+    return "nobody" if _side(metrics["ppv"], threshold) <= 0 else None
+
+
+def _standing(rival: Comparator | None) -> records.Standing | None:
+    if rival is None or not rival.contrasts:
+        return None
+    side = _side(rival.contrasts[0].difference, 0)
+    return "better" if side > 0 else "worse" if side < 0 else "unclear"
+
+
+def _quotable(subgroups: list[Subgroups]) -> list[list[str]]:
+    def has_enough(group: GroupPerformance) -> bool:
+        rows, events = group.rows or 0, group.events or 0  # a hidden group has neither
+        return min(events, rows - events) >= _EVENTS_TO_QUOTE
+
+    return [[group.label for group in each.groups if has_enough(group)] for each in subgroups]
+
+
+def _sufficiency(results: Results) -> records.Sufficiency:
+    if not results.adequacy.enough:
+        return "no"
+    if results.adequacy.events < FEW_EVENTS:
+        return "few_events"
+    return "yes" if all(each.model in _PLAIN_REGRESSIONS for each in results.final.members) else "for_plain_regression"
+
+
+def _benefit(compared: ControlComparison | None, final_id: str) -> records.Benefit | None:
+    if compared is None:
+        return None
+    better = [each.id for each in compared.contrasts if each.finding == "better"]
+    return "helped" if final_id in better else "helped_others" if better else "not_shown"
+
+
+def _transport_verdict(tested: Transport | None) -> records.TransportVerdict | None:
+    if tested is None or not tested.groups.pooled:
+        return None
+    pooled = {each.metric: each.estimate for each in tested.groups.pooled}
+    lowest = next(each.prediction_low for each in tested.groups.pooled if each.metric == "auroc")
+    auroc, together = pooled["auroc"].estimate, tested.overall.get("auroc", pooled["auroc"]).estimate
+    differs = auroc is not None and together is not None and abs(together - auroc) > _NOTABLE_AUROC_GAP
+    return records.TransportVerdict(_faults(pooled), differs, may_be_chance=lowest is not None and lowest <= 0.5)
+
+
+def missing_verdict(missing: Missing) -> records.MissingVerdict:
+    return records.MissingVerdict(
+        linked_to_outcome=[each.name for each in missing.columns if _is_significant(each.p)],
+        often_missing=[each.name for each in missing.columns if (each.counts[0].share or 0) > MUCH_MISSING],
+        not_completely_at_random=_is_significant(missing.little.p),
+    )
+
+
+def _leading_predictors(shap: Shap) -> dict[str, Literal["value", "being_recorded"]]:
+    """Find the three predictors with the largest SHAP values, and whether each counts mostly by being blank."""
+    whole, blank = defaultdict[str, float](float), defaultdict[str, float](float)
+    for each in shap.classes:
+        for part in each.by_predictor:
+            whole[part.label] += part.value
+        for part in each.by_level:
+            blank[part.label] += part.value if part.level == NOT_RECORDED else -part.value
+    leaders = sorted(whole, key=lambda label: -whole[label])[:3]
+    return {label: "being_recorded" if blank[label] > 0 else "value" for label in leaders}

@@ -1,0 +1,87 @@
+"""What the figures of a study or a validation show, as codes and plain values for the report to put into words."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+__all__ = [
+    "FEW_EVENTS",
+    "MUCH_MISSING",
+    "CalibrationVerdict",
+    "Conclusions",
+    "Flagging",
+    "MissingVerdict",
+    "TransportVerdict",
+    "ValidationConclusions",
+]
+
+FEW_EVENTS = 100  # with fewer, figures are uncertain
+MUCH_MISSING = 0.2  # of a predictor's values
+
+Fault = Literal["too_low", "too_high", "too_close_together", "too_far_apart", "no_guide"]
+Ranking = Literal["above_chance", "not_clearly_above", "at_chance", "below_chance"]
+Standing = Literal["better", "worse", "unclear"]
+Benefit = Literal["helped", "helped_others", "not_shown"]  # "helped" is kept for the final model itself
+Sufficiency = Literal["no", "few_events", "for_plain_regression", "yes"]
+DataCaution = Literal["simulated", "training_cohort", "too_few_events", "few_events", "few_non_events", "small_holdout"]
+ModelCaution = Literal["no_better_than_chance", "no_net_benefit", "suspicious_auroc", "comparator_unbeaten"]
+Caution = Literal[DataCaution, ModelCaution, "leak", "unscored_rows"]
+
+
+@dataclass(frozen=True)
+class CalibrationVerdict:
+    verdict: Literal["uninformative", "faulty", "faulty_class", "failed_test", "uncertain", "no_clear_fault"]
+    faults: list[Fault]
+    class_faults: dict[str, list[Fault]]  # of the classes that have any
+
+
+@dataclass(frozen=True)
+class Flagging:
+    """What the threshold does to a round number of patients."""
+
+    patients: int
+    events: int
+    caught: int
+    false_alarms: int
+
+
+@dataclass(frozen=True)
+class TransportVerdict:
+    """How the model did at other sites, or in later periods."""
+
+    faults: list[Fault]  # of the pooled calibration
+    overall_auroc_differs: bool  # the AUROC of all the tested rows together is not near the pooled one
+    may_be_chance: bool  # the prediction interval for a new site's or period's AUROC reaches 0.5
+
+
+@dataclass(frozen=True)
+class MissingVerdict:
+    linked_to_outcome: list[str]  # the predictors whose being missing goes with the outcome
+    often_missing: list[str]
+    not_completely_at_random: bool  # by Little's test
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValidationConclusions:
+    """What is concluded of any model on a cohort. A study concludes these too."""
+
+    warnings: list[Caution]  # in the order in which they are shown
+    calibration: CalibrationVerdict
+    flagging: Flagging | None  # None for a study of more than two classes
+    comparator: Standing | None  # the model's AUROC against the existing score's
+    quotable_subgroups: list[list[str]]  # for each column of subgroups, the groups with enough events to quote
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conclusions(ValidationConclusions):
+    ranking: Ranking
+    supports_a_model: bool  # it is better than chance, and learned from enough events
+    not_better_than_treating: Literal["everyone", "nobody"] | None  # in net benefit at the threshold; of two classes
+    enough_data: Sufficiency
+    rebalancing: Benefit | None
+    imputation: Benefit | None
+    sites: TransportVerdict | None
+    periods: TransportVerdict | None
+    missing: MissingVerdict
+    missed_differ_in: list[str]  # the predictors in which missed events differ from caught ones
+    leading_predictors: dict[str, Literal["value", "being_recorded"]]  # by label, with what the model leans on
+    rough_importance: bool  # predictors were shuffled among few events
