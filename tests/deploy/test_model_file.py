@@ -12,7 +12,7 @@ from rarecast.errors import InputError
 from rarecast.model.compiled import compiled
 from rarecast.model.file import read_model, save_model
 from rarecast.model.forms import Curve
-from rarecast.model.trees import Trees, _add_leaves, _sweep_leaves
+from rarecast.model.trees import Trees, _add_leaves
 from rarecast.output.package import package
 from rarecast.stats.splines import basis
 
@@ -141,7 +141,7 @@ def test_a_missing_model_and_a_table_in_its_place_are_named(tmp_path, training):
         rarecast.load(tmp_path / "visits.csv")
 
 
-def test_both_kernels_agree_exactly_with_a_plain_walk_down_the_trees(model_file):
+def test_the_kernel_agrees_exactly_with_a_plain_walk_down_the_trees(model_file):
     pipeline = read_model(model_file).function.members[1].pipelines[0]
     trees: Trees = pipeline.form
     rng = np.random.default_rng(0)
@@ -154,11 +154,9 @@ def test_both_kernels_agree_exactly_with_a_plain_walk_down_the_trees(model_file)
                 second = trees.blank_goes_second[node] if np.isnan(x) else x > trees.threshold[node]
                 node = trees.children[node, int(second)]
             total += trees.value[node]
-    for kernel in (_add_leaves, _sweep_leaves):
-        total = np.full((300, 1), trees.base)
-        nodes = trees.column, trees.threshold, trees.children, trees.blank_goes_second, trees.value
-        compiled(kernel)(design, trees.roots, *nodes, total)
-        np.testing.assert_array_equal(total, plain)
+    total = np.full((300, 1), trees.base)
+    compiled(_add_leaves)(design, trees.roots, trees.nodes, total)
+    np.testing.assert_array_equal(total, plain)
 
 
 @pytest.mark.parametrize("knots", [0, 3, 5])

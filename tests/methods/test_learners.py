@@ -22,7 +22,6 @@ from rarecast.catalogue.models import MODELS
 from rarecast.errors import CannotFitError
 from rarecast.methods.fit_plan import Rebalancing
 from rarecast.methods.learners.adam import Adam
-from rarecast.methods.learners.classical import _quick_exp
 from rarecast.methods.learners.grower import Growth, grow, join
 from rarecast.methods.learners.table import BUILDERS
 from rarecast.methods.learners.xgb import as_trees, boost, focal_derivatives, trial_risk, xgboost_learner
@@ -224,11 +223,6 @@ def test_svm_matches_scikit_learn(sample, fitted, monkeypatch, kernel, paired_at
     np.testing.assert_allclose(
         fitted("svm", training, kernel=kernel).probabilities(new)[:, 0], expit(theirs), atol=1e-6
     )
-
-
-def test_the_quick_exponential_is_numpys():
-    powers = -np.random.default_rng(0).exponential(10, (50, 200))
-    np.testing.assert_allclose(_quick_exp(powers.copy()), np.exp(powers), rtol=1e-12, atol=1e-17)
 
 
 @pytest.mark.parametrize("model", ["knn", "svm"])

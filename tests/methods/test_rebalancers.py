@@ -121,7 +121,7 @@ def test_safe_level_smote_follows_the_papers_cases(training_of):
     # With one neighbour: the cases at 0 and 1 are safe; the case at 10 is not, and its nearest case is the one at 1;
     # the cases at 50 and 60 are both unsafe.
     x = np.array([0, 1, 10, 50, 60, 10.5, 50.5, 60.5])[:, None]
-    made = safe_level(Order(training_of(x, np.array([1, 1, 1, 1, 1, 0, 0, 0])), 1, 900, 1, 0))[:, 0]
+    made = safe_level(Order(training_of(x, np.array([1, 1, 1, 1, 1, 0, 0, 0])), 1, 900, 1, 0)).design[:, 0]
     assert made.min() >= 0
     assert made.max() == 1
     assert np.mean(made == 1) == pytest.approx(1 / 3, abs=0.05)
@@ -131,7 +131,7 @@ def test_safe_level_smote_follows_the_papers_cases(training_of):
 def test_safe_level_smote_stays_within_the_ratio_of_levels_from_the_safer_parent(training_of):
     # With two neighbours the cases at 0 and 1 have level 2, and the case at 4 has level 1.
     x = np.array([0, 1, 4, 5, 20, 21])[:, None]
-    made = safe_level(Order(training_of(x, np.array([1, 1, 1, 0, 0, 0])), 1, 2000, 2, 0))[:, 0]
+    made = safe_level(Order(training_of(x, np.array([1, 1, 1, 0, 0, 0])), 1, 2000, 2, 0)).design[:, 0]
     assert 2.4 < made.max() <= 2.5
 
 

@@ -42,7 +42,7 @@ def test_classes_that_share_no_level_have_no_standardised_difference():
 def test_kruskal_wallis_with_ties_matches_scipy():
     rng = np.random.default_rng(0)
     groups = [np.sort(rng.normal(shift, 1, size).round(1)) for shift, size in ((0, 50), (0.3, 20), (0.5, 90))]
-    found = samples.rank_test(groups, np.sort(np.concatenate(groups)))
+    found = samples.rank_test(groups)
     assert found == ("Kruskal-Wallis", approx(stats.kruskal(*groups).pvalue))
 
 

@@ -59,7 +59,7 @@ def _numeric(
     if is_small(observed, hide_below).any():
         return replace(found, summaries=[Summary(each.group, None, None) for each in summaries], note=_HIDDEN_NOTE)
 
-    test, p = samples.rank_test(by_class, pooled)
+    test, p = samples.rank_test(by_class)
     found = replace(found, test=test, p=p, smd=samples.standardised_difference(by_class))
     if len(classes) == 2:
         gap, welch_p = samples.welch(*by_class)
@@ -82,7 +82,7 @@ def _quartiles(sample: NDArray[np.float64]) -> list[float | None]:
     """Each can be one patient's value, so it is rounded: past what a report prints, or in a small sample, roughly."""
     if sample.size < FEWEST_PATIENTS:
         return [None] * 3
-    exact = np.array(samples.quartiles(sample), np.float64)
+    exact = np.quantile(sample, [0.25, 0.5, 0.75])
     return rounded(exact, exact[2] - exact[0], digits=4 if sample.size >= _ROWS_FOR_EXACT_QUARTILES else 2).tolist()
 
 

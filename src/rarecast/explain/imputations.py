@@ -7,10 +7,11 @@ bias odds ratios and narrow their intervals, so these draw the regression and it
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import stdtrit
 
-from rarecast.methods.encoders import level_columns, scaled_column
-from rarecast.model.arrays import Floats
-from rarecast.model.preparation import encode
+from rarecast.methods.chained import chain_columns, run_chain
+from rarecast.model.arrays import Floats, Integers
+from rarecast.model.preparation import decode, encode
 from rarecast.recipe.predictor import Predictor
 from rarecast.stats.estimate import Z_95
 
@@ -30,39 +31,25 @@ def draw_blanks(x: Floats, predictors: Sequence[Predictor], outcome: Floats, see
     targets = [each for each in range(len(predictors)) if blank[each].any() and not blank[each].all()]
     for each in targets:
         filled[each, blank[each]] = rng.choice(filled[each, ~blank[each]], blank[each].sum())
-    columns = [
-        column
-        for source, predictor in enumerate(predictors)
-        for column in (
-            scaled_column(filled[source], source, "number", "standard")
-            if predictor.kind == "numeric"
-            else level_columns(filled[source], source, pool_below=1, every_level=True)
-        )
-    ]
-    owner = np.array([column.sources[0] for column in columns])
-    working = np.column_stack([encode(tuple(columns), filled, blank).T, outcome, np.ones(len(x))])
-    products = working.T @ working
-    for source in [each for each in targets if each in owner] * _ROUNDS:
-        own, rows = np.flatnonzero(owner == source), np.flatnonzero(blank[source])
-        holes, first = working[rows], columns[own[0]]
-        known = products - holes.T @ holes
-        expected, spread = _drawn_regression(known, own, holes, rng)
-        if first.role == "level":
+    columns = chain_columns(filled, predictors)
+
+    def draw(source: int, own: Integers, products: Floats, holes: Floats) -> Floats:
+        expected, spread = _drawn_regression(products, own, holes, rng)
+        if columns[own[0]].role == "level":
             chances = np.maximum(expected, 1e-3).cumsum(axis=1)
-            drawn = (chances < rng.random((len(rows), 1)) * chances[:, -1:]).sum(axis=1)
-            holes[:, own] = np.eye(len(own))[drawn]
-            filled[source, rows] = np.array([columns[each].levels[0] for each in own])[drawn]
+            drawn = np.eye(len(own))[(chances < rng.random((len(holes), 1)) * chances[:, -1:]).sum(axis=1)]
         else:
-            holes[:, own] = expected + spread * rng.normal(size=expected.shape)
-            filled[source, rows] = (holes[:, own[0]] - first.offset) / first.factors[0]
-        working[rows[:, None], own] = holes[:, own]
-        products[own] = known[own] + holes[:, own].T @ holes
-        products[:, own] = products[own].T
+            drawn = expected + spread * rng.normal(size=expected.shape)
+        filled[source, blank[source]] = decode([columns[each] for each in own], drawn)
+        return drawn
+
+    working = np.column_stack([encode(columns, filled, blank).T, outcome, np.ones(len(x))])
+    run_chain(columns, working, blank, targets * _ROUNDS, draw)
     return filled.T
 
 
 def _drawn_regression(
-    products: Floats, own: np.ndarray, holes: Floats, rng: np.random.Generator
+    products: Floats, own: Integers, holes: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """One posterior draw: the expected values of the `own` columns in `holes`, and the spread around them."""
     others = np.setdiff1d(np.arange(len(products)), own)
@@ -78,8 +65,6 @@ def pooled(estimates: Floats, variances: Floats) -> tuple[Floats, Floats, Floats
     count, within = len(estimates), variances.mean(axis=0)
     if count == 1:
         return estimates[0], np.sqrt(within), np.full(len(within), Z_95)
-    from scipy.special import stdtrit
-
     between = (1 + 1 / count) * estimates.var(axis=0, ddof=1)
     freedom = (count - 1) * np.square(1 + within / np.maximum(between, 1e-9 * within + 1e-100))
     return estimates.mean(axis=0), np.sqrt(within + between), stdtrit(freedom, 0.975)

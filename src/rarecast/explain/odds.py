@@ -14,11 +14,11 @@ from rarecast.methods.learners.likelihood import Likelihood
 from rarecast.methods.learners.ridge import fit_ridge
 from rarecast.methods.seeds import seed_for
 from rarecast.model.arrays import Flags, Floats, Integers
-from rarecast.model.links import by_target, no_event_of
 from rarecast.recipe.predictor import Predictor
 from rarecast.results.regression import OddsMethod, OddsRatio, OddsRatios
 from rarecast.stats.estimate import UNDEFINED, Estimate, exponentiated, wald
-from rarecast.stats.logistic import expit, fit_logistic, logit
+from rarecast.stats.logistic import expit, fit_logistic, logit, sandwich
+from rarecast.stats.outcome import Outcome
 
 __all__ = ["odds_ratios"]
 
@@ -59,36 +59,30 @@ def odds_ratios(
 ) -> list[OddsRatios]:
     """Of several classes, each stands against the commonest. `selected` inputs were chosen with the outcome in view."""
     predictors, x = [cohort.predictors[each] for each in inputs], cohort.x[np.ix_(rows, np.array(inputs, np.int64))]
-    complete, notes = np.isnan(x).sum(axis=1) == 0, []
-    left_out = 0
-    if complete.all():
-        tables = [x]
-    elif imputations > 1:
-        outcome = by_target(cohort.outcome.y[rows], len(cohort.outcome.classes)).astype(np.float64)
-        tables = [draw_blanks(x, predictors, outcome, seed_for(seed, "inference", each)) for each in range(imputations)]
+    outcome, complete = cohort.outcome.take(rows), ~np.isnan(x).any(axis=1)
+    tables, notes, left_out = [x], [], 0
+    if imputations > 1 and not complete.all():
+        events = outcome.events.astype(np.float64)
+        tables = [draw_blanks(x, predictors, events, seed_for(seed, "inference", each)) for each in range(imputations)]
         notes.append(f"Blanks were imputed {imputations} times, with the outcome, and pooled by Rubin's rules.")
-    elif (
-        complete_only
-        or min(complete[cohort.outcome.y[rows] == k].mean() for k in np.unique(cohort.outcome.y[rows]))
-        >= _NEARLY_COMPLETE
-    ):
+    elif complete_only or min(complete[outcome.y == each].mean() for each in np.unique(outcome.y)) >= _NEARLY_COMPLETE:
         left_out = int(np.count_nonzero(~complete))
-        rows, x = rows[complete], x[complete]
-        tables = [x]
+        if left_out:
+            outcome, x = outcome.take(complete), x[complete]
+            tables = [x]
     else:
-        tables = [x]
         notes.append(
             "A predictor with blanks has a term for being blank, so its ratio is among those in whom it was recorded, "
             "and adjustment for it is partial. Multiple imputation (imputations in study.toml) was not used."
         )
-    y, classes = cohort.outcome.y[rows], cohort.outcome.classes.labels
-    against = no_event_of(y, len(classes))
+    y, classes = outcome.y, outcome.classes.labels
+    against = Outcome.of(classes, y).classes.no_event  # the commonest among these rows
     found = []
     for label in (each for each in range(len(classes)) if each != against):
         # Of two classes every row is used, and a slice copies nothing.
-        own: slice | Flags = slice(None) if len(classes) == 2 else (y == label) | (y == against)
-        weights = None if cohort.outcome.weights is None else cohort.outcome.weights[rows[own]]
-        patient = None if cohort.outcome.patient is None else cohort.outcome.patient[rows[own]]
+        own: slice | Flags = slice(None) if outcome.classes.is_binary else (y == label) | (y == against)
+        weights = None if outcome.weights is None else outcome.weights[own]
+        patient = None if outcome.patient is None else outcome.patient[own]
         refit = _Refit(y[own] == label, weights, patient, predictors, x[own])
         if refit.terms and refit.cases:
             table = refit.table([each[own] for each in tables], classes[label], classes[against], selected, notes)
@@ -137,7 +131,9 @@ class _Refit:
             and self.patient.max() + 1 < _FEWEST_PATIENTS,
         }
         reasons = [reason for reason, applies in obstacles.items() if applies]
-        notes = notes + [f"No intervals are given, because {' and '.join(reasons)}."] * bool(reasons)
+        notes = list(notes)
+        if reasons:
+            notes.append(f"No intervals are given, because {' and '.join(reasons)}.")
         if any(separated):
             names = {
                 self.predictors[term.source].label: 0 for term, it in zip(self.terms, separated, strict=True) if it
@@ -185,8 +181,9 @@ class _Refit:
         variances = fit.covariance.diagonal()
         if self.robust:
             residual = self.weights * (self.event - expit(design @ fit.coefficients))
-            scores = np.column_stack([np.bincount(self.patient, residual * column) for column in design.T])
-            variances = np.square(scores @ fit.covariance).sum(axis=0) * len(scores) / max(len(scores) - 1, 1)
+            patients = self.patient.max() + 1
+            variances = sandwich(fit.covariance, design, residual, self.patient).diagonal()
+            variances = np.maximum(variances, 0) * patients / max(patients - 1, 1)
         return fit.coefficients, variances, fit.converged
 
 

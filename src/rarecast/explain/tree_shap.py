@@ -6,9 +6,9 @@ Background rows that take the same turns go down a tree together, as the bits of
 import numpy as np
 from numpy.typing import NDArray
 
-from rarecast.model.arrays import Design, Flags, Floats, Integers
+from rarecast.model.arrays import Design, Floats, Integers
 from rarecast.model.compiled import kernel_for
-from rarecast.model.trees import Trees
+from rarecast.model.trees import Nodes, Trees
 
 __all__ = ["tree_shap"]
 
@@ -26,7 +26,6 @@ def tree_shap(trees: Trees, design: Design, background: Design, *, rows_a_tree: 
     meets = (np.arange(count)[:, None] - each * np.arange(len(trees.roots))) % count < each
     values = np.zeros((*design.shape, trees.value.shape[1]))
     walk = kernel_for(_add_values, steps=len(design) * min(len(trees.column), 20 * len(trees.roots)) * each)
-    nodes = (trees.column, trees.threshold, trees.children, trees.blank_goes_second, trees.value)
     stack = np.empty((2 * int(np.diff(np.sort(trees.roots), append=len(trees.column)).max(initial=0)) + 2, 4), np.int64)
     for start in range(0, count, _BITS):
         block = slice(start, start + _BITS)
@@ -35,18 +34,14 @@ def tree_shap(trees: Trees, design: Design, background: Design, *, rows_a_tree: 
             x = row[trees.column]
             second |= ((x > trees.threshold) | (np.isnan(x) & trees.blank_goes_second)).astype(np.int64) << bit
         at_root = (1 << np.arange(len(meets[block]))) @ meets[block]
-        walk(design, trees.roots, *nodes, at_root, second, stack, np.empty(design.shape[1] + 1, np.int64), values)
+        walk(design, trees.roots, trees.nodes, at_root, second, stack, np.empty(design.shape[1] + 1, np.int64), values)
     return values / each
 
 
 def _add_values(
     design: Design,
     roots: NDArray[np.int32],
-    column: NDArray[np.int32],
-    threshold: NDArray[np.float32],
-    children: NDArray[np.int32],
-    blank_goes_second: Flags,
-    value: Floats,
+    nodes: Nodes,
     at_root: Integers,
     second: Integers,
     stack: Integers,
@@ -58,6 +53,7 @@ def _add_values(
     `path` lists the columns at which that has happened, from 1: positive if the row's value was followed, negative if
     the background's. A line of `stack` is a node, its background rows, the length of its path and what it adds to it.
     """
+    column, threshold, children, blank_goes_second, value = nodes
     for tree in range(len(roots)):
         for row in range(len(design) if at_root[tree] else 0):
             stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = roots[tree], at_root[tree], 0, 0

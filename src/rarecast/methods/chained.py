@@ -4,18 +4,18 @@ Every regression is solved from one matrix of cross-products, less the rows wher
 matrix is updated only where a step changed it. So the work grows with the blanks, not with the table.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from rarecast.methods.encoders import level_columns, scaled_column
-from rarecast.model.arrays import Flags, Floats
+from rarecast.methods.encoders import ENCODERS
+from rarecast.model.arrays import Flags, Floats, Integers
 from rarecast.model.preparation import Chain, ChainStep, DesignColumn, encode
 from rarecast.recipe.predictor import Predictor
 from rarecast.stats.privacy import inner_range
 
-__all__ = ["fit_chain"]
+__all__ = ["chain_columns", "fit_chain", "run_chain"]
 
 ROUNDS = 5
 _FEWEST_KNOWN = 5  # a predictor with fewer known values keeps its median
@@ -28,22 +28,59 @@ def fit_chain(
 
     With a seed as `draw`, the equations are fitted to a bootstrap sample: one of several imputations.
     """
-    columns: list[DesignColumn] = []
-    for source, predictor in enumerate(predictors):
-        if predictor.kind == "numeric":
-            columns += scaled_column(filled[source], source, "number", "standard")
-        else:
-            columns += level_columns(filled[source], source, pool_below=1, every_level=True)
+    columns = chain_columns(filled, predictors)
     if len({column.sources for column in columns}) < 2 or not blank.any():
         return None
-    values = encode(tuple(columns), filled, blank)
+    values = encode(columns, filled, blank)
     low, high = np.array([_bounds(column, filled, blank) for column in columns]).T.copy()
-    chain, values = Chain(tuple(columns), low, high, ()), values.clip(low[:, None], high[:, None])
+    chain, values = Chain(columns, low, high, ()), values.clip(low[:, None], high[:, None])
     if draw is not None:
         rows = np.random.default_rng(draw).integers(values.shape[1], size=values.shape[1])
         values, blank = values[:, rows], blank[:, rows]
     working = np.column_stack([values.T, np.ones(values.shape[1])])
-    return replace(chain, steps=tuple(_steps(chain, working, blank)))
+    known, steps = (~blank).sum(axis=1), []
+    order = [each for each in np.argsort(-known, kind="stable").tolist() if known[each] >= _FEWEST_KNOWN]
+
+    def predict(source: int, own: Integers, products: Floats, holes: Floats) -> Floats:
+        steps.append(ChainStep(source, int(own[0]), *_ridge(products, own)))
+        return chain.take_step(steps[-1], holes[:, :-1])
+
+    run_chain(columns, working, blank, order * ROUNDS, predict)
+    return replace(chain, steps=tuple(steps))
+
+
+def chain_columns(filled: Floats, predictors: Sequence[Predictor]) -> tuple[DesignColumn, ...]:
+    """Choose the columns that chained equations work on. `filled` is inputs by rows."""
+    return tuple(
+        column
+        for source, predictor in enumerate(predictors)
+        for column in ENCODERS[predictor.kind].chain_columns(filled[source], source)
+    )
+
+
+def run_chain(
+    columns: Sequence[DesignColumn],
+    working: Floats,
+    blank: Flags,
+    order: Sequence[int],
+    impute: Callable[[int, Integers, Floats, Floats], Floats],
+) -> None:
+    """Replace the blanks of each input of `order` in turn, in `working`: rows by `columns`, any others, then ones.
+
+    `impute` takes the input, its places among the columns, the cross-products of the rows in which it is known, and
+    the rows in which it is blank. It returns those rows' new values.
+    """
+    owner = np.array([column.sources[0] for column in columns])
+    products = working.T @ working
+    for source in order:
+        own, rows = np.flatnonzero(owner == source), np.flatnonzero(blank[source])
+        if len(own) == 0 or len(rows) == 0:
+            continue
+        holes = working[rows]
+        known = products - holes.T @ holes
+        working[rows[:, None], own] = holes[:, own] = impute(source, own, known, holes)
+        products[own] = known[own] + holes[:, own].T @ holes
+        products[:, own] = products[own].T
 
 
 def _bounds(column: DesignColumn, filled: Floats, blank: Flags) -> Floats:
@@ -54,31 +91,7 @@ def _bounds(column: DesignColumn, filled: Floats, blank: Flags) -> Floats:
     return column.offset + column.factors[0] * np.array(inner_range(filled[source, ~blank[source]]))
 
 
-def _steps(chain: Chain, working: Floats, blank: Flags) -> list[ChainStep]:
-    owner = np.array([column.sources[0] for column in chain.columns])
-    blanks = blank.sum(axis=1)
-    targets = [
-        int(source)
-        for source in np.argsort(blanks, kind="stable")
-        if 0 < blanks[source] <= len(working) - _FEWEST_KNOWN and source in owner
-    ]
-    products = working.T @ working
-    steps = []
-    for source in targets * ROUNDS:
-        own = np.flatnonzero(owner == source)
-        rows = np.flatnonzero(blank[source])
-        holes = working[rows]
-        known = products - holes.T @ holes
-        step = ChainStep(source, int(own[0]), *_ridge(known, own))
-        holes[:, own] = chain.take_step(step, holes[:, :-1])
-        working[rows[:, None], own] = holes[:, own]
-        products[own] = known[own] + holes[:, own].T @ holes
-        products[:, own] = products[own].T
-        steps.append(step)
-    return steps
-
-
-def _ridge(products: Floats, own: np.ndarray) -> tuple[Floats, Floats]:
+def _ridge(products: Floats, own: Integers) -> tuple[Floats, Floats]:
     """Coefficients and intercepts, from cross-products whose last column is of ones.
 
     The penalty is the noise variance over the coefficients' variance, both estimated (MacKay 1992).

@@ -1,6 +1,10 @@
-"""Choosing a design's columns from the training rows: scaling, levels, missing flags and components."""
+"""Turn predictors into a design's columns: scaled numbers, levels, missing flags and principal components.
 
-from collections.abc import Sequence
+`ENCODERS` has one entry for each kind of predictor. No other fitting code asks which kind a predictor is.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,14 +12,64 @@ from rarecast.methods.fit_plan import Preparing, Unit
 from rarecast.model.arrays import Flags, Floats
 from rarecast.model.preparation import DesignColumn, encode
 from rarecast.recipe.predictor import Predictor
-from rarecast.stats.correlation import correlated_groups
-from rarecast.stats.privacy import is_scant, rounded, shown_range
+from rarecast.stats.privacy import FEWEST_PATIENTS, is_scant, rounded, shown_range
 
-__all__ = ["choose_columns", "level_columns", "scaled_column", "unit_of"]
+__all__ = ["ENCODERS", "MOST_LEVELS", "Encoder", "choose_columns", "unit_of"]
 
 MOST_LEVELS = 30  # the commonest keep a column each; the rest are pooled
 CORRELATED_ABOVE = 0.7
 VARIANCE_KEPT = 0.95
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """How one kind of predictor is fitted. Each function takes the predictor's training values first."""
+
+    fill: Callable[[Floats, Predictor, Preparing], float]  # what a blank becomes
+    columns: Callable[[Floats, int, Predictor, Preparing], list[DesignColumn]]  # what the learners see
+    chain_columns: Callable[[Floats, int], list[DesignColumn]]  # what chained equations see and predict
+    has_missing_level: bool = False  # with `impute = "category"`, which then stands in for its missing flag
+
+
+def _median(values: Floats, predictor: Predictor, how: Preparing) -> float:
+    known = values[~np.isnan(values)]
+    # A median is one patient's value, and among a few it is nearly the most extreme.
+    digits = 3 if len(known) >= 2 * FEWEST_PATIENTS else 2
+    return float(rounded(np.median(known), known.std(), digits=digits)) if len(known) else 0.0
+
+
+def _commonest_or_missing_level(codes: Floats, predictor: Predictor, how: Preparing) -> float:
+    known = codes[~np.isnan(codes)]
+    # With no blank to learn from there is no missing level, and a new patient's blank takes the commonest.
+    if how.impute == "category" and len(known) < len(codes):
+        return len(predictor.levels)
+    return float(np.bincount(known.astype(np.int64), minlength=1).argmax())
+
+
+def _category_columns(codes: Floats, source: int, predictor: Predictor, how: Preparing) -> list[DesignColumn]:
+    if how.encoding == "codes":
+        return _scaled_column(codes, source, "code", how.scaling)
+    without = len(predictor.levels) if how.encoding == "onehot_known" else None
+    columns = _level_columns(codes, source, pool_below=how.pool_below, without=without)
+    if predictor.numbered and len(predictor.levels) > 2:
+        # A count is then fitted by its trend, and a code by its levels, whichever the data bear out.
+        columns += _scaled_column(codes, source, "code", how.scaling)
+    return columns
+
+
+ENCODERS = {
+    "numeric": Encoder(
+        fill=_median,
+        columns=lambda values, source, predictor, how: _scaled_column(values, source, "number", how.scaling),
+        chain_columns=lambda values, source: _scaled_column(values, source, "number", "standard"),
+    ),
+    "category": Encoder(
+        fill=_commonest_or_missing_level,
+        columns=_category_columns,
+        chain_columns=lambda codes, source: _level_columns(codes, source, pool_below=1, every_level=True),
+        has_missing_level=True,
+    ),
+}
 
 
 def choose_columns(
@@ -24,16 +78,7 @@ def choose_columns(
     """`filled` and `blank` are inputs by rows. A column that would be constant is left out."""
     columns: list[DesignColumn] = []
     for source, predictor in enumerate(predictors):
-        if predictor.kind == "numeric":
-            columns += scaled_column(filled[source], source, "number", how.scaling)
-        elif how.encoding == "codes":
-            columns += scaled_column(filled[source], source, "code", how.scaling)
-        else:
-            without = len(predictor.levels) if how.encoding == "onehot_known" else None
-            columns += level_columns(filled[source], source, pool_below=how.pool_below, without=without)
-            if predictor.numbered and len(predictor.levels) > 2:
-                # A count is then fitted by its trend, and a code by its levels, whichever the data bear out.
-                columns += scaled_column(filled[source], source, "code", how.scaling)
+        columns += ENCODERS[predictor.kind].columns(filled[source], source, predictor, how)
     if how.components:
         columns = _with_components(columns, filled, blank)
     if how.flags and how.impute != "native":
@@ -52,7 +97,7 @@ def unit_of(column: DesignColumn, inputs: Sequence[int], over: str) -> Unit:
     return predictor, None
 
 
-def scaled_column(values: Floats, source: int, role: str, scaling: str) -> list[DesignColumn]:
+def _scaled_column(values: Floats, source: int, role: str, scaling: str) -> list[DesignColumn]:
     known = values[~np.isnan(values)]
     if len(known) == 0 or (known.min() == known.max() and len(known) == len(values)):
         return []
@@ -72,7 +117,7 @@ def _centre_and_spread(known: Floats, role: str, scaling: str) -> tuple[float, f
     return float(centre), float(spread)
 
 
-def level_columns(
+def _level_columns(
     codes: Floats, source: int, *, pool_below: int, without: int | None = None, every_level: bool = False
 ) -> list[DesignColumn]:
     """Of two levels the second alone gets a column, unless `every_level`. A pool lists its commonest level first."""
@@ -95,11 +140,13 @@ def _flags(blank: Flags, predictors: Sequence[Predictor], how: Preparing) -> lis
         DesignColumn("flag", (source,))
         for source, predictor in enumerate(predictors)
         if 0 < np.count_nonzero(blank[source]) < blank.shape[1]
-        and not (how.impute == "category" and predictor.kind == "category")  # its missing level says the same
+        and not (how.impute == "category" and ENCODERS[predictor.kind].has_missing_level)
     ]
 
 
 def _with_components(columns: list[DesignColumn], filled: Floats, blank: Flags) -> list[DesignColumn]:
+    from rarecast.stats.correlation import correlated_groups  # only components need SciPy
+
     numbers = [column for column in columns if column.role == "number"]
     values = encode(tuple(numbers), filled, blank).T
     replaced: set[DesignColumn] = set()

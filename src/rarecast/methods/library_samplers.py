@@ -12,7 +12,8 @@ from rarecast.errors import CannotFitError
 from rarecast.methods.subsample import draw_rows, rows_by_class
 from rarecast.methods.synthesis import Order, smote
 from rarecast.methods.training import TrainingSet
-from rarecast.model.arrays import Design
+from rarecast.model.arrays import Design, Floats, Integers
+from rarecast.model.nearest import nearest_rows
 
 __all__ = ["SVM_SMOTE_ROWS", "kmeans_smote", "resample_with", "svm_smote"]
 
@@ -20,7 +21,7 @@ SVM_SMOTE_ROWS = 5000  # the support vector machine's time grows with the square
 _CASES_PAIRED = 5000  # of a cluster, for its mean distance, whose memory would otherwise grow with their square
 
 
-def svm_smote(order: Order) -> Design:
+def svm_smote(order: Order) -> TrainingSet:
     from imblearn.over_sampling import SVMSMOTE
 
     training = order.training
@@ -31,10 +32,11 @@ def svm_smote(order: Order) -> Design:
         training = training.take_rows(draw_rows(rows_by_class(training), kept, rng, repeats=False))
     wanted = {order.label: int(training.counts()[order.label]) + order.count}
     sampler = SVMSMOTE(sampling_strategy=wanted, k_neighbors=order.neighbours)
-    return resample_with(sampler, training, order.seed).design[len(training.y) :]
+    grown = resample_with(sampler, training, order.seed)
+    return grown.take_rows(np.arange(len(training.y), len(grown.y)))
 
 
-def kmeans_smote(order: Order) -> Design:
+def kmeans_smote(order: Order) -> TrainingSet:
     """Douzas, Bacao and Last (2018): SMOTE within the clusters that are rich in cases, most in the sparsest.
 
     A cluster counts as rich when its share of cases is above the whole table's; the paper's 50% is never met.
@@ -51,7 +53,8 @@ def kmeans_smote(order: Order) -> Design:
     parts = [order.training.take_rows(np.flatnonzero(is_case & (cluster == each))) for each in np.flatnonzero(is_rich)]
     sparsity = np.array([_mean_distance(part.design) / len(part.y) for part in parts]) + 1e-300
     counts = np.ceil(order.count * (sparsity / sparsity.sum())).astype(int)
-    return np.vstack([smote(replace(order, training=part, count=n)) for part, n in zip(parts, counts, strict=True)])
+    made = [smote(replace(order, training=part, count=n)) for part, n in zip(parts, counts, strict=True)]
+    return order.training.with_rows_of(made)
 
 
 def _mean_distance(cases: Design) -> float:
@@ -72,7 +75,24 @@ def resample_with(sampler: Any, training: TrainingSet, seed: int) -> TrainingSet
             design, y = sampler.fit_resample(training.design, training.y)
     except (RuntimeError, ValueError) as error:
         raise CannotFitError(f"{type(sampler).__name__} says: {error}") from error
-    return replace(training, design=np.asarray(design, np.float32), y=np.asarray(y, np.int64), weights=np.ones(len(y)))
+    design, y = np.asarray(design, np.float32), np.asarray(y, np.int64)
+    return replace(training, design=design, y=y, weights=_weights_of(design, y, training))
+
+
+def _weights_of(design: Design, y: Integers, training: TrainingSet) -> Floats:
+    """Give each resampled row the weight of the nearest training row of its class, as samplers return no weights."""
+    weights = np.empty(len(y))
+    for label, rows in enumerate(rows_by_class(training)):
+        own = training.weights[rows]
+        if np.ptp(own) == 0:
+            weights[y == label] = own[0]
+        else:
+            pair = np.nan_to_num(design[y == label]), np.nan_to_num(training.design[rows])
+            weights[y == label] = own[nearest_rows(*pair, 1)[0][:, 0]]
+    kept = len(training.y)
+    if np.array_equal(y[:kept], training.y) and np.array_equal(design[:kept], training.design):
+        weights[:kept] = training.weights  # an oversampler lists the old rows first, and equal rows may weigh unequally
+    return weights
 
 
 def _one_thread() -> AbstractContextManager[Any]:

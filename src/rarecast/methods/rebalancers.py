@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rarecast.errors import CannotFitError
 from rarecast.methods import synthesis
@@ -18,7 +19,7 @@ from rarecast.model.arrays import Design, Flags, Integers
 __all__ = ["BUILDERS", "rebalance"]
 
 Builder = Callable[[TrainingSet, Rebalancing, int], TrainingSet]
-Maker = Callable[[synthesis.Order], Design]
+Maker = Callable[[synthesis.Order], TrainingSet]
 
 
 def rebalance(training: TrainingSet, how: Rebalancing, seed: int) -> TrainingSet:
@@ -28,28 +29,28 @@ def rebalance(training: TrainingSet, how: Rebalancing, seed: int) -> TrainingSet
         rebalanced = BUILDERS[how.name](training, how, seed)
     if rebalanced.counts().min() == 0:
         raise CannotFitError("Rebalancing removed every training row of one class.")
-    if how.name != "none" and np.array_equal(rebalanced.class_weights(), training.counts()):
+    if how.name != "none" and np.array_equal(rebalanced.class_weights(), training.class_weights()):
         return rebalanced.noting("The classes were already as balanced as asked, so nothing was changed.")
     return rebalanced
 
 
-def _asked(counts: Integers, how: Rebalancing) -> Integers:
+def _asked(counts: NDArray, how: Rebalancing) -> NDArray:
     named = dict(how.counts)
     return np.array([named.get(label, count) for label, count in enumerate(counts)])
 
 
-def _raised(counts: Integers, how: Rebalancing) -> Integers:
+def _raised(counts: NDArray, how: Rebalancing) -> NDArray:
     return np.maximum(counts, _asked(counts, how) if how.counts else int(how.ratio * counts.max()))
 
 
-def _lowered(counts: Integers, how: Rebalancing) -> Integers:
+def _lowered(counts: NDArray, how: Rebalancing) -> NDArray:
     return np.minimum(counts, _asked(counts, how) if how.counts else int(counts.min() / how.ratio))
 
 
 def _weights(training: TrainingSet, how: Rebalancing, seed: int) -> TrainingSet:
-    counts = training.counts()
-    totals = _asked(counts, how) if how.counts else _raised(counts, how)
-    return replace(training, weights=(totals / counts * counts.sum() / totals.sum())[training.y])
+    before = training.class_weights()
+    after = _asked(before, how) if how.counts else _raised(before, how)
+    return replace(training, weights=training.weights * (after / before * before.sum() / after.sum())[training.y])
 
 
 def _undersample(training: TrainingSet, how: Rebalancing, seed: int) -> TrainingSet:
@@ -61,12 +62,12 @@ def _oversample(training: TrainingSet, how: Rebalancing, seed: int) -> TrainingS
     extra = _raised(training.counts(), how) - training.counts()
     repeated = draw_rows(rows_by_class(training), extra, np.random.default_rng(seed), repeats=True)
     copies = 1 + np.bincount(repeated, minlength=len(training.y))
-    return replace(training, weights=copies.astype(np.float64), weights_are_copies=True)
+    return replace(training, weights=training.weights * copies, copies=copies)
 
 
 def _synthesise(make: Maker, training: TrainingSet, how: Rebalancing, seed: int) -> TrainingSet:
     counts = training.counts()
-    designs, labels, notes = [training.design], [training.y], training.notes
+    parts, notes = [training], training.notes
     for label, extra in enumerate(_raised(counts, how) - counts):
         if extra == 0:
             continue
@@ -77,10 +78,8 @@ def _synthesise(make: Maker, training: TrainingSet, how: Rebalancing, seed: int)
             notes += (f"A fold with {counts[label]} cases used {neighbours} neighbours, not {how.neighbours}.",)
         if make is synthesis.smote and counts[label] > (most := synthesis.CASES_SEARCHED_TOGETHER):
             notes += (f"SMOTE found each case's neighbours within a random group of at most {most:,} cases.",)
-        designs.append(make(synthesis.Order(training, label, int(extra), neighbours, seed)))
-        labels.append(np.full(len(designs[-1]), label))
-    y = np.concatenate(labels)
-    return replace(training, design=np.concatenate(designs), y=y, weights=np.ones(len(y)), notes=notes)
+        parts.append(make(synthesis.Order(training, label, int(extra), neighbours, seed)))
+    return replace(training.with_rows_of(parts), notes=notes)
 
 
 def _svm_smote(training: TrainingSet, how: Rebalancing, seed: int) -> TrainingSet:

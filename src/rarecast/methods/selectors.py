@@ -61,10 +61,9 @@ def _ranked(
     if preparing.impute == "native":
         preparing = replace(preparing, impute="median", flags=False)
     training = selection.fold.training(FitPlan("logistic", {}, preparing, Rebalancing()))
-    labels = range(training.classes) if training.classes > 2 else [1]
-    by_column = np.sum([strength(training.against_rest(label), selection.fold.seed) for label in labels], axis=0)
+    by_target = [strength(training.against_rest(label), selection.fold.seed) for label in training.targets]
     total = dict.fromkeys(selection.units, 0.0)
-    for column, value in zip(training.columns, by_column, strict=True):
+    for column, value in zip(training.columns, np.sum(by_target, axis=0), strict=True):
         if (unit := unit_of(column, preparing.inputs, selection.search.over)) in total:
             total[unit] = total[unit] + value if add_up else max(total[unit], value)
     ranked = sorted(total, key=lambda unit: -total[unit])

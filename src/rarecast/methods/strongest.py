@@ -8,7 +8,6 @@ from rarecast.methods.learners.likelihood import Likelihood
 from rarecast.methods.learners.ridge import fit_ridge
 from rarecast.methods.training import TrainingSet
 from rarecast.model.arrays import Design, Floats, Integers
-from rarecast.model.links import by_target
 from rarecast.stats import splines
 from rarecast.stats.logistic import expit
 
@@ -51,7 +50,7 @@ def forward(
     Coefficients have a standard normal prior, so a rare level counts for less than a whole degree of freedom.
     """
     terms, waiting, entered = np.asfortranarray(terms), list(range(len(groups))), np.empty(0, np.int64)
-    events = by_target(training.y, training.classes).T
+    events = training.events.T
     while waiting := [each for each in waiting if is_open is None or is_open(each)]:
         remaining = [groups[each] for each in waiting]
         gains = np.sum([_gains(terms, entered, remaining, event, training.weights) for event in events], axis=0)

@@ -3,7 +3,7 @@
 Random numbers are drawn in imbalanced-learn's order, so that the same seed gives the same rows where it has the method.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,13 +40,31 @@ class Order:
     seed: int
 
     @cached_property
+    def rows(self) -> Integers:
+        """Find the cases, which are the training rows of this class."""
+        return np.flatnonzero(self.training.y == self.label)
+
+    @cached_property
     def cases(self) -> Design:
-        return self.training.design[self.training.y == self.label]
+        return self.training.design[self.rows]
+
+    def between(self, start: Integers, end: Integers, step: Floats) -> TrainingSet:
+        """Make new cases, each `step` of the way from one training row to another, and weighted likewise.
+
+        A row of another class lends its position, but not its weight.
+        """
+        training = self.training
+        first, design = training.design[start], training.design[end]
+        design -= first
+        design *= step.astype(np.float32)[:, None]
+        design += first
+        gap = np.where(training.y[end] == self.label, training.weights[end] - training.weights[start], 0)
+        return replace(training, design=design, y=training.y[start], weights=training.weights[start] + step * gap)
 
     def nearest(self, k: int) -> tuple[Integers, Integers]:
         """For each case, its `k` nearest rows, and its `neighbours` nearest as places among the cases."""
         cases, design = self.cases, self.training.design
-        own, rest = np.flatnonzero(self.training.y == self.label), np.flatnonzero(self.training.y != self.label)
+        own, rest = self.rows, np.flatnonzero(self.training.y != self.label)
         among_own, own_distance = nearest_rows(cases, cases, min(k + 1, len(own)))
         among_rest, rest_distance = nearest_rows(cases, design[rest], min(k + 1, len(rest)))
         rows = np.hstack([own[among_own], rest[among_rest]])
@@ -63,7 +81,7 @@ def other_rows_nearest(queries: Design, rows: Design, k: int) -> Integers:
     return nearest_rows(queries, rows, k + 1)[0][:, 1:]
 
 
-def smote(order: Order) -> Design:
+def smote(order: Order) -> TrainingSet:
     cases = order.cases
     nearest = np.empty((len(cases), order.neighbours), np.int64)
     shuffled = np.random.default_rng(order.seed).permutation(len(cases))
@@ -71,42 +89,40 @@ def smote(order: Order) -> Design:
         own = cases[group]
         nearest[group] = group[other_rows_nearest(own, own, order.neighbours)]
     start, end, step = _draw_lines(nearest, order)
-    return _along(cases[start], cases[end], step)
+    return order.between(order.rows[start], order.rows[end], step)
 
 
-def borderline(order: Order, *, toward_others: bool) -> Design:
+def borderline(order: Order, *, toward_others: bool) -> TrainingSet:
     rows, cases = order.nearest(max(_DANGER_NEIGHBOURS, order.neighbours))
     others = order.others_among(rows[:, :_DANGER_NEIGHBOURS])
     danger = (others >= _DANGER_NEIGHBOURS / 2) & (others < _DANGER_NEIGHBOURS)
     if not danger.any():
         raise CannotFitError("No case is on a border: each is either safe or surrounded by other classes.")
-    pool, nearest = (order.training.design, rows[:, : order.neighbours]) if toward_others else (order.cases, cases)
+    nearest = rows[:, : order.neighbours] if toward_others else order.rows[cases]
     start, end, step = _draw_lines(nearest[danger], order)
     if toward_others:
         other = order.training.y[end] != order.label
         step[other] *= RandomState(order.seed).uniform(0, 0.5, other.sum())
-    return _along(order.cases[danger][start], pool[end], step)
+    return order.between(order.rows[danger][start], end, step)
 
 
-def adasyn(order: Order) -> Design:
+def adasyn(order: Order) -> TrainingSet:
     rows, nearest = order.nearest(order.neighbours)
     difficulty = order.others_among(rows) / order.neighbours
     if not difficulty.any():
         raise CannotFitError("No case has a neighbour of another class, so ADASYN has nowhere to add cases.")
-    cases = order.cases
-    start = np.repeat(np.arange(len(cases)), np.rint(difficulty / difficulty.sum() * order.count).astype(int))
+    start = np.repeat(np.arange(len(rows)), np.rint(difficulty / difficulty.sum() * order.count).astype(int))
     rng = RandomState(order.seed)
     end = nearest[start, rng.choice(order.neighbours, size=len(start))]
-    return _along(cases[start], cases[end], rng.uniform(size=len(start)))
+    return order.between(order.rows[start], order.rows[end], rng.uniform(size=len(start)))
 
 
-def safe_level(order: Order) -> Design:
+def safe_level(order: Order) -> TrainingSet:
     """Bunkhumpornpat and others (2009). A case's safe level is the number of cases among its nearest rows.
 
     Two parents of level 0 make nothing. Otherwise the new case lies toward the safer parent, within the share of the
     line that is the ratio of their levels; so it is a copy of that parent when the other's level is 0.
     """
-    cases = order.cases
     rows, nearest = order.nearest(order.neighbours)
     level = order.neighbours - order.others_among(rows)
     starts, places = np.nonzero(level[:, None] + level[nearest] > 0)
@@ -117,10 +133,10 @@ def safe_level(order: Order) -> Design:
     start, end = starts[line], nearest[starts[line], places[line]]
     reach = np.minimum(level[start], level[end]) / np.maximum(level[start], level[end])
     step = reach * rng.uniform(size=order.count)
-    return _along(cases[start], cases[end], np.where(level[start] >= level[end], step, 1 - step))
+    return order.between(order.rows[start], order.rows[end], np.where(level[start] >= level[end], step, 1 - step))
 
 
-def smotenc(order: Order) -> Design:
+def smotenc(order: Order) -> TrainingSet:
     """A difference in a category counts as the median spread of the numbers; a new case takes real levels only."""
     cases = order.cases
     numbers, categories = _split_columns(order.training)
@@ -130,13 +146,13 @@ def smotenc(order: Order) -> Design:
     space = np.hstack([cases[:, numbers], *indicators], dtype=np.float32)
     nearest = other_rows_nearest(space, space, order.neighbours)
     start, end, step = _draw_lines(nearest, order)
-    made = _along(cases[start], cases[end], step)
+    made = order.between(order.rows[start], order.rows[end], step)
     rng = np.random.default_rng(order.seed)
     for columns, level in zip(categories, levels, strict=True):
         around = level[nearest]
         agreeing = (around[:, :, None] == around[:, None, :]).sum(axis=2)
         commonest = (agreeing[start] + rng.random((order.count, order.neighbours))).argmax(axis=1)  # ties by lot
-        made[:, columns] = cases[:, columns][nearest[start, commonest]]
+        made.design[:, columns] = cases[:, columns][nearest[start, commonest]]
     return made
 
 
@@ -154,11 +170,3 @@ def _draw_lines(nearest: Integers, order: Order) -> tuple[Integers, Integers, Fl
     rng = RandomState(order.seed)
     line = rng.randint(0, nearest.size, size=order.count)
     return line // nearest.shape[1], nearest.ravel()[line], rng.uniform(size=order.count)
-
-
-def _along(start: Design, end: Design, step: Floats) -> Design:
-    """Overwrites `end`, which callers have just gathered."""
-    end -= start
-    end *= step.astype(np.float32)[:, None]
-    end += start
-    return end

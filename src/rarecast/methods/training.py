@@ -1,5 +1,6 @@
 """The rows that a learner is given, and what it gives back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from rarecast.methods.memo import Memo
 from rarecast.model.arrays import Design, Flags, Floats, Integers
 from rarecast.model.forms import Form
 from rarecast.model.preparation import DesignColumn
+from rarecast.stats.logistic import logit
 
 __all__ = ["Learned", "TrainingSet"]
 
@@ -20,12 +22,26 @@ class TrainingSet:
     y: Integers
     classes: int
     columns: tuple[DesignColumn, ...]
-    weights: Floats
+    weights: Floats  # each row's fit weight, times any class weight or number of copies
     real_cases: int  # rows of the rarest class before any rebalancing: the measure of how much can be learned
-    weights_are_copies: bool = False  # random oversampling, not yet written out as rows
+    copies: Integers | None = None  # after random oversampling, how many rows each stands for
     watch: "TrainingSet | None" = None  # training rows held back for early stopping, never resampled
     notes: tuple[str, ...] = ()
     _memo: Memo = field(default_factory=Memo, init=False, repr=False, compare=False)
+
+    @property
+    def is_binary(self) -> bool:
+        return self.classes == 2
+
+    @property
+    def targets(self) -> range:
+        """List the classes that get a risk: the event of two, or each of more."""
+        return range(1, 2) if self.is_binary else range(self.classes)
+
+    @property
+    def events(self) -> Flags:
+        """Mark which target each row has, as rows by targets."""
+        return self.y[:, None] == self.targets
 
     @property
     def bins(self) -> Bins:
@@ -56,8 +72,30 @@ class TrainingSet:
     def class_weights(self) -> Floats:
         return np.bincount(self.y, self.weights, minlength=self.classes).astype(np.float64)
 
+    def shares(self) -> Floats:
+        """Find each class's share of the weight."""
+        return self.class_weights() / self.weights.sum()
+
+    def base_log_odds(self) -> Floats:
+        """Find the output for each target of a model that has no predictors."""
+        return logit(self.shares()[1:]) if self.is_binary else np.log(self.shares())
+
+    def weights_within_class(self) -> Floats:
+        """Scale the weights to a mean of 1 in each class, for a learner that balances the classes itself."""
+        weights = np.empty(len(self.y))
+        for rows in (self.y == label for label in range(self.classes)):
+            relative = self.weights[rows] / self.weights[rows].max()  # equal weights become exactly 1
+            weights[rows] = relative / relative.mean()
+        return weights
+
     def take_rows(self, rows: Integers) -> "TrainingSet":
-        return replace(self, design=self.design[rows], y=self.y[rows], weights=self.weights[rows])
+        copies = None if self.copies is None else self.copies[rows]
+        return replace(self, design=self.design[rows], y=self.y[rows], weights=self.weights[rows], copies=copies)
+
+    def with_rows_of(self, parts: Sequence["TrainingSet"]) -> "TrainingSet":
+        """Replace the rows by those of `parts`, one after another."""
+        design, y = np.concatenate([part.design for part in parts]), np.concatenate([part.y for part in parts])
+        return replace(self, design=design, y=y, weights=np.concatenate([part.weights for part in parts]))
 
     def take_columns(self, columns: Integers, *, with_bins: bool = False) -> "TrainingSet":
         narrow = replace(
@@ -71,9 +109,11 @@ class TrainingSet:
         return narrow
 
     def written_out(self) -> "TrainingSet":
-        """Each copy as a row of its own."""
-        rows = np.repeat(np.arange(len(self.y)), self.weights.astype(np.int64))
-        return replace(self.take_rows(rows), weights=np.ones(len(rows)), weights_are_copies=False)
+        """Make each of random oversampling's copies a row of its own."""
+        if self.copies is None:
+            return self
+        single = replace(self, weights=self.weights / self.copies, copies=None)
+        return single.take_rows(np.repeat(np.arange(len(self.y)), self.copies))
 
     def against_rest(self, chosen: int) -> "TrainingSet":
         watch = None if self.watch is None else self.watch.against_rest(chosen)

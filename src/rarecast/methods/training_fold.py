@@ -67,7 +67,7 @@ class Fold:
         watch = stops_early(plan.settings, prepared.training.real_cases)
         key = (plan.preparing, imputation, plan.rebalancing, watch)
         training = self._rebalanced.get(key, lambda: self._rebalance(prepared, plan.rebalancing, watch=watch))
-        if training.weights_are_copies and (plan.estimator is not None or not MODELS[plan.model].copies_are_weights):
+        if training.copies is not None and (plan.estimator is not None or not MODELS[plan.model].copies_are_weights):
             return self._rebalanced.get((key, "written out"), training.written_out)
         return training
 

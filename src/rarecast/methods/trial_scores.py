@@ -1,4 +1,7 @@
-"""The scores that a search compares options by, on one inner fold. Higher is better."""
+"""The scores by which tuning, selection and early stopping compare fits. Higher is better.
+
+Each takes one target's events and risks, and the rows' fit weights.
+"""
 
 import math
 from collections.abc import Callable
@@ -9,47 +12,49 @@ import numpy as np
 from rarecast.model.arrays import Flags, Floats
 from rarecast.model.pipeline import smoothed_log_odds
 from rarecast.stats.logistic import expit, fit_logistic
-from rarecast.stats.metrics import Judged, two_by_two
+from rarecast.stats.metrics import two_by_two
+from rarecast.stats.ranks import auroc, cuts
 
 __all__ = ["FOLD_SCORES", "log_score"]
 
 
-def _calibrated(event: Flags, risk: Floats) -> Floats:
-    """Every option gets its own intercept and slope, as it would in the study, so that scale decides nothing."""
+def _calibrated(event: Flags, risk: Floats, weights: Floats) -> Floats:
+    """Fit a new intercept and slope, as the study would, so that no fit wins or loses by its scale."""
     log_odds = smoothed_log_odds(risk, 1e-3)
-    standard = (log_odds - log_odds.mean()) / (log_odds.std() + 1e-9)
+    centred = log_odds - np.average(log_odds, weights=weights)
+    standard = centred / (np.sqrt(np.average(centred**2, weights=weights)) + 1e-9)
     design = np.column_stack([np.ones(len(risk)), standard])
-    intercept, slope = fit_logistic(design, event, prior_precision=np.diag([0.01, 0.25])).coefficients
-    return (
-        expit(intercept + slope * standard)
-        if slope > 0
-        else np.full(len(risk), (event.sum() + 0.01) / (len(risk) + 0.02))
-    )
+    intercept, slope = fit_logistic(design, event, weights=weights, prior_precision=np.diag([0.01, 0.25])).coefficients
+    if slope > 0:
+        return expit(intercept + slope * standard)
+    return np.full(len(risk), (weights[event].sum() + 0.01) / (weights.sum() + 0.02))
 
 
-def log_score(event: Flags, risk: Floats) -> float:
-    """The log loss, negated."""
-    return float(np.log(np.maximum(np.where(event, risk, 1 - risk), 1e-12)).mean())
+def log_score(event: Flags, risk: Floats, weights: Floats) -> float:
+    """Find the mean log likelihood, which is the log loss negated."""
+    return float(np.average(np.log(np.maximum(np.where(event, risk, 1 - risk), 1e-12)), weights=weights))
 
 
-def _brier(event: Flags, risk: Floats) -> float:
-    return -float(np.square(event - _calibrated(event, risk)).mean())
+def _brier(event: Flags, risk: Floats, weights: Floats) -> float:
+    return -float(np.average(np.square(event - _calibrated(event, risk, weights)), weights=weights))
 
 
-def _area(name: str, event: Flags, risk: Floats) -> float:
-    return float(np.nan_to_num(Judged(event, risk, risk > 0.5).point([name])[name]))
+def _average_precision(event: Flags, risk: Floats, weights: Floats) -> float:
+    curve = cuts(event, risk, weights)
+    return curve.precision_sum() / curve.events if curve.events else 0.0
 
 
-def _at_a_half(name: str, event: Flags, risk: Floats) -> float:
-    """The threshold that published searches take."""
+def _at_a_half(name: str, event: Flags, risk: Floats, weights: Floats) -> float:
+    """Find a metric at a threshold of 0.5, as published searches do."""
     with np.errstate(all="ignore"):
-        value = float(two_by_two(*np.bincount(2 * (risk > 0.5) + event, minlength=4).astype(np.float64))[name])
+        value = float(two_by_two(*np.bincount(2 * (risk > 0.5) + event, weights, minlength=4))[name])
     return value if math.isfinite(value) else 0.0
 
 
-FOLD_SCORES: dict[str, Callable[[Flags, Floats], float]] = {
-    "log_loss": lambda event, risk: log_score(event, _calibrated(event, risk)),
+FOLD_SCORES: dict[str, Callable[[Flags, Floats, Floats], float]] = {
+    "log_loss": lambda event, risk, weights: log_score(event, _calibrated(event, risk, weights), weights),
     "brier": _brier,
-    **{name: partial(_area, name) for name in ("auroc", "auprc")},
+    "auroc": lambda event, risk, weights: float(np.nan_to_num(auroc(event, risk, weights))),
+    "auprc": _average_precision,
     **{name: partial(_at_a_half, name) for name in ("accuracy", "f1", "mcc", "informedness")},
 }

@@ -41,7 +41,7 @@ class _InnerFold:
         x = fold.data.x[test][:, plan.preparing.inputs]
         scored = ~np.isnan(x).any(axis=1) if preparation.complete_only else np.ones(len(x), bool)
         self.design = preparation.design(x[scored])
-        self.event = fold.data.outcome.take(test[scored]).events
+        self.outcome = fold.data.outcome.take(test[scored])
         self._units = [unit_of(column, plan.preparing.inputs, over) for column in preparation.columns]
         self._neighbours: dict[int, tuple[Neighbours, SubsetNeighbours] | None] = {}
 
@@ -52,8 +52,7 @@ class _InnerFold:
             return form.vote(*search.nearest(kept, self._kept(option.parent), form.k))
         training, columns = self.fold.training(plan), np.flatnonzero(kept)
         if len(columns) == 0:  # the chosen predictors do not vary in this fold
-            shares = training.class_weights() / training.weights.sum()
-            return np.tile(shares[-self.event.shape[1] :], (len(self.event), 1))
+            return np.tile(training.shares()[training.targets], (len(self.design), 1))
         if len(columns) < len(kept):
             reads_bins = plan.estimator is None and BUILDERS[plan.model].reads_bins
             training = training.take_columns(columns, with_bins=reads_bins)
@@ -98,7 +97,8 @@ class Trials:
             if time.time() > self._deadline:
                 raise NotApplicableError(OUT_OF_TIME)
             risk = inner.risk(self._plans[option.setting], option)
-            scores.append(fmean(self._score(*pair) for pair in zip(inner.event.T, risk.T, strict=True)))
+            events, weights = inner.outcome.events, inner.outcome.fit_weights
+            scores.append(fmean(self._score(*pair, weights) for pair in zip(events.T, risk.T, strict=True)))
             self.fits += 1
         return sum(scores[:folds]) / folds
 

@@ -1,6 +1,5 @@
 """The shapes that fitted learners take. Each turns a design into probabilities, laid out as `links` says."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from typing import Literal
@@ -168,15 +167,13 @@ class SupportVectors:
         return from_log_odds(self.output(design))
 
 
-def similarity(
-    first: Floats, second: Floats, kernel: str, gamma: float, degree: int, exp: Callable[[Floats], Floats] = np.exp
-) -> Floats:
+def similarity(first: Floats, second: Floats, kernel: str, gamma: float, degree: int) -> Floats:
     """A support vector machine's kernel, for each pair of rows."""
     if kernel == "linear":
         return first @ second.T
     if kernel == "rbf":
         left, right = distance_factors(first, second)
-        return exp(-gamma * left @ right.T)
+        return np.exp(-gamma * left @ right.T)
     pairs = (gamma * first) @ second.T
     if kernel == "sigmoid":
         return np.tanh(pairs, out=pairs)

@@ -1,5 +1,6 @@
 """Predictors to a design matrix: fill the blanks, then encode and scale."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from rarecast.model.arrays import Design, Flags, Floats
 
-__all__ = ["Chain", "ChainStep", "DesignColumn", "Preparation", "encode"]
+__all__ = ["Chain", "ChainStep", "DesignColumn", "Preparation", "decode", "encode"]
 
 _ROWS_AT_A_TIME = 8192  # a block of this many rows stays in the processor's cache
 
@@ -46,6 +47,13 @@ def encode(columns: tuple[DesignColumn, ...], filled: Floats, blank: Flags) -> F
     return encoded
 
 
+def decode(columns: Sequence[DesignColumn], encoded: Floats) -> Floats:
+    """Recover one input's numbers or level codes from its own columns. `encoded` is rows by those columns."""
+    if columns[0].role == "level":
+        return np.array([column.levels[0] for column in columns])[encoded.argmax(axis=1)]
+    return (encoded[:, 0] - columns[0].offset) / columns[0].factors[0]
+
+
 @dataclass(frozen=True)
 class ChainStep:
     """One regression of a chain: it predicts the working columns `first` onward, which belong to one input."""
@@ -69,10 +77,6 @@ class Chain:
     high: Floats
     steps: tuple[ChainStep, ...]
 
-    def working(self, filled: Floats, blank: Flags) -> Floats:
-        """Rows by working columns, before any step."""
-        return np.ascontiguousarray(np.clip(encode(self.columns, filled, blank).T, self.low, self.high))
-
     def take_step(self, step: ChainStep, working_rows: Floats) -> Floats:
         """New values of the step's columns for these rows."""
         # einsum sums each row alike however many there are; BLAS does not.
@@ -83,19 +87,14 @@ class Chain:
 
     def refill(self, filled: Floats, blank: Flags) -> None:
         """Replace the starting values of the blanks in `filled` (inputs by rows)."""
-        working = self.working(filled, blank)
+        working = np.ascontiguousarray(np.clip(encode(self.columns, filled, blank).T, self.low, self.high))
         for step in self.steps:
             rows = np.flatnonzero(blank[step.source])
             working[rows, step.first : step.first + len(step.intercept)] = self.take_step(step, working[rows])
         for step in {step.source: step for step in self.steps}.values():
             rows = np.flatnonzero(blank[step.source])
             own = slice(step.first, step.first + len(step.intercept))
-            column = self.columns[step.first]
-            if column.role == "level":
-                first_levels = np.array([each.levels[0] for each in self.columns[own]])
-                filled[step.source, rows] = first_levels[working[rows, own].argmax(axis=1)]
-            else:
-                filled[step.source, rows] = (working[rows, step.first] - column.offset) / column.factors[0]
+            filled[step.source, rows] = decode(self.columns[own], working[rows, own])
 
 
 @dataclass(frozen=True)

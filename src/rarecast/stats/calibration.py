@@ -1,5 +1,6 @@
 """The calibration intercept and slope (Cox 1958, Biometrika 45:562-565), once or for many resamples."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,18 +50,18 @@ def calibration(event: NDArray[np.bool_], risk: NDArray, weights: NDArray | None
 def resampled_intercepts(
     log_odds: NDArray[np.float64], events: NDArray[np.float64], totals: NDArray[np.float64], start: float
 ) -> NDArray[np.float64]:
-    """The intercept for each column of `events` and `totals`, which are bins by resamples."""
-    observed = events.sum(axis=0)
-    intercept = np.where((observed > 0) & (observed < totals.sum(axis=0)), start, np.nan)
-    against, weight = np.exp(-log_odds).astype(np.float32)[:, None], totals.astype(np.float32)
-    for _ in range(_MAX_STEPS):
+    """Fit the calibration intercept to each column of `events` and `totals`, which are bins by resamples."""
+    observed = events.sum(axis=0, keepdims=True)
+    first = np.where((observed > 0) & (observed < totals.sum(axis=0)), start, np.nan)
+    against = np.exp(-log_odds).astype(np.float32)[:, None]
+
+    def step_from(intercept: NDArray, observed: NDArray, weight: NDArray) -> tuple[NDArray, NDArray]:
         risk = 1 / (1 + against * np.exp(-intercept).astype(np.float32))
         expected = weight * risk
         step = (observed - expected.sum(axis=0)) / (expected * (1 - risk)).sum(axis=0)
-        intercept += step.clip(-1, 1)
-        if not (np.abs(step) > _SETTLED).any():
-            break
-    return intercept
+        return step.clip(-1, 1), np.abs(step[0])
+
+    return _newton_by_column(first, observed, totals.astype(np.float32), step_from, drop_below=0)[0]
 
 
 def resampled_slopes(
@@ -75,27 +76,43 @@ def resampled_slopes(
     x = ((log_odds - centre) / spread).astype(np.float32)
     powers = np.array([np.ones_like(x), x, x * x])
 
-    active = np.flatnonzero(_overlap(events > 0, totals > events))
-    cases, weight = events.astype(np.float32).take(active, axis=1), totals.astype(np.float32).take(active, axis=1)
-    height = np.full(active.size, start.joint_intercept + start.slope * centre, dtype=np.float32)
-    slope = np.full(active.size, start.slope * spread, dtype=np.float32)
-    for _ in range(_MAX_STEPS):
+    def step_from(line: NDArray, cases: NDArray, weight: NDArray) -> tuple[NDArray, NDArray]:
+        height, slope = line
         risk = 1 / (1 + np.exp(-height - slope * x[:, None]))
         expected = weight * risk
         g0, g1 = np.einsum("ki,ij->kj", powers[:2], cases - expected)
         h0, h1, h2 = np.einsum("ki,ij->kj", powers, expected * (1 - risk))
-        up, tilt = np.array([h2 * g0 - h1 * g1, h0 * g1 - h1 * g0]) / (h0 * h2 - h1 * h1)
-        size = np.abs(up) + np.abs(tilt)
-        damping = 1 / np.maximum(size / (1 + np.abs(slope) / 4), 1)
-        height, slope = height + damping * up, slope + damping * tilt
-        moving = size > _SETTLED
-        slopes[active[~moving]] = slope[~moving] / spread
+        step = np.array([h2 * g0 - h1 * g1, h0 * g1 - h1 * g0]) / (h0 * h2 - h1 * h1)
+        size = np.abs(step).sum(axis=0)
+        return 1 / np.maximum(size / (1 + np.abs(slope) / 4), 1) * step, size
+
+    usable = np.flatnonzero(_overlap(events > 0, totals > events))
+    cases, weight = (each.astype(np.float32).take(usable, axis=1) for each in (events, totals))
+    first = np.array([[start.joint_intercept + start.slope * centre], [start.slope * spread]], np.float32)
+    lines = _newton_by_column(first.repeat(usable.size, axis=1), cases, weight, step_from, drop_below=0.7)
+    slopes[usable] = lines[1] / spread
+    return slopes
+
+
+def _newton_by_column(
+    coefficients: NDArray, events: NDArray, totals: NDArray, step_from: Callable[..., tuple], *, drop_below: float
+) -> NDArray:
+    """Take Newton steps in every resample at once, since a thousand separate fits would outlast the study.
+
+    `step_from` gives each column's damped step and its full size. Settled columns are dropped when the share still
+    moving is under `drop_below`. A column that never settles gets NaN.
+    """
+    fitted, active = np.full_like(coefficients, np.nan), np.arange(coefficients.shape[1])
+    for _ in range(_MAX_STEPS):
+        step, size = step_from(coefficients, events, totals)
+        coefficients, moving = coefficients + step, size > _SETTLED
+        fitted[:, active[~moving]] = coefficients[:, ~moving]
         if not moving.any():
             break
-        if moving.mean() < 0.7:
-            active, height, slope = active[moving], height[moving], slope[moving]
-            cases, weight = cases.compress(moving, axis=1), weight.compress(moving, axis=1)
-    return slopes
+        if moving.mean() < drop_below:
+            active = active[moving]
+            coefficients, events, totals = (each.compress(moving, axis=1) for each in (coefficients, events, totals))
+    return fitted
 
 
 def _overlap(cases: NDArray[np.bool_], controls: NDArray[np.bool_]) -> NDArray[np.bool_]:

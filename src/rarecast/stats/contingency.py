@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+from scipy import special, stats
 
 from rarecast.stats.estimate import UNDEFINED, Estimate, exponentiated, wald
 
@@ -32,7 +32,7 @@ def association(table: Table) -> Association:
     table = table[table.any(axis=1)][:, table.any(axis=0)]
     if min(table.shape) < 2:
         return Association()
-    pearson, sparse = chi_square(table)[2], _expected(table).min() < _SMALL_EXPECTED
+    pearson, sparse = chi_square(table)[2], stats.contingency.expected_freq(table).min() < _SMALL_EXPECTED
     exact = fisher_exact(table) if table.shape == (2, 2) or sparse else None
     if not sparse:
         return Association("chi-square", pearson, pearson, exact)
@@ -42,29 +42,26 @@ def association(table: Table) -> Association:
 
 
 def chi_square(table: Table) -> tuple[float, int, float]:
-    """The statistic without continuity correction, its degrees of freedom, and p."""
-    expected, degrees = _expected(table), (table.shape[0] - 1) * (table.shape[1] - 1)
-    statistic = float(((table - expected) ** 2 / expected).sum())
-    return statistic, degrees, float(special.chdtrc(degrees, statistic))
+    """Run Pearson's test without continuity correction. Return the statistic, its degrees of freedom, and p."""
+    found = stats.chi2_contingency(table, correction=False)
+    return float(found.statistic), int(found.dof), float(found.pvalue)
 
 
 def fisher_exact(table: Table, *, most_tables: int = 200_000) -> float | None:
-    """The probability of all tables no likelier than this one. None past two rows and columns, or `most_tables`.
+    """Run Fisher's exact test. None if both sides have over two levels, or over `most_tables` would be listed.
 
-    The levels are split in two halves. Each half's tables are listed, and the halves are then matched by sorting.
+    SciPy's test is exact only for 2 x 2. For more levels, they are split in two halves, each half's possible tables
+    are listed, and the halves are matched by sorting.
     """
+    if table.shape == (2, 2):
+        return float(stats.fisher_exact(table).pvalue)
     table = table if table.shape[1] == 2 else table.T
     if table.shape[1] != 2:
         return None
     sizes, hits = table.sum(axis=1), table[:, table.sum(axis=0).argmin()]
-    total, everyone = int(hits.sum()), int(sizes.sum())
-    scale = _log_choose(everyone, total)
+    total = int(hits.sum())
+    scale = _log_choose(sizes.sum(), total)
     limit = _log_choose(sizes, hits).sum() + _TIE
-    if len(sizes) == 2:
-        first = _likely_counts(int(sizes[0]), total, everyone, limit - scale)
-        ways = _log_choose(sizes[0], first) + _log_choose(sizes[1], total - first)
-        return min(float(np.exp(ways[ways <= limit] - scale).sum()), 1.0)
-
     sizes = np.sort(sizes)
     left, right = _half_tables(sizes[::2], total, most_tables), _half_tables(sizes[1::2], total, most_tables)
     if left is None or right is None:
@@ -101,19 +98,8 @@ def odds_ratio(level: Table, reference: Table) -> Estimate:
     return exponentiated(wald(math.log(cells[1] * cells[2] / (cells[0] * cells[3])), math.sqrt((1 / cells).sum())))
 
 
-def _expected(table: Table) -> NDArray[np.float64]:
-    return np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-
-
 def _log_choose(n: NDArray | int, k: NDArray | int) -> NDArray[np.float64]:
     return special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
-
-
-def _likely_counts(size: int, total: int, everyone: int, log_probability: float) -> NDArray[np.int64]:
-    """A cell's possible counts, less those that Hoeffding's bound shows to be far rarer than the one observed."""
-    reach = math.sqrt(min(size, total) * (min(-log_probability, 750) + 40) / 2)
-    mean = size * total / everyone
-    return np.arange(max(0, total - (everyone - size), int(mean - reach)), min(size, total, int(mean + reach) + 1) + 1)
 
 
 def _half_tables(sizes: Table, total: int, most: int) -> dict[int, NDArray[np.float64]] | None:
@@ -131,17 +117,7 @@ def _half_tables(sizes: Table, total: int, most: int) -> dict[int, NDArray[np.fl
 
 
 def _fisher_simulated(table: Table) -> float:
-    """Draws tables with the same margins, cell by cell. The seed is fixed, so the p-value repeats."""
-    rng = np.random.default_rng(0)
-    free = np.repeat(table.sum(axis=1)[:, None], _SIMULATED_TABLES, axis=1)
-    rarity = np.zeros(_SIMULATED_TABLES)
-    for class_size in table.sum(axis=0)[:-1]:
-        wanted, later = np.full(_SIMULATED_TABLES, class_size), free.sum(axis=0)
-        for level in free:
-            later -= level
-            cell = rng.hypergeometric(level, later, wanted)
-            wanted -= cell
-            level -= cell
-            rarity += special.gammaln(cell + 1)
-    rarity += special.gammaln(free + 1).sum(axis=0)
-    return float((1 + (rarity >= special.gammaln(table + 1).sum() - _TIE).sum()) / (_SIMULATED_TABLES + 1))
+    """Estimate Fisher's p from random tables with the same margins. The seed is fixed, so it repeats."""
+    tables = stats.random_table(table.sum(axis=1), table.sum(axis=0))
+    drawn = tables.rvs(_SIMULATED_TABLES, random_state=np.random.default_rng(0))
+    return float((1 + (tables.logpmf(drawn) <= tables.logpmf(table) + _TIE).sum()) / (_SIMULATED_TABLES + 1))

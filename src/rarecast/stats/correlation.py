@@ -2,8 +2,8 @@
 
 import numpy as np
 from numpy.typing import NDArray
-
-from rarecast.stats.quantiles import midranks
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.stats import rankdata
 
 __all__ = ["MOST_ROWS", "correlated_groups", "groups_of", "rank_correlations", "sampled_rows"]
 
@@ -30,7 +30,7 @@ def rank_correlations(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
     present = ~np.isnan(ranks)
     for column, has in zip(ranks, present, strict=True):
         # Whole numbers add up exactly in any order, so the number of threads cannot matter.
-        column[has], column[~has] = 2 * midranks(column[has]) - (has.sum() + 1), 0
+        column[has], column[~has] = 2 * rankdata(column[has]) - (has.sum() + 1), 0
     mask = present.astype(np.float64)
     pairs, sums = mask @ mask.T, ranks @ mask.T
     scatter = pairs * (ranks**2 @ mask.T) - sums**2
@@ -41,14 +41,9 @@ def rank_correlations(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def groups_of(correlations: NDArray[np.float64], threshold: float) -> list[list[int]]:
     """Complete-linkage clusters of a correlation matrix, without the columns that stand alone."""
-    weakest = np.abs(correlations)
-    np.fill_diagonal(weakest, -1)
-    groups = [[column] for column in range(len(weakest))]
-    while weakest.size:
-        first, second = divmod(int(weakest.argmax()), len(weakest))
-        if weakest[first, second] < max(threshold, 0):
-            break
-        groups[first], groups[second] = groups[first] + groups[second], []
-        weakest[first] = weakest[:, first] = np.minimum(weakest[first], weakest[second])
-        weakest[second] = weakest[:, second] = -1
-    return sorted(sorted(group) for group in groups if len(group) > 1)
+    if len(correlations) < 2:
+        return []
+    distances = 1 - np.abs(correlations[np.triu_indices(len(correlations), 1)])
+    cluster = fcluster(linkage(distances, "complete"), 1 - threshold, "distance")
+    groups = (np.flatnonzero(cluster == each).tolist() for each in np.unique(cluster))
+    return sorted(group for group in groups if len(group) > 1)

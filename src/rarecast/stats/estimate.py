@@ -28,10 +28,10 @@ def defined(value: float | None) -> float | None:
 
 def interval(point: float, resampled: NDArray) -> Estimate:
     """The 95% percentile interval. Resamples in which the figure is undefined are ignored."""
-    usable = np.sort(resampled[np.isfinite(resampled)])
+    usable = resampled[np.isfinite(resampled)].astype(np.float64)
     if defined(point) is None or usable.size == 0:
         return Estimate(defined(point), None, None)
-    low, high = np.interp(np.array([0.025, 0.975]) * (usable.size - 1), np.arange(usable.size), usable)
+    low, high = np.quantile(usable, [0.025, 0.975])
     return Estimate(float(point), float(low), float(high))
 
 

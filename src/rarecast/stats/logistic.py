@@ -1,18 +1,19 @@
-"""Logistic regression for narrow designs, by damped Newton steps."""
+"""Logistic regression in double precision, for narrow designs and wherever standard errors are wanted."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["RISK_FLOOR", "LogisticFit", "expit", "fit_logistic", "logit", "weighted_products"]
+from rarecast.stats.newton import maximise
+
+__all__ = ["RISK_FLOOR", "LogisticFit", "expit", "fit_logistic", "logit", "sandwich", "weighted_products"]
 
 RISK_FLOOR = 1e-10  # a risk is kept this far from 0 and 1 wherever its logarithm is taken
 
 _WIDE = 16
 _ROWS_AT_A_TIME = 2048
-_MAX_STEPS = 50
-_MAX_HALVINGS = 30
 _MAX_MOVE = 30.0  # in log odds; where the likelihood is flat, Newton's step can be astronomical
 _SETTLED = 1e-7  # in log odds; the step after one this small would be near 1e-14
 
@@ -76,20 +77,26 @@ def fit_logistic(
         firth,
     )
     here = problem.at(np.array(problem.prior_mean if start is None else start, dtype=np.float64))
-    for _ in range(_MAX_STEPS):
-        covariance = _inverse(here.curvature)
-        step = problem.step(here, covariance)
-        move = np.abs(step @ columns).max(initial=0.0)
-        if move < _SETTLED:
-            return LogisticFit(here.coefficients + step, covariance, here.log_likelihood, problem.is_pinned(here))
-        there = _climb(problem, here, step * min(1.0, _MAX_MOVE / move))
-        if there is None:
-            break
-        here = there
-    return LogisticFit(here.coefficients, _inverse(here.curvature), here.log_likelihood, False)
+    here, settled = maximise(here, problem.at, lambda position: position.objective, problem.step, rounding=1e-13)
+    return LogisticFit(here.coefficients, here.covariance, here.log_likelihood, settled and problem.is_pinned(here))
 
 
-@dataclass(slots=True)
+def sandwich(covariance: NDArray, design: NDArray, residual: NDArray, cluster: NDArray) -> NDArray[np.float64]:
+    """Make a fit's covariance robust to weights and to rows that share a `cluster` (Liang and Zeger 1986).
+
+    `residual` is each row's weight times its event less its risk. No small-sample factor is applied.
+    """
+    scores = np.array([np.bincount(cluster, residual * column) for column in design.T])
+    return covariance @ _products(scores, np.ones(scores.shape[1])) @ covariance
+
+
+def _products(columns: NDArray[np.float64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    if len(columns) < _WIDE:
+        return np.einsum("ji,ki->jk", columns * weights, columns)
+    return weighted_products(columns.T, weights)
+
+
+@dataclass
 class _Position:
     coefficients: NDArray[np.float64]
     risk: NDArray[np.float64]
@@ -97,6 +104,10 @@ class _Position:
     curvature: NDArray[np.float64]
     log_likelihood: float
     objective: float
+
+    @cached_property
+    def covariance(self) -> NDArray[np.float64]:
+        return _inverse(self.curvature)
 
 
 @dataclass(slots=True)
@@ -120,7 +131,7 @@ class _Problem:
         terms = self.event * log_odds - np.maximum(log_odds, 0) + np.log(large)
         log_likelihood = float(np.einsum("i,i->", terms, self.weights))
         variance = self.weights * small * large
-        curvature = self.products(variance) + self.prior_precision
+        curvature = _products(self.columns, variance) + self.prior_precision
         gap = coefficients - self.prior_mean
         objective = log_likelihood - float(gap @ self.prior_precision @ gap) / 2
         if self.firth:
@@ -128,38 +139,29 @@ class _Problem:
             objective += _log_determinant(curvature, np.sqrt(np.maximum(squares, 1e-200))) / 2
         return _Position(coefficients, risk, variance, curvature, log_likelihood, objective)
 
-    def products(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        if len(self.columns) < _WIDE:
-            return np.einsum("ji,ki->jk", self.columns * weights, self.columns)
-        return weighted_products(self.columns.T, weights)
-
-    def step(self, here: _Position, covariance: NDArray[np.float64]) -> NDArray[np.float64]:
-        residual = self.weights * (self.event - here.risk)
+    def step(self, here: _Position, gain: float) -> NDArray[np.float64] | None:
+        """Find Newton's step. The last is too small to change any sum, so it is added to `here` and ends the fit."""
+        residual, covariance = self.weights * (self.event - here.risk), here.covariance
         if self.firth:
             leverage = here.variance * np.einsum("ji,ji->i", covariance @ self.columns, self.columns)
             residual += leverage * (0.5 - here.risk)
             # The penalty bends the objective too: left out, the steps swing for ever about a level with one row.
-            covariance = _inverse(here.curvature + self.products(leverage * here.risk * (1 - here.risk)))
+            covariance = _inverse(here.curvature + _products(self.columns, leverage * here.risk * (1 - here.risk)))
         pull = self.prior_precision @ (here.coefficients - self.prior_mean)
-        return covariance @ (np.einsum("ji,i->j", self.columns, residual) - pull)
+        step = covariance @ (np.einsum("ji,i->j", self.columns, residual) - pull)
+        move = np.abs(step @ self.columns).max(initial=0.0)
+        if move < _SETTLED:
+            here.coefficients = here.coefficients + step
+            return None
+        return step * min(1.0, _MAX_MOVE / move)
 
     def is_pinned(self, here: _Position) -> bool:
         """False where the steps stopped only because separation has left a direction without curvature."""
         if (here.variance >= 1e-9 * self.weights).all():
             return True
-        full = self.products(self.weights) + self.prior_precision
+        full = _products(self.columns, self.weights) + self.prior_precision
         kept = np.linalg.eigvals(_inverse(full) @ here.curvature).real
         return int((kept > 1e-9).sum()) >= round(np.trace(_inverse(full) @ full))
-
-
-def _climb(problem: _Problem, here: _Position, step: NDArray[np.float64]) -> _Position | None:
-    """The step, halved until it does not lower the objective beyond rounding."""
-    for _ in range(_MAX_HALVINGS):
-        there = problem.at(here.coefficients + step)
-        if there.objective >= here.objective - 1e-13 * abs(here.objective):
-            return there
-        step = step / 2
-    return None
 
 
 def _spectrum(matrix: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:

@@ -21,9 +21,6 @@ def run_ends(values: NDArray) -> NDArray[np.intp]:
 
 def midranks(values: NDArray) -> NDArray[np.float64]:
     """Ranks from 1. Ties share the mean of their ranks."""
-    order = np.argsort(values)
-    last = run_ends(values[order]) + 1
-    sizes = np.diff(last, prepend=0)
-    ranks = np.empty(values.size)
-    ranks[order] = np.repeat(last - (sizes - 1) / 2, sizes)
-    return ranks
+    from scipy.stats import rankdata
+
+    return rankdata(values)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
@@ -92,7 +91,9 @@ def _max_r2(prevalence: float) -> float:
 
 def _r2_from_auroc(auroc: float, prevalence: float) -> float:
     """Integrates the model that pmsampsize simulates: a normal score, shifted among events to give this AUROC."""
-    shift = math.sqrt(2) * NormalDist().inv_cdf(auroc)
+    from scipy.special import ndtri
+
+    shift = math.sqrt(2) * ndtri(auroc)
     z = np.linspace(-9, 9, 1801)
     density = np.exp(-(z**2) / 2)
     gain = 0.0

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+from scipy import special, stats
 
-from rarecast.stats.estimate import UNDEFINED, Estimate, defined, exponentiated, normal_p, wald
+from rarecast.stats.estimate import UNDEFINED, Estimate, defined, exponentiated, wald
 from rarecast.stats.logistic import fit_logistic
 from rarecast.stats.quantiles import run_ends
 
-__all__ = ["mean_of", "odds_ratio_per_unit", "quartiles", "rank_test", "separates", "standardised_difference", "welch"]
+__all__ = ["mean_of", "odds_ratio_per_unit", "rank_test", "separates", "standardised_difference", "welch"]
 
 Sample = NDArray[np.float64]
 
@@ -26,15 +26,6 @@ def mean_of(sample: Sample) -> tuple[Estimate, float | None]:
     sd = float(sample.std(ddof=1))
     t = special.stdtrit(sample.size - 1, 0.975)
     return wald(sample.mean(), sd / math.sqrt(sample.size), quantile=t), defined(sd)
-
-
-def quartiles(sample: Sample) -> list[float | None]:
-    """R's default (type 7)."""
-    if sample.size == 0:
-        return [None] * 3
-    place = np.array([0.25, 0.5, 0.75]) * (sample.size - 1)
-    below, above = sample[np.floor(place).astype(int)], sample[np.ceil(place).astype(int)]
-    return [defined(value) for value in below + (above - below) * (place % 1)]
 
 
 def welch(first: Sample, second: Sample) -> tuple[Estimate, float | None]:
@@ -52,22 +43,14 @@ def welch(first: Sample, second: Sample) -> tuple[Estimate, float | None]:
     )
 
 
-def rank_test(samples: Sequence[Sample], pooled: Sample) -> tuple[str | None, float | None]:
-    """Mann-Whitney with continuity correction, or Kruskal-Wallis past two classes. Both allow for ties."""
+def rank_test(samples: Sequence[Sample]) -> tuple[str | None, float | None]:
+    """Run the Mann-Whitney test with continuity correction, or Kruskal-Wallis past two classes. Give its name and p."""
     samples = [each for each in samples if each.size]
-    if len(samples) < 2 or pooled[0] == pooled[-1]:
+    if len(samples) < 2 or min(each[0] for each in samples) == max(each[-1] for each in samples):
         return None, None
-    total, ends = float(pooled.size), run_ends(pooled)
-    ties = np.diff(ends, prepend=-1).astype(np.float64)
-    variance = (total**3 - (ties * ties * ties).sum()) / (12 * (total - 1))  # of one rank
-    distinct, centred = pooled[ends], ends + 1 - (ties - 1) / 2 - (total + 1) / 2
-    samples.sort(key=len)
-    sums = [centred[np.searchsorted(distinct, each)].sum() for each in samples[:-1]]
     if len(samples) == 2:
-        error = math.sqrt(variance * samples[0].size * samples[1].size / total)
-        return "Mann-Whitney", normal_p(max(abs(sums[0]) - 0.5, 0) / error)
-    statistic = sum(rank**2 / each.size for rank, each in zip([*sums, -sum(sums)], samples, strict=True)) / variance
-    return "Kruskal-Wallis", float(special.chdtrc(len(samples) - 1, statistic))
+        return "Mann-Whitney", float(stats.mannwhitneyu(*samples, method="asymptotic").pvalue)
+    return "Kruskal-Wallis", float(stats.kruskal(*samples).pvalue)
 
 
 def standardised_difference(samples: Sequence[Sample]) -> float | None:

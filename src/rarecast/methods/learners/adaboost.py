@@ -22,7 +22,7 @@ def adaboost(training: TrainingSet, settings: dict[str, Any], seed: int, *, unde
     """
     rng = np.random.default_rng(seed)
     classes, counts, by_class = training.classes, training.counts(), rows_by_class(training)
-    weights = 1 / counts[training.y] if undersampled else training.weights.copy()
+    weights = training.weights_within_class() / counts[training.y] if undersampled else training.weights.copy()
     everyone, target, growth = np.arange(len(weights)), training.y.astype(np.float64), Growth(settings["max_depth"])
     trees, total_say = [], 0.0
     for _ in range(settings["n_estimators"]):
@@ -62,7 +62,8 @@ def easy_ensemble(training: TrainingSet, settings: dict[str, Any], seed: int) ->
 
 def balanced_subsample(training: TrainingSet, rng: np.random.Generator) -> TrainingSet:
     rows = draw_rows(rows_by_class(training), np.full(training.classes, training.counts().min()), rng, repeats=False)
-    return replace(training.take_rows(rows), weights=np.ones(len(rows)))
+    subsample = training.take_rows(rows)
+    return replace(subsample, weights=subsample.weights_within_class())
 
 
 def _labels(tree: Tree) -> Integers:

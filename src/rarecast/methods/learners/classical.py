@@ -1,10 +1,8 @@
 """Naive Bayes, one tree, nearest neighbours and support vectors."""
 
-from math import factorial
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from rarecast.methods.learners.forests import leaf_size
 from rarecast.methods.learners.grower import Growth, grow, join
@@ -19,7 +17,6 @@ __all__ = ["knn", "naive_bayes", "svm", "tree"]
 
 _ROWS_TO_PAIR_AT_ONCE = 4000  # one matrix product is far quicker than libsvm's pair at a time, and takes 128 MB
 _ROWS_A_STRIP = 256
-_SERIES = tuple(1 / factorial(power) for power in range(9, -1, -1))
 
 
 def naive_bayes(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
@@ -33,7 +30,7 @@ def naive_bayes(training: TrainingSet, settings: dict[str, Any], seed: int) -> L
         if training.real_cases < FEWEST_PATIENTS:  # the mean and variance of two values are those values
             means[label], variances[label] = means[label].round(1), rounded(variances[label], 0, digits=1)
     floor = settings["var_smoothing"] * max(float(training.design.var(axis=0).max()), 1e-12)
-    return Learned(Gaussians(training.class_weights() / training.weights.sum(), means, variances + floor))
+    return Learned(Gaussians(training.shares(), means, variances + floor))
 
 
 def tree(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
@@ -61,7 +58,7 @@ def _random_tree(training: TrainingSet, growth: Growth, seed: int) -> Trees:
     nodes = fitted.tree_
     leaf = nodes.children_left < 0
     children = np.where(leaf, np.arange(nodes.node_count), [nodes.children_left, nodes.children_right]).T
-    shares = nodes.value[:, 0, 1:] if fitted.n_classes_ == 2 else nodes.value[:, 0]
+    shares = nodes.value[:, 0, training.targets]
     exact = np.minimum(nodes.threshold, 3e38)
     single = exact.astype(np.float32)
     impurity = nodes.impurity * nodes.weighted_n_node_samples
@@ -106,7 +103,7 @@ def svm(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
         given = design
         fitted.set_params(kernel=settings["kernel"], gamma=gamma, degree=settings["degree"])
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        fitted.fit(given, kept.y, sample_weight=kept.weights if kept is training else None)
+        fitted.fit(given, kept.y, sample_weight=kept.weights if kept is training else kept.weights_within_class())
     vectors, notes = kept.design[fitted.support_], _subsample_note(training, settings)
     if settings["kernel"] == "linear":
         return Learned(Regression(fitted.intercept_, vectors.T @ fitted.dual_coef_.T), notes=notes)
@@ -119,26 +116,11 @@ def _every_pair(design: Floats, kernel: str, gamma: float, degree: int) -> Float
     pairs = np.empty((len(design), len(design)))
     for start in range(0, len(design), _ROWS_A_STRIP):
         strip = slice(start, start + _ROWS_A_STRIP)
-        pairs[strip, start:] = found = similarity(design[strip], design[start:], kernel, gamma, degree, _quick_exp)
+        pairs[strip, start:] = found = similarity(design[strip], design[start:], kernel, gamma, degree)
         pairs[start:, strip] = found.T
     return pairs
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "nnan"})
-def _quick_exp(powers: Floats) -> Floats:
-    """Of powers up to 0, in place and to 1e-12: a short series, squared eight times. Without AVX-512, numpy's
-    exponential is not vectorised, and takes as long as the whole solver."""
-    flat = powers.reshape(-1)
-    for place in range(len(flat)):
-        part, value = max(flat[place], -40.0) / 256, 0.0
-        for coefficient in _SERIES:
-            value = value * part + coefficient
-        for _ in range(8):
-            value *= value
-        flat[place] = value
-    return powers
-
-
 def _subsample_note(training: TrainingSet, settings: dict[str, Any]) -> tuple[str, ...]:
     note = f"Fitted to a random {settings['max_rows']:,} training rows, leaving out rows of the commonest class first."
-    return (note,) * (len(training.y) > settings["max_rows"])
+    return (note,) if len(training.y) > settings["max_rows"] else ()

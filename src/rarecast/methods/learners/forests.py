@@ -35,12 +35,13 @@ def forest(training: TrainingSet, settings: dict[str, Any], seed: int, *, balanc
     growth = Growth(settings["max_depth"], leaf, max(int(tried), 1), settings["criterion"] == "entropy")
 
     by_class, target, trees = rows_by_class(training), training.y.astype(np.float64), []
+    row_weights = training.weights_within_class() if balanced else training.weights
     for _ in range(settings["n_estimators"]):
         if balanced:
             drawn = draw_rows(by_class, np.full(training.classes, size // training.classes), rng, repeats=True)
         else:
             drawn = rng.integers(rows, size=size)
-        weights = np.bincount(drawn, None if balanced else training.weights[drawn], rows).astype(np.float64, copy=False)
+        weights = np.bincount(drawn, row_weights[drawn], rows).astype(np.float64, copy=False)
         in_bag = np.flatnonzero(weights > 0)
         tree = grow(training.bins, in_bag, weights, target, training.classes, growth, int(rng.integers(1 << 31)))
         tree.leaf = tree.leaf[:0].copy()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from rarecast.methods.learners.likelihood import Likelihood
+from rarecast.methods.learners.likelihood import Likelihood, Position
 from rarecast.methods.training import Learned, TrainingSet
 from rarecast.model.arrays import Floats
 from rarecast.model.forms import Regression
@@ -23,18 +23,16 @@ _PATIENCE = 3
 
 def lasso(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
     problem = _Problem(training)
-    penalty = settings["lambda"]
+    penalty, start = settings["lambda"], problem.likelihood.null
     if penalty == "auto":
-        tried: list[tuple[float, float, Floats]] = []
-        for each, coefficients in problem.path():
+        tried: list[tuple[float, float, Position]] = []
+        for each, fit in problem.path():
             # Nonzero coefficients are the degrees of freedom (Zou, Hastie and Tibshirani 2007).
-            tried.append((problem.likelihood.loss + np.count_nonzero(coefficients), each, coefficients))
+            tried.append((fit.loss + np.count_nonzero(fit.coefficients), each, fit))
             if len(tried) - 1 - np.argmin([step[0] for step in tried]) >= _PATIENCE:
                 break
         _, penalty, start = min(tried, key=lambda step: step[0])
-        problem.likelihood.move_to(start)
-    problem.solve(penalty, enough=1e-4)
-    fitted = problem.likelihood.uncentred()
+    fitted = problem.likelihood.uncentred(problem.solve(start, penalty, enough=1e-4))
     return Learned(Regression(fitted[:1], fitted[1:, None]), {"lambda": float(penalty)})
 
 
@@ -42,11 +40,10 @@ def entry_strength(training: TrainingSet) -> Floats:
     """For each column, higher the earlier it enters the path; columns that enter together go by their size."""
     problem = _Problem(training)
     strength = np.zeros(len(training.columns))
-    for step, (_, coefficients) in enumerate(problem.path()):
-        entering = (strength == 0) & (coefficients[1:] != 0)
-        strength[entering] = (
-            len(_PATH) - step + np.tanh(np.abs(coefficients * problem.scale)[1:] / problem.rows)[entering]
-        )
+    for step, (_, fit) in enumerate(problem.path()):
+        entering = (strength == 0) & (fit.coefficients[1:] != 0)
+        size = np.tanh(np.abs(fit.coefficients * problem.scale)[1:] / problem.rows)
+        strength[entering] = len(_PATH) - step + size[entering]
     return strength
 
 
@@ -56,19 +53,25 @@ class _Problem:
         self.rows = float(training.weights.sum())
         self.scale = self.rows * np.r_[0, np.sqrt(np.maximum(self.likelihood.variances(), 1e-12))]
 
-    def path(self) -> Iterator[tuple[float, Floats]]:
-        """Each point starts from the last, and is solved only as closely as comparing them needs."""
-        highest = (np.abs(self.likelihood.gradient())[1:] / self.scale[1:]).max()
+    def path(self) -> Iterator[tuple[float, Position]]:
+        """Yield the fit at each lambda, from the largest down, solved only as closely as comparing them needs."""
+        fit = self.likelihood.null
+        highest = (np.abs(self.likelihood.gradient(fit))[1:] / self.scale[1:]).max()
         for penalty in highest * _PATH:
-            self.solve(penalty, enough=2 + 0.01 * self.likelihood.loss)
-            yield penalty, self.likelihood.coefficients
+            fit = self.solve(fit, penalty, enough=2 + 0.01 * fit.loss)
+            yield penalty, fit
 
-    def solve(self, penalty: float, *, enough: float) -> None:
+    def solve(self, start: Position, penalty: float, *, enough: float) -> Position:
+        """Take Newton steps until one gains less than `enough`."""
         likelihood, pulls = self.likelihood, penalty * self.scale
-        for _ in range(50):
-            goal = _descend(likelihood.information(), likelihood.gradient(), likelihood.coefficients, pulls, enough)
-            if likelihood.move_toward(goal, lambda coefficients: float(pulls @ np.abs(coefficients))) < enough:
-                break
+
+        def step_from(here: Position, gain: float) -> Floats | None:
+            if gain < enough:
+                return None
+            goal = _descend(likelihood.information(here), likelihood.gradient(here), here.coefficients, pulls, enough)
+            return goal - here.coefficients
+
+        return likelihood.fit(start, lambda coefficients: float(pulls @ np.abs(coefficients)), step_from)
 
 
 @njit(cache=True, nogil=True)

@@ -1,20 +1,26 @@
 """The logistic likelihood of a wide design, with the sums over rows left to single-precision BLAS."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from rarecast.model.arrays import Design, Floats, Integers
 from rarecast.stats.logistic import expit, logit, weighted_products
+from rarecast.stats.newton import maximise
 
-__all__ = ["Likelihood"]
+__all__ = ["Likelihood", "Position"]
+
+
+@dataclass
+class Position:
+    coefficients: Floats  # of the centred columns, the intercept first
+    risk: Floats
+    loss: float  # the negative log likelihood
 
 
 class Likelihood:
-    """Holds a position: `coefficients` (the intercept first), with its `loss`, the negative log likelihood.
-
-    The columns are centred inside, which keeps single precision accurate.
-    """
+    """The columns are centred inside, which keeps single precision accurate. `null` is the intercept-only fit."""
 
     def __init__(self, terms: Design, y: Integers, weights: Floats) -> None:
         self.y, self.weights = y, weights
@@ -22,41 +28,33 @@ class Likelihood:
         self._terms = np.empty((len(terms), 1 + terms.shape[1]), np.float32)
         self._terms[:, 0] = 1
         np.subtract(terms, self.means.astype(np.float32), out=self._terms[:, 1:])
-        start = np.zeros(self._terms.shape[1])
-        start[0] = logit(np.average(y, weights=weights))
-        self.move_to(start)
+        self.null = self.at(np.r_[logit(np.average(y, weights=weights)), np.zeros(terms.shape[1])])
 
-    def move_to(self, coefficients: Floats) -> None:
-        log_odds = (self._terms @ coefficients.astype(np.float32)).astype(np.float64)
-        self.coefficients, self._risk = coefficients, expit(log_odds)
-        right = np.where(self.y == 1, self._risk, 1 - self._risk)
-        self.loss = -float(self.weights @ np.log(np.maximum(right, 1e-300)))
+    def at(self, coefficients: Floats) -> Position:
+        risk = expit(self._terms @ coefficients.astype(np.float32))
+        right = np.where(self.y == 1, risk, 1 - risk)
+        return Position(coefficients, risk, -float(self.weights @ np.log(np.maximum(right, 1e-300))))
 
-    def move_toward(self, goal: Floats, penalty: Callable[[Floats], float]) -> float:
-        """Go as far toward `goal` as lowers the penalised loss, and return by how much it fell."""
-        start = self.coefficients
-        before = self.loss + penalty(start)
-        for halvings in range(20):
-            self.move_to(start + (goal - start) / 2**halvings)
-            if (fall := before - self.loss - penalty(self.coefficients)) > -1e-6 * before:
-                return max(fall, 0.0)
-        self.move_to(start)
-        return 0.0
+    def fit(
+        self, start: Position, penalty: Callable[[Floats], float], step_from: Callable[[Position, float], Floats | None]
+    ) -> Position:
+        """Minimise the loss plus a penalty on the coefficients. `step_from` is as in `maximise`."""
+        return maximise(start, self.at, lambda at: -at.loss - penalty(at.coefficients), step_from, rounding=1e-6)[0]
 
-    def gradient(self) -> Floats:
-        """Of the log likelihood."""
-        return ((self.weights * (self.y - self._risk)).astype(np.float32) @ self._terms).astype(np.float64)
+    def gradient(self, here: Position) -> Floats:
+        """Differentiate the log likelihood by each coefficient."""
+        return ((self.weights * (self.y - here.risk)).astype(np.float32) @ self._terms).astype(np.float64)
 
-    def information(self) -> Floats:
-        total = weighted_products(self._terms, self.weights * self._risk * (1 - self._risk))
+    def information(self, here: Position) -> Floats:
+        total = weighted_products(self._terms, self.weights * here.risk * (1 - here.risk))
         # Rounding can leave collinear columns slightly short of positive definite.
         return total + np.diag(1e-6 * total.diagonal() + 1e-9)
 
     def variances(self) -> Floats:
-        """Of each column, with the divisor n."""
+        """Find each column's weighted variance, with the divisor n."""
         weights = (self.weights / self.weights.sum()).astype(np.float32)
         return np.einsum("r,rc,rc->c", weights, self._terms, self._terms)[1:].astype(np.float64)
 
-    def uncentred(self) -> Floats:
-        """The coefficients for the columns as they were given."""
-        return np.r_[self.coefficients[0] - self.coefficients[1:] @ self.means, self.coefficients[1:]]
+    def uncentred(self, here: Position) -> Floats:
+        """Convert the coefficients to those of the columns as they were given."""
+        return np.r_[here.coefficients[0] - here.coefficients[1:] @ self.means, here.coefficients[1:]]

@@ -1,10 +1,10 @@
 """Logistic regression, with straight lines or with splines."""
 
 from dataclasses import replace
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from rarecast.errors import NotApplicableError
 from rarecast.methods.learners.likelihood import Likelihood
@@ -54,7 +54,9 @@ def multinomial(training: TrainingSet, settings: dict[str, Any], seed: int) -> L
 def spline_logistic(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
     continuous = [place for place, column in enumerate(training.columns) if _family(column.role) == _NUMBER]
     knots = int(np.clip(_MOST_SPLINE_TERMS // max(len(continuous), 1) + 1, 3, settings["knots"]))
-    notes = (f"With so many numeric predictors each spline had {knots} knots.",) * (knots < settings["knots"])
+    notes = []
+    if knots < settings["knots"]:
+        notes.append(f"With so many numeric predictors each spline had {knots} knots.")
     shaped = [_curve(training, place, knots, ranks=settings["transform"] == "ranks") for place in continuous]
     straight = np.setdiff1d(np.arange(len(training.columns)), continuous)
     ends = len(straight) + np.cumsum([0] + [len(rotation) for _, rotation in shaped])
@@ -76,7 +78,7 @@ def spline_logistic(training: TrainingSet, settings: dict[str, Any], seed: int) 
         replace(curve, coefficients=rotation @ fitted[1 + start : 1 + stop])
         for (curve, rotation), start, stop in zip(shaped, ends, ends[1:], strict=False)
     )
-    return Learned(Regression(fitted[:1], coefficients, curves), notes=notes)
+    return Learned(Regression(fitted[:1], coefficients, curves), notes=tuple(notes))
 
 
 def _family(role: str) -> int:
@@ -89,7 +91,7 @@ def _unpenalised(terms: Design, training: TrainingSet, *, firth: bool) -> tuple[
     with_ones = np.column_stack([np.ones(len(terms)), terms])
     fit = fit_logistic(with_ones, training.y, weights=training.weights, firth=firth)
     note = "A predictor separates the classes, so some unpenalised coefficients have no finite estimate."
-    return fit.coefficients, (note,) * (not fit.converged and not firth)
+    return fit.coefficients, () if fit.converged or firth else (note,)
 
 
 def _curve(training: TrainingSet, place: int, knots: int, *, ranks: bool) -> tuple[Curve, Floats]:
@@ -109,7 +111,7 @@ def _curve(training: TrainingSet, place: int, knots: int, *, ranks: bool) -> tup
         mid_ranks = (np.searchsorted(values, nodes) + np.searchsorted(values, nodes, side="right")) / 2
         nodes, first = np.unique(shown_places(own, values, nodes), return_index=True)
         shares = np.clip(mid_ranks[first], 0.5, len(values) - 0.5) / len(values)
-        scores = np.array([NormalDist().inv_cdf(share) for share in shares])
+        scores = ndtri(shares)
         at = splines.knots(scores, min(knots, len(scores)))
     else:
         at = np.unique(shown_places(own, values, splines.knots(values, knots)))

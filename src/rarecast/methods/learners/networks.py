@@ -12,8 +12,6 @@ from rarecast.methods.learners.stopping import Stopper
 from rarecast.methods.training import Learned, TrainingSet
 from rarecast.model.arrays import Design, Floats
 from rarecast.model.forms import Network
-from rarecast.model.links import by_target
-from rarecast.stats.logistic import logit
 
 __all__ = ["network"]
 
@@ -28,14 +26,13 @@ def network(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learn
     batch = settings["batch_size"]
     batch = min(rows, int(np.clip(rows // 30, 64, 1024)) if batch == "auto" else batch)
     steps_an_epoch = -(-rows // batch)
-    shares = training.class_weights() / training.weights.sum()
     alpha = settings["alpha"]
     if alpha == "auto":
         # Copies and weights overstate the evidence in the cases, so the prior is strengthened to match.
         # With few cases a strong prior would win outright, and pull every weight to zero.
         precision = min(0.7 * np.sqrt(training.real_cases), _MOST_PRECISION)
-        alpha = precision * batch * shares.min() / training.real_cases
-    start = _start([training.design.shape[1], *settings["hidden_layers"]], shares, rng)
+        alpha = precision * batch * training.shares().min() / training.real_cases
+    start = _start([training.design.shape[1], *settings["hidden_layers"]], training.base_log_odds(), rng)
     adam = Adam(start, alpha=alpha, learning_rate=settings["learning_rate"])
     steps = settings["max_epochs"] * steps_an_epoch
     if settings["early_stopping"] and training.watch is None:
@@ -51,9 +48,8 @@ def network(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learn
     return Learned(adam.network(best.astype(np.float64)), chosen)
 
 
-def _start(sizes: list[int], shares: Floats, rng: np.random.Generator) -> Network:
+def _start(sizes: list[int], output: Floats, rng: np.random.Generator) -> Network:
     """Glorot's uniform weights. Starting the output near the class shares saves the epochs spent in finding them."""
-    output = logit(shares[1:]) if len(shares) == 2 else np.log(shares)
     layers = [
         rng.uniform(-1, 1, (inputs + 1, units)) * np.sqrt(6 / (inputs + units))
         for inputs, units in pairwise([*sizes, len(output)])
@@ -65,7 +61,7 @@ def _start(sizes: list[int], shares: Floats, rng: np.random.Generator) -> Networ
 def _path(adam: Adam, training: TrainingSet, batch: int, rng: np.random.Generator, span: float) -> Iterator[Design]:
     """After each step, the moving average of the parameters over about `span` steps. It is always the same array."""
     design = np.column_stack([training.design, np.ones(len(training.y), np.float32)])
-    targets, weights = by_target(training.y, training.classes), training.weights.astype(np.float32)
+    targets, weights = training.events, training.weights.astype(np.float32)
     average = adam.parameters.copy()
     while True:
         for rows in np.split(rng.permutation(len(design)), range(batch, len(design), batch)):

@@ -22,21 +22,8 @@ __all__ = ["POINT", "cut_point", "points_score"]
 
 POINT = "log_odds_per_point"
 
-_SHARES = (
-    0.01,
-    0.03,
-    0.07,
-    0.14,
-    0.24,
-    0.36,
-    0.5,
-    0.64,
-    0.76,
-    0.86,
-    0.93,
-    0.97,
-    0.99,
-)  # a cut may lie between each two
+# A cut may lie between each two of these quantiles.
+_SHARES = (0.01, 0.03, 0.07, 0.14, 0.24, 0.36, 0.5, 0.64, 0.76, 0.86, 0.93, 0.97, 0.99)
 _MOST_CUTS = 4  # of one predictor
 _FEWEST_ROWS = 10  # on either side of a cut
 _LEAST_GAIN = 3.0  # in AIC, so that a cut needs a chi-square of about 5
@@ -53,7 +40,7 @@ class _Cut:
 
 
 def points_score(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
-    if training.classes > 2:
+    if not training.is_binary:
         raise NotApplicableError("A points score is for two classes.")
     cuts, gains = _choose_cuts(thinned(training, seed))
     above = _above(training.design, cuts)

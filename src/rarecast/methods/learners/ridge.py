@@ -6,17 +6,17 @@ R's mgcv does for smoothing parameters.
 """
 
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
-from rarecast.methods.learners.likelihood import Likelihood
+from rarecast.methods.learners.likelihood import Likelihood, Position
 from rarecast.model.arrays import Floats, Integers
 
 __all__ = ["Priors", "fit_ridge"]
 
-_MOST_STEPS = 40
 _ADAPTING_STEPS = 6
-_SMALL_FALL = 0.01  # a step that gains less has left the curvature as it was
+_SMALL_GAIN = 0.01  # a step that gains less has left the curvature as it was
 _FAMILY_FREEDOM = 1.0  # how many coefficients' worth of belief holds a family's variance to its first guess
 _MEMBER_FREEDOM = 2.0  # and a member's to its family's
 
@@ -46,20 +46,25 @@ def _pooled(group: Integers, squares: Floats, freedom: Floats, guess: Floats, be
 
 
 def fit_ridge(likelihood: Likelihood, penalties: Floats | Priors) -> Floats:
-    """The coefficients, the unpenalised intercept first."""
-    precision = np.r_[0, penalties.start() if isinstance(penalties, Priors) else penalties]
-    information, fall = likelihood.information(), 0.0
-    for step in range(_MOST_STEPS):
-        if fall > _SMALL_FALL:
-            information = likelihood.information()
-        target = information @ likelihood.coefficients + likelihood.gradient()
-        adapting = isinstance(penalties, Priors) and step < _ADAPTING_STEPS
-        if isinstance(penalties, Priors) and adapting and step > 0:
+    """Fit with a fixed penalty for each column, or with `Priors` that adapt. The free intercept is returned first."""
+    if isinstance(penalties, Priors):
+        precision, adapting_steps, enough = np.r_[0, penalties.start()], _ADAPTING_STEPS, 1e-3
+    else:
+        precision, adapting_steps, enough = np.r_[0, penalties], 0, 1e-5
+    steps, information = count(), np.empty((len(precision), len(precision)))
+
+    def step_from(here: Position, gain: float) -> Floats | None:
+        step = next(steps)
+        if gain < enough and step > adapting_steps:
+            return None
+        if gain > _SMALL_GAIN:
+            information[:] = likelihood.information(here)
+        target = information @ here.coefficients + likelihood.gradient(here)
+        if isinstance(penalties, Priors) and 0 < step < adapting_steps:
             covariance = np.linalg.inv(information + np.diag(precision))
             freedom = np.clip(1 - precision * covariance.diagonal(), 0, 1)
             precision[1:] = penalties.updated((covariance @ target)[1:], freedom[1:])
-        goal = np.linalg.solve(information + np.diag(precision), target)
-        fall = likelihood.move_toward(goal, lambda coefficients: float(precision @ coefficients**2) / 2)
-        if fall < (1e-3 if isinstance(penalties, Priors) else 1e-5) and not adapting:
-            break
-    return likelihood.uncentred()
+        return np.linalg.solve(information + np.diag(precision), target) - here.coefficients
+
+    fitted = likelihood.fit(likelihood.null, lambda coefficients: float(precision @ coefficients**2) / 2, step_from)
+    return likelihood.uncentred(fitted)

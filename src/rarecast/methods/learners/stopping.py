@@ -5,7 +5,7 @@ import numpy as np
 from rarecast.methods.training import TrainingSet
 from rarecast.methods.trial_scores import FOLD_SCORES, log_score
 from rarecast.model.arrays import Floats
-from rarecast.model.links import by_target, from_log_odds
+from rarecast.model.links import from_log_odds
 
 __all__ = ["MOST_ROUNDS", "Stopper", "rounds_for_few_cases"]
 
@@ -28,9 +28,8 @@ class Stopper:
         """A learner that `stalls` among synthetic cases, while it learns to tell them apart, is let past that first."""
         self._patience = patience
         self._first_round = 4 * patience if stalls and training.counts().min() > training.real_cases else 0
-        self._event = by_target(watch.y, watch.classes)
-        shares = training.class_weights() / training.weights.sum()
-        as_they_are = np.allclose(shares, watch.counts() / len(watch.y), rtol=0.15)
+        self._events, self._weights = watch.events, watch.weights
+        as_they_are = np.allclose(training.shares(), watch.shares(), rtol=0.15)
         self._score = log_score if as_they_are else FOLD_SCORES["log_loss"]
         self._best_loss = self._last_worthwhile_loss = np.inf
         self._last_worthwhile_round = self.best_round = 0
@@ -39,7 +38,7 @@ class Stopper:
         if rounds_done < self._first_round:
             return False
         risk = from_log_odds(output.astype(np.float64))
-        loss = -sum(self._score(*pair) for pair in zip(self._event.T, risk.T, strict=True))
+        loss = -sum(self._score(*pair, self._weights) for pair in zip(self._events.T, risk.T, strict=True))
         if loss < self._best_loss:
             self._best_loss, self.best_round = loss, rounds_done
         if loss < self._last_worthwhile_loss * (1 - _WORTHWHILE):

@@ -20,7 +20,8 @@ class Builder:
     module: str
     function: str
     options: dict[str, Any] = field(default_factory=dict)
-    many_classes: str | None = ""  # another function of the module; "" the same; None fits each class against the rest
+    multiclass: str | None = None  # the function to use in its place for more than two classes
+    two_classes_only: bool = False  # with more, each class is fitted against the rest
     reads_bins: bool = False
 
 
@@ -28,18 +29,18 @@ _FOREST = Builder("forests", "forest", reads_bins=True)
 _BALANCED_FOREST = Builder("forests", "forest", {"balanced": True}, reads_bins=True)
 
 BUILDERS = {
-    "logistic": Builder("logistic", "logistic", many_classes="multinomial"),
-    "lasso": Builder("lasso", "lasso", many_classes=None),
-    "spline_logistic": Builder("logistic", "spline_logistic", many_classes=None),
+    "logistic": Builder("logistic", "logistic", multiclass="multinomial"),
+    "lasso": Builder("lasso", "lasso", two_classes_only=True),
+    "spline_logistic": Builder("logistic", "spline_logistic", two_classes_only=True),
     "naive_bayes": Builder("classical", "naive_bayes"),
     "tree": Builder("classical", "tree", reads_bins=True),
     "random_forest": _FOREST,
     "bagging": _FOREST,
     "adaboost": Builder("adaboost", "adaboost", reads_bins=True),
-    "gbm": Builder("gbm", "gbm", many_classes=None, reads_bins=True),
+    "gbm": Builder("gbm", "gbm", two_classes_only=True, reads_bins=True),
     "xgboost": Builder("xgb", "xgboost_learner"),
     "knn": Builder("classical", "knn"),
-    "svm": Builder("classical", "svm", many_classes=None),
+    "svm": Builder("classical", "svm", two_classes_only=True),
     "mlp": Builder("networks", "network"),
     "ann": Builder("networks", "network"),
     "balanced_forest": _BALANCED_FOREST,
@@ -64,9 +65,9 @@ def learn(plan: FitPlan, training: TrainingSet, seed: int) -> Learned:
 
         return fit_foreign(plan.estimator, training, seed)
     builder = BUILDERS[plan.model]
-    name = (builder.many_classes if training.classes > 2 else None) or builder.function
+    name = builder.function if training.is_binary else builder.multiclass or builder.function
     fit = getattr(import_module(f"{__package__}.{builder.module}"), name)
-    if training.classes > 2 and builder.many_classes is None:
+    if builder.two_classes_only and not training.is_binary:
         parts = [fit(training.against_rest(label), plan.settings, seed) for label in range(training.classes)]
         notes = (*parts[0].notes, "Each class was fitted against the rest.")
         return Learned(OneAgainstRest(tuple(part.form for part in parts)), notes=notes)

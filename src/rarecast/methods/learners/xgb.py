@@ -15,7 +15,7 @@ from rarecast.methods.training import Learned, TrainingSet
 from rarecast.model.arrays import Design, Flags, Floats, Integers
 from rarecast.model.links import from_log_odds
 from rarecast.model.trees import Trees
-from rarecast.stats.logistic import expit, logit
+from rarecast.stats.logistic import expit
 
 __all__ = ["as_trees", "boost", "focal_derivatives", "trial_risk", "xgboost_learner"]
 
@@ -40,8 +40,7 @@ def trial_risk(training: TrainingSet, settings: dict[str, Any], seed: int, desig
 def _from_class_shares(
     training: TrainingSet, settings: dict[str, Any], seed: int
 ) -> tuple[xgboost.Booster, dict[str, Any], Floats]:
-    shares = training.class_weights() / training.weights.sum()
-    base = logit(shares[1:]) if training.classes == 2 else np.log(shares)
+    base = training.base_log_odds()
     return *boost(training, settings, seed, np.tile(base, (len(training.y), 1)), base), base
 
 
@@ -49,7 +48,7 @@ def boost(
     training: TrainingSet, settings: dict[str, Any], seed: int, start: Floats, watch_start: Floats
 ) -> tuple[xgboost.Booster, dict[str, Any]]:
     """Boosts from the log odds `start` (rows by outputs), and `watch_start` for any held-back rows."""
-    if settings["focal_gamma"] and training.classes > 2:
+    if settings["focal_gamma"] and not training.is_binary:
         raise NotApplicableError("The focal loss is for two classes.")
     with xgboost.config_context(nthread=1):  # else even copying the labels starts a team of threads
         try:
@@ -64,13 +63,14 @@ def _boost(
     chosen = _resolve(settings, training)
     parameters = {
         **{name: settings[name] for name in _PASSED_ON},
-        **({"objective": "multi:softprob", "num_class": training.classes} if training.classes > 2 else {}),
+        "objective": "binary:logistic",
         "max_depth": 0 if chosen["max_depth"] == "none" else chosen["max_depth"],
         "learning_rate": chosen["learning_rate"],
         "seed": seed,
         "nthread": 1,
     }
-    parameters.setdefault("objective", "binary:logistic")
+    if not training.is_binary:
+        parameters |= {"objective": "multi:softprob", "num_class": training.classes}
     weights = None if (training.weights == 1).all() else training.weights
     design, bins = _as_given(training.design, training), settings["max_bin"]
     rows = xgboost.QuantileDMatrix(design, training.y, weight=weights, base_margin=start, max_bin=bins, nthread=1)
