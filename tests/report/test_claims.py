@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from rarecast.errors import InputError
+from rarecast.evidence.conclusions import with_conclusions
 from rarecast.report.blocks import Answers, Gap, Paragraph, Table, walk
 from rarecast.report.development import study_report, study_summary
 from rarecast.report.manuscript import manuscript
@@ -23,7 +24,7 @@ def said(results):
 
 def with_metrics(results, **metrics):
     given = {name: Estimate(*values) for name, values in metrics.items()}
-    return replace(results, final=replace(results.final, metrics=results.final.metrics | given))
+    return with_conclusions(replace(results, final=replace(results.final, metrics=results.final.metrics | given)))
 
 
 def prose(report, key):
@@ -82,7 +83,9 @@ def test_a_model_that_does_not_beat_the_comparator_is_said_not_to(study, gap, wo
     evidence = study.results.evidence
     contrasts = (replace(evidence.comparator.contrasts[0], difference=Estimate(*gap)),)
     evidence = replace(evidence, comparator=replace(evidence.comparator, contrasts=contrasts))
-    assert f"Warning: The model is {words} than crp" in said(replace(study.results, evidence=evidence))
+    assert f"Warning: The model is {words} than crp" in said(
+        with_conclusions(replace(study.results, evidence=evidence))
+    )
 
 
 def test_miscalibration_is_named_by_its_direction(study):
@@ -229,7 +232,8 @@ def test_calibration_is_not_passed_with_a_wide_interval_or_a_failed_test(study):
         results = with_metrics(study.results, observed_expected=ratio, calibration_slope=(1, 0.9, 1.1))
         (own,) = results.evidence.classes
         classes = [replace(own, assessment=replace(own.assessment, spiegelhalter_p=p))]
-        return judgements.calibration(replace(results, evidence=replace(results.evidence, classes=classes)))
+        changed = replace(results, evidence=replace(results.evidence, classes=classes))
+        return judgements.calibration(with_conclusions(changed))
 
     assert "no clear miscalibration" in judged((1, 0.9, 1.1), 0.5)
     assert "cannot show" in judged((1, 0.6, 1.4), 0.5)
@@ -243,6 +247,7 @@ def test_the_conclusion_tells_of_risks_that_were_too_low_in_later_periods(study)
         for each in periods.groups.pooled
     ]
     results = replace(study.results, periods=replace(periods, groups=replace(periods.groups, pooled=pooled)))
+    results = with_conclusions(results)
     paper = manuscript(study_report(results), results)
     assert "In later periods, the model's risks were too low overall" in prose(paper, "discussion")
 
@@ -289,10 +294,10 @@ def test_the_ranks_under_two_ratios_of_one_rebalancer_have_two_headings(quick_st
 
 
 def test_a_pooled_auroc_is_not_credited_to_sites_that_gave_none(study):
-    sites = study.results.sites
+    sites, verdict = study.results.sites, with_conclusions(study.results).conclusions.sites
     fewer = replace(sites, groups=replace(sites.groups, pooled=[replace(e, groups=2) for e in sites.groups.pooled]))
-    assert "the pooled AUROC was" in judgements.elsewhere(sites, "site")
-    assert "the pooled AUROC of the 2 with enough events was" in judgements.elsewhere(fewer, "site")
+    assert "the pooled AUROC was" in judgements.elsewhere(sites, verdict, "site")
+    assert "the pooled AUROC of the 2 with enough events was" in judgements.elsewhere(fewer, verdict, "site")
 
 
 def test_a_predictor_that_counts_by_being_blank_is_not_said_to_count_by_its_value(quick_study):

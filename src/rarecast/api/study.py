@@ -172,7 +172,7 @@ def _subject(results: list[Results], source: Spec | Path) -> Subject:
     return subject_of(
         [each.cohort for each in results],
         data=data_in(source) if isinstance(source, Path) else source.data,
-        sheet=results[0].design.settings.get("sheet"),
+        sheet=results[0].design.spec.sheet,
         simulated=results[0].simulated,
     )
 

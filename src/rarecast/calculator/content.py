@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rarecast.catalogue.models import MODELS
+from rarecast.evidence.conclusions import card_warning
 from rarecast.model.plain import to_plain
 from rarecast.model.profile import Profile
 from rarecast.model.saved import ON_THRESHOLD, ModelCard, SavedModel
@@ -18,11 +19,11 @@ from rarecast.recipe.coding import Coding
 from rarecast.recipe.derive import BandNorm, bins
 from rarecast.recipe.levels import level_index
 from rarecast.recipe.plan import ColumnPlan
-from rarecast.results.cohort import FEWEST_EVENTS
 from rarecast.spec.columns import ColumnSpec, DerivedSpec
 from rarecast.spec.threshold import rule_in_words
 from rarecast.stats.estimate import Estimate
 from rarecast.stats.metrics import METRICS
+from rarecast.stats.outcome import Classes
 
 __all__ = ["Field", "caution_of", "facts_of", "fields_of", "model_json"]
 
@@ -108,11 +109,10 @@ def _hint(name: str, plan: ColumnPlan) -> str | None:
 def _z_score_hint(derived: DerivedSpec, bands: dict[str, BandNorm]) -> str:
     """Nobody could fill in the field without the study's own means and deviations."""
     order = bins(pl.Series([], dtype=pl.Float64), derived.cuts, []).levels if derived.cuts else bands
-    figures = (
-        f"{derived.within} {band}: " * bool(derived.within) + f"mean {bands[band].mean:.5g}, SD {bands[band].sd:.4g}"
-        for band in order
-        if band in bands
-    )
+    figures = []
+    for band in filter(bands.__contains__, order):
+        label = f"{derived.within} {band}: " if derived.within else ""
+        figures.append(f"{label}mean {bands[band].mean:.5g}, SD {bands[band].sd:.4g}")
     return f"Work out as ({derived.z_score} − mean) / SD. {'; '.join(figures)}"
 
 
@@ -143,23 +143,20 @@ def _without_extras(plain: Any) -> Any:
 
 
 def caution_of(card: ModelCard) -> str | None:
-    """The page travels without the report, so it repeats the report's gravest warnings."""
-    if card.suspected_leaks:
-        return f"Its study showed signs of a leak through {', '.join(card.suspected_leaks)}, so its risks may not hold."
-    if card.events < FEWEST_EVENTS:
-        return f"It learned from {card.events} events, which cannot support a model."
-    auroc = card.metrics.get("auroc")
-    if auroc is not None and auroc.low is not None and auroc.low <= 0.5:
-        return "It is no better than chance, as far as its data show."
-    return None
+    """Word the report's gravest warning, since the page is passed on without the report."""
+    leaks = ", ".join(card.suspected_leaks)
+    words = {
+        "leak": f"Its study showed signs of a leak through {leaks}, so its risks may not hold.",
+        "too_few_events": f"It learned from {card.events} events, which cannot support a model.",
+        "no_better_than_chance": "It is no better than chance, as far as its data show.",
+    }
+    return words[warning] if (warning := card_warning(card)) else None
 
 
 def facts_of(card: ModelCard) -> dict[str, list[tuple[str, str]]]:
     """Under each heading, pairs of a label and its text."""
-    population = (
-        f"{card.rows:,} rows with {card.events:,} events; the event's frequency was {_percent(card.prevalence)}"
-    )
-    targets = card.classes if len(card.classes) > 2 else [""]
+    frequency = f"the event's frequency was {_percent(card.prevalence)}"
+    targets, averaged = ([""], "") if Classes(card.classes).is_binary else (card.classes, ", averaged over the classes")
     thresholds = "; ".join(
         f"{label} {_percent(value)}".strip() for label, value in zip(targets, card.thresholds, strict=True)
     )
@@ -167,14 +164,13 @@ def facts_of(card: ModelCard) -> dict[str, list[tuple[str, str]]]:
     about = [
         ("Predicts", card.event),
         ("Setting", card.setting),
-        ("Population", population),
+        ("Population", f"{card.rows:,} rows with {card.events:,} events; {frequency}"),
         ("Included", "; ".join(card.criteria)),
         ("Threshold", f"{thresholds}, set {rule_in_words(card.threshold_rule, card.threshold_target)}"),
         ("Model", f"{MODELS[model].label} ({parts})" if model in MODELS else parts),
         ("Updated", "; ".join(card.updates)),
         ("Made", f"{card.date}, with rarecast {card.versions.get('rarecast', '')}"),
     ]
-    averaged = ", averaged over the classes" * (len(card.classes) > 2)
     performance = [(METRICS[name].label, _in_words(card.metrics.get(name), name in _SHARES)) for name in _SHOWN]
     return {
         "About this model": [(label, text) for label, text in about if text],

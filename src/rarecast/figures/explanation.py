@@ -32,9 +32,8 @@ from rarecast.stats.estimate import Estimate
 
 __all__ = ["bars", "beeswarm", "by_size", "dependence", "odds_plot", "points_to_risk", "spline_plots", "with_unit"]
 
-_SHADES = (BLUE, "#5b9bd0", "#c9bfd6", "#f0a030", "#c2410c")
-_SHADE_NAMES = ("Low value", "", "Middle", "", "High value")
-_UNORDERED = "#8d949c"
+_SHADES = {BLUE: "Low value", "#5b9bd0": "", "#c9bfd6": "Middle", "#f0a030": "", "#c2410c": "High value"}
+_SHADES["#8d949c"] = "Blank, or no order"
 _RATIO_TICKS = ((0.8, 0.9, 1, 1.1, 1.25, 1.5), (0.25, 0.5, 1, 2, 4, 8), (0.001, 0.01, 0.1, 1, 10, 100, 1000))
 
 
@@ -49,7 +48,7 @@ def bars(labels: Sequence[str], series: Sequence[tuple[str, Sequence[float]]], a
     every = [0.0, *(value for _, values in series for value in values)]
     for axes, (title, values) in zip(plots, series, strict=True):
         axes.hlines(range(len(values)), 0, values, color=BLUE, linewidth=9)
-        axes.set(xlim=(1.05 * min(every), 1.05 * max(every) or 1), title=_fitting(title, axes) * several)
+        axes.set(xlim=(1.05 * min(every), 1.05 * max(every) or 1), title=_fitting(title, axes) if several else "")
     plots[len(plots) // 2].set_xlabel(axis)
     return canvas
 
@@ -65,9 +64,7 @@ def beeswarm(shap: ClassShap, axis: str) -> Canvas:
     parts = height * counts / np.maximum(total, 1)
     bottoms = np.arange(len(counts))[:, None, None] + height / 2 - parts.cumsum(axis=1)
     edges = np.array(shap.swarm_edges)
-    for shade, (colour, name) in enumerate(
-        zip((*_SHADES, _UNORDERED), (*_SHADE_NAMES, "Blank, or no order"), strict=True)
-    ):
+    for shade, (colour, name) in enumerate(_SHADES.items()):
         rows, bins = np.nonzero(counts[:, shade])
         low, high = bottoms[rows, shade, bins], (bottoms + parts)[rows, shade, bins]
         corners = [(edges[bins], low), (edges[bins + 1], low), (edges[bins + 1], high), (edges[bins], high)]
@@ -112,7 +109,8 @@ def spline_plots(shapes: Sequence[SplineShape], *, name_class: bool) -> Canvas:
     canvas, plots = _grid(len(shapes), "Log odds")
     for axes, shape in zip(plots, shapes, strict=True):
         axes.plot(shape.values, shape.log_odds, color=BLUE)
-        axes.set_title(_fitting(with_unit(shape.label, shape.unit) + f", class {shape.event}" * name_class, axes))
+        name = with_unit(shape.label, shape.unit)
+        axes.set_title(_fitting(f"{name}, class {shape.event}" if name_class else name, axes))
     return canvas
 
 
@@ -120,7 +118,7 @@ def _grid(count: int, axis: str) -> tuple[Canvas, list[Axes]]:
     canvas, plots = panels(count, width=PAGE * min(count, 3) / 3, height=1.97, top=0.37)
     for place, axes in enumerate(plots):
         axes.axhline(0, **REFERENCE)
-        axes.set_ylabel(axis * (place % 3 == 0))
+        axes.set_ylabel(axis if place % 3 == 0 else "")
         if place:
             axes.sharey(plots[0])
     return canvas, plots

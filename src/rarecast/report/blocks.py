@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from rarecast.figures.picture import Picture
 from rarecast.report.numbers import UNDEFINED_MARK, Shown, listed
@@ -27,10 +27,14 @@ __all__ = [
     "Tiles",
     "citing_all",
     "in_reading_order",
+    "only_if",
     "printable",
+    "prose",
     "walk",
     "with_brackets_bound",
 ]
+
+T = TypeVar("T")
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
@@ -116,7 +120,8 @@ class Table:
     @property
     def footnote(self) -> str:
         undefined = any(cell == UNDEFINED_MARK for row in self.rows for cell in row)
-        return " ".join(filter(None, [*self.notes, "A dash marks a figure that cannot be given." * undefined]))
+        dash = "A dash marks a figure that cannot be given." if undefined else ""
+        return " ".join(filter(None, [*self.notes, dash]))
 
 
 @dataclass(frozen=True)
@@ -165,7 +170,7 @@ class Report:
         for kind in ("Figure", "Table"):
             own = [label for (its, key), label in self._labels.items() if its == kind and key in paragraph.see]
             if numbers := sorted((label.split()[1] for label in own), key=lambda number: number.startswith("S")):
-                parts.append(f"{kind}{'s' * (len(numbers) > 1)} {listed(numbers, len(numbers))}")
+                parts.append(f"{kind}{'s' if len(numbers) > 1 else ''} {listed(numbers, len(numbers))}")
         return f"{paragraph.text.removesuffix('.')} ({'; '.join(parts)})." if parts else paragraph.text
 
     @cached_property
@@ -174,10 +179,20 @@ class Report:
         for block in walk(self.sections):
             if isinstance(block, Table | Figure):
                 kind = type(block).__name__
-                series = f"{kind} {'S' * block.supplementary}"
+                series = f"{kind} S" if block.supplementary else f"{kind} "
                 seen[series] += 1
                 labels[kind, block.key] = f"{series}{seen[series]}"
         return labels
+
+
+def prose(*sentences: str | None, see: Sequence[str] = ()) -> Paragraph:
+    """Join the sentences that are not empty into a paragraph."""
+    return Paragraph(" ".join(filter(None, sentences)), see)
+
+
+def only_if(condition: object, *items: T) -> list[T]:
+    """Return the items if the condition holds, and otherwise none: for an optional column, cell or block."""
+    return list(items) if condition else []
 
 
 def walk(blocks: Iterable[Block]) -> Iterator[Block]:

@@ -32,7 +32,7 @@ def _split(heading: str, cells: list[str]) -> Iterator[TableColumn]:
     parts = dict.fromkeys(part for cell in cells if isinstance(cell, Shown) for part in cell.parts)
     words = [None if isinstance(cell, Shown) or not cell else str(cell) for cell in cells]
     if any(words) or not parts:
-        yield TableColumn(heading + ", note" * bool(parts), words)
+        yield TableColumn(f"{heading}, note" if parts else heading, words)
     stem = heading.replace(" (95% CI)", "").removesuffix(" (SD)") if len(parts) > 1 else heading
     for part in parts:
         values = [cell.parts.get(part) if isinstance(cell, Shown) else None for cell in cells]

@@ -1,10 +1,12 @@
 """A study's report: its sections in a paper's order, made from the results alone."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
+from rarecast.evidence.conclusions import conclusions_of
 from rarecast.evidence.hiding import with_counts_hidden
 from rarecast.report.blocks import Block, Hyperlink, Note, Paragraph, Report, Section, Table, citing_all
-from rarecast.report.numbers import count, metric
+from rarecast.report.numbers import count, metric_cells
 from rarecast.report.sections import judgements
 from rarecast.report.sections.candidates import candidates_section, selection_sections
 from rarecast.report.sections.checklists import checklists_section
@@ -25,11 +27,11 @@ __all__ = ["outcomes_report", "study_report", "study_summary"]
 
 
 def study_report(results: Results) -> Report:
-    results = with_labels(with_counts_hidden(results))  # results saved by an earlier version still hold them
+    results = _prepared(results)
     sections = [
         first_screen(results),
         cohort_section(results.cohort, results.description),
-        missing_section(results.description),
+        missing_section(results.description, conclusions_of(results).missing),
         candidates_section(results),
         *selection_sections(results),
         final_section(results),
@@ -47,11 +49,16 @@ def study_report(results: Results) -> Report:
     return Report(_title(results), subtitle, [*map(citing_all, [*sections, checklists_section(results, sections)])])
 
 
+def _prepared(results: Results) -> Results:
+    """Label the columns. Results that an earlier version saved also get their counts hidden and their conclusions."""
+    return with_labels(replace(with_counts_hidden(results), conclusions=conclusions_of(results)))
+
+
 def _title(results: Results) -> str:
-    settings, cohort = results.design.settings, results.cohort
-    if title := settings["paper"].get("title"):
-        return f"{title}: {cohort.outcome}" if len(settings["outcomes"]) > 1 else title
-    return f"Predicting {predicted(results)}" + " in simulated patients" * results.simulated
+    spec, cohort = results.design.spec, results.cohort
+    if title := spec.paper.title:
+        return f"{title}: {cohort.outcome}" if len(spec.outcomes) > 1 else title
+    return f"Predicting {predicted(results)}{' in simulated patients' if results.simulated else ''}"
 
 
 def study_summary(results: Results) -> str:
@@ -61,18 +68,12 @@ def study_summary(results: Results) -> str:
 
 def outcomes_report(studies: Mapping[str, Results]) -> Report:
     """Above several outcomes. `studies` are under the names of their folders."""
-    studies = {folder: with_labels(each) for folder, each in studies.items()}
+    studies = {folder: _prepared(each) for folder, each in studies.items()}
     shown = ("auroc", "auprc", "sensitivity", "ppv")
-    rows = [
-        [
-            each.cohort.outcome,
-            count(each.cohort.rows),
-            count(each.cohort.events),
-            Names(each)[each.final.id],
-            *(metric(name, each.final.metrics[name]) for name in shown),
-        ]
-        for each in studies.values()
-    ]
+    rows = []
+    for each in studies.values():
+        sizes, model = map(count, (each.cohort.rows, each.cohort.events)), Names(each)[each.final.id]
+        rows.append([each.cohort.outcome, *sizes, model, *metric_cells(each.final.metrics, shown)])
     header = ["Outcome", "Rows", "Events", "Final model", "AUROC", "AUPRC", "Sensitivity", "PPV"]
     opening: list[Block] = [
         Paragraph("Each outcome has a study of its own, in the folder linked below. None is a predictor of another."),
@@ -83,17 +84,10 @@ def outcomes_report(studies: Mapping[str, Results]) -> Report:
         ),
         Table("outcomes", "The final model of each outcome.", header, rows, ["Estimate (95% CI)."]),
     ]
-    sections = [
-        Section(
-            f"outcome_{number}",
-            each.cohort.outcome,
-            [
-                Hyperlink(f"The full report on {each.cohort.outcome}", f"{folder}/report.html"),
-                *first_screen(each).blocks,
-            ],
-        )
-        for number, (folder, each) in enumerate(studies.items(), 1)
-    ]
+    sections = []
+    for number, (folder, each) in enumerate(studies.items(), 1):
+        link = Hyperlink(f"The full report on {each.cohort.outcome}", f"{folder}/report.html")
+        sections.append(Section(f"outcome_{number}", each.cohort.outcome, [link, *first_screen(each).blocks]))
     design = next(iter(studies.values())).design
-    title = design.settings["paper"].get("title") or f"Predicting {len(studies)} outcomes"
+    title = design.spec.paper.title or f"Predicting {len(studies)} outcomes"
     return Report(title, f"rarecast {design.versions['rarecast']}", [Section("summary", "", opening), *sections])

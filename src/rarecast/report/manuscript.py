@@ -3,21 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rarecast.report.blocks import Answers, Block, Figure, Gap, Note, Paragraph, Report, Section, Table, walk
+from rarecast.evidence.conclusions import conclusions_of
+from rarecast.report.blocks import (
+    Answers,
+    Block,
+    Figure,
+    Gap,
+    Note,
+    Paragraph,
+    Report,
+    Section,
+    Table,
+    only_if,
+    prose,
+    walk,
+)
 from rarecast.report.numbers import count, counted
 from rarecast.report.sections import judgements
 from rarecast.report.sections.cohort import studied
 from rarecast.report.sections.leaks import leak_notes
 from rarecast.report.sections.performance import in_prose_with_ci
-from rarecast.report.sections.phrases import (
-    final_in_words,
-    has_many_classes,
-    is_corrected,
-    predicted,
-    validation,
-    weighting,
-    with_labels,
-)
+from rarecast.report.sections.phrases import final_in_words, predicted, validation, weighting, with_labels
 from rarecast.report.sections.sources import from_authors
 from rarecast.report.sections.summary import SIMULATED
 from rarecast.results import Results
@@ -44,7 +50,7 @@ def manuscript(report: Report, results: Results) -> Report:
         by_key.pop, ("summary", "methods", "limits", "references", "checklists")
     )
     found = list(by_key.values())
-    front = [*leak_notes(results), *from_authors(results, "authors"), *[Note(SIMULATED)] * results.simulated]
+    front = [*leak_notes(results), *from_authors(results, "authors"), *only_if(results.simulated, Note(SIMULATED))]
     aim = Paragraph(f"We aimed {_objective(results)}")
     introduction = [*from_authors(results, "background"), *from_authors(results, "intended_use"), aim]
     discussion = [Paragraph(_conclusion(results)), *from_authors(results, "interpretation")]
@@ -62,7 +68,7 @@ def manuscript(report: Report, results: Results) -> Report:
         Section("supplementary", "Supplementary tables and figures", list(filter(_is_supplementary, walk(found)))),
         checklists,
     ]
-    design = ": development and validation of a risk model" * (not results.design.settings["paper"].get("title"))
+    design = "" if results.design.spec.paper.title else ": development and validation of a risk model"
     return replace(report, title=report.title + design, sections=sections)
 
 
@@ -81,18 +87,19 @@ def _main_text(blocks: Sequence[Block]) -> list[Block]:
 
 
 def _objective(results: Results) -> str:
-    rebalancing = ", and to test whether rebalancing the classes improves it" * bool(results.verdicts.rebalancing)
+    rebalancing = ", and to test whether rebalancing the classes improves it" if results.verdicts.rebalancing else ""
     return f"to develop and validate a model that predicts {predicted(results)}{rebalancing}."
 
 
 def _abstract(results: Results) -> list[Block]:
-    cohort, design, many = results.cohort, results.design, has_many_classes(results)
-    setting = design.settings["paper"].get("setting") or SIMULATED * results.simulated
+    cohort, design, many = results.cohort, results.design, results.has_many_classes
+    setting = design.spec.paper.setting or (SIMULATED if results.simulated else "")
     ran = sum(each.status == "ok" for each in results.candidates)
+    corrected = ", and corrected for the choice of model" if results.is_corrected else ""
     methods = (
         f"We fitted {counted(ran, 'candidate model')} with up to "
         f"{counted(len(cohort.predictors), 'predictor')}. Performance was estimated with {validation(results)}"
-        f"{', and corrected for the choice of model' * is_corrected(results)}."
+        f"{corrected}."
     )
     events = f"in {len(cohort.classes)} classes" if many else f"with {counted(cohort.events, 'event')}"
     findings = [
@@ -100,33 +107,23 @@ def _abstract(results: Results) -> list[Block]:
         f"{'Averaged over the classes, it' if many else 'It'} had "
         f"{in_prose_with_ci(results, 'auroc', 'calibration_slope', 'sensitivity', 'specificity', 'ppv')}.",
         weighting(results, "These figures"),
-        judgements.against_comparator(results.evidence.comparator) if results.evidence.comparator else "",
-        judgements.elsewhere(results.sites, "site") if results.sites else "",
-        judgements.elsewhere(results.periods, "period") if results.periods else "",
+        *judgements.further_tests(results).values(),
         judgements.rebalancing(results) if results.verdicts.rebalancing else "",
     ]
     objective = _objective(results)
     return [
         Answers([("Objective", f"T{objective[1:]}")]),
         Answers([("Setting", " ".join(setting.split()))]) if setting else Gap("The setting, dates and participants."),
-        Answers(
-            [("Methods", methods), ("Results", " ".join(filter(None, findings))), ("Conclusions", _conclusion(results))]
-        ),
+        Answers([("Methods", methods), ("Results", prose(*findings).text), ("Conclusions", _conclusion(results))]),
     ]
 
 
 def _conclusion(results: Results) -> str:
     sentences = list(judgements.cautions(results))
-    if not judgements.supports_a_model(results):
-        return " ".join(sentences)
-    found = results.adequacy
-    return " ".join(
-        [
-            "The model ranked patients better than chance.",
-            judgements.calibration(results),
-            *judgements.faults_elsewhere(results),
-            *sentences,
-            *[f"A cohort of {count(found.needed.n)} would meet the criteria for sample size."] * (not found.enough),
-            "The model needs independent validation before clinical use.",
-        ]
-    )
+    if conclusions_of(results).supports_a_model:
+        merits = ["The model ranked patients better than chance.", judgements.calibration(results)]
+        sentences = [*merits, *judgements.faults_elsewhere(results), *sentences]
+        if not results.adequacy.enough:
+            sentences.append(f"A cohort of {count(results.adequacy.needed.n)} would meet the criteria for sample size.")
+        sentences.append("The model needs independent validation before clinical use.")
+    return " ".join(sentences)

@@ -19,13 +19,15 @@ __all__ = [
     "exact_percent",
     "listed",
     "metric",
-    "metric_format",
+    "metric_cells",
     "odds_ratio",
     "p_is",
     "p_value",
     "percent",
+    "point_cells",
     "significant",
     "with_ci",
+    "with_level",
 ]
 
 HIDDEN = "hidden"
@@ -116,14 +118,24 @@ def odds_ratio(found: Estimate) -> Shown:
     return estimate(found, partial(significant, digits=digits))
 
 
-def metric_format(name: str) -> Format:
-    return percent if name in _SHARES else lambda value: decimal(value, _PLACES.get(name, 2))
-
-
 def metric(name: str, found: Estimate | float | None) -> Shown:
     """A metric by its name in results.json, rounded the same way wherever it appears."""
-    show = metric_format(name)
+    show: Format = percent if name in _SHARES else partial(decimal, places=_PLACES.get(name, 2))
     return estimate(found, show) if isinstance(found, Estimate) else show(found)
+
+
+def metric_cells(metrics: Mapping[str, Estimate], names: Iterable[str]) -> list[Shown]:
+    """Format the named metrics, each with its interval."""
+    return [metric(name, metrics[name]) for name in names]
+
+
+def point_cells(metrics: Mapping[str, Estimate], names: Iterable[str]) -> list[Shown]:
+    """Format the named metrics without their intervals."""
+    return [metric(name, metrics[name].estimate) for name in names]
+
+
+def with_level(label: str, level: str | None) -> str:
+    return f"{label}: {level}" if level else label
 
 
 def with_ci(shown: str) -> str:

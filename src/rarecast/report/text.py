@@ -44,7 +44,7 @@ def _text(block: Block, report: Report) -> str:
         case Bullets():
             return "\n".join(fill(f"- {each}", _WIDTH, subsequent_indent="  ") for each in block.items)
         case Answers():
-            items = (f"{label}{':' * (label[-1] != '?')} {text}" for label, text in block.items)
+            items = (f"{label} {text}" if label.endswith("?") else f"{label}: {text}" for label, text in block.items)
             return "\n".join(fill(each, _WIDTH, subsequent_indent="  ") for each in items)
         case Tiles():
             return "\n".join(f"  {label:30}{value:>9}  {under}".rstrip() for label, value, under in block.items)
@@ -79,7 +79,7 @@ def _heading(name: str, width: int) -> list[str]:
 
 
 def _cell(cell: str) -> list[str]:
-    indent = "  " * isinstance(cell, Indented)
+    indent = "  " if isinstance(cell, Indented) else ""
     return wrap(cell, _WIDEST_CELL, initial_indent=indent, subsequent_indent=indent) or [""]
 
 

@@ -2,21 +2,17 @@
 
 from collections.abc import Iterator
 
+from rarecast.evidence.conclusions import validation_conclusions_of
 from rarecast.report.blocks import Answers, Block, Note, Paragraph, Report, Section, Table, citing_all
-from rarecast.report.numbers import count, counted, metric, percent, with_ci
-from rarecast.report.sections.assessed import (
-    calibration_figure,
-    decision_figures,
-    ranking_figures,
-    thresholds_table,
-    tiles,
-)
+from rarecast.report.numbers import count, counted, metric, metric_cells, percent, with_ci
+from rarecast.report.sections import assessed
 from rarecast.report.sections.cohort import cohort_section, studied, unit_of
 from rarecast.report.sections.differences import differences_in_words, differences_section
 from rarecast.report.sections.groups import comparator_blocks, subgroup_blocks
-from rarecast.report.sections.judgements import FEW_EVENTS, against_comparator, faults_in, flagging, is_too_wide
+from rarecast.report.sections.judgements import against_comparator, faults_in_words, flags_in_words
 from rarecast.report.sections.phrases import metric_name
 from rarecast.report.sections.updates import advice, calculator_file, model_file, update_blocks
+from rarecast.results.conclusions import FEW_EVENTS, Caution
 from rarecast.results.validation import ValidationResults
 from rarecast.stats.estimate import UNDEFINED
 
@@ -26,14 +22,15 @@ _HEADLINE = ("auroc", "observed_expected", "calibration_slope", "sensitivity", "
 
 
 def validation_report(results: ValidationResults) -> Report:
-    card, rival = results.model, results.comparator
+    card, rival, concluded = results.model, results.comparator, validation_conclusions_of(results)
+    compared = list(comparator_blocks(rival, concluded.comparator)) if rival else []
     sections = [
         _first_screen(results),
         Section("performance", "The saved model", list(_performance(results))),
         differences_section(results),
         Section("updates", "Updates", list(update_blocks(results))),
-        Section("subgroups", "Subgroups", list(subgroup_blocks(results.subgroups))),
-        Section("comparator", "Against the comparator", list(comparator_blocks(rival)) if rival else []),
+        Section("subgroups", "Subgroups", list(subgroup_blocks(results.subgroups, concluded.quotable_subgroups))),
+        Section("comparator", "Against the comparator", compared),
         cohort_section(results.cohort, results.description),
     ]
     subtitle = f"The model {card.model}, made on {card.date}. Data: {results.cohort.source}."
@@ -41,27 +38,29 @@ def validation_report(results: ValidationResults) -> Report:
     return Report(title, subtitle, [citing_all(each) for each in sections if each.blocks])
 
 
-def warnings_of(results: ValidationResults) -> Iterator[str]:
-    """What must be read before any figure."""
-    auroc, found = results.final.metrics["auroc"], results.assessment
-    if results.model.simulated:
-        yield "The model was fitted to simulated data, and says nothing about real patients."
-    if results.is_training_cohort:
-        yield "These appear to be the rows that the model was fitted to. If so, this is no validation, and flatters it."
-    if (fewest := min(found.events, found.rows - found.events)) < FEW_EVENTS:
-        which = "with" if fewest == found.events else "without"
-        yield f"There are only {counted(fewest, 'row')} {which} the event. Below {FEW_EVENTS}, figures are uncertain."
-    if auroc.low is None or auroc.low <= 0.5:
-        yield "Here the model is not shown to be better than chance. Check the outcome's coding and the units."
-    if unscored := results.cohort.rows - results.final.rows:
-        yield f"The model gives no risk to {counted(unscored, 'row')}. The figures are of the others."
+def warnings_of(results: ValidationResults) -> list[str]:
+    """Word the warnings that must be read before any figure."""
+    events, others = results.assessment.events, results.assessment.rows - results.assessment.events
+    unscored = counted(results.cohort.rows - results.final.rows, "row")
+    uncertain = f"Below {FEW_EVENTS}, figures are uncertain."
+    words: dict[Caution, str] = {
+        "simulated": "The model was fitted to simulated data, and says nothing about real patients.",
+        "training_cohort": "These appear to be the rows that the model was fitted to. If so, this is no validation, "
+        "and flatters it.",
+        "few_events": f"There are only {counted(events, 'row')} with the event. {uncertain}",
+        "few_non_events": f"There are only {counted(others, 'row')} without the event. {uncertain}",
+        "no_better_than_chance": "Here the model is not shown to be better than chance. Check the outcome's coding "
+        "and the units.",
+        "unscored_rows": f"The model gives no risk to {unscored}. The figures are of the others.",
+    }
+    return [words[each] for each in validation_conclusions_of(results).warnings]
 
 
 def findings(results: ValidationResults) -> list[tuple[str, str]]:
     """Short answers, each after its question."""
     now, before = results.final.metrics, results.model.metrics
     auroc, earlier = with_ci(metric("auroc", now["auroc"])), metric("auroc", before.get("auroc", UNDEFINED))
-    mean = ", averaged over the classes," * (results.final.threshold is None)
+    mean = ", averaged over the classes," if results.final.threshold is None else ""
     answers = [
         ("How well it ranks", f"The AUROC{mean} was {auroc}, against {earlier} where the model was made."),
         ("Are its risks right?", _calibration(results)),
@@ -69,16 +68,18 @@ def findings(results: ValidationResults) -> list[tuple[str, str]]:
         ("How this cohort differs", differences_in_words(results)),
         ("Should it be updated?", advice(results)),
     ]
-    return answers + [("Against the comparator", against_comparator(each)) for each in [results.comparator] if each]
+    if rival := results.comparator:
+        standing = validation_conclusions_of(results).comparator
+        answers.append(("Against the comparator", against_comparator(rival, standing)))
+    return answers
 
 
 def _first_screen(results: ValidationResults) -> Section:
+    cohort = results.cohort
     blocks: list[Block] = [
-        Paragraph(
-            f"The saved model was applied, unchanged, to {studied(results.cohort)}. {results.cohort.event_statement}"
-        ),
+        Paragraph(f"The saved model was applied, unchanged, to {studied(cohort)}. {cohort.event_statement}"),
         *(Note(text, warning=True) for text in warnings_of(results)),
-        tiles(results.final.metrics, {name: metric_name(name) for name in _HEADLINE[:4]}),
+        assessed.tiles(results.final.metrics, {name: metric_name(name) for name in _HEADLINE[:4]}),
         Answers(findings(results)),
     ]
     if results.final.threshold is None:
@@ -87,24 +88,20 @@ def _first_screen(results: ValidationResults) -> Section:
 
 
 def _calibration(results: ValidationResults) -> str:
-    metrics, by_class = results.final.metrics, results.final.by_class
-    no_fault = "No clear fault" + " in any class" * bool(by_class)
-    no_fault += (
-        ", but too few events to rule one out." if any(map(is_too_wide, (by_class or {"": metrics}).values())) else "."
-    )
-    if by_class:  # in a mean over the classes, opposite faults would cancel
-        faults = [f'for "{label}" they were {faults_in(own)}' for label, own in by_class.items() if faults_in(own)]
-        return f"No: {'; '.join(faults)}." if faults else no_fault
+    metrics, found = results.final.metrics, validation_conclusions_of(results).calibration
+    ending = ", but too few events to rule one out." if found.verdict == "uncertain" else "."
+    if results.final.by_class:
+        faults = [f'for "{label}" they were {faults_in_words(own)}' for label, own in found.class_faults.items()]
+        return f"No: {'; '.join(faults)}." if faults else f"No clear fault in any class{ending}"
     ratio, slope = (with_ci(metric(name, metrics[name])) for name in ("observed_expected", "calibration_slope"))
-    answer = f"No: they were {faults_in(metrics)}." if faults_in(metrics) else no_fault
+    answer = f"No: they were {faults_in_words(found.faults)}." if found.faults else f"No clear fault{ending}"
     return f"{answer} Observed/expected was {ratio} and the calibration slope {slope}; 1 is ideal for both."
 
 
 def _at_threshold(results: ValidationResults) -> str:
-    row = next(each for each in results.assessment.thresholds if each.chosen)
-    total, _, outcome = flagging(results.assessment.prevalence, row.sensitivity, row.specificity)
-    cut = "each class's threshold" if row.threshold is None else f"a threshold of {percent(row.threshold)}"
-    return f"Of {count(total)} {unit_of(results.cohort)}, {cut} {outcome}"
+    threshold, flagging = results.final.threshold, validation_conclusions_of(results).flagging
+    cut = "each class's threshold" if threshold is None else f"a threshold of {percent(threshold)}"
+    return f"Of {count(flagging.patients)} {unit_of(results.cohort)}, {cut} {flags_in_words(flagging)}"
 
 
 def _performance(results: ValidationResults) -> Iterator[Block]:
@@ -114,20 +111,17 @@ def _performance(results: ValidationResults) -> Iterator[Block]:
         "the same criteria, predictors and threshold, and nothing was fitted again."
     )
     yield Paragraph(text + "".join(f" It had been given {each}." for each in card.updates), see=["performance"])
-    rows = [
-        [metric_name(name), metric(name, value), metric(name, card.metrics.get(name, UNDEFINED))]
-        for name, value in results.final.metrics.items()
-    ]
+    earlier = {name: card.metrics.get(name, UNDEFINED) for name in results.final.metrics}
+    rows = assessed.metric_rows(earlier, [results.final.metrics, earlier])
     notes = ["Estimate (95% CI).", f"The earlier figures are from {card.validation}."]
     notes.append("The Brier score, log loss, AUPRC, PPV and NPV move with the event's frequency.")
     header = ["Measure", "In this cohort", "Where it was made"]
     yield Table("performance", "Performance of the saved model.", header, rows, notes)
     if by_class := results.final.by_class:
-        rows = [[label, *(metric(name, own[name]) for name in _HEADLINE)] for label, own in by_class.items()]
-        yield Table(
-            "by_class", "Each class against the rest.", ["Class", *map(metric_name, _HEADLINE)], rows, notes[:1]
-        )
-    yield calibration_figure("calibration", "Calibration", {"": found.calibration})
-    yield from ranking_figures({"": found})
-    yield from decision_figures({"": found})
-    yield thresholds_table({"": found}, unit_of(results.cohort))
+        rows = [[label, *metric_cells(own, _HEADLINE)] for label, own in by_class.items()]
+        header = ["Class", *map(metric_name, _HEADLINE)]
+        yield Table("by_class", "Each class against the rest.", header, rows, notes[:1])
+    yield assessed.calibration_figure("calibration", "Calibration", {"": found.calibration})
+    yield from assessed.ranking_figures({"": found})
+    yield from assessed.decision_figures({"": found})
+    yield assessed.thresholds_table({"": found}, unit_of(results.cohort))

@@ -88,9 +88,8 @@ class _Writer:
                 if block.command:
                     self.paragraph(block.command).runs[0].font.name = "Courier New"
             case Gap():
-                self.paragraph(f"[For the authors: {block.prompt}]").runs[
-                    0
-                ].font.highlight_color = WD_COLOR_INDEX.YELLOW
+                gap = self.paragraph(f"[For the authors: {block.prompt}]")
+                gap.runs[0].font.highlight_color = WD_COLOR_INDEX.YELLOW
             case Hyperlink():
                 self.paragraph(f"{block.text}: {block.path}")
             case Bullets():
@@ -101,7 +100,7 @@ class _Writer:
                     self.paragraph(text, lead=label if label.endswith("?") else f"{label}.")
             case Tiles():
                 for label, value, under in block.items:
-                    self.paragraph(f"{label}: {value}" + f" ({under})" * bool(under), "List Bullet")
+                    self.paragraph(f"{label}: {value} ({under})" if under else f"{label}: {value}", "List Bullet")
             case Table():
                 self._table(block)
             case Figure():

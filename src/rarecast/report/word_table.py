@@ -58,14 +58,14 @@ def table_xml(table: Table) -> str:
 
 
 def _row(table: Table, cells: list[str], widths: list[int], *, is_header: bool, keep: bool) -> str:
-    bold = "<w:rPr><w:b/></w:rPr>" * (is_header or isinstance(cells[0], Heading))
-    under = f'<w:tcBorders><w:bottom {_RULE}/></w:tcBorders><w:vAlign w:val="bottom"/>' * is_header
-    whole = "<w:cantSplit/>" * (max(map(len, cells)) < 400)
-    parts = [f"<w:tr><w:trPr>{whole}{'<w:tblHeader/>' * is_header}</w:trPr>"]
+    bold = "<w:rPr><w:b/></w:rPr>" if is_header or isinstance(cells[0], Heading) else ""
+    under = f'<w:tcBorders><w:bottom {_RULE}/></w:tcBorders><w:vAlign w:val="bottom"/>' if is_header else ""
+    whole = "<w:cantSplit/>" if max(map(len, cells)) < 400 else ""
+    parts = [f"<w:tr><w:trPr>{whole}{'<w:tblHeader/>' if is_header else ''}</w:trPr>"]
     for place, (cell, width, right) in enumerate(zip(cells, widths, table.numeric, strict=True)):
         is_indented = isinstance(cell, Indented) or _follows_numbers(table, place)
-        layout = "<w:keepNext/>" * keep + f'<w:ind w:left="{_INDENT}"/>' * is_indented
-        layout += '<w:jc w:val="right"/>' * right
+        wanted = {"<w:keepNext/>": keep, f'<w:ind w:left="{_INDENT}"/>': is_indented, '<w:jc w:val="right"/>': right}
+        layout = "".join(tag for tag, applies in wanted.items() if applies)
         if isinstance(cell, Shown) and len(cell) * _CHARACTER + _PADDING > width + 1:
             cell = cell.replace(" to ", "\xa0to\xa0")  # it will break, so before its brackets
         parts.append(
@@ -94,12 +94,12 @@ def _needs(table: Table) -> tuple[list[float], list[float]]:
     for place, name in enumerate(table.header):
         cells = [row[place] for row in table.cells]
         pieces = [piece for cell in cells for piece in (cell.split(" (") if isinstance(cell, Shown) else cell.split())]
-        words = [
-            len(word) + 0.7 + 0.45 * sum(map(str.isupper, word)) for word in with_brackets_bound(name).split(" ")
-        ]  # bold
-        lengths = [len(each) + 0.6 * each.endswith("%") for each in pieces]  # a wide character
-        longest = max([*lengths, *words, min(max(map(len, cells), default=0), 16) * (place == 0), 3])
-        padding = _PADDING + _INDENT * _follows_numbers(table, place)
+        heading = with_brackets_bound(name).split(" ")
+        words = [len(word) + 0.7 + 0.45 * sum(map(str.isupper, word)) for word in heading]  # bold is wider
+        lengths = [len(each) + 0.6 if each.endswith("%") else len(each) for each in pieces]  # so is a per cent sign
+        widest = max(map(len, cells), default=0)
+        longest = max([*lengths, *words, min(widest, 16) if place == 0 else 0, 3])
+        padding = _PADDING + _INDENT if _follows_numbers(table, place) else _PADDING
         least.append(min(longest, 22) * _CHARACTER + padding)
-        wanted.append(max(min(max(map(len, cells), default=0), 70) * _CHARACTER + padding, least[-1]))
+        wanted.append(max(min(widest, 70) * _CHARACTER + padding, least[-1]))
     return least, wanted

@@ -8,7 +8,7 @@ from typing import Any
 
 import xlsxwriter
 
-from rarecast.report.blocks import Heading, Indented, Report, printable
+from rarecast.report.blocks import Heading, Indented, Report, only_if, printable
 from rarecast.report.columns import TableColumn, columns_of
 
 __all__ = ["workbook"]
@@ -37,13 +37,8 @@ def workbook(report: Report, more: Mapping[str, tuple[str, Sequence[TableColumn]
         captions = {name: f"{report.label(each)}. {each.caption}" for name, each in tables.items()}
         captions |= {name: caption for name, (caption, _) in (more or {}).items()}
         contents = book.add_worksheet("Contents")
-        _fill(
-            contents,
-            styles,
-            report.title,
-            "",
-            [TableColumn("Sheet", list(captions)), TableColumn("Table", [*captions.values()])],
-        )
+        listing = [TableColumn("Sheet", list(captions)), TableColumn("Table", list(captions.values()))]
+        _fill(contents, styles, report.title, "", listing)
         for row, name in enumerate(captions, _FIRST_ROW):
             contents.write_url(row, 0, f"internal:'{name}'!A1", string=name)
         for name, table in tables.items():
@@ -84,6 +79,6 @@ def _fill(
 def _write_text(sheet: Any, row: int, place: int, text: str, style: Any) -> None:
     text = printable(text)
     if text.startswith("<r>") and text.endswith("</r>"):  # xlsxwriter would write it as its own markup, unescaped
-        sheet.write_rich_string(row, place, text[0], text[1], text[2:], *[style] * (style is not None))
+        sheet.write_rich_string(row, place, text[0], text[1], text[2:], *only_if(style, style))
     elif text:
         sheet.write_string(row, place, text, style)

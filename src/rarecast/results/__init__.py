@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from rarecast.errors import InputError
 from rarecast.results.candidates import CandidateResult, Final, Recalibration, Selection
@@ -19,7 +19,7 @@ from rarecast.results.refits import Instability, LeakSign, LearningPoint, Replay
 from rarecast.results.small_models import SmallModels
 from rarecast.spec.settings import Spec
 
-__all__ = ["FORMAT", "Design", "Results", "read_results", "results_json"]
+__all__ = ["FORMAT", "CandidateChoices", "Design", "Results", "read_results", "results_json"]
 
 FORMAT = 1
 
@@ -44,6 +44,24 @@ class Design:
     @property
     def has_holdout(self) -> bool:
         return self.held_out_rows is not None
+
+
+class _Tuning(BaseModel, defer_build=True):
+    settings: int  # how many were tried
+
+
+class CandidateChoices(BaseModel, defer_build=True):
+    """The `settings` of a candidate, typed."""
+
+    model: dict[str, Any] = {}  # the learner's own
+    encoding: str = "onehot"
+    ratio: float | None = None
+    size: int | None = None  # of a small model
+    tuning: _Tuning | None = None
+
+    @classmethod
+    def of(cls, candidate: CandidateResult | Final) -> Self:
+        return cls.model_validate(candidate.settings)
 
 
 @dataclass(frozen=True, kw_only=True)

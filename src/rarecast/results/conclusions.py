@@ -61,18 +61,23 @@ class MissingVerdict:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ValidationConclusions:
-    """What is concluded of any model on a cohort. A study concludes these too."""
+class _SharedConclusions:
+    """What both a study and a validation conclude."""
 
     warnings: list[Caution]  # in the order in which they are shown
     calibration: CalibrationVerdict
-    flagging: Flagging | None  # None for a study of more than two classes
     comparator: Standing | None  # the model's AUROC against the existing score's
     quotable_subgroups: list[list[str]]  # for each column of subgroups, the groups with enough events to quote
 
 
 @dataclass(frozen=True, kw_only=True)
-class Conclusions(ValidationConclusions):
+class ValidationConclusions(_SharedConclusions):
+    flagging: Flagging
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conclusions(_SharedConclusions):
+    flagging: Flagging | None  # None with more than two classes
     ranking: Ranking
     supports_a_model: bool  # it is better than chance, and learned from enough events
     not_better_than_treating: Literal["everyone", "nobody"] | None  # in net benefit at the threshold; of two classes

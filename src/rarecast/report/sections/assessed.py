@@ -1,16 +1,18 @@
 """The tiles, curves and tables of any set of risks, which a study and an external validation both show."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from rarecast.figures import curves
 from rarecast.figures.picture import Picture
 from rarecast.report.blocks import Figure, Heading, Table, Tiles
 from rarecast.report.numbers import UNDEFINED_MARK, decimal, metric, percent
+from rarecast.report.sections.phrases import metric_name
 from rarecast.results.evidence import Assessment, ThresholdRow
 from rarecast.stats.calibration_curve import CalibrationCurve
 from rarecast.stats.estimate import Estimate
 
-__all__ = ["calibration_figure", "decision_figures", "ranking_figures", "thresholds_table", "tiles"]
+__all__ = ["calibration_figure", "decision_figures", "metric_rows", "ranking_figures", "thresholds_table", "tiles"]
 
 _FEW_IN_A_THOUSAND = 20  # events; with fewer, whole numbers would hide the differences between thresholds
 
@@ -23,6 +25,11 @@ def tiles(metrics: Mapping[str, Estimate], labels: Mapping[str, str]) -> Tiles:
         interval = "" if found.low is None else f"95% CI {metric(name, found.low)} to {metric(name, found.high)}"
         items.append((label, metric(name, found.estimate).replace(UNDEFINED_MARK, "undefined"), interval))
     return Tiles(items)
+
+
+def metric_rows(names: Iterable[str], columns: Collection[Mapping[str, Any]]) -> list[list[str]]:
+    """Make a table's rows: one for each metric, with a cell for each set of metrics that has it."""
+    return [[metric_name(name), *(metric(name, own[name]) if name in own else "" for own in columns)] for name in names]
 
 
 def ranking_figures(panels: Mapping[str, Assessment], basis: str = "") -> Iterator[Figure]:

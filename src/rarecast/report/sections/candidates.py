@@ -10,18 +10,15 @@ from rarecast.figures.rows import Cell, heat_map, share_bars
 from rarecast.figures.style import SERIES
 from rarecast.figures.trends import score_by_size
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
-from rarecast.report.numbers import count, count_or_hidden, counted, listed, metric, percent
+from rarecast.report.numbers import count, count_or_hidden, counted, listed, metric, percent, point_cells, with_level
 from rarecast.report.sections.cohort import labels_of
 from rarecast.report.sections.phrases import (
     Names,
     final_in_words,
-    has_many_classes,
     in_prose,
-    is_corrected,
     label_of,
     metric_name,
     notes_on_final,
-    saved_is_small,
     settings_in_words,
     weighting,
     without_a_control,
@@ -33,6 +30,8 @@ from rarecast.stats.metrics import METRICS
 __all__ = ["candidates_section", "selection_sections"]
 
 _LEADERS, _MOST_MAP_ROWS, _MOST_MAP_COLUMNS, _MOST_BARS = 15, 28, 16, 25
+_CALIBRATED = ("log_loss", "auprc", "calibration_slope", "sensitivity", "specificity")
+_FLATTERED = "Not corrected for the choice of model, so the top rows are a little flattered."
 _RAW = ("auroc", "sensitivity", "specificity", "ppv", "npv", "f1", "accuracy", "mcc", "observed_expected")
 
 
@@ -55,7 +54,7 @@ def candidates_section(results: Results) -> Section:
 
 def _ranked(results: Results) -> list[CandidateResult]:
     """Those that ran, the best first. One that scored fewer rows comes after all that scored more."""
-    by = results.design.settings["choose_by"]
+    by = results.design.spec.choose_by
 
     def order(each: CandidateResult) -> tuple[float, float]:
         score = each.metrics[by].estimate if each.metrics else None
@@ -66,19 +65,18 @@ def _ranked(results: Results) -> list[CandidateResult]:
 
 def _in_words(results: Results) -> str:
     final, statuses = results.final, [each.status for each in results.candidates]
+    ran = statuses.count("ok")
     others = [f"{statuses.count(each):,} {each}" for each in ("skipped", "failed") if each in statuses]
     sentences = [
-        f"Of {counted(len(statuses), 'candidate')}, {statuses.count('ok'):,} ran ({listed(others)})."
+        f"Of {counted(len(statuses), 'candidate')}, {ran:,} ran ({listed(others)})."
         if others
         else f"The study fitted {counted(len(statuses), 'candidate')}.",
         f"The final model was {final_in_words(results)}.",
     ]
-    if final.contenders > 1 and not saved_is_small(results):
-        by = in_prose(metric_name(results.design.settings["choose_by"]))
-        where = " in the training rows" * (results.design.held_out_rows is not None)
-        among = (
-            "them" if final.contenders == statuses.count("ok") else f"the {count(final.contenders)} that were eligible"
-        )
+    if final.contenders > 1 and not results.saved_is_small:
+        by = in_prose(metric_name(results.design.spec.choose_by))
+        where = " in the training rows" if results.design.has_holdout else ""
+        among = "them" if final.contenders == ran else f"the {count(final.contenders)} that were eligible"
         sentences.append(
             f"It was chosen by {by}{where} among {among}, and would have been "
             f"chosen in {percent(final.win_share, 0)} of the bootstrap resamples."
@@ -95,20 +93,21 @@ def _heat_map(results: Results, names: Names, ranked: list[CandidateResult]) -> 
     cells = {(rows[each.id], columns[each.id]): Cell(each.status[:4]) for each in candidates}
     for each in sorted(ranked, key=lambda each: each.id != results.final.id)[::-1]:  # the best is written last
         auroc = each.metrics["auroc"].estimate if each.metrics else None
-        text = metric("auroc", auroc) + "*" * ((each.coverage or 1) < 1)
+        text = metric("auroc", auroc) + ("*" if (each.coverage or 1) < 1 else "")
         cells[rows[each.id], columns[each.id]] = Cell(text, auroc, each.id == results.final.id)
     values = [each.value for each in cells.values() if each.value is not None]
     top = max([*values, 0.6])
     down, across = list(dict.fromkeys(rows.values())), list(dict.fromkeys(columns.values()))
     grid = [[cells.get((row, column), Cell("")) for column in across] for row in down]
-    caption = (
-        f"AUROC by model and {'rebalancer' if rebalanced else 'preparation'}."
-        + " Darker is higher; the final model is framed."
-        + " Each cell shows the leading one of its variants." * (len(cells) < len(candidates))
-        + " An empty cell was not tried." * (len(cells) < len(down) * len(across))
-        + " Skip and fail mark candidates that did not run." * (len(values) < len(cells))
-        + " * Complete rows only." * any("*" in each.text for each in cells.values())
-    )
+    caption = f"AUROC by model and {'rebalancer' if rebalanced else 'preparation'}."
+    remarks = {
+        "Darker is higher; the final model is framed.": True,
+        "Each cell shows the leading one of its variants.": len(cells) < len(candidates),
+        "An empty cell was not tried.": len(cells) < len(down) * len(across),
+        "Skip and fail mark candidates that did not run.": len(values) < len(cells),
+        "* Complete rows only.": any("*" in each.text for each in cells.values()),
+    }
+    caption = " ".join([caption, *(text for text, applies in remarks.items() if applies)])
     scale = (max(min([*values, top - 0.1]), 0.5), top)
     yield Figure("heat_map", caption, Picture(heat_map, down, across, grid, scale=scale))
 
@@ -142,23 +141,18 @@ def _name_cell(results: Results, names: Names, each: CandidateResult) -> str:
 
 
 def _calibrated(results: Results, names: Names, shown: list[CandidateResult], key: str, what: str) -> Table:
-    by = results.design.settings["choose_by"]
-    points = list(dict.fromkeys([by, "log_loss", "auprc", "calibration_slope", "sensitivity", "specificity"]))
-    points = [name for name in points if name != "auroc"]
+    by = results.design.spec.choose_by
+    points = list(dict.fromkeys(["auroc", by, *_CALIBRATED]))[1:]  # the AUROC has a column with its interval
     rows = [
-        [
-            _name_cell(results, names, each),
-            metric("auroc", each.metrics["auroc"]),
-            *(metric(name, each.metrics[name].estimate) for name in points),
-        ]
+        [_name_cell(results, names, each), metric("auroc", each.metrics["auroc"]), *point_cells(each.metrics, points)]
         for each in shown
         if each.metrics
     ]
     notes = [
         "Calibrated risks, at each candidate's own threshold.",
-        "Means over the classes." * has_many_classes(results),
-        "Not corrected for the choice of model, so the top rows are a little flattered." * is_corrected(results),
-        "The order is that in the hold-out, which took no part in the choice." * bool(results.design.held_out_rows),
+        "Means over the classes." if results.has_many_classes else "",
+        _FLATTERED if results.is_corrected else "",
+        "The order is that in the hold-out, which took no part in the choice." if results.design.has_holdout else "",
         weighting(results),
         "tables.xlsx has every metric with its interval.",
     ]
@@ -168,16 +162,14 @@ def _calibrated(results: Results, names: Names, shown: list[CandidateResult], ke
 
 def _raw(results: Results, names: Names, ranked: list[CandidateResult]) -> Table:
     rows = [
-        [_name_cell(results, names, each), *(metric(name, each.raw_metrics[name].estimate) for name in _RAW)]
-        for each in ranked
-        if each.raw_metrics
+        [_name_cell(results, names, each), *point_cells(each.raw_metrics, _RAW)] for each in ranked if each.raw_metrics
     ]
     header = ["Candidate", "AUROC", "Sens.", "Spec.", "PPV", "NPV", "F1", "Accuracy", "MCC", "O/E"]
-    cut = "taking the likeliest class" if has_many_classes(results) else "cut at 0.5"
+    cut = "taking the likeliest class" if results.has_many_classes else "cut at 0.5"
     note = "MCC is Matthews' correlation. O/E is observed over expected events; below 1, the output overstates risk."
     caption = f"Each candidate's uncorrected output, {cut}."
-    blend = "A blend's output is already calibrated." * any(each.model == "blend" for each in ranked)
-    means = "Means over the classes, each against the rest." * has_many_classes(results)
+    blend = "A blend's output is already calibrated." if any(each.model == "blend" for each in ranked) else ""
+    means = "Means over the classes, each against the rest." if results.has_many_classes else ""
     return Table("uncorrected", caption, header, rows, [means, weighting(results), note, blend], supplementary=True)
 
 
@@ -196,23 +188,19 @@ def _fits(results: Results, names: Names) -> Table:
     def by_class(counts: dict[str, float | None] | None) -> str:
         return " / ".join(map(count_or_hidden, counts.values())) if counts else ""
 
-    rows = [
-        [
-            names[each.id],
-            by_class(each.counts_before),
-            by_class(each.counts_after),
-            settings_in_words(each.chosen or {}),
-            " ".join(each.notes[:3]) + f" ({len(each.notes) - 3} more in results.json.)" * (len(each.notes) > 3),
-        ]
-        for each in results.candidates
-        if each.counts_before
-    ]
-    where = "average training fold" if results.design.held_out_rows is None else "training part"
+    rows = []
+    for each in filter(lambda each: each.counts_before, results.candidates):
+        notes = " ".join(each.notes[:3])
+        if len(each.notes) > 3:
+            notes += f" ({len(each.notes) - 3} more in results.json.)"
+        counts = by_class(each.counts_before), by_class(each.counts_after)
+        rows.append([names[each.id], *counts, settings_in_words(each.chosen or {}), notes])
+    where = "training part" if results.design.has_holdout else "average training fold"
     note = (
         f"Rows of each class ({' / '.join(results.cohort.classes)}) in the {where}. After is their total "
         "weight once rebalanced, less any held back to stop training. Test rows are never rebalanced."
     )
-    inside = "The subsamples that an ensemble balances itself are not shown." * bool(without_a_control(results))
+    inside = "The subsamples that an ensemble balances itself are not shown." if without_a_control(results) else ""
     header = ["Candidate", "Rows before", "Rows after", "Settings found", "Notes"]
     if not any(row[-1] for row in rows):
         header, rows = header[:-1], [row[:-1] for row in rows]
@@ -229,41 +217,27 @@ def selection_sections(results: Results) -> list[Section]:
     first = selections[0]
 
     def picks(selection: Selection) -> list[tuple[str, float]]:
-        return [
-            (labels[each.predictor] + (f": {each.level}" if each.level else ""), each.share)
-            for each in selection.selected
-        ]
+        return [(with_level(labels[each.predictor], each.level), each.share) for each in selection.selected]
 
-    unit = "predictor" if results.design.settings["select_over"] == "variables" else "column"
-    kept = f"{_sizes(first)} {unit}{'s' * (max(first.sizes) != 1)}"
-    text = f'The leading candidate with selection, "{names[first.id]}", kept {kept}'
-    text += (
-        f" in its {first.searches} searches, each on its own training rows."
-        if first.searches > 1
-        else " in one search."
-    )
+    unit = "predictor" if results.design.spec.select_over == "variables" else "column"
+    kept = f"{_sizes(first)} {unit if max(first.sizes) == 1 else unit + 's'}"
+    searches = f"its {first.searches} searches, each on its own training rows" if first.searches > 1 else "one search"
+    text = f'The leading candidate with selection, "{names[first.id]}", kept {kept} in {searches}.'
     blocks: list[Block] = [Paragraph(text, see=["selection_size", "selection_frequency", "selections"])]
     curves = {names[each.id]: each.by_size for each in selections[: len(SERIES)] if len(each.by_size) > 1}
     if curves:
-        caption = (
-            "The inner folds' score by the number selected"
-            + f", for the {len(curves)} leading candidates" * (len(curves) < len(selections))
-            + ". Those folds chose the subsets, so trust the shape and not the level."
-        )
+        which = f", for the {len(curves)} leading candidates" if len(curves) < len(selections) else ""
+        caption = f"The inner folds' score by the number selected{which}."
+        caption += " Those folds chose the subsets, so trust the shape and not the level."
         blocks.append(Figure("selection_size", caption, Picture(score_by_size, curves, metric_name(first.metric))))
     if first.searches > 1:
         picture = Picture(share_bars, *zip(*picks(first)[:_MOST_BARS], strict=True), "Searches that chose it")
         blocks.append(Figure("selection_frequency", f'What "{names[first.id]}" chose most often.', picture))
-    rows = [
-        [
-            names[each.id],
-            _sizes(each),
-            count(each.fits),
-            "; ".join(name + f" ({percent(share, 0)})" * (each.searches > 1) for name, share in picks(each)),
-        ]
-        for each in selections
-    ]
-    header = ["Candidate", "Number kept", "Fits", "Chosen" + " (share of searches)" * (first.searches > 1)]
+    rows = []
+    for each in selections:
+        chosen = (f"{name} ({percent(share, 0)})" if each.searches > 1 else name for name, share in picks(each))
+        rows.append([names[each.id], _sizes(each), count(each.fits), "; ".join(chosen)])
+    header = ["Candidate", "Number kept", "Fits", "Chosen (share of searches)" if first.searches > 1 else "Chosen"]
     blocks.append(Table("selections", "What each selector chose.", header, rows, supplementary=len(rows) > 4))
     return [Section("selection", "Selection of predictors", blocks)]
 

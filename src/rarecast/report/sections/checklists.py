@@ -7,17 +7,8 @@ from rarecast.report.blocks import Paragraph, Section, Table, walk
 from rarecast.report.numbers import count, counted, percent
 from rarecast.report.sections import judgements
 from rarecast.report.sections.methods_data import CODINGS
-from rarecast.report.sections.phrases import (
-    balances_itself,
-    basis,
-    has_many_classes,
-    in_prose,
-    label_of,
-    validation,
-    weighting,
-    winner_of,
-)
-from rarecast.results import Results
+from rarecast.report.sections.phrases import balances_itself, basis, in_prose, label_of, validation, weighting
+from rarecast.results import CandidateChoices, Results
 
 __all__ = ["checklists_section"]
 
@@ -95,20 +86,17 @@ def checklists_section(results: Results, sections: Sequence[Section]) -> Section
 
 
 def _tripod(results: Results, sections: Sequence[Section]) -> Iterator[list[str]]:
-    titles = {
-        each.key: "Methods: " * each.key.startswith("methods_") + each.title
-        for each in walk(sections)
-        if isinstance(each, Section)
-    }
+    titles = {each.key: each.title for each in walk(sections) if isinstance(each, Section)}
+    titles |= {key: f"Methods: {title}" for key, title in titles.items() if key.startswith("methods_")}
     titles |= {key: f"{key.title()} (report.docx)" for key in _MANUSCRIPT_ONLY}
     if results.evidence.subgroups:
         titles["fairness"] = titles["subgroups"]
-    paper, given_holdout = results.design.settings["paper"], isinstance(results.design.settings["holdout"], str)
+    paper, given_holdout = results.design.spec.paper, isinstance(results.design.spec.holdout, str)
     for item, asks, keys, authors in _TRIPOD:
         where = "; ".join(titles[key] for key in keys.split() if key in titles)
         status = "Reported" if where else "Not examined"
         if authors:
-            status = "Authors' text" if paper.get(authors) else "For the authors"
+            status = "Authors' text" if getattr(paper, authors) else "For the authors"
         elif item == "23a" and not results.evidence.subgroups:
             status = "Overall only"
         elif item == "20c" or (item == "16" and given_holdout):
@@ -117,13 +105,13 @@ def _tripod(results: Results, sections: Sequence[Section]) -> Iterator[list[str]
 
 
 def _probast(results: Results) -> Iterator[list[str]]:
-    final, settings, missing = results.final, results.design.settings, results.description.missing
+    final, spec, missing = results.final, results.design.spec, results.description.missing
     tested = results.evidence.classes[0].assessment.rows
     events = results.design.held_out_events or results.cohort.events
     blanks = "No predictor had missing values."
     if missing.columns:
         blanks = f'The final model used the imputer "{label_of(final.impute, IMPUTERS)}", within each training fold.'
-        blanks += f" It scored {percent(winner_of(results).coverage, 0)} of the rows."
+        blanks += f" It scored {percent(results.winner.coverage, 0)} of the rows."
     rebalanced = "The final model was not rebalanced."
     if final.rebalance != "none":
         rebalanced = f"The final model used {in_prose(label_of(final.rebalance, REBALANCERS))}."
@@ -134,12 +122,13 @@ def _probast(results: Results) -> Iterator[list[str]]:
     yield ["Development 4.2", "Were predictors handled well?", _handling(results)]
     yield ["Development 4.3", "Were missing data handled well?", blanks]
     yield ["Development 4.4", "Was rebalancing followed by recalibration?", f"{rebalanced} {recalibrated}"]
-    method = in_prose(label_of(settings["recalibration"], RECALIBRATIONS))
+    method = in_prose(label_of(spec.recalibration, RECALIBRATIONS))
     overfitting = f"Candidates were judged only on rows they had not seen. Recalibration: {method}."
     yield ["Development 4.5", "Was overfitting addressed?", overfitting]
     yield ["Evaluation 4.1", "Was more than apparent performance used?", f"It came from {validation(results)}."]
     size = f"{count(tested)} rows were tested, from a set with {counted(events, 'event')}."
-    size += " Here an event is any class but the commonest." * has_many_classes(results)
+    if results.has_many_classes:
+        size += " Here an event is any class but the commonest."
     yield ["Evaluation 4.2", "Was the tested sample large enough?", size]
     yield ["Evaluation 4.3", "Were missing data handled well?", blanks]
     balance = "No test row was rebalanced."
@@ -147,10 +136,10 @@ def _probast(results: Results) -> Iterator[list[str]]:
         balance = f"The rows had been sampled by outcome, test rows included. {weighting(results)}"
     yield ["Evaluation 4.4", "Were the test rows left unbalanced?", balance]
     leakage = "Rows were split before imputing, scaling, selecting or rebalancing. The screen of columns came before"
-    leakage += ", as did the z-scores." if any(each["z_score"] for each in settings["derived"]) else "."
+    leakage += ", as did the z-scores." if any(each.z_score for each in spec.derived) else "."
     yield ["Evaluation 4.5", "Was leakage avoided?", f"{leakage} {results.cohort.grouping_statement or ''}".strip()]
     steps = "Every fit was repeated in each fold. Calibrators and thresholds came from the other folds' risks."
-    if results.design.held_out_rows is not None:
+    if results.design.has_holdout:
         steps = "Every fit, search, calibrator and threshold came from the training part alone."
     yield ["Evaluation 4.6", "Was every step repeated in resampling?", f"{steps} {basis(results)}"]
     measures = "Discrimination, calibration and net benefit are reported."
@@ -162,5 +151,5 @@ def _handling(results: Results) -> str:
     if final.model == "points_score":
         return "The points score cuts numbers into bands. Its cut-points were chosen afresh within each training fold."
     numbers = "Numbers were offered to the final model as read or derived, without being cut into categories."
-    categories = f"Categories were coded as {CODINGS[final.settings['encoding']]}."
-    return " ".join([numbers] * ("numeric" in kinds) + [categories] * ("category" in kinds))
+    categories = f"Categories were coded as {CODINGS[CandidateChoices.of(final).encoding]}."
+    return " ".join(text for kind, text in (("numeric", numbers), ("category", categories)) if kind in kinds)

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from rarecast.figures.flow import flow_diagram
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import Forest, forest_plot
-from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table
+from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table, only_if
 from rarecast.report.numbers import HIDDEN, count, count_or_hidden, counted, decimal, estimate, listed, percent
 from rarecast.report.sections.table_one import associations, table_one
 from rarecast.results.cohort import CohortSummary
 from rarecast.results.description import Description
+from rarecast.stats.outcome import Classes
 
 __all__ = ["cohort_section", "labels_of", "studied", "unit_of"]
 
@@ -42,9 +43,7 @@ def _plain(message: str) -> str:
 
 
 def cohort_section(cohort: CohortSummary, description: Description) -> Section:
-    table = table_one(
-        "table_1", "Characteristics by outcome.", description.variables, description.classes, cohort.outcome
-    )
+    labels, caption = labels_of(cohort), "Characteristics by outcome."
     blocks: list[Block] = [
         Paragraph(_opening(cohort), see=["flow"]),
         _flow(cohort),
@@ -55,11 +54,11 @@ def cohort_section(cohort: CohortSummary, description: Description) -> Section:
         *_actions(cohort),
         *_strongest(cohort),
         Paragraph("The predictors are described by outcome.", see=["table_1"]),
-        table,
+        table_one("table_1", caption, description.variables, description.classes, cohort.outcome),
         *(Note(note) for note in description.notes),
         *associations(description.variables),
-        *_rates(description, labels_of(cohort)),
-        *_correlated(description, labels_of(cohort)),
+        *_rates(description, labels),
+        *_correlated(description, labels),
     ]
     return Section("cohort", "The cohort", blocks)
 
@@ -84,16 +83,14 @@ def _analysed(cohort: CohortSummary) -> str:
 
 
 def _flow(cohort: CohortSummary) -> Figure:
-    steps = [
-        (
-            f"Left out: {count_or_hidden(step.excluded)}"
-            + f"\n({count(step.unknown)} with some value blank)" * bool(step.unknown),
-            f"{step.label}\nn = {count_or_hidden(step.remaining)}",
-        )
-        for step in cohort.flow
-    ]
+    steps = []
+    for step in cohort.flow:
+        blank = f"\n({count(step.unknown)} with some value blank)" if step.unknown else ""
+        left_out, remaining = count_or_hidden(step.excluded), count_or_hidden(step.remaining)
+        steps.append((f"Left out: {left_out}{blank}", f"{step.label}\nn = {remaining}"))
     names = [f"{cohort.outcome}: {label}" for label in cohort.classes]
-    names = ["No event", f"Event: {cohort.event}"] if len(names) == 2 else names
+    if Classes(tuple(cohort.classes)).is_binary:
+        names = ["No event", f"Event: {cohort.event}"]
     ends = [f"{name}\nn = {count(size)}" for name, size in zip(names, cohort.classes.values(), strict=True)]
     picture = Picture(flow_diagram, f"Rows read\nn = {count_or_hidden(cohort.rows_read)}", steps, ends)
     return Figure("flow", "The flow of rows through the study.", picture)
@@ -118,21 +115,17 @@ def _columns(cohort: CohortSummary) -> Iterator[Block]:
 
 def _flow_steps(cohort: CohortSummary) -> Table:
     has_blanks = any(each.unknown for each in cohort.flow)
-    header = ["Rows that remain", "Left out", *["Of these, with some value blank"] * has_blanks, "Remaining"]
-    rows = [
-        [
-            each.label,
-            count_or_hidden(each.excluded),
-            *[count_or_hidden(each.unknown) if each.unknown != 0 else ""] * has_blanks,
-            count_or_hidden(each.remaining),
-        ]
-        for each in cohort.flow
-    ]
+    header = ["Rows that remain", "Left out", *only_if(has_blanks, "Of these, with some value blank"), "Remaining"]
+    rows = []
+    for each in cohort.flow:
+        blanks = only_if(has_blanks, "" if each.unknown == 0 else count_or_hidden(each.unknown))
+        rows.append([each.label, count_or_hidden(each.excluded), *blanks, count_or_hidden(each.remaining)])
     note = (
         "A row remains only if its recorded values meet the step. A blank among those that the step reads may be a "
         "lost value, or there may have been nothing to record."
     )
-    return Table("flow_steps", "The steps of the flow diagram.", header, rows, [note * has_blanks], supplementary=True)
+    notes = [note] if has_blanks else []
+    return Table("flow_steps", "The steps of the flow diagram.", header, rows, notes, supplementary=True)
 
 
 def _joins(cohort: CohortSummary) -> Table:
@@ -179,22 +172,17 @@ def _reading(cohort: CohortSummary, *, hides: bool) -> Iterator[Block]:
 
 
 def _actions(cohort: CohortSummary) -> Iterator[Block]:
-    rows = [
-        [each.topic, each.column or "", each.detail, "" if each.count is None else count(each.count)]
-        for each in cohort.review.actions
-    ]
-    if not rows:
+    """Report what was done to the table without asking, and the option that undoes each action."""
+    if not (actions := cohort.review.actions):
         return
-    topics = [topic[0].lower() + topic[1:] for topic in dict.fromkeys(row[0] for row in rows)]
+    topics = dict.fromkeys(each.topic[0].lower() + each.topic[1:] for each in actions)
     yield Paragraph(f"In reading the table, rarecast {'; '.join(topics)}.", see=["review"])
-    undoing = [each.undo.flag if each.undo else "" for each in cohort.review.actions]
-    yield Table(
-        "review",
-        "What was done in reading the table, and how to undo it.",
-        ["What was done", "Column", "Detail", "Rows", "To undo it"],
-        [[*row, flag] for row, flag in zip(rows, undoing, strict=True)],
-        supplementary=True,
-    )
+    rows = []
+    for each in actions:
+        changed = "" if each.count is None else count(each.count)
+        rows.append([each.topic, each.column or "", each.detail, changed, each.undo.flag if each.undo else ""])
+    header = ["What was done", "Column", "Detail", "Rows", "To undo it"]
+    yield Table("review", "What was done in reading the table, and how to undo it.", header, rows, supplementary=True)
 
 
 def _strongest(cohort: CohortSummary) -> Iterator[Block]:
@@ -212,32 +200,27 @@ def _rates(description: Description, columns: dict[str, str]) -> Iterator[Block]
     if not description.rates:
         return
     factors = [columns.get(name, name) for name in description.rates_by]
-    many, by = len(description.classes) > 2, listed(factors)
+    many, by = not Classes(tuple(description.classes)).is_binary, listed(factors)
     rows = []
     for each in description.rates:
-        shown = [HIDDEN] * 3 if each.rows is None else [count(each.rows), count(each.events)]
-        shown += [estimate(each.rate, percent)] * (each.rows is not None)
-        rows.append([*each.levels, *[each.outcome] * many, *shown])
-    header = [*factors, *["Class"] * many, "Rows", "Events", "Rate (95% CI)"]
+        shown = [count(each.rows), count(each.events), estimate(each.rate, percent)]
+        rows.append([*each.levels, *only_if(many, each.outcome), *([HIDDEN] * 3 if each.rows is None else shown)])
+    header = [*factors, *only_if(many, "Class"), "Rows", "Events", "Rate (95% CI)"]
     drawn = [each for each in description.rates if each.rate.estimate is not None]
     is_drawn = 0 < len(drawn) <= _MOST_RATES_DRAWN
     yield Table("rates", f"The outcome's rate by {by}.", header, rows, supplementary=is_drawn)
     if is_drawn:
-        labels = [", ".join([*each.levels, *[each.outcome] * many]) for each in drawn]
+        labels = [", ".join([*each.levels, *only_if(many, each.outcome)]) for each in drawn]
         forest = Forest("Rate", [each.rate for each in drawn], is_share=True, trimmed=True)
         caption = f"The outcome's rate by {by}, with 95% intervals. A very wide one may run off the axis."
         yield Figure("rates", caption, Picture(forest_plot, labels, [forest]))
 
 
 def _correlated(description: Description, labels: dict[str, str]) -> Iterator[Block]:
-    rows = [
-        [
-            listed((labels[name] for name in group.predictors), len(labels)),
-            decimal(group.weakest),
-            decimal(group.strongest),
-        ]
-        for group in description.correlated
-    ]
+    rows = []
+    for group in description.correlated:
+        names = listed((labels[name] for name in group.predictors), len(labels))
+        rows.append([names, decimal(group.weakest), decimal(group.strongest)])
     if rows:
         caption = f"Groups of predictors whose rank correlations are all {description.correlation_threshold:g} or more."
         yield Table("correlated", caption, ["Predictors", "Weakest", "Strongest"], rows, supplementary=True)

@@ -4,16 +4,21 @@ from collections.abc import Iterator
 
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import Forest, forest_plot
-from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table
-from rarecast.report.numbers import count, listed, metric, percent
+from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table, only_if
+from rarecast.report.numbers import count, listed, metric, metric_cells, percent
 from rarecast.report.sections import judgements
-from rarecast.report.sections.phrases import Names, has_many_classes, in_prose, metric_name
+from rarecast.report.sections.phrases import Names, in_prose, metric_name
 from rarecast.results import Results
 from rarecast.results.evidence import ControlComparison, ControlContrast
 
 __all__ = ["replay_sections", "verdict_sections"]
 
 _MOST_SHOWN = 20
+_WRONG_ON_PURPOSE = (
+    "The leaked figures here are wrong on purpose. They show what this study would have claimed had it rebalanced "
+    "before splitting, so that resampled rows reached the test folds. Never quote them as performance. Nothing else "
+    "in this report uses them."
+)
 
 
 def verdict_sections(results: Results) -> Iterator[Section]:
@@ -41,7 +46,7 @@ def _finding(contrast: ControlContrast) -> str:
 
 def _mixed(verdict: ControlComparison) -> str:
     is_used = any(each.finding == "mixed" for each in verdict.contrasts)
-    return "Mixed is better by one measure and worse by another." * is_used
+    return "Mixed is better by one measure and worse by another." if is_used else ""
 
 
 def _raw(contrast: ControlContrast, name: str, *, control: bool = False) -> float | None:
@@ -57,7 +62,7 @@ def _fair_control(results: Results, verdict: ControlComparison, names: Names) ->
     top = max(verdict.contrasts, key=gain)
     if gain(top) <= 0 or top.matched_specificity is None:
         return text
-    cut = "taking the likeliest class" if has_many_classes(results) else "at a cut of 0.5"
+    cut = "taking the likeliest class" if results.has_many_classes else "at a cut of 0.5"
     return (
         f'The largest gain in sensitivity {cut} was for "{names[top.id]}": from '
         f"{percent(_raw(top, 'sensitivity', control=True))} to {percent(_raw(top, 'sensitivity'))}, with a specificity "
@@ -99,30 +104,23 @@ def _forest(verdict: ControlComparison, names: Names) -> Figure:
         Forest(metric_name(name), [each.differences[name] for each in shown], 0, is_share=name == "specificity")
         for name in verdict.tested
     ]
-    caption = (
-        f"The {len(shown)} rebalanced candidates that did best, each" if some else "Each rebalanced candidate"
-    ) + " less its control, with unadjusted 95% intervals. Right of the line favours rebalancing."
+    which = f"The {len(shown)} rebalanced candidates that did best, each" if some else "Each rebalanced candidate"
+    caption = f"{which} less its control, with unadjusted 95% intervals. Right of the line favours rebalancing."
     return Figure("rebalancing", caption, Picture(forest_plot, [names[each.id] for each in shown], forests))
 
 
 def _differences(key: str, caption: str, verdict: ControlComparison, names: Names) -> Table:
     rebalancing = key == "rebalancing"
     shown = ("auroc", "auprc", "specificity" if rebalancing else "log_loss", "calibration_slope")
-    rows = [
-        [
-            names[each.id],
-            *[count(each.rows)] * (not rebalancing),
-            *(metric(name, each.differences[name]) for name in shown),
-            _finding(each),
-        ]
-        for each in verdict.contrasts
-    ]
-    header = ["Candidate", *["Rows"] * (not rebalancing), *map(metric_name, shown), "Finding"]
+    rows = []
+    for each in verdict.contrasts:
+        judged = only_if(not rebalancing, count(each.rows))
+        rows.append([names[each.id], *judged, *metric_cells(each.differences, shown), _finding(each)])
+    header = ["Candidate", *only_if(not rebalancing, "Rows"), *map(metric_name, shown), "Finding"]
+    matched = "; specificity is at the matched sensitivity" if rebalancing else ""
     note = (
-        "Paired difference (95% CI, unadjusted), of calibrated risks"
-        + "; specificity is at the matched sensitivity" * rebalancing
-        + f". The finding rests on {listed(in_prose(metric_name(name)) for name in verdict.tested)}, and allows for "
-        "the number of comparisons."
+        f"Paired difference (95% CI, unadjusted), of calibrated risks{matched}. The finding rests on "
+        f"{listed(in_prose(metric_name(name)) for name in verdict.tested)}, and allows for the number of comparisons."
     )
     return Table(key, caption, header, rows, [note, _mixed(verdict)], rebalancing or len(rows) > _MOST_SHOWN)
 
@@ -131,16 +129,9 @@ def replay_sections(results: Results) -> Iterator[Section]:
     if results.leak_replay is None:
         return
     names, shown = Names(results), ("auroc", "auprc", "sensitivity", "specificity", "ppv", "f1")
-    blocks: list[Block] = [
-        Note(
-            "The leaked figures here are wrong on purpose. They show what this study would have claimed had it "
-            "rebalanced before splitting, so that resampled rows reached the test folds. Never quote them as "
-            "performance. Nothing else in this report uses them.",
-            warning=True,
-        )
-    ]
+    blocks: list[Block] = [Note(_WRONG_ON_PURPOSE, warning=True)]
     rows = [
-        [names[each.id] * (kind == "honest"), kind, *(metric(name, figures[name]) for name in shown)]
+        [names[each.id] if kind == "honest" else "", kind, *(metric(name, figures[name]) for name in shown)]
         for each in results.leak_replay
         for kind, figures in (("honest", each.honest), ("leaked (wrong)", each.leaked))
     ]
@@ -150,7 +141,5 @@ def replay_sections(results: Results) -> Iterator[Section]:
         blocks.append(Paragraph("Candidates that resample rows were run again with the leak.", see=["leak_replay"]))
         blocks.append(Table("leak_replay", caption, header, rows, supplementary=len(rows) > 2 * _MOST_SHOWN))
     else:
-        blocks.append(
-            Paragraph("No candidate could be replayed: that takes one that resamples rows, without a search.")
-        )
+        blocks += [Paragraph("No candidate could be replayed: that takes one that resamples rows, without a search.")]
     yield Section("leak_replay", "Leak replay: wrong on purpose", blocks)

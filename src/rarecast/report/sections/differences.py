@@ -30,24 +30,12 @@ def differences_section(results: ValidationResults) -> Section:
     for change in _most_changed_first(results):
         shift, (predictor, old) = change.shift, known[change.shift.predictor]
         name = with_unit(predictor.label, predictor.unit)
-        rows.append(
-            [
-                Heading(name) if shift.drifted else name,
-                *_typical(predictor, old, change.profile),
-                *map(percent, (old.blank_share, shift.blank_share)),
-                count(shift.below_range + shift.above_range) if old.deciles else "",
-                decimal(shift.stability_index),
-            ]
-        )
-    header = [
-        "Predictor",
-        "In training",
-        "Here",
-        "Missing in training",
-        "Missing here",
-        "Out of range",
-        "Stability index",
-    ]
+        blanks = map(percent, (old.blank_share, shift.blank_share))
+        beyond = count(shift.below_range + shift.above_range) if old.deciles else ""
+        figures = [*_typical(predictor, old, change.profile), *blanks, beyond, decimal(shift.stability_index)]
+        rows.append([Heading(name) if shift.drifted else name, *figures])
+    header = ["Predictor", "In training", "Here", "Missing in training", "Missing here"]
+    header += ["Out of range", "Stability index"]
     notes = [
         "Median (10th to 90th percentile), or the level whose share of the known values moved most.",
         "Out of range counts the rows beyond the training cohort's range, whose ends are rounded outward.",

@@ -1,14 +1,15 @@
 """The report's sections on what drives the final model."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
 
 from rarecast.catalogue.models import MODELS
+from rarecast.evidence.conclusions import conclusions_of
 from rarecast.figures.explanation import bars, beeswarm, dependence
 from rarecast.figures.picture import Picture
-from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table
-from rarecast.report.numbers import count, counted, decimal, listed, percent, significant
-from rarecast.report.sections import judgements
-from rarecast.report.sections.phrases import Names, has_many_classes, in_prose, label_of, leaned_on, one_test_set
+from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table, only_if
+from rarecast.report.numbers import count, counted, decimal, listed, percent, significant, with_level
+from rarecast.report.sections.phrases import Names, in_prose, label_of, leaned_on, one_test_set
 from rarecast.report.sections.regression import regression_sections
 from rarecast.report.sections.small import small_sections
 from rarecast.results import Results
@@ -21,14 +22,17 @@ _NOT_CAUSE = (
     "that predictor were changed. Correlated predictors share the credit."
 )
 _MAY_BE_NOISE = "These data do not support a model, so all that this section shows may be chance."
+_ESTIMATES = "estimates, since no quick exact method covers this model, but they add up exactly"
 _MOST_CLASSES = 4  # that get figures of their own
 
 
 def explanation_sections(results: Results) -> list[Section]:
     found, sections = results.explanations, []
     if found is not None:
-        doubt = [Note(_MAY_BE_NOISE, warning=True)] * (not judgements.supports_a_model(results))
-        blocks = [Note(_NOT_CAUSE), *doubt, *_drivers(results, found), *regression_sections(results, found)]
+        blocks: list[Block] = [Note(_NOT_CAUSE)]
+        if not conclusions_of(results).supports_a_model:
+            blocks.append(Note(_MAY_BE_NOISE, warning=True))
+        blocks += [*_drivers(results, found), *regression_sections(results, found)]
         sections.append(Section("explanation", "What drives the risk", blocks))
     return [*sections, *small_sections(results)]
 
@@ -37,7 +41,7 @@ def _drivers(results: Results, found: Explanations) -> Iterator[Block]:
     if not any(each.by_predictor for each in found.shap.classes):
         yield Paragraph("The final model gives every patient the same risk, so no predictor drives it.")
         return
-    yield from _shap(found.shap, many=has_many_classes(results))
+    yield from _shap(results, found.shap)
     yield from _other_measures(results, found)
     if found.rebalancing is not None:
         yield from _rebalancing(results, found.rebalancing)
@@ -46,33 +50,27 @@ def _drivers(results: Results, found: Explanations) -> Iterator[Block]:
 def _merged(lists: Sequence[Sequence[Importance]]) -> tuple[list[str], list[list[float]]]:
     """The labels of the top entries over all the lists, and each list's values for them."""
     values = [{(each.predictor, each.level): each.value for each in own} for own in lists]
-    labels = {
-        (each.predictor, each.level): f"{each.label}: {each.level}" if each.level else each.label
-        for own in lists
-        for each in own
-    }
+    labels = {(each.predictor, each.level): with_level(each.label, each.level) for own in lists for each in own}
     keys = sorted(labels, key=lambda key: -sum(own.get(key, 0) for own in values))[:TOP]
     return [labels[key] for key in keys], [[own.get(key, 0.0) for key in keys] for own in values]
 
 
-def _shap(shap: Shap, *, many: bool) -> Iterator[Block]:
+def _shap(results: Results, shap: Shap) -> Iterator[Block]:
+    many = results.has_many_classes
     scale, classes = SCALES[shap.scale], [each for each in shap.classes if each.by_predictor][:_MOST_CLASSES]
     labels, values = _merged([each.by_predictor for each in classes])
-    kind = (
-        "exact" if shap.exact else "estimates, since no quick exact method covers this model, but they add up exactly"
-    )
+    kind = "exact" if shap.exact else _ESTIMATES
     yield Paragraph(
-        f"By mean SHAP value, the model leans most on {listed(leaned_on(shap))}. A SHAP value is how far one predictor "
-        f"moves a patient's {scale} from the average. The values are {kind}. They are of "
+        f"By mean SHAP value, the model leans most on {listed(leaned_on(results))}. A SHAP value is how far one "
+        f"predictor moves a patient's {scale} from the average. The values are {kind}. They are of "
         f"{counted(shap.rows, 'training row')} from low risk to high, each set against {count(shap.background)} "
         "background rows.",
         see=["shap_bars", "shap_swarm_1"],
     )
     titles = [f"Class {each.event}" for each in classes]
     caption = f"The predictors with the largest mean absolute SHAP value, in {scale}."
-    caption += f" Only {len(classes)} of the {len(shap.classes)} classes are drawn." * (
-        len(classes) < len(shap.classes)
-    )
+    if len(classes) < len(shap.classes):
+        caption += f" Only {len(classes)} of the {len(shap.classes)} classes are drawn."
     yield Figure("shap_bars", caption, Picture(bars, labels, [*zip(titles, values, strict=True)], "Mean |SHAP value|"))
     if any(level.level for each in classes for level in each.by_level):
         labels, values = _merged([each.by_level for each in classes])
@@ -81,21 +79,16 @@ def _shap(shap: Shap, *, many: bool) -> Iterator[Block]:
             for label, *own in zip(labels, *values, strict=True)
         ]
         caption = f"Mean absolute SHAP values by level and missing flag, in {scale}."
-        yield Table(
-            "shap_levels", caption, ["Predictor", *(titles if many else ["Mean |SHAP|"])], rows, supplementary=True
-        )
+        header = ["Predictor", *(titles if many else ["Mean |SHAP|"])]
+        yield Table("shap_levels", caption, header, rows, supplementary=True)
     for number, each in enumerate(classes, 1):
-        of_class = f' for class "{each.event}"' * many
+        of_class = f' for class "{each.event}"' if many else ""
         caption = (
             f"The spread of SHAP values{of_class}. To the right, a predictor raises the {scale}. Patients are counted "
             "in bins, whose height follows the root of the count. Of two levels, the reference is drawn as low."
         )
-        yield Figure(
-            f"shap_swarm_{number}",
-            caption,
-            Picture(beeswarm, each, f"SHAP value ({scale})"),
-            many and number < len(classes),
-        )
+        swarm = Picture(beeswarm, each, f"SHAP value ({scale})")
+        yield Figure(f"shap_swarm_{number}", caption, swarm, supplementary=number < len(classes))
         caption = (
             f"SHAP values{of_class} against the leading predictors: the mean, and the 10th to 90th centile, in bins of "
             "patients."
@@ -111,11 +104,9 @@ def _has_a_line_for_blanks(curve: Dependence) -> bool:
 
 def _other_measures(results: Results, found: Explanations) -> Iterator[Block]:
     names, permutation, classes = Names(results), found.permutation, found.shap.classes
+    heading = "Mean |SHAP|, class {}" if len(classes) > 1 else "Mean |SHAP|"
     columns: list[tuple[str, list[Importance], Callable[[float], str]]] = [
-        *(
-            (f"Mean |SHAP|{f', class {each.event}' * (len(classes) > 1)}", each.by_predictor, significant)
-            for each in classes
-        ),
+        *((heading.format(each.event), each.by_predictor, significant) for each in classes),
         *([("Fall in AUROC when shuffled", permutation.falls, _thousandths)] if permutation else []),
         *((f"Share of gain, {in_prose(names[each.id])}", each.shares, percent) for each in found.gains),
     ]
@@ -124,18 +115,14 @@ def _other_measures(results: Results, found: Explanations) -> Iterator[Block]:
     rows = [
         [label, *(show(own[name]) if name in own else "" for own, show in values)] for name, label in labels.items()
     ]
-    notes = [f"A blank cell is outside that measure's top {TOP}, or is 0."] * any("" in row for row in rows)
-    notes += [f"Predictors were shuffled in {one_test_set(results)}."] * bool(permutation)
-    notes += ["Gain is measured on the training rows, and favours predictors with many values."] * bool(found.gains)
+    notes = only_if(any("" in row for row in rows), f"A blank cell is outside that measure's top {TOP}, or is 0.")
     if permutation is not None:
+        notes.append(f"Predictors were shuffled in {one_test_set(results)}.")
         yield Paragraph(_shuffled(results, permutation), see=["importance"])
-    yield Table(
-        "importance",
-        "The leading predictors by each measure.",
-        ["Predictor", *(each[0] for each in columns)],
-        rows,
-        notes,
-    )
+    if found.gains:
+        notes.append("Gain is measured on the training rows, and favours predictors with many values.")
+    header = ["Predictor", *(each[0] for each in columns)]
+    yield Table("importance", "The leading predictors by each measure.", header, rows, notes)
 
 
 def _thousandths(value: float | None) -> str:
@@ -144,10 +131,8 @@ def _thousandths(value: float | None) -> str:
 
 def _shuffled(results: Results, found: Permutation) -> str:
     first = found.falls[0]
-    rough = " With so few, the figures are rough." * ((found.events or 0) < judgements.FEW_EVENTS)
-    each_class = (
-        "a few of the rarest class" if found.events is None else f"at least {count(found.events)} of each class"
-    )
+    rough = " With so few, the figures are rough." if conclusions_of(results).rough_importance else ""
+    among = "a few of the rarest class" if found.events is None else f"at least {count(found.events)} of each class"
     outcome = (
         f"Shuffling {first.label} lowered it most, by {_thousandths(first.value)}."
         if round(first.value, 3) > 0
@@ -155,8 +140,7 @@ def _shuffled(results: Results, found: Permutation) -> str:
     )
     return (
         f"Each leading predictor was also shuffled in {one_test_set(results)}, using {counted(found.rows, 'test row')} "
-        f"with {each_class}.{rough} The AUROC there was {_thousandths(found.auroc)}. "
-        f"{outcome}"
+        f"with {among}.{rough} The AUROC there was {_thousandths(found.auroc)}. {outcome}"
     )
 
 
@@ -174,14 +158,10 @@ def _rebalancing(results: Results, found: Rankings) -> Iterator[Block]:
     names, by_id = Names(results), {each.id: each for each in results.candidates}
     header = ["Rank", *(names.rebalancer(by_id[each.id]) for each in shown)]
     cells = [[f"{each.label} ({percent(each.value, 0)})" for each in ranking.shares] for ranking in shown]
-    rows = [
-        [str(rank + 1), *(own[rank] if rank < len(own) else "" for own in cells)]
-        for rank in range(max(map(len, cells)))
-    ]
+    rows = [[str(rank), *row] for rank, row in enumerate(zip_longest(*cells, fillvalue=""), 1)]
     note = (
         "In brackets is the share of the total mean absolute SHAP value. The models are those that were tested "
         f"in {one_test_set(results)}, so ranks can differ from the final model's."
     )
-    yield Table(
-        "shap_ranks", f"Predictors ranked by SHAP value in {model}, before and after rebalancing.", header, rows, [note]
-    )
+    caption = f"Predictors ranked by SHAP value in {model}, before and after rebalancing."
+    yield Table("shap_ranks", caption, header, rows, [note])

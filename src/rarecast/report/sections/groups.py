@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
+from rarecast.evidence.conclusions import conclusions_of
 from rarecast.figures import curves
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import Forest, forest_plot
-from rarecast.report.blocks import Block, Figure, Heading, Indented, Paragraph, Section, Table
-from rarecast.report.numbers import HIDDEN, count, counted, decimal, listed, metric, p_value, percent
+from rarecast.report.blocks import Block, Figure, Heading, Indented, Paragraph, Section, Table, only_if, prose
+from rarecast.report.numbers import HIDDEN, count, counted, decimal, listed, metric, metric_cells, p_value, percent
 from rarecast.report.sections import judgements
-from rarecast.report.sections.phrases import has_many_classes, metric_name, own_figures
+from rarecast.report.sections.phrases import metric_name, own_figures
 from rarecast.report.sections.table_one import table_one
 from rarecast.results import Results
+from rarecast.results.conclusions import Standing, TransportVerdict
 from rarecast.results.evidence import Comparator, GroupPerformance, Subgroups
 from rarecast.results.refits import Transport
 from rarecast.stats.estimate import UNDEFINED, Estimate
@@ -21,38 +23,44 @@ _SHOWN = ("auroc", "calibration_slope", "observed_expected", "sensitivity", "ppv
 _HEADER = ("Rows", "Events", "AUROC", "Slope", "O/E", "Sensitivity", "PPV")
 _DRAWN = {"auroc": ("AUROC", 0.5), "calibration_slope": ("Calibration slope", 1.0), "observed_expected": ("O/E", 1.0)}
 _LEGEND = "Estimate (95% CI). Slope is the calibration slope, and O/E observed over expected events."
+_TOO_FEW_MISSED = "The events that were caught and missed are not compared, since one group is too small to show."
 _MOST_DRAWN, _MOST_MISSED_VARIABLES = 40, 10
-_EVENTS_TO_QUOTE = 10
 
 
 def group_sections(results: Results) -> Iterator[Section]:
-    evidence, basis = results.evidence, own_figures(results)
-    one_event = "Here the event is any class but the commonest." * has_many_classes(results)
+    evidence, concluded, basis = results.evidence, conclusions_of(results), own_figures(results)
+    one_event = "Here the event is any class but the commonest." if results.has_many_classes else ""
     if evidence.comparator:
-        rival = comparator_blocks(evidence.comparator, one_event, basis)
+        rival = comparator_blocks(evidence.comparator, concluded.comparator, one_event, basis)
         yield Section("comparator", "Against the comparator", list(rival))
-    if blocks := [*subgroup_blocks(evidence.subgroups, one_event, basis), *_missed(results)]:
-        titles = ["subgroups"] * bool(evidence.subgroups) + ["missed cases"] * bool(evidence.missed)
+    if blocks := [
+        *subgroup_blocks(evidence.subgroups, concluded.quotable_subgroups, one_event, basis),
+        *_missed(results),
+    ]:
+        titles = only_if(evidence.subgroups, "subgroups") + only_if(evidence.missed, "missed cases")
         yield Section("subgroups", listed(titles).capitalize(), blocks)
     if results.sites:
-        yield Section("sites", "At other sites", list(_transport(results.sites, "site", one_event)))
+        yield Section("sites", "At other sites", list(_transport(results.sites, concluded.sites, "site", one_event)))
     if results.periods:
-        yield Section("periods", "In later periods", list(_transport(results.periods, "period", one_event)))
+        later = _transport(results.periods, concluded.periods, "period", one_event)
+        yield Section("periods", "In later periods", list(later))
 
 
-def comparator_blocks(rival: Comparator, one_event: str = "", basis: str = "") -> Iterator[Block]:
+def comparator_blocks(
+    rival: Comparator, standing: Standing | None, one_event: str = "", basis: str = ""
+) -> Iterator[Block]:
     """`one_event` says what the event is among several classes, and `basis` which risks were judged."""
-    sentences = [judgements.against_comparator(rival), one_event]
+    sentences = [judgements.against_comparator(rival, standing), one_event]
     if rival.rows_without_score is None:
         sentences.append("Any rows without the score were left out on both sides.")
     elif rival.rows_without_score:
         sentences.append(f"Rows without the score, left out on both sides: {count(rival.rows_without_score)}.")
-    yield Paragraph(" ".join(filter(None, sentences)), see=["comparator"])
+    yield prose(*sentences, see=["comparator"])
     if not rival.contrasts:
         return
     rows = [
         [
-            metric_name(each.metric) + " at the same sensitivity" * (each.metric == "specificity"),
+            "Specificity at the same sensitivity" if each.metric == "specificity" else metric_name(each.metric),
             *(metric(each.metric, found) for found in (each.model, each.score, each.difference)),
             p_value(each.p),
             each.method,
@@ -72,15 +80,9 @@ def comparator_blocks(rival: Comparator, one_event: str = "", basis: str = "") -
     yield Figure("comparator", caption, Picture(curves.plot_each, curves.roc, {"": both}))
 
 
-def _is_sure(group: GroupPerformance) -> bool:
-    if group.rows is None or group.events is None:
-        return False
-    return min(group.events, group.rows - group.events) >= _EVENTS_TO_QUOTE
-
-
 def _rows(groups: Sequence[GroupPerformance]) -> Iterator[list[str]]:
     for group in groups:
-        cells = [count(group.rows), count(group.events), *(metric(name, group.metrics[name]) for name in _SHOWN)]
+        cells = [count(group.rows), count(group.events), *metric_cells(group.metrics, _SHOWN)]
         yield [group.label, *([HIDDEN] * len(cells) if group.rows is None else cells)]
 
 
@@ -100,23 +102,26 @@ def _drawn(named: Sequence[tuple[str, GroupPerformance]]) -> tuple[list[tuple[st
     """The groups that a forest plot has room for, in their order, and what its caption must then add."""
     usable = [place for place, (_, group) in enumerate(named) if group.metrics["auroc"].estimate is not None]
     kept = sorted(sorted(usable, key=lambda place: -(named[place][1].events or 0))[:_MOST_DRAWN])
-    some = f" Of {len(named)}, the {len(kept)} with most events are drawn." * (len(kept) < len(named))
+    some = f" Of {len(named)}, the {len(kept)} with most events are drawn." if len(kept) < len(named) else ""
     caption = f", with 95% intervals. A very wide one may run off its axis.{some}"
     return [(named[place][0], named[place][1].metrics) for place in kept], caption
 
 
-def subgroup_blocks(found: Sequence[Subgroups], one_event: str = "", basis: str = "") -> Iterator[Block]:
+def subgroup_blocks(
+    found: list[Subgroups], quotable: list[list[str]], one_event: str = "", basis: str = ""
+) -> Iterator[Block]:
     if not found:
         return
     named = [(f"{each.column}: {group.label}", group) for each in found for group in each.groups]
     sentences = [f"The model was judged within {listed(each.column for each in found)}.", one_event]
-    known = [(group.metrics["auroc"].estimate or 0, name) for name, group in named if _is_sure(group)]
+    quoted = {f"{each.column}: {label}" for each, labels in zip(found, quotable, strict=True) for label in labels}
+    known = [(group.metrics["auroc"].estimate or 0, name) for name, group in named if name in quoted]
     if len(known) > 1:
         ends = (f"{metric('auroc', auroc)} ({name})" for auroc, name in (min(known), max(known)))
-        where = " among those with enough events" * (len(known) < len(named))
+        where = " among those with enough events" if len(known) < len(named) else ""
         sentences.append(f"The AUROC ranged from {' to '.join(ends)}{where}.")
     sentences.append("Nothing is adjusted for the number of groups, so some will differ by chance.")
-    yield Paragraph(" ".join(filter(None, sentences)), see=["subgroups"])
+    yield prose(*sentences, see=["subgroups"])
     rows, notes = list[list[str]](), [_LEGEND, basis]
     for each in found:
         own = _rows(each.groups)
@@ -134,15 +139,13 @@ def _missed(results: Results) -> Iterator[Block]:
     if missed is None:
         return
     if missed.caught is None or missed.missed is None:
-        yield Paragraph(
-            "The events that were caught and missed are not compared, since one group is too small to show."
-        )
+        yield Paragraph(_TOO_FEW_MISSED)
         return
-    repeats = results.design.repeats if results.design.held_out_rows is None else 1
+    repeats = 1 if results.design.has_holdout else results.design.repeats
     when = {1: "", 2: " in both repeats"}.get(repeats, f" in most of the {repeats} repeats")
     text = f"Of {counted(missed.caught + missed.missed, 'event')}, the model missed {count(missed.missed)}{when}."
     shown = missed.variables[:_MOST_MISSED_VARIABLES]
-    if differing := [each.label for each in shown if each.p is not None and each.p < 0.05]:
+    if differing := [each.label for each in shown if each.name in conclusions_of(results).missed_differ_in]:
         text += f" The missed differed most from the caught in {listed(differing[:3])}."
     yield Paragraph(text, see=["missed"])
     if shown:
@@ -151,11 +154,10 @@ def _missed(results: Results) -> Iterator[Block]:
         yield table_one("missed", caption, shown, groups, supplementary=True)
 
 
-def _transport(found: Transport, noun: str, one_event: str) -> Iterator[Block]:
+def _transport(found: Transport, verdict: TransportVerdict | None, noun: str, one_event: str) -> Iterator[Block]:
     key, groups, pooled = f"{noun}s", found.groups.groups, found.groups.pooled
-    opening = judgements.elsewhere(found, noun)
-    sentences = [opening, one_event, *(note for note in found.notes if note not in opening)]
-    yield Paragraph(" ".join(filter(None, sentences)), see=[key])
+    opening = judgements.elsewhere(found, verdict, noun)
+    yield prose(opening, one_event, *(note for note in found.notes if note not in opening), see=[key])
     if not groups:
         return
     means = {each.metric: each.estimate for each in pooled if each.estimate.estimate is not None}
@@ -166,13 +168,14 @@ def _transport(found: Transport, noun: str, one_event: str) -> Iterator[Block]:
     }
     drawn, caption = _drawn([(each.label, each) for each in groups])
     caption = f"Performance in each {noun} (by {found.column}){caption}"
-    caption += f" The last row is the 95% prediction interval for a new {noun}." * bool(ranges)
+    if ranges:
+        caption += f" The last row is the 95% prediction interval for a new {noun}."
     place = len(drawn)
     if drawn := drawn + [row for row in [("Pooled", means), (f"A new {noun}", ranges)] if row[1]]:
         forests = _forests([metrics for _, metrics in drawn])
         yield Figure(key, caption, Picture(forest_plot, [name for name, _ in drawn], forests, pooled=[place]))
     rows = list(_rows(groups))
-    rows.append([Heading("All together"), "", "", *(metric(name, found.overall[name]) for name in _SHOWN)])
+    rows.append([Heading("All together"), "", "", *metric_cells(found.overall, _SHOWN)])
     how = "The final candidate was fitted, calibrated and given its threshold without the tested rows, but it was "
     notes = [_LEGEND, f"{how}chosen with them.", *_notes(groups)]
     yield Table(key, f"Performance in each {noun}.", [found.column, *_HEADER], rows, notes, len(rows) > 20)
@@ -185,9 +188,7 @@ def _pooled(found: Transport, noun: str) -> Table:
         [
             metric_name(each.metric),
             count(each.groups),
-            metric(each.metric, each.estimate),
-            metric(each.metric, each.prediction_low),
-            metric(each.metric, each.prediction_high),
+            *(metric(each.metric, own) for own in (each.estimate, each.prediction_low, each.prediction_high)),
             decimal(each.i2, 0),
             p_value(each.heterogeneity_p),
         ]

@@ -25,10 +25,8 @@ def leak_notes(results: Results) -> list[Note]:
     return [Note(" ".join(sentences), warning=True, command=" ".join(map(_drop_option, columns)))]
 
 
-def leak_caution(results: Results) -> str | None:
+def leak_caution(results: Results) -> str:
     """The same in one sentence, for an abstract or a list of limits."""
-    if not results.leak_signs:
-        return None
     which = _named(results.suspected_leaks) or "a predictor"
     return f"The results show signs of a leak. They hold only if the outcome did not shape the record of {which}."
 

@@ -4,25 +4,22 @@ from collections.abc import Iterator
 
 from rarecast.catalogue.models import MODELS
 from rarecast.catalogue.preparing import REBALANCERS, RECALIBRATIONS, SELECTORS
-from rarecast.report.blocks import Bullets, Paragraph, Section
+from rarecast.report.blocks import Bullets, Paragraph, Section, prose
 from rarecast.report.numbers import count, listed
-from rarecast.report.sections.methods_data import data_methods, described, prose
+from rarecast.report.sections.methods_data import data_methods, described
 from rarecast.report.sections.phrases import (
     Names,
-    has_many_classes,
     in_prose,
-    is_corrected,
     label_of,
     metric_name,
     one_test_set,
-    saved_is_small,
     settings_in_words,
     threshold_rule,
     validation,
     without_a_control,
 )
 from rarecast.report.sections.sources import References
-from rarecast.results import Results
+from rarecast.results import CandidateChoices, Results
 
 __all__ = ["methods_sections"]
 
@@ -44,11 +41,16 @@ def methods_sections(results: Results) -> list[Section]:
     return [Section("methods", "Methods", parts), Section("references", "References", [Bullets(cite.cited, True)])]
 
 
+def _tuned(results: Results) -> dict[str, int]:
+    """Count the settings that were tried for each model that was tuned."""
+    return {each.model: tuning.settings for each in results.candidates if (tuning := CandidateChoices.of(each).tuning)}
+
+
 def _models(results: Results, cite: References) -> Paragraph:
-    settings = results.design.settings
-    names = list(dict.fromkeys(each.model for each in results.candidates if "size" not in each.settings))
-    changed = {name: given for name, given in settings["settings"].items() if given and name in names}
-    tuned = {each.model for each in results.candidates if each.settings.get("tuning")}
+    spec = results.design.spec
+    names = list(dict.fromkeys(each.model for each in results.candidates if CandidateChoices.of(each).size is None))
+    changed = {name: given for name, given in spec.settings.items() if given and name in names}
+    tuned = _tuned(results)
     # The catalogue's summary describes a model at its default settings.
     final = None if results.final.model in {"blend", *changed, *tuned} else MODELS.get(results.final.model)
     named = [
@@ -58,37 +60,39 @@ def _models(results: Results, cite: References) -> Paragraph:
     return prose(
         f"The {'models were' if len(names) > 1 else 'model was'} {listed(named, 40)}.",
         "The blend is a logistic stack of the other models' out-of-fold log odds. Its weights were shrunk toward the "
-        "members that fitted best alone, and members that added little were dropped." * ("blend" in names),
+        "members that fitted best alone, and members that added little were dropped."
+        if "blend" in names
+        else "",
         f"The final model consists of {in_prose(final.summary)}" if final else None,
         *(f"{MODELS[name].label} had {settings_in_words(given)}." for name, given in changed.items()),
-        f"{'Other settings' if changed else 'Settings'}{' that were not tuned' * bool(tuned)} were rarecast's "
+        f"{'Other settings' if changed else 'Settings'}{' that were not tuned' if tuned else ''} were rarecast's "
         "defaults; those that adapt to the data, such as a penalty, were worked out from the training rows.",
-        f"In all, there were {count(len(results.candidates))} candidates." * (len(results.candidates) > 1),
-        settings["time_budget"] and f"No candidate was started after {settings['time_budget']:g} minutes.",
+        f"In all, there were {count(len(results.candidates))} candidates." if len(results.candidates) > 1 else "",
+        f"No candidate was started after {spec.time_budget:g} minutes." if spec.time_budget else "",
     )
 
 
 def _searches(results: Results, cite: References) -> Iterator[Paragraph]:
-    settings = results.design.settings
-    tuned = {each.model: tuning["settings"] for each in results.candidates if (tuning := each.settings.get("tuning"))}
-    selectors = [name for name in settings["select"] if name != "none"]
+    spec = results.design.spec
+    tuned = _tuned(results)
+    selectors = [name for name in spec.select if name != "none"]
     if not tuned and not selectors:
         return
     grids = listed((f"{in_prose(label_of(name, MODELS))} over {size:,} settings" for name, size in tuned.items()), 30)
-    size = f"{settings['select_size']} were kept" if settings["select_size"] else "the best number was kept"
-    unit = "whole predictors" if settings["select_over"] == "variables" else "single levels"
-    where = "once, on the training part" if settings["search_once"] else "afresh within each training fold"
+    size = f"{spec.select_size} were kept" if spec.select_size else "the best number was kept"
+    unit = "whole predictors" if spec.select_over == "variables" else "single levels"
+    where = "once, on the training part" if spec.search_once else "afresh within each training fold"
     yield prose(
-        f"Tuning covered {grids}." * bool(tuned),
-        f"Selection was over {unit}, and {size}. {described(selectors, SELECTORS, cite)}" * bool(selectors),
-        f"The search ran {where}, scored by {in_prose(metric_name(settings['search_metric']))} on "
-        f"{settings['search_folds']} inner folds.",
-        "Options that fell behind on the first inner folds were dropped." * (settings["search"] == "racing"),
+        f"Tuning covered {grids}." if tuned else "",
+        f"Selection was over {unit}, and {size}. {described(selectors, SELECTORS, cite)}" if selectors else "",
+        f"The search ran {where}, scored by {in_prose(metric_name(spec.search_metric))} on "
+        f"{spec.search_folds} inner folds.",
+        "Options that fell behind on the first inner folds were dropped." if spec.search == "racing" else "",
     )
 
 
 def _imbalance(results: Results, cite: References) -> Paragraph:
-    settings = results.design.settings
+    spec = results.design.spec
     rebalanced = [each for each in results.candidates if each.rebalance != "none"]
     if not rebalanced:
         return prose("No rebalancer was applied to the training rows.", without_a_control(results))
@@ -99,30 +103,32 @@ def _imbalance(results: Results, cite: References) -> Paragraph:
     models = dict.fromkeys(each.model for each in rebalanced)
     which = listed((in_prose(label_of(name, MODELS)) for name in models), 30)
     which = "every model" if models.keys() == {each.model for each in results.candidates} else which
-    target = f"a ratio of {' or '.join(f'{ratio:g}:1' for ratio in settings['ratios'])} to the commonest class"
-    if counts := settings["class_counts"]:
+    target = f"a ratio of {' or '.join(f'{ratio:g}:1' for ratio in spec.ratios)} to the commonest class"
+    if counts := spec.class_counts:
         target = listed(f'{count(size)} rows of "{label}"' for label, size in counts.items())
     synthetic = any(name in REBALANCERS and REBALANCERS[name].synthesises for name in names)
     return prose(
         f"To test whether rebalancing helps, {which} also ran with {listed(named, 30)}, aiming at {target}.",
-        f"Synthetic cases were made from up to {settings['neighbours']} neighbours." * synthetic,
+        f"Synthetic cases were made from up to {spec.neighbours} neighbours." if synthetic else "",
         "Only training rows were rebalanced, so test rows kept their event rate.",
         "Each rebalanced candidate was compared with the same model without rebalancing, in AUROC, in AUPRC, and in "
         "specificity once the control's threshold was moved to the same sensitivity. Findings used paired bootstrap "
         "standard errors, enlarged by a fifth for the variation between fits, with Bonferroni's correction over all "
-        "comparisons and the three measures." * bool(results.verdicts.rebalancing),
+        "comparisons and the three measures."
+        if results.verdicts.rebalancing
+        else "",
         without_a_control(results),
     )
 
 
 def _validation(results: Results, cite: References) -> Paragraph:
-    design, settings = results.design, results.design.settings
+    design, spec = results.design, results.design.spec
     inside = "Imputing, scaling, rebalancing and fitting used only the training rows of each fold."
-    grouped = " and grouped by patient" * bool(results.cohort.group)
+    grouped = " and grouped by patient" if results.cohort.group else ""
     choice = _choice(results)
-    if design.held_out_rows is not None:
-        choosing = ", and to choose" * (results.final.contenders > 1)
-        how = "drawn at random within classes" if isinstance(settings["holdout"], float) else f"({settings['holdout']})"
+    if design.has_holdout:
+        choosing = ", and to choose" if results.final.contenders > 1 else ""
+        how = "drawn at random within classes" if isinstance(spec.holdout, float) else f"({spec.holdout})"
         return prose(
             f"Performance was estimated in {validation(results)} {how}.",
             f"The other {count(design.training_rows)} rows were cross-validated in {design.folds} folds, stratified by "
@@ -131,30 +137,34 @@ def _validation(results: Results, cite: References) -> Paragraph:
             choice,
             "The saved model is the one that was fitted to those rows and tested in the hold-out.",
         )
-    is_contested = is_corrected(results) and results.final.win_share < 1 and not saved_is_small(results)
-    uses_raw_ranks = is_contested and not has_many_classes(results) and settings["recalibration"] != "isotonic"
+    was_ever_beaten = results.is_corrected and results.final.win_share < 1 and not results.saved_is_small
+    uses_raw_ranks = was_ever_beaten and not results.has_many_classes and spec.recalibration != "isotonic"
     return prose(
         f"Performance was estimated by {validation(results)}, stratified by outcome{grouped}.",
-        "Measures were averaged over the repeats." * (design.repeats > 1),
+        "Measures were averaged over the repeats." if design.repeats > 1 else "",
         inside,
         choice,
-        _correction(cite) if is_corrected(results) else None,
+        _correction(cite) if results.is_corrected else None,
         "The corrected AUROC and AUPRC start from the output before recalibration, which ranks patients as the saved "
-        "model does." * uses_raw_ranks,
+        "model does."
+        if uses_raw_ranks
+        else "",
         "Resampling fixed risks overlooks that each patient also trained the other folds' models, so the final "
         "model's intervals for discrimination and the calibration slope were widened, by a factor that "
         "reaches √2 when there is no signal.",
-        "As the folds were not repeated, those intervals were widened by a further tenth." * (design.repeats == 1),
+        "As the folds were not repeated, those intervals were widened by a further tenth."
+        if design.repeats == 1
+        else "",
         "The interval for sensitivity was at least Wilson's.",
         f"The final model was then fitted to all {count(design.training_rows)} rows.",
     )
 
 
 def _choice(results: Results) -> str:
-    settings, small = results.design.settings, saved_is_small(results)
+    spec, small = results.design.spec, results.saved_is_small
     ran = sum(each.status == "ok" for each in results.candidates)
     sentences = []
-    if primary := settings["primary"]:
+    if primary := spec.primary:
         named = in_prose(MODELS[primary].label) if primary in MODELS else Names(results).spelled_out(primary)
         sentences.append(f"The primary model was named in advance: {named}.")
     elif results.final.contenders < ran and not small:
@@ -164,11 +174,13 @@ def _choice(results: Results) -> str:
         )
     if (not primary) if small else results.final.contenders > 1:
         sentences.append(
-            f"The {'full' if small else 'final'} model was chosen{' among its variants' * bool(primary)} by the "
-            f"{in_prose(metric_name(settings['choose_by']))} of its calibrated out-of-fold risks. The simplest "
+            f"The {'full' if small else 'final'} model was chosen{' among its variants' if primary else ''} by the "
+            f"{in_prose(metric_name(spec.choose_by))} of its calibrated out-of-fold risks. The simplest "
             "candidate within a near tie won: a quarter of the paired standard error, or 0.05% of the score."
         )
-    return " ".join(sentences + ["A smaller one was then taken as the final model."] * small)
+    if small:
+        sentences.append("A smaller one was then taken as the final model.")
+    return " ".join(sentences)
 
 
 def _correction(cite: References) -> str:
@@ -183,35 +195,42 @@ def _correction(cite: References) -> str:
 
 
 def _output(results: Results, cite: References) -> Paragraph:
-    settings = results.design.settings
-    method, strata = settings["recalibration"], settings["recalibration_strata"]
+    spec = results.design.spec
+    method, strata = spec.recalibration, spec.recalibration_strata
     rule = next(iter(results.final.thresholds.values())).rule
     may_rescale = method != "none" and any(
         each.rebalance != "none" or ((model := MODELS.get(each.model)) and (model.gives_scores or model.drifts))
         for each in results.candidates
     )
     has_blend = any(each.model == "blend" for each in results.candidates)
-    is_refitted = results.design.held_out_rows is None
-    is_carried = is_refitted and rule not in ("threshold", "cost_ratio")
+    is_refitted = not results.design.has_holdout
+    is_moved = is_refitted and rule not in ("threshold", "cost_ratio")
     return prose(
-        f"The model gives a risk of {'each class' if has_many_classes(results) else 'the event'}.",
+        f"The model gives a risk of {'each class' if results.has_many_classes else 'the event'}.",
         "Where the scale of a candidate's output could change from fit to fit, each fit was first "
-        "given the folds' average mean and spread on its own training rows." * may_rescale,
+        "given the folds' average mean and spread on its own training rows."
+        if may_rescale
+        else "",
         "Its output was not recalibrated."
         if method == "none"
         else f"Outputs were recalibrated on rows that were not rebalanced. {described([method], RECALIBRATIONS, cite)}",
-        "A blend took its intercept and scale from its own stack." * (has_blend and method != "isotonic"),
+        "A blend took its intercept and scale from its own stack." if has_blend and method != "isotonic" else "",
         strata and f"The curve was fitted within the levels of {strata}.",
         f"A patient is flagged when the risk reaches a threshold, which was set {threshold_rule(results)}.",
         "Among m events, the aim was (m + 1)/m times that sensitivity, which gives it on average in new patients."
-        * (rule == "sensitivity"),
+        if rule == "sensitivity"
+        else "",
         "What was learned at this step for a fold came from the out-of-fold risks of the other folds."
         if is_refitted
         else "What was learned at this step came from the out-of-fold risks of the training part alone.",
         "The saved model's threshold was placed to flag the same share of its training rows as the folds' models did "
-        "of theirs, unless those rows were too few, or were flagged very differently from unseen ones." * is_carried,
+        "of theirs, unless those rows were too few, or were flagged very differently from unseen ones."
+        if is_moved
+        else "",
         "The doubt about the share that the saved model flags, and any gap from the folds' share, were added to its "
-        "intervals for sensitivity and specificity, and to that for accuracy." * is_refitted,
+        "intervals for sensitivity and specificity, and to that for accuracy."
+        if is_refitted
+        else "",
     )
 
 
@@ -223,7 +242,7 @@ def _measures(results: Results, cite: References) -> Paragraph:
         f"events, Spiegelhalter's test{cite('spiegelhalter')} and the integrated calibration index{cite('ici')}.",
         f"Clinical use was assessed by net benefit{cite('decision_curve')}, and by sensitivity, specificity and the "
         "positive and negative predictive values (PPV and NPV) at the threshold.",
-        f"Intervals are 95%, from {count(results.design.settings['resamples'])} bootstrap resamples of patients, and "
+        f"Intervals are 95%, from {count(results.design.spec.resamples)} bootstrap resamples of patients, and "
         "tests are two-sided.",
     )
 
@@ -271,9 +290,11 @@ def _software(results: Results, cite: References) -> Paragraph:
         f"The analysis used rarecast {own} on Python {python}, with "
         f"{listed(f'{name} {version}' for name, version in versions.items())}.",
         "Trees were grown by rarecast's own code on binned columns, except in XGBoost or with random splits."
-        * ("max_depth" in takes),
+        if "max_depth" in takes
+        else "",
         "Networks were trained by rarecast's own Adam, and with early stopping kept a moving average of their weights."
-        * ("hidden_layers" in takes),
-        f"The random seed was {results.design.settings['seed']}, and study.toml records every choice.",
+        if "hidden_layers" in takes
+        else "",
+        f"The random seed was {results.design.spec.seed}, and study.toml records every choice.",
         f"A TRIPOD+AI checklist{cite('tripod')} and the evidence for PROBAST+AI{cite('probast')} are appended.",
     )

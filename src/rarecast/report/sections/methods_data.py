@@ -5,16 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from rarecast.catalogue.method import Method
 from rarecast.catalogue.preparing import IMPUTERS
-from rarecast.report.blocks import Paragraph, Section
+from rarecast.report.blocks import Paragraph, Section, prose
 from rarecast.report.numbers import counted, exact_percent, listed
 from rarecast.report.sections.cohort import labels_of
-from rarecast.report.sections.phrases import has_many_classes, in_prose
+from rarecast.report.sections.phrases import in_prose
 from rarecast.report.sections.sources import References, from_authors
 from rarecast.report.sections.summary import SIMULATED
 from rarecast.results import Results
-from rarecast.spec.data import DataSpec
 
-__all__ = ["CODINGS", "data_methods", "described", "prose"]
+__all__ = ["CODINGS", "data_methods", "described"]
 
 CODINGS = {
     "onehot": "indicator columns",
@@ -22,10 +21,6 @@ CODINGS = {
     "codes": "integers",
 }
 _SCALINGS = {"standard": "standardised", "minmax": "scaled from 0 to 1 over their range, rounded outward"}
-
-
-def prose(*sentences: str | None) -> Paragraph:
-    return Paragraph(" ".join(filter(None, sentences)))
 
 
 def described(names: Iterable[str], catalogue: Mapping[str, Method], cite: References) -> str:
@@ -55,10 +50,10 @@ def _participants(results: Results) -> Paragraph:
     cohort = results.cohort
     read = "The rows" if cohort.rows_read is None else counted(cohort.rows_read, "row")
     steps = "; ".join(step.label for step in cohort.flow)
-    joined = f", and joined to {listed(each.table for each in cohort.joins)}" * bool(cohort.joins)
-    settings = results.design.settings
-    source = f" from {cohort.source}" if settings["data"] else ""
-    if source and (second := DataSpec(outcome=cohort.outcome, holdout=settings["holdout"]).holdout_file):
+    joined = f", and joined to {listed(each.table for each in cohort.joins)}" if cohort.joins else ""
+    spec = results.design.spec
+    source = f" from {cohort.source}" if spec.data else ""
+    if source and (second := spec.holdout_file):
         source += f" and {second}"
     return prose(
         f"{read} were read{source}{joined}.",
@@ -75,7 +70,7 @@ def _participants(results: Results) -> Paragraph:
 
 def _outcome(results: Results) -> Paragraph:
     cohort = results.cohort
-    if has_many_classes(results):
+    if results.has_many_classes:
         return prose(
             f"The outcome was {cohort.outcome}, with the classes {listed(cohort.classes, 30)}.",
             "Each class was judged against the rest, and the figures were averaged with equal weight.",
@@ -84,65 +79,68 @@ def _outcome(results: Results) -> Paragraph:
 
 
 def _predictors(results: Results) -> Paragraph:
-    cohort, settings = results.cohort, results.design.settings
-    screened = (
-        "as were any that gave the outcome away" if settings["leak_screen"] else "but none was screened for leaks"
-    )
-    limit, labels = settings["max_missing"], labels_of(cohort)
+    cohort, spec = results.cohort, results.design.spec
+    screened = "as were any that gave the outcome away" if spec.leak_screen else "but none was screened for leaks"
+    named = ", named by the authors," if spec.predictors else ""
+    limit, labels = spec.max_missing, labels_of(cohort)
     implausible = [labels.get(name, name) for name in cohort.out_of_range]
-    z_scores = [labels.get(each["name"], each["name"]) for each in settings["derived"] if each["z_score"]]
+    z_scores = [labels.get(each.name, each.name) for each in spec.derived if each.z_score]
     return prose(
-        f"The candidate predictors{', named by the authors,' * bool(settings['predictors'])} were "
-        f"{listed(labels.values(), 30)}.",
+        f"The candidate predictors{named} were {listed(labels.values(), 30)}.",
         f"Identifiers, constants and free text were set aside, {screened}.",
-        f"{listed(settings['keep'])} stayed at the authors' choice." * bool(settings["keep"]),
+        f"{listed(spec.keep)} stayed at the authors' choice." if spec.keep else "",
         None if limit is None else f"Columns with more than {exact_percent(limit)} missing were set aside.",
-        f"Implausible values of {listed(implausible, 6)} were made missing." * bool(implausible),
+        f"Implausible values of {listed(implausible, 6)} were made missing." if implausible else "",
         f"The z-scores ({listed(z_scores)}) took their means and standard deviations from all the rows outside any "
-        "hold-out, without the outcome, before the folds were drawn." * bool(z_scores),
-        f"Named sets of predictors were also tried: {listed(settings['predictor_sets'])}."
-        * bool(settings["predictor_sets"]),
+        "hold-out, without the outcome, before the folds were drawn."
+        if z_scores
+        else "",
+        f"Named sets of predictors were also tried: {listed(spec.predictor_sets)}." if spec.predictor_sets else "",
         "Numbers were compared between classes by rank tests, and categories by the chi-square test or, where an "
         "expected count was under 5, Fisher's.",
     )
 
 
 def _coding(results: Results) -> Paragraph:
-    settings, kinds = results.design.settings, set(results.cohort.predictors.values())
-    encodings = ", or as ".join(CODINGS[name] for name in settings["encodings"])
-    rare = " or ".join(map(str, settings["pool_below"]))
-    some = "In some candidates, groups" if False in settings["components"] else "Groups"
+    spec, kinds = results.design.spec, set(results.cohort.predictors.values())
+    encodings = ", or as ".join(CODINGS[name] for name in spec.encodings)
+    rare = " or ".join(map(str, spec.pool_below))
+    some = "In some candidates, groups" if False in spec.components else "Groups"
     return prose(
-        f"Numeric predictors were {' or '.join(_SCALINGS[name] for name in settings['scalings'])}."
-        * ("numeric" in kinds),
+        f"Numeric predictors were {' or '.join(_SCALINGS[name] for name in spec.scalings)}."
+        if "numeric" in kinds
+        else "",
         f"Categories were coded as {encodings}, with levels of fewer than {rare} training rows pooled."
-        * ("category" in kinds),
+        if "category" in kinds
+        else "",
         f"{some} of correlated numbers were replaced by the principal components that held 95% of their variance."
-        * (True in settings["components"]),
+        if True in spec.components
+        else "",
     )
 
 
 def _missing(results: Results, cite: References) -> Paragraph:
-    settings, missing = results.design.settings, results.description.missing
+    spec, missing = results.design.spec, results.description.missing
     labels, by_value = labels_of(results.cohort), defaultdict(list)
-    for name, rule in settings["columns"].items():
-        if name in labels and rule.get("missing_as") is not None:
-            by_value[rule["missing_as"]].append(labels[name])
+    for name, rule in spec.columns.items():
+        if name in labels and rule.missing_as is not None:
+            by_value[rule.missing_as].append(labels[name])
     declared = [f'A blank in {listed(names, 8)} was counted as "{value}".' for value, names in by_value.items()]
     if not missing.columns:
-        return prose(*declared, f"No {'other ' * bool(declared)}predictor had missing values.")
-    flagged = "In some candidates, a" if False in settings["flags"] else "A"
-    fills = not set(settings["impute"]) <= {"complete_case", "native"}
-    imputations = settings["imputations"] if "mice" in settings["impute"] else 1
+        return prose(*declared, f"No {'other ' if declared else ''}predictor had missing values.")
+    flagged = "In some candidates, a" if False in spec.flags else "A"
+    fills = not set(spec.impute) <= {"complete_case", "native"}
+    imputations = spec.imputations if "mice" in spec.impute else 1
     return prose(
         *declared,
         f"{'Other missing' if declared else 'Missing'} values were handled within each training fold, without the "
         "outcome, and in the same way in use.",
-        described(settings["impute"], IMPUTERS, cite),
-        f"Chained equations made {imputations} imputations, whose risks were averaged." * (imputations > 1),
+        described(spec.impute, IMPUTERS, cite),
+        f"Chained equations made {imputations} imputations, whose risks were averaged." if imputations > 1 else "",
         f"{flagged} predictor that was filled in also had an indicator of being missing."
-        * (True in settings["flags"] and fills),
-        "Imputers were compared on the rows that both scored." * bool(results.verdicts.imputation),
+        if True in spec.flags and fills
+        else "",
+        "Imputers were compared on the rows that both scored." if results.verdicts.imputation else "",
         None
         if missing.little.p is None
         else f"Little's test{cite('little')} assessed whether numbers were missing completely at random.",

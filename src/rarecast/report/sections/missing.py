@@ -1,22 +1,26 @@
 """Missing values: how many, in which patterns, and whether they go with the outcome."""
 
+from rarecast.evidence.conclusions import missing_verdict
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import share_bars
-from rarecast.report.blocks import Block, Figure, Paragraph, Section, Table
+from rarecast.report.blocks import Block, Figure, Paragraph, Section, Table, only_if
 from rarecast.report.numbers import count, counted, decimal, listed, odds_ratio, p_is, p_value, percent
 from rarecast.report.sections.table_one import count_and_share
+from rarecast.results.conclusions import MissingVerdict
 from rarecast.results.description import Description, LittleTest, Missing
+from rarecast.stats.outcome import Classes
 
 __all__ = ["missing_section"]
 
 _MOST_BARS = 25
 
 
-def missing_section(description: Description) -> Section:
-    missing = description.missing
+def missing_section(description: Description, verdict: MissingVerdict | None = None) -> Section:
+    """Report the missing values. A cohort that is only described has no stored `verdict`, so one is drawn."""
+    missing, verdict = description.missing, verdict or missing_verdict(description.missing)
     if not missing.columns:
         return Section("missing", "Missing values", [Paragraph("No predictor had missing values.")])
-    blocks: list[Block] = [Paragraph(_in_words(description), see=["missing", "missing_patterns"])]
+    blocks: list[Block] = [Paragraph(_in_words(description, verdict), see=["missing", "missing_patterns"])]
     drawn = [(each.label, each.counts[0].share) for each in missing.columns if each.counts[0].share][:_MOST_BARS]
     if len(drawn) > 1:
         which = f"the {len(drawn)} emptiest predictors" if len(drawn) == _MOST_BARS else f"{len(drawn)} predictors"
@@ -25,47 +29,40 @@ def missing_section(description: Description) -> Section:
     return Section("missing", "Missing values", [*blocks, _by_column(description), *_patterns(missing)])
 
 
-def _in_words(description: Description) -> str:
+def _in_words(description: Description, verdict: MissingVerdict) -> str:
     missing, emptiest = description.missing, description.missing.columns[0]
-    sentences = [
-        f"Values were missing in {len(missing.columns):,} of {counted(len(description.variables), 'predictor')}"
-    ]
-    sentences[0] += (
-        f", most often in {emptiest.label} ({percent(share)})." if (share := emptiest.counts[0].share) else "."
-    )
+    among = f"{len(missing.columns):,} of {counted(len(description.variables), 'predictor')}"
+    most = f", most often in {emptiest.label} ({percent(share)})" if (share := emptiest.counts[0].share) else ""
+    sentences = [f"Values were missing in {among}{most}."]
     if missing.complete_rows is not None:
         sentences.append(f"Complete rows numbered {count(missing.complete_rows)} of {count(description.rows)}.")
-    if linked := [each.label for each in missing.columns if each.p is not None and each.p < 0.05]:
+    if linked := [each.label for each in missing.columns if each.name in verdict.linked_to_outcome]:
         sentences.append(f"Being missing went with the outcome for {listed(linked, 6)} (p < 0.05, unadjusted).")
     elif any(each.p is not None for each in missing.columns):
         sentences.append("For no predictor did being missing clearly go with the outcome.")
-    return " ".join([*sentences, _little(missing.little)])
+    return " ".join([*sentences, _little(missing.little, verdict)])
 
 
-def _little(test: LittleTest) -> str:
+def _little(test: LittleTest, verdict: MissingVerdict) -> str:
     if test.p is None:
         return f"Little's test was not run. {test.note or ''}".strip()
-    verdict = "spoke against" if test.p < 0.05 else "gave no clear evidence against"
+    spoke = "spoke against" if verdict.not_completely_at_random else "gave no clear evidence against"
     return (
-        f"Little's test {verdict} the numeric predictors being missing completely at random "
+        f"Little's test {spoke} the numeric predictors being missing completely at random "
         f"(χ² = {decimal(test.statistic, 1)} on {count(test.df)} degrees of freedom, {p_is(test.p)}). {test.note or ''}"
     ).strip()
 
 
 def _by_column(description: Description) -> Table:
-    two = len(description.classes) == 2
+    two = Classes(tuple(description.classes)).is_binary
     classes = ["No event", "Event"] if two else list(description.classes)
-    header = ["Predictor", "All", *classes, *["Odds ratio if missing (95% CI)"] * two, "p"]
+    header = ["Predictor", "All", *classes, *only_if(two, "Odds ratio if missing (95% CI)"), "p"]
     rows = [
-        [
-            each.label,
-            *map(count_and_share, each.counts),
-            *[odds_ratio(each.odds_ratio)] * two,
-            p_value(each.p),
-        ]
+        [each.label, *map(count_and_share, each.counts), *only_if(two, odds_ratio(each.odds_ratio)), p_value(each.p)]
         for each in description.missing.columns
     ]
-    note = "p is from the chi-square test or Fisher's" + ", so it can disagree with the ratio's interval" * two + "."
+    ending = ", so it can disagree with the ratio's interval." if two else "."
+    note = f"p is from the chi-square test or Fisher's{ending}"
     return Table("missing", "Rows with a missing value, by outcome.", header, rows, [note], supplementary=True)
 
 
@@ -77,6 +74,7 @@ def _patterns(missing: Missing) -> list[Table]:
     ]
     if not rows:
         return []
-    rows += [["(other patterns)", count(missing.rows_in_other_patterns)]] * bool(missing.rows_in_other_patterns)
+    if missing.rows_in_other_patterns:
+        rows.append(["(other patterns)", count(missing.rows_in_other_patterns)])
     caption = f"The commonest of {counted(missing.distinct_patterns, 'pattern')} of missing values."
     return [Table("missing_patterns", caption, ["Missing together", "Rows", "Share"], rows, supplementary=True)]

@@ -5,32 +5,48 @@ from typing import Any
 
 from rarecast.catalogue.models import MODELS
 from rarecast.catalogue.preparing import RECALIBRATIONS
+from rarecast.evidence.conclusions import conclusions_of
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import Cell, heat_map
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
-from rarecast.report.numbers import count, count_or_hidden, decimal, listed, metric, p_is, p_value, percent, with_ci
-from rarecast.report.sections import judgements
-from rarecast.report.sections.assessed import calibration_figure, decision_figures, ranking_figures, thresholds_table
+from rarecast.report.numbers import (
+    count,
+    count_or_hidden,
+    decimal,
+    listed,
+    metric,
+    metric_cells,
+    p_is,
+    p_value,
+    percent,
+    point_cells,
+    with_ci,
+)
+from rarecast.report.sections import assessed, judgements
 from rarecast.report.sections.cohort import labels_of, unit_of
 from rarecast.report.sections.phrases import (
     basis,
-    has_many_classes,
     in_prose,
-    is_corrected,
     label_of,
     metric_name,
     own_figures,
     settings_in_words,
     threshold_rule,
     weighting,
-    winner_of,
 )
-from rarecast.results import Results
-from rarecast.results.evidence import Assessment
+from rarecast.results import CandidateChoices, Results
+from rarecast.results.candidates import Metrics
+from rarecast.results.evidence import Assessment, ClassEvidence
+from rarecast.stats.calibration_curve import CalibrationCurve
 
 __all__ = ["calibration_section", "final_section", "in_prose_with_ci", "threshold_section"]
 
 _CALIBRATION = ("calibration_intercept", "calibration_slope", "observed_expected")
+_CORRECTED = (
+    "A winner owes part of its lead to luck. Only the corrected figures allow for that, so they are the ones to quote. "
+    "The curves, thresholds, subgroups and comparisons that follow are from the winner's own out-of-fold risks, and "
+    "are not corrected."
+)
 _BELOW_CHANCE = (
     "An AUROC under 0.5 is no reason to reverse the model. With little or no signal, cross-validation often gives one: "
     "a chance pattern in the training folds tends to run the other way in the rows left out."
@@ -45,62 +61,50 @@ def in_prose_with_ci(results: Results, *names: str) -> str:
 
 
 def final_section(results: Results) -> Section:
-    many = has_many_classes(results)
+    many = results.has_many_classes
     text = (
         f"{'Averaged over the classes, each against the rest, the' if many else 'The'} final model had "
         f"{in_prose_with_ci(results, 'auroc', 'auprc', 'brier')}. At {'their thresholds' if many else 'its threshold'} "
         f"it had {in_prose_with_ci(results, 'sensitivity', 'specificity', 'ppv', 'npv')}. {basis(results)}"
     )
     blocks: list[Block] = [Paragraph(text, see=["performance", "by_class", "roc", "precision_recall", "specification"])]
-    if is_corrected(results):
-        blocks.append(
-            Note(
-                "A winner owes part of its lead to luck. Only the corrected figures allow for that, so they are the "
-                "ones to quote. The curves, thresholds, subgroups and comparisons that follow are from the winner's "
-                "own out-of-fold risks, and are not corrected."
-            )
-        )
-    if (results.final.metrics["auroc"].estimate or 1) < 0.5 and results.design.held_out_rows is None:
+    if results.is_corrected:
+        blocks.append(Note(_CORRECTED))
+    if conclusions_of(results).ranking == "below_chance" and not results.design.has_holdout:
         blocks.append(Note(_BELOW_CHANCE))
     if sample := judgements.in_the_sample(results):
         blocks.append(Paragraph(sample))
-    blocks += [
-        _metrics(results),
-        *(_classes(results) if many else ()),
-        *ranking_figures(*_panels(results)),
-        _members(results),
-    ]
+    blocks += [_metrics(results), *_classes(results), *assessed.ranking_figures(*_panels(results)), _members(results)]
     return Section("final", "The final model", blocks)
 
 
 def _metrics(results: Results) -> Table:
-    winner, corrected = winner_of(results), is_corrected(results)
-    cut = "likeliest class" if has_many_classes(results) else "at 0.5"
+    winner, corrected = results.winner, results.is_corrected
+    cut = "likeliest class" if results.has_many_classes else "at 0.5"
     columns: dict[str, Any] = {"Corrected for the choice" if corrected else "Final model": results.final.metrics}
     columns |= {"The winner's own": winner.metrics} if corrected else {}
     columns[f"Raw output, {cut}"] = winner.raw_metrics
     columns |= {f"Raw output, {cut}, unweighted": winner.sample_metrics} if winner.sample_metrics else {}
-    rows = [
-        [metric_name(name), *(metric(name, each[name]) if name in each else "" for each in columns.values())]
-        for name in results.final.metrics
-    ]
+    rows = assessed.metric_rows(results.final.metrics, columns.values())
     threshold = results.final.threshold
     notes = [
         "Estimate (95% CI).",
         "Means over the classes." if threshold is None else f"The threshold is a risk of {percent(threshold)}.",
         weighting(results, "Unless marked, the figures"),
         "The raw output is before recalibration.",
-        "That of a blend is already calibrated." * (results.final.model == "blend"),
+        "That of a blend is already calibrated." if results.final.model == "blend" else "",
     ]
     return Table("performance", "Performance of the final model.", ["Measure", *columns], rows, notes)
 
 
 def _classes(results: Results) -> Iterator[Block]:
     final, sizes = results.final, results.cohort.classes
+    if not final.by_class:
+        return
     shown = ("auroc", "sensitivity", "specificity", "ppv", "calibration_slope")
     rows = [
-        [label, count(sizes[label]), percent(final.thresholds[label].value), *(metric(m, own[m]) for m in shown)]
-        for label, own in (final.by_class or {}).items()
+        [label, count(sizes[label]), percent(final.thresholds[label].value), *metric_cells(own, shown)]
+        for label, own in final.by_class.items()
     ]
     header = ["Class", "Rows", "Threshold", *map(metric_name, shown)]
     yield Table("by_class", "Each class against the rest.", header, rows, ["Estimate (95% CI).", basis(results)])
@@ -119,15 +123,20 @@ def _shaded(row: list[float | None]) -> list[Cell]:
     return [Cell(count_or_hidden(each), (each or 0) / total) for each in row]
 
 
+def _title(results: Results, target: ClassEvidence) -> str:
+    return f"{results.cohort.outcome}: {target.label}"
+
+
 def _panels(results: Results) -> tuple[dict[str, Assessment], str]:
     """Each class's curves under its title, and what their captions end with."""
-    panels = {f"{results.cohort.outcome}: {each.label}": each.assessment for each in results.evidence.classes}
-    return panels, "Each class is set against the rest. " * has_many_classes(results) + own_figures(results)
+    panels = {_title(results, each): each.assessment for each in results.evidence.classes}
+    basis = own_figures(results)
+    return panels, f"Each class is set against the rest. {basis}" if results.has_many_classes else basis
 
 
 def _members(results: Results) -> Table:
     final, labels, everything = results.final, labels_of(results.cohort), len(results.cohort.predictors)
-    given = {each.id: each.settings["model"] for each in results.candidates}
+    given = {each.id: CandidateChoices.of(each).model for each in results.candidates}
     rows = [
         [
             label_of(each.model, MODELS),
@@ -137,117 +146,97 @@ def _members(results: Results) -> Table:
         ]
         for each in final.members
     ]
-    notes = ["The weights are means over the classes." if final.intercept is None else ""]
+    rule = "The weights are means over the classes."
     if final.intercept is not None:
-        steps = ", before the isotonic curve" * (results.design.settings["recalibration"] == "isotonic")
-        notes.append(f"The log odds are {decimal(final.intercept, 3)} plus each part's times its weight{steps}.")
-    notes.append("model.rarecast holds the whole model.")
-    header = ["Part", "Weight", "Settings", "Predictors"]
+        steps = ", before the isotonic curve" if results.design.spec.recalibration == "isotonic" else ""
+        rule = f"The log odds are {decimal(final.intercept, 3)} plus each part's times its weight{steps}."
+    header, notes = ["Part", "Weight", "Settings", "Predictors"], [rule, "model.rarecast holds the whole model."]
     return Table("specification", "What the final model consists of.", header, rows, notes, supplementary=True)
 
 
 def calibration_section(results: Results) -> Section:
-    classes, method = results.evidence.classes, results.design.settings["recalibration"]
-    the = "Averaged over the classes, the" if has_many_classes(results) else "The"
-    text = f"{the} final model had {in_prose_with_ci(results, *_CALIBRATION)}"
-    if not has_many_classes(results):
-        text += f"; in Spiegelhalter's test, {p_is(classes[0].assessment.spiegelhalter_p)}"
+    classes, method = results.evidence.classes, results.design.spec.recalibration
+    figures, basis = in_prose_with_ci(results, *_CALIBRATION), own_figures(results)
+    if results.has_many_classes:
+        text = f"Averaged over the classes, the final model had {figures}"
+        before = {_title(results, each): each.uncorrected for each in classes}
+        after = {_title(results, each): each.assessment.calibration for each in classes}
+        plots = [
+            assessed.calibration_figure("calibration_before", "Calibration before recalibration", before, basis),
+            assessed.calibration_figure("calibration", "Calibration after recalibration", after, basis),
+        ]
+    else:
+        (event,) = classes
+        text = f"The final model had {figures}; in Spiegelhalter's test, {p_is(event.assessment.spiegelhalter_p)}"
+        both = {"Before recalibration": event.uncorrected, "After recalibration": event.assessment.calibration}
+        plots = [assessed.calibration_figure("calibration", "Calibration before and after recalibration", both, basis)]
     if results.final.model == "blend":
         change = "A blend is calibrated as its parts are stacked."
     elif results.final.recalibrated:
         change = f'Its output was recalibrated, by the method "{RECALIBRATIONS[method].label}".'
     else:
-        change = (
-            "The saved model's output was left as it is"
-            + ", since no change was shown to be needed" * (method != "none")
-            + "."
-        )
-    stages = {"before": [each.uncorrected for each in classes], "after": [e.assessment.calibration for e in classes]}
-    if has_many_classes(results):
-        labels = [f"{results.cohort.outcome}: {each.label}" for each in classes]
-        panels = {stage: dict(zip(labels, own, strict=True)) for stage, own in stages.items()}
-    else:
-        panels = {"before and after": {f"{stage.title()} recalibration": own[0] for stage, own in stages.items()}}
-    figures = [
-        calibration_figure(
-            "calibration_before" if stage == "before" else "calibration",
-            f"Calibration {stage} recalibration",
-            own,
-            own_figures(results),
-        )
-        for stage, own in panels.items()
-    ]
-    opening = Paragraph(
-        f"{text}. {judgements.calibration(results, with_figures=False)} {change}",
-        see=["calibration", "calibration_before"],
-    )
-    return Section("calibration", "Calibration", [opening, *figures, _calibration(results), _recalibrations(results)])
+        why = "" if method == "none" else ", since no change was shown to be needed"
+        change = f"The saved model's output was left as it is{why}."
+    verdict = judgements.calibration(results, with_figures=False)
+    opening = Paragraph(f"{text}. {verdict} {change}", see=["calibration", "calibration_before"])
+    return Section("calibration", "Calibration", [opening, *plots, _calibration(results), _recalibrations(results)])
+
+
+def _calibration_row(name: str, metrics: Metrics, curve: CalibrationCurve, p: str = "") -> list[str]:
+    z = metric("spiegelhalter_z", metrics["spiegelhalter_z"].estimate)
+    gaps = (decimal(gap, 3) for gap in (curve.ici, curve.e50, curve.e90, curve.emax))
+    return [name, *metric_cells(metrics, _CALIBRATION), z, p, *gaps]
 
 
 def _calibration(results: Results) -> Table:
-    winner, rows = winner_of(results), list[list[str]]()
-    for each in results.evidence.classes:
-        many, found = has_many_classes(results), each.assessment
-        after = (winner.by_class or {})[each.label] if many else winner.metrics
-        stages = [("Before", winner.raw_metrics, each.uncorrected, "")] * (not many)
-        stages.append((each.label if many else "After", after, found.calibration, p_value(found.spiegelhalter_p)))
-        rows += [
-            [
-                name,
-                *(metric(m, (metrics or {})[m]) for m in _CALIBRATION),
-                metric("spiegelhalter_z", (metrics or {})["spiegelhalter_z"].estimate),
-                p,
-                *(decimal(gap, 3) for gap in (curve.ici, curve.e50, curve.e90, curve.emax)),
-            ]
-            for name, metrics, curve, p in stages
-        ]
-    first = "Class" if has_many_classes(results) else "Stage"
+    winner, classes = results.winner, results.evidence.classes
+    if winner.by_class:
+        first, when, rows, judged = "Class", "after", [], winner.by_class
+    else:
+        first, when, judged = "Stage", "before and after", {"After": winner.metrics or {}}
+        rows = [_calibration_row("Before", winner.raw_metrics or {}, classes[0].uncorrected)]
+    for (name, metrics), found in zip(judged.items(), (each.assessment for each in classes), strict=True):
+        rows.append(_calibration_row(name, metrics, found.calibration, p_value(found.spiegelhalter_p)))
     header = [first, "Intercept", "Slope", "O/E", "Z", "p", "ICI", "E50", "E90", "Emax"]
     note = (
         "Estimate (95% CI). The ideal intercept is 0, and the ideal slope and O/E (observed over expected events) are "
         "1. Z and p are Spiegelhalter's, whose test can miss gross miscalibration. ICI, E50, E90 and Emax are the "
         "mean, median, 90th percentile and largest gap between a risk and the lowess curve, over all risks."
     )
-    grouped = "p allows for rows that share a patient; Z does not." * bool(results.cohort.grouping_statement)
-    caption = f"Calibration {'after' if has_many_classes(results) else 'before and after'} recalibration."
-    return Table("calibration", caption, header, rows, [note, grouped, own_figures(results)])
+    grouped = "p allows for rows that share a patient; Z does not." if results.cohort.grouping_statement else ""
+    return Table(
+        "calibration", f"Calibration {when} recalibration.", header, rows, [note, grouped, own_figures(results)]
+    )
 
 
 def _recalibrations(results: Results) -> Table:
     points = ("auroc", "log_loss", "brier")
-    rows = [
-        [
-            Heading(f"{label} (used)") if each.chosen else label,
-            *(metric(name, each.metrics[name].estimate) for name in points),
-            *(metric(name, each.metrics[name]) for name in _CALIBRATION),
-            metric("spiegelhalter_z", each.metrics["spiegelhalter_z"].estimate),
-        ]
-        for each in results.recalibrations
-        for label in [RECALIBRATIONS[each.method].label]
-    ]
+    rows = []
+    for each in results.recalibrations:
+        label, z = RECALIBRATIONS[each.method].label, point_cells(each.metrics, ["spiegelhalter_z"])
+        figures = [*point_cells(each.metrics, points), *metric_cells(each.metrics, _CALIBRATION), *z]
+        rows.append([Heading(f"{label} (used)") if each.chosen else label, *figures])
     header = ["Method", *map(metric_name, points), "Intercept", "Slope", "O/E", "Z"]
     notes = ["Each is learned on other rows than those it is judged on.", own_figures(results)]
     return Table("recalibrations", "The recalibrations side by side.", header, rows, notes, supplementary=True)
 
 
 def threshold_section(results: Results) -> Section:
-    if has_many_classes(results):
+    if flagging := conclusions_of(results).flagging:
+        heading, counts = judgements.per_thousand(results, flagging)
+        text = f"{heading}, {counts[0].lower()}{counts[1:]}"
+    else:
         text = f"Each class has its own threshold, set {threshold_rule(results)}."
         text += " So a row may be flagged for several classes, or for none."
-    else:
-        heading, counts = judgements.per_thousand(results)
-        text = f"{heading}, {counts[0].lower()}{counts[1:]} {judgements.usefulness(results)}"
-    folds = "In the chosen row, each fold used the threshold learned from the others."
     notes = [
         own_figures(results),
         weighting(results),
-        "The counts in the text are corrected." * (is_corrected(results) and not has_many_classes(results)),
-        folds * (results.design.held_out_rows is None),
+        "The counts in the text are corrected." if flagging and results.is_corrected else "",
+        ""
+        if results.design.has_holdout
+        else "In the chosen row, each fold used the threshold learned from the others.",
     ]
     by_class = {each.label: each.assessment for each in results.evidence.classes}
-    blocks: list[Block] = [
-        Paragraph(text),
-        *decision_figures(*_panels(results)),
-        thresholds_table(by_class, unit_of(results.cohort), notes),
-    ]
+    table = assessed.thresholds_table(by_class, unit_of(results.cohort), notes)
+    blocks: list[Block] = [Paragraph(text), *assessed.decision_figures(*_panels(results)), table]
     return Section("thresholds", "Thresholds and clinical use", blocks)

@@ -1,7 +1,6 @@
 """The phrases that several sections share, so that one thing always has one name."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,10 +8,11 @@ from typing import Any
 from rarecast.catalogue.method import Method
 from rarecast.catalogue.models import MODELS
 from rarecast.catalogue.preparing import ENCODINGS, IMPUTERS, REBALANCERS, SELECTORS
+from rarecast.evidence.conclusions import conclusions_of
 from rarecast.report.numbers import count, counted, exact_percent, listed
-from rarecast.results import Results
+from rarecast.results import CandidateChoices, Results
 from rarecast.results.candidates import CandidateResult
-from rarecast.results.explanations import NOT_RECORDED, Shap
+from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.threshold import rule_in_words
 from rarecast.stats.metrics import METRICS
 
@@ -21,9 +21,7 @@ __all__ = [
     "balances_itself",
     "basis",
     "final_in_words",
-    "has_many_classes",
     "in_prose",
-    "is_corrected",
     "label_of",
     "leaned_on",
     "metric_name",
@@ -32,12 +30,10 @@ __all__ = [
     "own_figures",
     "predicted",
     "rarest",
-    "saved_is_small",
     "settings_in_words",
     "threshold_rule",
     "validation",
     "weighting",
-    "winner_of",
     "with_labels",
     "without_a_control",
 ]
@@ -61,10 +57,6 @@ def metric_name(name: str) -> str:
     return METRICS[name].label
 
 
-def has_many_classes(results: Results) -> bool:
-    return len(results.cohort.classes) > 2
-
-
 def with_labels(results: Results) -> Results:
     """With the comparator, subgroups, sites and periods under the labels that the authors gave their columns."""
 
@@ -77,32 +69,23 @@ def with_labels(results: Results) -> Results:
 
 
 def _column_label(results: Results, name: str) -> str:
-    return results.design.settings["columns"].get(name, {}).get("label") or name
+    return results.design.spec.columns.get(name, ColumnSpec()).label or name
 
 
 def predicted(results: Results) -> str:
     """The outcome's name, or the event where the name would not say which value is predicted."""
     cohort = results.cohort
-    is_plain = has_many_classes(results) or len(cohort.event) > 60 or bool(results.design.settings["outcomes"])
+    is_plain = results.has_many_classes or len(cohort.event) > 60 or bool(results.design.spec.outcomes)
     is_plain |= cohort.event.lower() in (f"{cohort.outcome.lower()} = {word}" for word in ("yes", "true", "1"))
     return _column_label(results, cohort.outcome) if is_plain else cohort.event
 
 
 def rarest(results: Results, number: float) -> str:
     """A count of the training rows' rarest class, which limits what can be learned and need not be the event."""
-    if has_many_classes(results):
+    if results.has_many_classes:
         return f"{counted(number, 'event')} in the rarest class"
     events = results.cohort.events - (results.design.held_out_events or 0)
     return counted(number, "event" if 2 * events <= results.design.training_rows else "non-event")
-
-
-def winner_of(results: Results) -> CandidateResult:
-    """The final model's candidate, whose figures are not corrected for its being chosen."""
-    return next(each for each in results.candidates if each.id == results.final.id)
-
-
-def is_corrected(results: Results) -> bool:
-    return results.design.held_out_rows is None and results.final.contenders > 1
 
 
 class Names:
@@ -111,25 +94,22 @@ class Names:
     def __init__(self, results: Results) -> None:
         self._candidates = {each.id: each for each in results.candidates}
         self._names_imputer = len({each.impute for each in results.candidates}) > 1
-        self._names_ratio = len({each.settings.get("ratio") for each in results.candidates} - {None}) > 1
+        self._names_ratio = len({CandidateChoices.of(each).ratio for each in results.candidates} - {None}) > 1
 
     def __getitem__(self, candidate_id: str) -> str:
         each = self._candidates[candidate_id]
-        rebalancer = in_prose(self.rebalancer(each)) * (each.rebalance != "none")
+        rebalancer = in_prose(self.rebalancer(each)) if each.rebalance != "none" else ""
         return ", ".join(filter(None, [label_of(each.model, MODELS), rebalancer, self.variant(each)]))
 
     def rebalancer(self, each: CandidateResult) -> str:
-        ratio = each.settings.get("ratio")
+        ratio = CandidateChoices.of(each).ratio
         return label_of(each.rebalance, REBALANCERS) + (f" {ratio:g}:1" if ratio and self._names_ratio else "")
 
     def variant(self, each: CandidateResult) -> str:
-        imputer = in_prose(label_of(each.impute, IMPUTERS)) + " imputation" * (each.impute == "median")
+        imputer = in_prose(label_of(each.impute, IMPUTERS)) + (" imputation" if each.impute == "median" else "")
         tags, _, named_set = each.id.partition(f"+{each.impute}")[2].partition("+set=")
-        words = [
-            imputer * self._names_imputer,
-            *map(_tag_in_words, tags.split("+")),
-            named_set and f"set {named_set}",
-        ]
+        words = [imputer if self._names_imputer else "", *map(_tag_in_words, tags.split("+"))]
+        words.append(f"set {named_set}" if named_set else "")
         return ", ".join(filter(None, words))
 
     def spelled_out(self, text: str) -> str:
@@ -145,11 +125,6 @@ def _tag_in_words(tag: str) -> str:
     return in_prose(label_of(tag, {**SELECTORS, **ENCODINGS}).replace("_", " "))
 
 
-def saved_is_small(results: Results) -> bool:
-    """Then the authors' wish for a small model chose the final one, and not the comparison."""
-    return results.small_models is not None and results.small_models.saved is not None
-
-
 def balances_itself(results: Results) -> bool:
     """Whether the final model, or a part of it, draws balanced subsamples of its own."""
     return any(each.model in MODELS and MODELS[each.model].balances_itself for each in results.final.members)
@@ -159,11 +134,12 @@ def without_a_control(results: Results) -> str:
     """The ensembles that rebalance inside, which the verdict on rebalancing says nothing about."""
     ran = dict.fromkeys(each.model for each in results.candidates if each.status == "ok" and each.model in MODELS)
     labels = [in_prose(MODELS[name].label) for name in ran if MODELS[name].balances_itself]
-    return f"Ensembles that balance their own subsamples ({listed(labels)}) had no unbalanced control." * bool(labels)
+    text = f"Ensembles that balance their own subsamples ({listed(labels)}) had no unbalanced control."
+    return text if labels else ""
 
 
 def final_in_words(results: Results) -> str:
-    final, winner, names = results.final, winner_of(results), Names(results)
+    final, winner, names = results.final, results.winner, Names(results)
     model = in_prose(label_of(final.model, MODELS))
     if final.model == "blend":
         members = listed(in_prose(label_of(each.model, MODELS)) for each in final.members)
@@ -171,27 +147,21 @@ def final_in_words(results: Results) -> str:
     rebalancer = "without rebalancing" if final.rebalance == "none" else f"with {in_prose(names.rebalancer(winner))}"
     if balances_itself(results) and final.rebalance == "none":
         rebalancer = "with no further rebalancing"
-    variant = "" if saved_is_small(results) else names.variant(winner)
+    variant = "" if results.saved_is_small else names.variant(winner)
     variant = variant.replace("chained equations", "imputation by chained equations", 1)
     variant = re.sub("(^|, )set ", r"\1predictor set ", variant, count=1)
-    return f"{model}, {rebalancer}" + f" ({variant})" * bool(variant)
+    return f"{model}, {rebalancer} ({variant})" if variant else f"{model}, {rebalancer}"
 
 
-def leaned_on(shap: Shap) -> list[str]:
-    """The three leading predictors. One that counts mostly by being blank must not pass for its value."""
-    whole, blank = defaultdict[str, float](float), defaultdict[str, float](float)
-    for each in shap.classes:
-        for part in each.by_predictor:
-            whole[part.label] += part.value
-        for part in each.by_level:
-            blank[part.label] += part.value if part.level == NOT_RECORDED else -part.value
-    leaders = sorted(whole, key=lambda label: -whole[label])[:3]
-    return [f"whether {label} was recorded" if blank[label] > 0 else label for label in leaders]
+def leaned_on(results: Results) -> list[str]:
+    """Name the leading predictors, so that one that counts mostly by being blank does not pass for its value."""
+    leaders = conclusions_of(results).leading_predictors
+    return [label if by == "value" else f"whether {label} was recorded" for label, by in leaders.items()]
 
 
 def notes_on_final(results: Results) -> list[str]:
     """They follow a sentence that has just named it."""
-    primary, names = results.design.settings["primary"], Names(results)
+    primary, names = results.design.spec.primary, Names(results)
     return [names.spelled_out(each.replace(f"{primary} was named", "It was named")) for each in results.final.notes]
 
 
@@ -209,7 +179,7 @@ def threshold_rule(results: Results) -> str:
 
 def validation(results: Results) -> str:
     design = results.design
-    if design.held_out_rows is not None:
+    if design.has_holdout:
         return f"a hold-out of {count(design.held_out_rows)} rows with {counted(design.held_out_events or 0, 'event')}"
     repeated = {1: "", 2: ", repeated twice"}.get(design.repeats, f", repeated {design.repeats} times")
     return f"{design.folds}-fold cross-validation{repeated}"
@@ -218,28 +188,29 @@ def validation(results: Results) -> str:
 def one_test_set(results: Results) -> str:
     """For what is too slow to work out in every fold."""
     design = results.design
-    return "the hold-out" if design.held_out_rows is not None else f"the first of the {design.folds} folds alone"
+    return "the hold-out" if design.has_holdout else f"the first of the {design.folds} folds alone"
 
 
 def basis(results: Results) -> str:
     """What the final model's own figures rest on."""
-    if results.design.held_out_rows is not None:
-        text = f"These figures are from {validation(results)}, which took no part in fitting or choosing."
-    else:
-        corrected = f", and are corrected for the choice among {count(results.final.contenders)} candidates"
-        text = f"These figures are from {validation(results)}{corrected * is_corrected(results)}."
-    return f"{text} {weighting(results, 'They')}".strip()
+    text = f"These figures are from {validation(results)}"
+    if results.design.has_holdout:
+        text += ", which took no part in fitting or choosing"
+    elif results.is_corrected:
+        text += f", and are corrected for the choice among {count(results.final.contenders)} candidates"
+    return f"{text}. {weighting(results, 'They')}".strip()
 
 
 def weighting(results: Results, subject: str = "The figures") -> str:
     """Without it, a reader would take a PPV for that of the rows as they were sampled."""
     if prevalence := results.cohort.population_prevalence:
         return f"{subject} are weighted to the population's prevalence of {exact_percent(prevalence)}."
-    return f'{subject} are weighted by "{results.cohort.weights}".' * bool(results.cohort.weights)
+    return f'{subject} are weighted by "{results.cohort.weights}".' if results.cohort.weights else ""
 
 
 def own_figures(results: Results) -> str:
     """The caution under whatever is drawn from the winner's own risks."""
-    if results.design.held_out_rows is not None:
+    if results.design.has_holdout:
         return "From the hold-out."
-    return "From out-of-fold risks" + ", not corrected for the choice of model" * is_corrected(results) + "."
+    uncorrected = ", not corrected for the choice of model" if results.is_corrected else ""
+    return f"From out-of-fold risks{uncorrected}."

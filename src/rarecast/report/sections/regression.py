@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from rarecast.figures.explanation import odds_plot, spline_plots, with_unit
 from rarecast.figures.picture import Picture
-from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
+from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table, prose
 from rarecast.report.numbers import Shown, count, counted, odds_ratio, significant
-from rarecast.report.sections.phrases import has_many_classes
 from rarecast.results import Results
 from rarecast.results.explanations import Explanations
 from rarecast.results.regression import Equation, EquationTerm, OddsRatio, OddsRatios, Spline, SplineShape
@@ -27,6 +26,11 @@ _LINKS = {
     "each_against_rest": "Each class has a sum, and its probability is 1 / (1 + exp(−sum)) over the total of that "
     "for all classes.",
 }
+_RESCALING_RULE = (
+    "Each probability p then becomes 1 / (1 + exp(−a − b·log(p / (1 − p)))), and the results are divided by "
+    "their total."
+)
+_BLANK_RULE = "A blank number takes the value listed for it, and also adds any term for being blank."
 _SPLINE_RULE = (
     "A spline adds b1·z + b2·c1(z) + b3·c2(z) and so on, where z is the value or, if the spline has scores, the score "
     "read off by straight lines between the listed values and flat beyond them. With knots t1 to tk, and (u)+ for u if "
@@ -36,12 +40,11 @@ _SPLINE_RULE = (
 
 
 def regression_sections(results: Results, found: Explanations) -> Iterator[Section]:
-    many = has_many_classes(results)
+    many = results.has_many_classes
     if found.odds_ratios:
         leaders = [each.predictor for shap in found.shap.classes for each in shap.by_predictor]
-        blocks = [
-            block for number, each in enumerate(found.odds_ratios, 1) for block in _odds(each, number, leaders, many)
-        ]
+        tables = (_odds(each, number, leaders, many) for number, each in enumerate(found.odds_ratios, 1))
+        blocks = [block for own in tables for block in own]
         yield Section("odds_ratios", "Adjusted odds ratios", blocks)
     if found.splines:
         yield Section("splines", "The shape of each spline", list(_shapes(found.splines, many)))
@@ -51,10 +54,10 @@ def regression_sections(results: Results, found: Explanations) -> Iterator[Secti
         yield Section("equation", "The full equation", [Paragraph(found.no_equation)])
 
 
-def _contrast(ratio: OddsRatio, step: float = 1) -> str:
+def _contrast(ratio: OddsRatio) -> str:
     if ratio.level is not None:
         return f"{ratio.level} vs {ratio.reference}"
-    unit = ratio.unit or ""
+    unit, step = ratio.unit or "", ratio.step
     is_one_span = step == 1 and unit in ("years", "months", "weeks", "days", "hours", "minutes")
     return f"per {unit[:-1]}" if is_one_span else f"per {step:g} {unit}".strip()
 
@@ -65,16 +68,16 @@ def _per_step(ratio: OddsRatio) -> Estimate:
 
 
 def _odds(found: OddsRatios, number: int, leaders: list[str], many: bool) -> Iterator[Block]:
-    versus = f' for "{found.event}" against "{found.against}"' * many
-    intervals = " Intervals are Wald's" + ", with a sandwich estimator for repeated patients or weights" * found.robust
+    versus = f' for "{found.event}" against "{found.against}"' if many else ""
+    robust = ", with a sandwich estimator for repeated patients or weights" if found.robust else ""
+    intervals = f" Intervals are Wald's{robust}." if found.intervals else ""
     among = "the complete rows"
     if found.rows is not None and found.events is not None:
         among = f"{counted(found.rows, 'row')} with {counted(found.events, 'event')}"
     yield Paragraph(
         f"These odds ratios{versus} are from a separate logistic regression on the final model's predictors, without "
-        f"rebalancing, in {among}. They were fitted "
-        f"{_METHODS[found.method]}.{(intervals + '.') * found.intervals} Each number enters as a straight line, which "
-        "hides any bend.",
+        f"rebalancing, in {among}. They were fitted {_METHODS[found.method]}.{intervals} Each number enters as a "
+        "straight line, which hides any bend.",
         see=[f"odds_{number}", f"odds_plot_{number}"],
     )
     if found.rows_left_out:
@@ -83,20 +86,20 @@ def _odds(found: OddsRatios, number: int, leaders: list[str], many: bool) -> Ite
     place = {name: rank for rank, name in reversed(list(enumerate(leaders)))}
     usable = [each for each in found.ratios if each.ratio.estimate]
     if shown := sorted(usable, key=lambda each: place.get(each.predictor, len(leaders)))[:_MOST_ROWS]:
-        labels = [f"{each.label}, {_contrast(each, each.step)}" for each in shown]
-        which = " of the leading predictors" * (len(shown) < len(usable))
-        caption = f"Adjusted odds ratios{which}{versus}{', with 95% intervals' * found.intervals}."
+        labels = [f"{each.label}, {_contrast(each)}" for each in shown]
+        which = " of the leading predictors" if len(shown) < len(usable) else ""
+        caption = f"Adjusted odds ratios{which}{versus}{', with 95% intervals' if found.intervals else ''}."
         yield Figure(f"odds_plot_{number}", caption, Picture(odds_plot, labels, [*map(_per_step, shown)]), many)
     rows = [
         [
             each.label,
-            _contrast(each, each.step) + f" ({each.note})" * bool(each.note),
+            f"{_contrast(each)} ({each.note})" if each.note else _contrast(each),
             odds_ratio(_per_step(each)),
             significant(each.ratio.estimate, 4) if each.level is None else "",
         ]
         for each in found.ratios
     ]
-    header = ["Predictor", "Contrast", "Odds ratio" + " (95% CI)" * found.intervals, "For one unit"]
+    header = ["Predictor", "Contrast", "Odds ratio (95% CI)" if found.intervals else "Odds ratio", "For one unit"]
     yield Table(f"odds_{number}", f"Adjusted odds ratios{versus}.", header, rows, supplementary=len(rows) > _MOST_ROWS)
 
 
@@ -124,33 +127,27 @@ def _term(term: EquationTerm) -> list[str]:
 def _equation(found: Equation) -> Iterator[Block]:
     many = len(found.sums) > 1
     splines = [(each.event, spline) for each in found.sums for spline in each.splines]
-    rescaled = (
-        " Each probability p then becomes 1 / (1 + exp(−a − b·log(p / (1 − p)))), and the results are divided by "
-        "their total."
-    )
-    blanks = " A blank number takes the value listed for it, and also adds any term for being blank." * bool(
-        found.fills
-    )
-    blanks += " A patient with a blank gets no risk." * found.complete_only
-    yield Paragraph(
-        f"Add up the intercept and every term{' and spline' * bool(splines)} that applies. "
-        f"{_LINKS[found.link]}{rescaled * many}{blanks}",
+    yield prose(
+        f"Add up the intercept and every {'term and spline' if splines else 'term'} that applies.",
+        _LINKS[found.link],
+        _RESCALING_RULE if many else "",
+        _BLANK_RULE if found.fills else "",
+        "A patient with a blank gets no risk." if found.complete_only else "",
         see=["equation", "equation_splines", "equation_fills"],
     )
     rows: list[list[str]] = []
     for place, each in enumerate(found.sums):
-        rows += [[Heading(each.event)]] * many
+        if many:
+            rows.append([Heading(each.event)])
         rows += [["Intercept", "always", _exact(each.intercept)], *map(_term, each.terms)]
         for rescaling in found.rescalings[place : place + 1]:
-            rows += [
-                ["Recalibration", "a", _exact(rescaling.intercept)],
-                ["Recalibration", "b", _exact(rescaling.slope)],
-            ]
+            rows.append(["Recalibration", "a", _exact(rescaling.intercept)])
+            rows.append(["Recalibration", "b", _exact(rescaling.slope)])
     note = "A level that is not listed adds nothing."
     header = ["Predictor", "Applies", "Coefficient"]
     yield Table("equation", "The final model's equation.", header, rows, [note], len(rows) > _MOST_ROWS)
     if splines:
-        rows = [row for event, spline in splines for row in _spline_rows(spline, f", {event}" * many)]
+        rows = [row for event, spline in splines for row in _spline_rows(spline, f", {event}" if many else "")]
         header = ["Predictor", "Part", "Numbers"]
         yield Table("equation_splines", "The equation's splines.", header, rows, [_SPLINE_RULE], True)
     labels = {spline.predictor: with_unit(spline.label, spline.unit) for _, spline in splines}

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 
+from rarecast.evidence.conclusions import conclusions_of
 from rarecast.figures.picture import Picture
 from rarecast.figures.trends import instability_plot, learning_curve
 from rarecast.report.blocks import Block, Bullets, Figure, Paragraph, Section, Table
 from rarecast.report.numbers import count, counted, decimal, metric, percent, significant
 from rarecast.report.sections import judgements
-from rarecast.report.sections.phrases import has_many_classes
 from rarecast.report.sections.summary import SIMULATED
 from rarecast.results import Results
+from rarecast.results.conclusions import MUCH_MISSING
 
 __all__ = ["enough_section", "limits_section"]
-
-_MUCH_MISSING = 0.2
 
 
 def enough_section(results: Results) -> Section:
@@ -63,7 +62,7 @@ def limits_section(results: Results) -> Section:
 
 
 def _limits(results: Results) -> Iterator[str]:
-    cohort, settings = results.cohort, results.design.settings
+    cohort, spec = results.cohort, results.design.spec
     if results.simulated:
         yield SIMULATED
     yield from judgements.cautions(results)
@@ -72,22 +71,21 @@ def _limits(results: Results) -> Iterator[str]:
         yield "The cohort is smaller than Riley's criteria ask for, so the risk given to one patient may be unstable."
     if results.sites or results.periods:
         yield "The sites or periods that were tested came from the same data set, so validation was not independent."
-    elif isinstance(settings["holdout"], str):
+    elif isinstance(spec.holdout, str):
         yield "The model was tested on one hold-out, which shows how it does only in settings like that one."
     else:
         yield "Validation was internal. The model may do worse in another hospital or year, and must be tested there."
     yield "The data cannot show whether every predictor is known, and measured alike, when a prediction is needed."
-    shares = [each.counts[0].share or 0 for each in results.description.missing.columns]
-    if emptier := sum(share > _MUCH_MISSING for share in shares):
+    if emptier := len(conclusions_of(results).missing.often_missing):
         yield (
-            f"More than {percent(_MUCH_MISSING, 0)} of values were missing in {counted(emptier, 'predictor')}. "
+            f"More than {percent(MUCH_MISSING, 0)} of values were missing in {counted(emptier, 'predictor')}. "
             "Where tests are ordered or recorded differently, the model's risks may not hold."
         )
     if cohort.population_prevalence:
         yield "Risks and predictive values rest on the stated prevalence, and on each class being sampled at random."
     if not results.evidence.subgroups:
         yield "Performance within subgroups was not examined, so nothing is known of the model's fairness."
-    if has_many_classes(results):
+    if results.has_many_classes:
         yield "A mean over the classes can hide one that is predicted badly."
     yield "The model describes associations. It does not say what causes the event, or what treatment would prevent it."
     yield "rarecast is a research tool. Neither it nor this model is an approved medical device."

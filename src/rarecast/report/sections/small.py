@@ -6,7 +6,7 @@ from rarecast.catalogue.models import MODELS
 from rarecast.figures.explanation import by_size, points_to_risk, with_unit
 from rarecast.figures.picture import Picture
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
-from rarecast.report.numbers import HIDDEN, count, counted, metric, percent, with_ci
+from rarecast.report.numbers import HIDDEN, count, counted, metric, percent, point_cells, with_ci
 from rarecast.report.sections.phrases import Names, in_prose, label_of, validation
 from rarecast.results import Results
 from rarecast.results.small_models import PointsBand, PointsCard, SmallModel, SmallModels
@@ -34,16 +34,13 @@ def _beside_full(results: Results, found: SmallModels, key: str, caption: str, n
             rows.append([name, each.reason or ""])
             continue
         aurocs = metric("auroc", each.metrics["auroc"]), metric("auroc", each.differences["auroc"])
-        rows.append([name, *aurocs, *(metric(own, each.metrics[own].estimate) for own in _POINT_ESTIMATES)])
+        rows.append([name, *aurocs, *point_cells(each.metrics, _POINT_ESTIMATES)])
     full = found.full_metrics
     name = f"Full model, {counted(found.full_predictors, 'predictor')}"
-    rows.append(
-        [name, metric("auroc", full["auroc"]), "", *(metric(own, full[own].estimate) for own in _POINT_ESTIMATES)]
-    )
+    rows.append([name, metric("auroc", full["auroc"]), "", *point_cells(full, _POINT_ESTIMATES)])
     note = (
         f"From {validation(results)}, with differences paired on the same patients. The full model is "
-        f'"{Names(results)[found.full_id]}". '
-        "No figure here is corrected for a choice among models."
+        f'"{Names(results)[found.full_id]}". No figure here is corrected for a choice among models.'
     )
     return Table(key, caption, _HEADER, rows, [note])
 
@@ -52,7 +49,7 @@ def _sizes(results: Results, found: SmallModels) -> Iterator[Block]:
     within = f"within {found.margin:g} AUROC of the full model"
     verdict = f"No size that was tried came {within}."
     if (smallest := found.smallest) is not None:
-        held_out = results.design.held_out_rows is not None
+        held_out = results.design.has_holdout
         where, basis = (" in the training folds", "In the hold-out") if held_out else ("", "Corrected for that choice")
         verdict = (
             f"The smallest {within}{where} had {counted(smallest.size, 'predictor')}, as in "
@@ -66,9 +63,8 @@ def _sizes(results: Results, found: SmallModels) -> Iterator[Block]:
     )
     ran = [each for each in found.sizes if each.metrics]
     if ran:
-        yield Figure(
-            "small_by_size", "AUROC, with 95% intervals, against the number of predictors.", Picture(by_size, found)
-        )
+        caption = "AUROC, with 95% intervals, against the number of predictors."
+        yield Figure("small_by_size", caption, Picture(by_size, found))
     named = {counted(each.size, "predictor"): each for each in found.sizes}
     yield _beside_full(results, found, "small_sizes", "Small models beside the full one.", named)
     if ran:
@@ -77,9 +73,8 @@ def _sizes(results: Results, found: SmallModels) -> Iterator[Block]:
             first = next(each for each in ran if len(each.predictors) > place)
             rows.append([chosen.label, count(place + 1), count(first.size), percent(first.predictors[place].share, 0)])
         header = ["Predictor", "Order of entry", "First in the model of size", "Folds that chose it at that size"]
-        yield Table(
-            "small_predictors", "The small models' predictors, as chosen on all the training rows.", header, rows
-        )
+        caption = "The small models' predictors, as chosen on all the training rows."
+        yield Table("small_predictors", caption, header, rows)
 
 
 def _points(results: Results, found: SmallModels, points: SmallModel) -> Iterator[Block]:
@@ -101,9 +96,8 @@ def _points(results: Results, found: SmallModels, points: SmallModel) -> Iterato
         see=["points_beside_full"],
     )
     yield Note("Points show association, not cause: treating a patient so as to lose points need not lower the risk.")
-    yield _beside_full(
-        results, found, "points_beside_full", "The points score beside the full model.", {"Points score": points}
-    )
+    caption = "The points score beside the full model."
+    yield _beside_full(results, found, "points_beside_full", caption, {"Points score": points})
     yield _card(card)
     yield _totals(card)
     caption = "The risk at each total, and how common each total is. The dashed line is the threshold."
@@ -135,13 +129,8 @@ def _totals(card: PointsCard) -> Table:
     for each in card.totals:
         shares = _shares_from(card, each.points)
         name = Heading(each.points) if each.points == _first_flagged(card) else str(each.points)
-        rows.append(
-            [
-                name,
-                percent(each.risk, 2 if each.risk < 0.1 else 1),
-                *(map(percent, shares) if shares else (HIDDEN, HIDDEN)),
-            ]
-        )
+        risk = percent(each.risk, 2 if each.risk < 0.1 else 1)
+        rows.append([name, risk, *(map(percent, shares) if shares else (HIDDEN, HIDDEN))])
     note = (
         "The lowest flagged total stands out. Shares are of the training rows, so they flatter the score a little. "
         "Where almost no patient has a total, its risk is an extrapolation."

@@ -53,6 +53,6 @@ class References:
 
 def from_authors(results: Results, key: str) -> list[Paragraph | Gap]:
     """Their text under this key of [paper], or a gap that says what to write."""
-    if text := (results.design.settings["paper"].get(key) or "").strip():
+    if text := (getattr(results.design.spec.paper, key) or "").strip():
         return [Paragraph(" ".join(each.split())) for each in text.split("\n\n") if each.strip()]
     return [Gap(f"{PaperSpec.model_fields[key].description} In study.toml, this is {key} under [paper].")]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-from rarecast.report.blocks import Indented, Table
+from rarecast.report.blocks import Indented, Table, only_if
 from rarecast.report.numbers import (
     HIDDEN,
     UNDEFINED_MARK,
@@ -19,6 +19,7 @@ from rarecast.report.numbers import (
     significant,
 )
 from rarecast.results.description import Count, Summary, Variable
+from rarecast.stats.outcome import Classes
 
 __all__ = ["associations", "count_and_share", "table_one"]
 
@@ -35,18 +36,18 @@ def table_one(
     supplementary: bool = False,
 ) -> Table:
     """`groups` has the rows in each. `outcome` is what they are values of."""
-    names = [f"{outcome}: {label}" if outcome and len(groups) == 2 else label for label in groups]
+    names = [f"{outcome}: {label}" if outcome and Classes(tuple(groups)).is_binary else label for label in groups]
     sizes = zip(["All", *names], [sum(groups.values()), *groups.values()], strict=True)
     header = ["Predictor", *(f"{name} (n = {count(size)})" for name, size in sizes), "p", "SMD"]
     tests = listed(dict.fromkeys(each.test for each in variables if each.test))
     own = [f"{each.label}: {each.note}" for each in variables if each.note]
     notes = [
         "Median (quartiles), or count (% of the rows in which the predictor is known).",
-        "Missing is a count of rows." * any(each.summaries[0].missing != 0 for each in variables),
-        f"Tests: {tests}; not adjusted for their number." * bool(tests),
+        "Missing is a count of rows." if any(each.summaries[0].missing != 0 for each in variables) else "",
+        f"Tests: {tests}; not adjusted for their number." if tests else "",
         "SMD is the standardised mean difference.",
         *own[:_MOST_NOTES],
-        f"{len(own) - _MOST_NOTES} more predictors have notes in results.json." * (len(own) > _MOST_NOTES),
+        f"{len(own) - _MOST_NOTES} more predictors have notes in results.json." if len(own) > _MOST_NOTES else "",
     ]
     return Table(key, caption, header, [row for each in variables for row in _rows(each)], notes, supplementary)
 
@@ -55,19 +56,19 @@ def associations(variables: Sequence[Variable]) -> Iterator[Table]:
     """Means, and with two classes, crude odds ratios."""
     numeric = [each for each in variables if each.kind == "numeric"]
     groups = [each.group or "" for each in variables[0].summaries[1:]] if variables else []
+    two = Classes(tuple(groups)).is_binary
     if numeric:
-        two = len(groups) == 2
         groups = ["No event", "Event"] if two else groups
         header = ["Predictor", "All: mean (SD)", *(f"{group}: mean (95% CI)" for group in groups)]
         rows = [_means(each, with_difference=two) for each in numeric]
-        header += ["Difference (95% CI)", "Welch's p"] * two
+        header += only_if(two, "Difference (95% CI)", "Welch's p")
         yield Table("means", "Means of the numeric predictors, by outcome.", header, rows, supplementary=True)
-    if len(groups) == 2:
+    if two:
         header = ["Predictor", "Crude odds ratio (95% CI)", "Test", "p"]
         rows = [row for each in variables for row in _odds_rows(each)]
         note = "Per unit of a number, or against the reference level. None is adjusted for the other predictors."
         test = "p is from the test that is named, not from the odds ratio, so the two can disagree."
-        empty = "A ratio with an empty cell is undefined." * any(row[1] == UNDEFINED_MARK for row in rows)
+        empty = "A ratio with an empty cell is undefined." if any(row[1] == UNDEFINED_MARK for row in rows) else ""
         notes = [note, test, empty]
         yield Table("associations", "Crude odds ratios of the event.", header, rows, notes, supplementary=True)
 
@@ -117,7 +118,7 @@ def _means(variable: Variable, *, with_difference: bool) -> list[str]:
     whole, *groups = variable.summaries
     show = partial(decimal, places=_places(whole.sd))
     both = Shown(f"{show(whole.mean.estimate)} ({show(whole.sd)})", {"": whole.mean.estimate, "SD": whole.sd})
-    difference = [estimate(variable.mean_difference, show), p_value(variable.welch_p)] * with_difference
+    difference = only_if(with_difference, estimate(variable.mean_difference, show), p_value(variable.welch_p))
     return [_name(variable), both, *(estimate(each.mean, show) for each in groups), *difference]
 
 

@@ -4,22 +4,13 @@ from collections.abc import Iterator
 
 from rarecast.report.blocks import Answers, Block, Hyperlink, Note, Paragraph, Table
 from rarecast.report.numbers import metric, percent, with_ci
-from rarecast.report.sections.assessed import calibration_figure
-from rarecast.report.sections.phrases import metric_name
+from rarecast.report.sections.assessed import calibration_figure, metric_rows
 from rarecast.results.validation import PAIRED, UpdateResult, ValidationResults
 
 __all__ = ["advice", "calculator_file", "model_file", "update_blocks"]
 
-_COMPARED = (
-    "log_loss",
-    "brier",
-    "auroc",
-    "observed_expected",
-    "calibration_slope",
-    "sensitivity",
-    "specificity",
-    "ppv",
-)
+_COMPARED = ("log_loss", "brier", "auroc", "observed_expected", "calibration_slope")
+_AT_THRESHOLD = ("sensitivity", "specificity", "ppv")
 _INTERVALS = "Estimate (95% CI)."
 
 
@@ -62,7 +53,7 @@ def update_blocks(results: ValidationResults) -> Iterator[Block]:
     yield Answers([("Should it be updated?", advice(results))])
     yield _update_table(results, made)
     gaps = [{gap.metric: gap.difference for gap in each.against_unchanged} for each in made]
-    rows = [[metric_name(name), *(metric(name, each[name]) for each in gaps)] for name in PAIRED]
+    rows = metric_rows(PAIRED, gaps)
     notes = [
         f"{_INTERVALS} Lower is better for the log loss and the Brier score.",
         "An intercept or a slope changes no ranking: their AUROC moves only because each fold has its own.",
@@ -83,7 +74,7 @@ def _title(update: UpdateResult) -> str:
 
 def _update_table(results: ValidationResults, made: list[UpdateResult]) -> Table:
     columns = [results.final.metrics, *(each.metrics or {} for each in made)]
-    rows: list[list[str]] = [[metric_name(name), *(metric(name, each[name]) for each in columns)] for name in _COMPARED]
+    rows = metric_rows([*_COMPARED, *_AT_THRESHOLD], columns)
     if results.final.threshold is not None:
         rows.append(["Threshold", *map(percent, [results.final.threshold, *(each.thresholds[0] for each in made)])])
     notes = [_INTERVALS, "Observed/expected is near 1 for any update, since each learns this cohort's frequency."]
