@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from rarecast.api.study import Studies, Study, folder_names
-from rarecast.evidence.conclusions import conclusions_of
 from rarecast.output.folder import staged
 from rarecast.output.study_file import read_paper
 from rarecast.results import read_results
@@ -44,7 +43,7 @@ def _opened(home: Path, paper: dict[str, Any] | None) -> Study:
     results = read_results(home / "results.json")
     if paper is not None:
         results = replace(results, design=replace(results.design, settings=results.design.settings | {"paper": paper}))
-    return Study(replace(results, conclusions=conclusions_of(results)), home)
+    return Study(results, home)
 
 
 def _paper(path: Path) -> dict[str, Any] | None:

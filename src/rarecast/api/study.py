@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,6 +14,7 @@ import polars as pl
 from rarecast.api.load import Model, load
 from rarecast.api.reported import Reported
 from rarecast.errors import InputError
+from rarecast.evidence.conclusions import conclusions_of
 from rarecast.output.earlier import Subject, data_in, refuse_other_study, subject_of
 from rarecast.output.files import OUTPUT_NAMES, write_findings, write_report, write_spec
 from rarecast.output.folder import check_folder, staged
@@ -41,7 +42,7 @@ class Study(StudyTables, Reported):
         self, results: Results, source: Development | Path, extra_files: Mapping[str, str] | None = None
     ) -> None:
         """`source` is the run itself, or the folder that it was written to."""
-        super().__init__(results)
+        super().__init__(replace(results, conclusions=conclusions_of(results)))
         self._source, self._extra_files = source, extra_files or {}
 
     @property
