@@ -2,8 +2,6 @@
 
 import os
 import signal
-import subprocess
-import sys
 import time
 
 import pytest
@@ -61,7 +59,7 @@ def test_a_stopped_study_resumes_with_the_same_numbers(alone, fits, tmp_path, mo
     fits.clear()
     resumed = rarecast.run(TABLE, jobs=1, out=tmp_path, **GRID)
     assert results_json(resumed.results) == alone
-    assert len(fits) == 18 - 9 + len(resumed.results.final.members)
+    assert len(fits) == 18 - 10 + len(resumed.results.final.members)
 
 
 def test_only_an_added_candidate_is_fitted_and_stale_fits_are_never_used(fits, tmp_path):
@@ -115,35 +113,6 @@ def test_a_worker_that_dies_costs_a_retry_not_the_study(monkeypatch, tmp_path, o
     dying = dying_classifier()(tmp_path / "died" if once else None)
     results = rarecast.run(TABLE, jobs=2, models=["logistic", dying], rebalance="none", **QUICK | {"folds": 2}).results
     assert [each.status for each in results.candidates] == ["ok", status]
-
-
-@pytest.fixture
-def cluster(tmp_path):
-    """A real scheduler and two worker processes, on the loopback address only."""
-    distributed = pytest.importorskip("distributed")
-    dask = [sys.executable, "-m", "dask"]
-    where = [
-        "--scheduler-file",
-        str(tmp_path / "scheduler.json"),
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-    ]
-    commands = [
-        [*dask, "scheduler", "--port", "0", *where],
-        *[[*dask, "worker", "--nthreads", "1", "--no-nanny", *where]] * 2,
-    ]
-    processes = [subprocess.Popen(each, cwd=tmp_path, stderr=subprocess.DEVNULL) for each in commands]
-    try:
-        with distributed.Client(scheduler_file=where[1], timeout=90, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=90)
-            yield client.scheduler.address, processes
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
 
 
 def test_a_cluster_gives_the_same_numbers_also_when_a_worker_is_killed(alone, cluster, monkeypatch):

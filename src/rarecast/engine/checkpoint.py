@@ -1,10 +1,11 @@
 """Finished fits on disk, so that a study resumes where it stopped and an added candidate is the only one fitted."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache
 from hashlib import blake2b
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -20,6 +21,8 @@ from rarecast.model.forms import holds_rows
 from rarecast.model.plain import from_plain, to_plain
 
 __all__ = ["Checkpoints"]
+
+_LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "imbalanced-learn", "xgboost", "xgboost-cpu")
 
 
 class Checkpoints:
@@ -87,9 +90,11 @@ def _tuples(value: Any) -> Any:
 
 @cache
 def _code_key() -> str:
-    digest = blake2b(repr([version(name) for name in ("numpy", "numba", "scikit-learn", "imbalanced-learn")]).encode())
-    root = Path(__file__).parents[1]
-    for package in ("catalogue", "methods", "model", "stats"):
-        for source in sorted((root / package).rglob("*.py")):
-            digest.update(source.read_bytes())
+    """Fingerprint the fitting libraries' versions and all of rarecast's source."""
+    digest = blake2b()
+    for name in _LIBRARIES:
+        with suppress(PackageNotFoundError):  # XGBoost is installed under one of its two names
+            digest.update(f"{name} {version(name)}".encode())
+    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(source.read_bytes())
     return digest.hexdigest()

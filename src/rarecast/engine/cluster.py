@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -37,42 +37,50 @@ def connected(address: str) -> Iterator[Any]:
 
 
 def on_cluster(client: Any, data: Dataset, tasks: Sequence[Task], say: Callable[[str], None]) -> TaskResults:
-    """The rows go to each worker once. Dask itself gives a dead worker's tasks to another."""
+    """Run the tasks on the cluster. The data go to each worker once, and Dask retries a dead worker's tasks."""
     from distributed import KilledWorker
 
     finished: SimpleQueue[Any] = SimpleQueue()
+    places = {}
     try:
-        # A task's result, unlike scattered data, can be made again if every worker that held it dies.
-        rows = client.submit(_same, data, key=f"rows-{data.key}")
-        places = {
-            client.submit(in_worker, rows, place, task, priority=-place, pure=False): place
-            for place, task in enumerate(tasks)
-        }
-        for future in places:
-            future.add_done_callback(finished.put)
+        with _reporting_loss(client):
+            # A task's result, unlike scattered data, can be made again if every worker that held it dies.
+            sent = client.submit(_same, data, key=f"rows-{data.key}")
+            for place, task in enumerate(tasks):
+                future = client.submit(in_worker, sent, task, priority=-place, pure=False)
+                places[future] = place
+                future.add_done_callback(finished.put)
         for _ in places:
-            future = _next_finished(finished, client, say)
-            try:
-                yield future.result()
-            except KilledWorker:
-                yield places[future], TaskResult("failed", DIED)
-    except Exception as error:  # what Dask raises depends on the moment at which the scheduler went
-        if isinstance(error, CancelledError | TimeoutError) or not _is_connected(client):
-            raise InputError(_LOST) from error
-        raise
+            future, done = _next_finished(finished, client, say), TaskResult("failed", DIED)
+            with _reporting_loss(client), suppress(KilledWorker):
+                done = future.result()
+            yield places[future], done
+    finally:
+        for future in places:
+            future.release()  # the scheduler drops a task that nobody wants
 
 
 def _next_finished(finished: SimpleQueue[Any], client: Any, say: Callable[[str], None]) -> Any:
     """Wait for a task. A cluster without workers is waited for too, since they may be queueing under SLURM."""
     had_workers = True
     while True:
-        try:
+        with suppress(Empty):
             return finished.get(timeout=_SECONDS_BETWEEN_CHECKS)
-        except Empty:
+        with _reporting_loss(client):
             has_workers = bool(client.nthreads(callback_timeout=_SECONDS_FOR_AN_ANSWER))
-            if had_workers and not has_workers:
-                say(_NO_WORKERS.format(client.scheduler.address))
-            had_workers = has_workers
+        if had_workers and not has_workers:
+            say(_NO_WORKERS.format(client.scheduler.address))
+        had_workers = has_workers
+
+
+@contextmanager
+def _reporting_loss(client: Any) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # what Dask raises depends on the moment at which the scheduler went
+        if isinstance(error, CancelledError | TimeoutError) or not _is_connected(client):
+            raise InputError(_LOST) from error
+        raise
 
 
 def _is_connected(client: Any) -> bool:

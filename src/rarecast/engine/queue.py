@@ -1,8 +1,9 @@
 """The one queue that every fit of a study goes through."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from joblib import Parallel, delayed
 
@@ -11,7 +12,7 @@ from rarecast.engine.checkpoint import Checkpoints
 from rarecast.engine.cluster import on_cluster
 from rarecast.engine.progress import Progress
 from rarecast.engine.task import Task, TaskResult
-from rarecast.engine.workers import affordable_jobs, in_processes, in_threads
+from rarecast.engine.workers import TaskResults, affordable_jobs, in_processes, in_threads
 
 __all__ = ["Queue"]
 
@@ -33,26 +34,27 @@ class Queue:
     client: Any = None  # of a Dask cluster
 
     def run(self, tasks: Sequence[Task], stage: str) -> list[TaskResult]:
-        """Each task's outcome, in the order given."""
-        outcomes: dict[int, TaskResult] = {}
-        for place, task in enumerate(tasks if self.checkpoints else []):
-            if self.checkpoints and (done := self.checkpoints.load(self.data.key, task)):
-                outcomes[place] = done
-        places = _in_running_order(tasks, [place for place in range(len(tasks)) if place not in outcomes])
+        """Perform the tasks that have no checkpoint, and return every result in the order given.
+
+        If the listener raises, the fit that it was told of is already saved, and the waiting tasks are dropped.
+        """
+        results = [self.checkpoints.load(self.data.key, task) if self.checkpoints else None for task in tasks]
+        places = _in_running_order(tasks, [place for place, done in enumerate(results) if done is None])
         waiting = [tasks[place] for place in places]
         work, jobs = sum(task.work for task in waiting), self._jobs()
-        if outcomes and len(tasks) > 10:
-            self.progress.say(f"{len(outcomes):,} of {len(tasks):,} fits are reused from an earlier run.")
+        if (reused := len(tasks) - len(waiting)) and len(tasks) > 10:
+            self.progress.say(f"{reused:,} of {len(tasks):,} fits are reused from an earlier run.")
         searches = {(task.split, task.plan.preparing, task.plan.rebalancing): task.neighbour_work for task in waiting}
         if (seconds := (work + sum(searches.values())) / jobs) > _SECONDS_WORTH_A_FORECAST and self.client is None:
             self.progress.say(f"{stage} should take roughly {seconds / 60:,.0f} min, {jobs} at a time.")
         self.progress.begin(stage, work)
-        for place, done in self._start(waiting, work, jobs) if waiting else ():
-            outcomes[places[place]] = done
-            self.progress.advance(waiting[place].work)
-            if self.checkpoints:
-                self.checkpoints.save(self.data.key, waiting[place], done)
-        return [outcomes[place] for place in range(len(tasks))]
+        with closing(self._start(waiting, work, jobs)) as finished:
+            for place, done in finished if waiting else ():
+                results[places[place]] = done
+                if self.checkpoints:
+                    self.checkpoints.save(self.data.key, waiting[place], done)
+                self.progress.advance(waiting[place].work)
+        return cast(list[TaskResult], results)
 
     def map(self, function: Callable[[T], U], items: Iterable[T]) -> list[U]:
         """For the arithmetic between fits, on this machine's threads."""
@@ -67,7 +69,7 @@ class Queue:
     def _jobs(self) -> int:
         return self.jobs or affordable_jobs(self.data)
 
-    def _start(self, tasks: list[Task], work: float, jobs: int) -> Iterable[tuple[int, TaskResult]]:
+    def _start(self, tasks: list[Task], work: float, jobs: int) -> TaskResults:
         if self.client is not None:
             return on_cluster(self.client, self.data, tasks, self.progress.say)
         searching = sum(task.work for task in tasks if task.plan.search and task.plan.search.folds)

@@ -1,14 +1,22 @@
-"""Where tasks run: this process's threads, or worker processes."""
+"""Run tasks on this machine, in threads or in worker processes.
 
-import sys
-from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor
-from copy import deepcopy
+Each way yields a task's place and its result as it finishes. Closing the generator drops the tasks that are left.
+"""
+
+import signal
+import traceback
+from collections import deque
+from collections.abc import Generator, Sequence
+from contextlib import suppress
 from functools import cache
+from multiprocessing.connection import Connection, wait
+from multiprocessing.pool import ThreadPool
 from threading import Lock
+from typing import cast
 
-from joblib import Parallel, cpu_count, delayed
-from joblib.externals.loky import process_executor
+from joblib import cpu_count
+from joblib.externals.loky.backend import get_context
+from joblib.externals.loky.backend.reduction import dumps
 from threadpoolctl import threadpool_limits
 
 from rarecast.cohort.dataset import Dataset
@@ -18,16 +26,17 @@ from rarecast.methods.memo import Memo
 
 __all__ = ["DIED", "TaskResults", "affordable_jobs", "in_processes", "in_threads", "in_worker"]
 
-TaskResults = Iterator[tuple[int, TaskResult]]
+TaskResults = Generator[tuple[int, TaskResult], None, None]
 
 DIED = "Its worker process died, most likely for lack of memory."
 _IMPORTING = Lock()
-_OWN_ROWS = Memo(keep=1)
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 _FOLDS_KEPT = 2  # tasks come fold by fold, so only the last ones are wanted again
 _COPIES_A_JOB = 5  # a fit's peak memory, in copies of the predictor matrix
 
 
 def affordable_jobs(data: Dataset) -> int:
+    """Count the fits that this machine has both cores and memory to run at once."""
     import psutil
 
     room = psutil.virtual_memory().available / (_COPIES_A_JOB * data.x.nbytes + 300e6)
@@ -35,53 +44,101 @@ def affordable_jobs(data: Dataset) -> int:
 
 
 def in_threads(data: Dataset, tasks: Sequence[Task], jobs: int) -> TaskResults:
-    """Threads start at once and share each prepared fold. The fits' arithmetic runs outside the interpreter's lock."""
+    """Run the tasks in threads, which start at once and share each prepared fold."""
     import_libraries((task.plan for task in tasks), data.outcome.classes)
     folds = Memo(keep=_FOLDS_KEPT + jobs // 4)
-    run = Parallel(jobs, backend="threading", return_as="generator_unordered")
-    return run(delayed(lambda place: (place, perform(data, tasks[place], folds)))(place) for place in range(len(tasks)))
+
+    def run(place: int) -> tuple[int, TaskResult]:
+        return place, perform(data, tasks[place], folds)
+
+    if min(jobs, len(tasks)) == 1:
+        yield from map(run, range(len(tasks)))
+    else:
+        with ThreadPool(jobs) as pool:
+            yield from pool.imap_unordered(run, range(len(tasks)))
 
 
 def in_processes(data: Dataset, tasks: Sequence[Task], jobs: int) -> TaskResults:
-    """When a worker dies, what was unfinished is tried again; after a second death, one task at a time."""
-    waiting = dict(enumerate(tasks))
-    for _ in range(2):
-        try:
-            for place, done in _pool(data, dict(waiting), jobs):
-                del waiting[place]
-                yield place, done
-        except BrokenExecutor:
-            continue
-    for place, task in waiting.items():
-        try:
-            yield from _pool(data, {place: task}, jobs)
-        except BrokenExecutor:
-            yield place, TaskResult("failed", DIED)
+    """Run the tasks in worker processes. One whose worker dies is tried again at the end, alone."""
+    waiting = deque(range(len(tasks)))
+    for workers in (jobs, 1):
+        died: deque[int] = deque()
+        while waiting:
+            yield from _until_workers_die(data, tasks, workers, waiting, died)
+        waiting = died
+    for place in waiting:
+        yield place, TaskResult("failed", DIED)
 
 
-def _pool(data: Dataset, tasks: dict[int, Task], jobs: int) -> TaskResults:
-    run = Parallel(jobs, backend="loky", return_as="generator_unordered", batch_size=1)
-    finished: TaskResults = run(delayed(_on_copies)(data, place, task) for place, task in tasks.items())
-    # For the final fit, while nothing waits.
-    import_libraries((task.plan for task in tasks.values()), data.outcome.classes)
-    return finished
+def _until_workers_die(
+    data: Dataset, tasks: Sequence[Task], jobs: int, waiting: deque[int], died: deque[int]
+) -> TaskResults:
+    """Start workers and hand out the `waiting` tasks. The task of a worker that dies goes to `died`.
+
+    loky's own pool would take a worker that keeps a large fold for a memory leak, and replace it.
+    """
+    processes, running = {}, {}  # each by its pipe
+
+    def hand_out(pipe: Connection, data: Dataset | None = None) -> None:
+        running[pipe] = waiting.popleft()
+        with suppress(OSError):  # a dead worker is noticed when its answer is read
+            pipe.send_bytes(dumps((data, tasks[running[pipe]])))
+
+    try:
+        context = get_context("loky")  # it does not run the user's script again
+        for _ in range(min(jobs, len(waiting))):
+            pipe, far_end = context.Pipe()
+            process = context.Process(target=_serve, args=(far_end,), env=_ONE_THREAD)
+            process.start()
+            processes[pipe] = process
+            far_end.close()
+        # For the final fit, while the workers start.
+        import_libraries((task.plan for task in tasks), data.outcome.classes)
+        for pipe in processes:
+            hand_out(pipe, data)
+        while running:
+            pipe = cast(Connection, wait(running)[0])
+            place = running.pop(pipe)
+            try:
+                done = pipe.recv()
+            except (EOFError, OSError):
+                died.append(place)
+                continue
+            if isinstance(done, Exception):
+                raise done
+            if waiting:
+                hand_out(pipe)
+            yield place, done
+    finally:
+        for pipe, process in processes.items():
+            process.terminate()
+            process.join()
+            pipe.close()
 
 
-def _on_copies(data: Dataset, place: int, task: Task) -> tuple[int, TaskResult]:
-    """joblib lends large arrays as temporary files. If a worker keeps one, it waits a second and leaves the file."""
-    return in_worker(_OWN_ROWS.get(data.key, lambda: deepcopy(data)), place, deepcopy(task))
+def _serve(pipe: Connection) -> None:
+    """Be a worker process: receive the data with the first task, and answer tasks until the pipe closes."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the study stops its workers itself
+    with suppress(EOFError, ConnectionError):
+        data, task = pipe.recv()
+        while True:
+            try:
+                answer = dumps(in_worker(data, task))
+            except Exception as error:
+                error.add_note(traceback.format_exc())
+                answer = dumps(error)
+            pipe.send_bytes(answer)
+            _, task = pipe.recv()
 
 
-def in_worker(data: Dataset, place: int, task: Task) -> tuple[int, TaskResult]:
+def in_worker(data: Dataset, task: Task) -> TaskResult:
     """Perform a task in another process, which keeps its last prepared fold."""
     with _IMPORTING:  # a cluster's worker may have several threads
         import_libraries([task.plan], data.outcome.classes)
-    return place, perform(data, task, _worker_memory().get(data.key, lambda: Memo(keep=1)))
+    return perform(data, task, _worker_memory().get(data.key, lambda: Memo(keep=1)))
 
 
 @cache
 def _worker_memory() -> Memo:
     threadpool_limits(1)
-    # loky takes a worker that grows by 300 MB for a leak, and replaces it with a warning. Ours keep a fold on purpose.
-    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     return Memo(keep=1)

@@ -59,7 +59,7 @@ def odds_ratios(
 ) -> list[OddsRatios]:
     """Of several classes, each stands against the commonest. `selected` inputs were chosen with the outcome in view."""
     predictors, x = [cohort.predictors[each] for each in inputs], cohort.x[np.ix_(rows, np.array(inputs, np.int64))]
-    outcome, complete = cohort.outcome.take(rows), ~np.isnan(x).any(axis=1)
+    outcome, complete = cohort.outcome.take(rows), np.isnan(x).sum(axis=1) == 0
     tables, notes, left_out = [x], [], 0
     if imputations > 1 and not complete.all():
         events = outcome.events.astype(np.float64)

@@ -86,7 +86,7 @@ def sandwich(covariance: NDArray, design: NDArray, residual: NDArray, cluster: N
 
     `residual` is each row's weight times its event less its risk. No small-sample factor is applied.
     """
-    scores = np.array([np.bincount(cluster, residual * column) for column in design.T])
+    scores = np.array([np.bincount(cluster, residual * column) for column in design.T], np.float64)
     return covariance @ _products(scores, np.ones(scores.shape[1])) @ covariance
 
 
