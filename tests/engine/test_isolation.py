@@ -11,7 +11,6 @@ from rarecast.engine.splits import cross_validation
 from rarecast.engine.task import Task, perform
 from rarecast.methods.fit_plan import FitPlan, Preparing, Rebalancing, Search
 from rarecast.methods.memo import Memo
-from rarecast.methods.training_fold import Rows
 from rarecast.model.plain import to_plain
 from rarecast.simulate import OUTCOME, simulate
 from rarecast.spec.data import DataSpec
@@ -43,7 +42,7 @@ def scrambled(data, rows):
     ],
 )
 def test_changing_the_test_rows_changes_nothing_that_was_fitted(data, model, rebalance, preparing, search):
-    split = cross_validation(Rows(data.x, data.outcome.y, 2, data.predictors), np.arange(2000), 4, 1, seed=0)[0]
+    split = cross_validation(data.outcome, np.arange(2000), 4, 1, seed=0)[0]
     how = Preparing(tuple(range(len(data.predictors))), **preparing)
     task = Task(
         split, FitPlan(model, MODELS[model].defaults(), how, Rebalancing(rebalance), search), keep_pipelines=True

@@ -1,15 +1,20 @@
 import numpy as np
 import pytest
 
-from rarecast.evidence.controls import _Gap, _verdict
+from rarecast.evidence.controls import _verdict
 from rarecast.results.evidence import ControlContrast
+from rarecast.stats.predictions import bootstrap_difference
 
 NOISE = np.random.default_rng(0).normal(0, 0.005, 200)
 
 
+def gaps(**sizes):
+    return {name: bootstrap_difference(name, np.r_[size, size + NOISE]) for name, size in sizes.items()}
+
+
 def conclusion(*differences):
     contrast = ControlContrast("tree+smote", "tree", "tree", "smote", 100, {}, "no difference")
-    rows = [(contrast, {"auroc": _Gap(a, a + NOISE), "auprc": _Gap(b, b + NOISE)}) for a, b in differences]
+    rows = [(contrast, gaps(auroc=a, auprc=b)) for a, b in differences]
     return _verdict(rows, ["auroc", "auprc"], "It", "its control").conclusion
 
 

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
-from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.dataset import Dataset
 from rarecast.errors import InputError
 from rarecast.evidence.comparator import compare_with_score
@@ -26,10 +25,17 @@ from rarecast.stats.logistic import expit, logit
 from rarecast.stats.outcome import Outcome
 from rarecast.stats.predictions import Predictions
 
+
+def predictions_of(event, risk, flagged=None, *, weights=None, patient=None, resamples=1000):
+    outcome = Outcome.of(("no", "yes"), event.astype(int), patient, weights)
+    risk, flagged = (None if each is None else np.atleast_2d(each)[..., None] for each in (risk, flagged))
+    return Predictions.of(outcome, risk, flagged, resamples=resamples)
+
+
 SIMULATED = simulate(4000, prevalence=0.1)
 TABLE, RISK = SIMULATED.table, SIMULATED.true_risk
 EVENT, FLAGGED = (TABLE[OUTCOME] == "yes").to_numpy(), RISK >= 0.08
-JUDGED = Predictions(EVENT, RISK, FLAGGED)
+JUDGED = predictions_of(EVENT, RISK, FLAGGED).scored()
 
 
 def width(estimate):
@@ -57,7 +63,7 @@ def test_curves_and_tables_agree_with_the_rows():
 
 
 def test_the_calibration_band_holds_the_truth_and_exposes_inflation():
-    curve = curve_of(Predictions(EVENT, expit(logit(RISK) + 1.5)))
+    curve = curve_of(predictions_of(EVENT, expit(logit(RISK) + 1.5)).scored())
     assert np.mean([point.low < expit(logit(point.risk) - 1.5) < point.high for point in curve.smooth]) > 0.9
     assert np.mean([point.high < point.risk for point in curve.smooth]) > 0.9
     assert sum(each.events for each in curve.bins) == EVENT.sum()
@@ -67,7 +73,9 @@ def test_the_calibration_band_holds_the_truth_and_exposes_inflation():
 def test_copies_of_a_patient_do_not_narrow_any_interval():
     once = assessment_of(JUDGED)
     copies = assessment_of(
-        Predictions(*(np.tile(each, 4) for each in (EVENT, RISK, FLAGGED)), patient=np.tile(np.arange(4000), 4))
+        predictions_of(
+            *(np.tile(each, 4) for each in (EVENT, RISK, FLAGGED)), patient=np.tile(np.arange(4000), 4)
+        ).scored()
     )
     assert (once.auroc_method, copies.auroc_method) == ("DeLong", "bootstrap")
     assert width(copies.auroc) == approx(width(once.auroc), rel=0.1)
@@ -78,7 +86,9 @@ def test_copies_of_a_patient_do_not_narrow_any_interval():
 
 def test_weights_restore_the_population_of_a_case_control_sample():
     kept = EVENT | (np.arange(4000) % 5 == 0)
-    found = assessment_of(Predictions(EVENT[kept], RISK[kept], FLAGGED[kept], weights=np.where(EVENT, 1.0, 5.0)[kept]))
+    found = assessment_of(
+        predictions_of(EVENT[kept], RISK[kept], FLAGGED[kept], weights=np.where(EVENT, 1.0, 5.0)[kept]).scored()
+    )
     assert found.prevalence == approx(EVENT.mean(), abs=0.002)
     assert found.calibration.ici < 0.02
     assert next(row.ppv for row in found.thresholds if row.chosen) == approx(EVENT[FLAGGED].mean(), abs=0.015)
@@ -86,7 +96,7 @@ def test_weights_restore_the_population_of_a_case_control_sample():
 
 def test_repeats_average_curves_not_risks():
     noisy = expit(logit(RISK) + np.random.default_rng(0).normal(0, 2, (5, 4000)))
-    found = assessment_of(Predictions(EVENT, noisy, noisy > 0.1))
+    found = assessment_of(predictions_of(EVENT, noisy, noisy > 0.1).scored())
     x, y = np.array([astuple(point) for point in found.roc]).T
     assert found.auroc.estimate == approx(np.mean([roc_auc_score(EVENT, each) for each in noisy]))
     assert np.trapezoid(y, x) == approx(found.auroc.estimate, abs=1e-3)
@@ -104,8 +114,8 @@ def test_degenerate_rows_give_plain_results(rows, events, digits, blank, extra):
     rng = np.random.default_rng(rows)
     event, codes = rng.random(rows) < events, rng.integers(1, 4, rows)
     risk = np.where(rng.random((2, rows)) < blank, np.nan, rng.random((2, rows)).round(digits))
-    judged = Predictions(event, risk, risk > 0.5, resamples=20, **({extra: codes} if extra else {}))
-    assert_plain(assessment_of(judged))
+    judged = predictions_of(event, risk, risk > 0.5, resamples=20, **({extra: codes} if extra else {}))
+    assert_plain(assessment_of(judged.scored()))
     assert_plain(pool(judged, rng.integers(3, size=rows)))
     assert_plain(compare_with_score(judged, pl.Series("score", codes)))
 
@@ -139,10 +149,8 @@ def test_a_subgroup_without_events_is_undefined_and_an_unknown_column_is_named()
 def test_missed_cases_lead_with_the_predictor_that_sets_them_apart():
     names = ["sodium", "heart_rate"]
     predictors = tuple(Predictor(name, "numeric", name) for name in names)
-    cohort = Cohort(
-        "y", Dataset(TABLE[names].to_numpy(), predictors, Outcome.of(("no", "yes"), EVENT * 1)), np.arange(4000), TABLE
-    )
-    found = missed_cases(cohort, np.array([RISK] * 3), np.array([FLAGGED, FLAGGED, ~FLAGGED]))
+    repeats = predictions_of(EVENT, np.array([RISK] * 3), np.array([FLAGGED, FLAGGED, ~FLAGGED]))
+    found = missed_cases(repeats, Dataset(TABLE[names].to_numpy(), predictors, repeats.outcome))
     assert (found.caught, found.missed) == ((EVENT & FLAGGED).sum(), (EVENT & ~FLAGGED).sum())
     assert found.variables[0].name == "heart_rate"
     assert found.variables[0].summaries[2].mean.estimate == approx(TABLE["heart_rate"].filter(EVENT & ~FLAGGED).mean())
@@ -174,7 +182,7 @@ def test_a_model_does_not_differ_from_itself():
 def test_pooling_finds_sites_that_differ_and_skips_rows_without_a_risk():
     site = np.arange(4000) % 6
     shifted = np.where(site == 5, np.nan, expit(logit(RISK) + 0.7 * (site - 2)))
-    found = pool(Predictions(EVENT, shifted, shifted > 0.08), site, order=[4, 3, 2, 1, 0, 5])
+    found = pool(predictions_of(EVENT, shifted, shifted > 0.08), site, order=[4, 3, 2, 1, 0, 5])
     assert [group.label for group in found.groups] == ["4", "3", "2", "1", "0"]
     pooled = {each.metric: each for each in found.pooled}
     intercept = pooled["calibration_intercept"]
@@ -184,7 +192,7 @@ def test_pooling_finds_sites_that_differ_and_skips_rows_without_a_risk():
 
 def test_sites_that_each_caught_every_event_pool_to_every_event():
     event, risk = np.arange(400) < 12, np.random.default_rng(0).random(400)
-    found = pool(Predictions(event, risk, event | (risk > 0.5)), np.arange(400) % 3)
+    found = pool(predictions_of(event, risk, event | (risk > 0.5)), np.arange(400) % 3)
     pooled = {each.metric: each.estimate for each in found.pooled}
     assert (pooled["sensitivity"].estimate, pooled["sensitivity"].high) == (1, 1)
     assert pooled["sensitivity"].low == approx(12 / (12 + 1.96**2), abs=1e-4)

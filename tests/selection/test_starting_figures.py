@@ -6,18 +6,21 @@ from sklearn.metrics import roc_auc_score
 
 from rarecast.engine.splits import Split
 from rarecast.engine.study_splits import Splits
-from rarecast.selection.crossfit import Corrector, Risks
 from rarecast.selection.within_folds import starting_figures
+from rarecast.stats.outcome import Outcome
+from rarecast.stats.predictions import Predictions
 
 FOLD = np.arange(600) % 3
-LAYOUT = Splits([Split(np.flatnonzero(each != FOLD), np.flatnonzero(each == FOLD), 0) for each in range(3)])
+SPLITS = Splits([Split(np.flatnonzero(each != FOLD), np.flatnonzero(each == FOLD), 0) for each in range(3)])
 
 
 def start(event, risk, weights=None, patient=None):
     risk = risk[None, :, None]
-    entry = SimpleNamespace(ranking=risk, risks=Risks(risk, risk, risk > 0.5))
-    corrector = Corrector(event[:, None], weights, "bayesian", ("threshold", 0.5))
-    return starting_figures([entry], LAYOUT, corrector, patient)(0)["auroc"][-1]
+    predictions = Predictions.of(Outcome.of(("no", "yes"), event.astype(int), patient, weights), risk)
+    fitted = SimpleNamespace(
+        candidate=SimpleNamespace(members=()), members=[SimpleNamespace(rescaled=risk)], predictions=predictions
+    )
+    return starting_figures(fitted, SPLITS, "bayesian")["auroc"][-1]
 
 
 def sample(seed):

@@ -11,6 +11,7 @@ from rarecast.stats.estimate import Estimate, interval
 from rarecast.stats.logistic import expit
 from rarecast.stats.matched import specificity_at
 from rarecast.stats.metrics import METRICS, Judged
+from rarecast.stats.outcome import Outcome
 from rarecast.stats.predictions import Predictions
 from rarecast.stats.ranks import auroc, auroc_of_counts
 from rarecast.stats.thresholds import choose_threshold
@@ -93,9 +94,8 @@ def test_what_the_rows_cannot_give_is_undefined():
 
 def test_a_proportion_at_a_bound_gets_wilsons_interval():
     event, risk = draw(300)
-    found = Predictions(
-        event, risk, np.ones(300, dtype=bool), patient=np.arange(300).clip(0, 298), resamples=50
-    ).estimates()
+    outcome = Outcome.of(("no", "yes"), event.astype(int), patient=np.arange(300).clip(0, 298))
+    found = Predictions.of(outcome, risk[None, :, None], np.ones((1, 300, 1), bool), resamples=50).scored().estimates()
     events = event.sum()
     assert found["sensitivity"] == Estimate(1.0, approx(events / (events + 1.96**2), abs=1e-4), 1.0)
     assert found["specificity"].low == 0 < found["specificity"].high
@@ -105,7 +105,7 @@ def test_a_proportion_at_a_bound_gets_wilsons_interval():
 def test_repeats_average_the_metrics_not_the_risks():
     event, risk = draw(300)
     risks = np.array([risk, 1 - risk])
-    found = Predictions(event, risks, risks > 0.5, resamples=50).estimates()
+    found = Predictions.of(Outcome.of(("no", "yes"), event.astype(int)), risks[..., None], resamples=50).estimates()
     assert found["brier"].estimate == approx(((risks - event) ** 2).mean())
 
 

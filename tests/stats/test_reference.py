@@ -15,12 +15,18 @@ from rarecast.stats.little import little_test
 from rarecast.stats.logistic import expit, fit_logistic
 from rarecast.stats.meta import random_effects
 from rarecast.stats.net_benefit import net_benefit
+from rarecast.stats.outcome import Outcome
 from rarecast.stats.predictions import Predictions
 from rarecast.stats.ranks import cuts
 from rarecast.stats.sample_size import sample_size
 from rarecast.stats.thresholds import choose_threshold
 
 FILES = ["pred_rare", "pred_inflated", "pred_small", "pred_ties"]
+
+
+def predictions_of(event, risk, threshold):
+    risk = risk[None, :, None]
+    return Predictions.of(Outcome.of(("no", "yes"), event.astype(int)), risk, risk >= threshold).scored()
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +41,9 @@ def test_youden_net_benefit_and_standard_errors_match_r(r_files, expected, file,
     event, risk = table["y"].to_numpy() == 1, table[column].to_numpy()
     youden = choose_threshold(event, risk, "youden", None).value
     assert youden == approx(r["youden"]["threshold"], abs=1e-12)
-    judged = Predictions(event, risk, risk >= youden)
-    at_youden = judged.point(["informedness", "sensitivity", "specificity"])
-    assert list(at_youden.values()) == approx([r["youden"][k] for k in ("j", "sensitivity", "specificity")], abs=1e-9)
+    judged = predictions_of(event, risk, youden)
+    at_youden = [judged.point(name) for name in ("informedness", "sensitivity", "specificity")]
+    assert at_youden == approx([r["youden"][k] for k in ("j", "sensitivity", "specificity")], abs=1e-9)
     assert judged.error("auroc") == approx(r["auroc"]["se"], abs=1e-9)
     for name in ("calibration_intercept", "calibration_slope"):
         assert judged.error(name) == approx(r[name]["se"], abs=1e-6)
@@ -95,7 +101,7 @@ def test_littles_test_matches_naniar(cohort, expected):
 def test_sites_and_their_pooled_auroc_match_metafor(cohort, expected):
     sites, r = expected["cohort"]["site_auroc"]["sites"], expected["cohort"]["site_auroc"]["pooled"]["reml_knha"]
     risk = cohort["risk"].to_numpy()
-    found = pool(Predictions(cohort["y"].to_numpy() == 1, risk, risk > 0.1), cohort["site"].to_numpy())
+    found = pool(predictions_of(cohort["y"].to_numpy() == 1, risk, 0.1), cohort["site"].to_numpy())
     for group, (label, site) in zip(found.groups, sites.items(), strict=True):
         assert (group.label, group.rows, group.events) == (label, site["n"], site["events"])
         half = 1.959963984540054 * site["se"]

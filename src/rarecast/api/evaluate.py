@@ -1,4 +1,4 @@
-"""Judges the risks that any model gave."""
+"""`rarecast.evaluate`: judge the risks that any model gave."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, astuple, dataclass
@@ -7,39 +7,23 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from rarecast.cohort.build import build_risk_cohort
 from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.reviewing import action_lines
 from rarecast.errors import InputError
-from rarecast.evidence.curves import assessment_of
-from rarecast.evidence.subgroups import subgroups_of
-from rarecast.results.evidence import Assessment, Subgroups
+from rarecast.results.evidence import RiskEvaluation
 from rarecast.spec.data import DataSpec
 from rarecast.spec.settings import checked
 from rarecast.spec.threshold import ThresholdSpec
 from rarecast.stats.estimate import Estimate
 from rarecast.stats.metrics import METRICS
-from rarecast.stats.predictions import Difference, Predictions, differences, draw_together
-from rarecast.stats.thresholds import Threshold, choose_threshold
 from rarecast.tables.read import Data
+from rarecast.workflows.evaluate import evaluate_risks
 
-__all__ = ["Evaluation", "RiskEvaluation", "evaluate"]
+__all__ = ["Evaluation", "evaluate"]
 
-_PAIRED = [name for name, metric in METRICS.items() if metric.direction]
 _MOST_RESAMPLES = 100_000
-
-
-@dataclass(frozen=True)
-class RiskEvaluation:
-    threshold: Threshold
-    metrics: dict[str, Estimate]
-    interval_methods: dict[str, str]
-    assessment: Assessment
-    paired: dict[str, list[Difference]]  # this column less each of the others
-    subgroups: list[Subgroups]
-    notes: list[str]
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,7 +53,7 @@ class Evaluation:
 
     @property
     def paired(self) -> pl.DataFrame:
-        """Each pair once: `risk` less `against`."""
+        """The differences between each pair of columns: `risk` less `against`."""
         rows = [
             (name, other, gap.metric, *astuple(gap.difference), gap.p, gap.method)
             for name, other in combinations(self.risks, 2)
@@ -81,7 +65,7 @@ class Evaluation:
 
     @property
     def thresholds(self) -> pl.DataFrame:
-        """Counts per 1,000 patients."""
+        """What each threshold does, in counts per 1,000 patients."""
         return self._table(lambda each: map(asdict, each.assessment.thresholds))
 
     @property
@@ -90,7 +74,7 @@ class Evaluation:
 
     @property
     def calibration(self) -> pl.DataFrame:
-        """The smooth curve and its band."""
+        """The smooth calibration curve and its band."""
         return self._table(
             lambda each: (
                 {"predicted": point.risk, "observed": point.observed, "low": point.low, "high": point.high}
@@ -143,9 +127,24 @@ def evaluate(
     resamples: int = 1000,
     **threshold_rule: Any,
 ) -> Evaluation:
-    """Discrimination, calibration and clinical usefulness of each column of `risk`, and their paired differences.
+    """Measure the discrimination, calibration and clinical usefulness of risks that any model gave.
 
-    `data` is a file or a frame. `threshold_rule` is one setting of `ThresholdSpec`, by default `sensitivity=0.8`.
+    Args:
+        data: A file, or a polars or pandas frame.
+        outcome: The column or condition that says what happened.
+        risk: One or more columns of risks from 0 to 1. Several are compared in pairs.
+        positive: The value of `outcome` that is the event.
+        absent: What a blank outcome means, as in a study.
+        group: The column that names the patient, where one patient has many rows.
+        weights: A column of sampling weights.
+        subgroups: Columns within whose values the risks are judged.
+        seed: The bootstrap's seed.
+        resamples: The number of bootstrap resamples.
+        **threshold_rule: At most one rule for the threshold, such as `specificity=0.9`. The default is
+            `sensitivity=0.8`.
+
+    >>> result = rarecast.evaluate("visits.csv", outcome="died", risk=["old_score", "new_score"])
+    >>> print(result.metrics, result.paired)
     """
     names = [risk] if isinstance(risk, str) else list(dict.fromkeys(risk))
     _check_options(names, seed, resamples)
@@ -153,35 +152,7 @@ def evaluate(
     roles = {"outcome": outcome, "positive": positive, "group": group, "weights": weights, "subgroups": subgroups}
     spec = checked(DataSpec, roles | {"absent": absent})
     cohort = build_risk_cohort(spec, names, data)
-    _check_cohort(cohort)
-
-    event, risks = cohort.outcome.y == 1, dict(zip(names, cohort.x.T, strict=True))
-    thresholds = {name: choose_threshold(event, risks[name], *rule, weights=cohort.outcome.weights) for name in names}
-    rows = Predictions(
-        event,
-        risks[names[0]],
-        weights=cohort.outcome.weights,
-        patient=cohort.outcome.patient,
-        seed=seed,
-        resamples=resamples,
-    )
-    judged = {name: rows.with_risk(risks[name], risks[name] >= thresholds[name].value) for name in names}
-    draw_together(
-        list(judged.values()), [name for name in METRICS if name in _PAIRED or rows.method(name) == "bootstrap"]
-    )
-    metrics = {name: each.estimates() for name, each in judged.items()}
-    found = {
-        name: RiskEvaluation(
-            threshold=thresholds[name],
-            metrics=metrics[name],
-            interval_methods={metric: each.method(metric) for metric in METRICS},
-            assessment=assessment_of(each, thresholds[name].value),
-            paired={other: differences(each, judged[other], _PAIRED) for other in names if other != name},
-            subgroups=subgroups_of(each, cohort.frame, spec.subgroups),
-            notes=_cautions(risks[name], thresholds[name], metrics[name]),
-        )
-        for name, each in judged.items()
-    }
+    found = evaluate_risks(cohort, names, rule, subgroups=spec.subgroups, seed=seed, resamples=resamples)
     return Evaluation(found, _cohort_notes(cohort))
 
 
@@ -192,41 +163,6 @@ def _check_options(names: list[str], seed: int, resamples: int) -> None:
         raise InputError(f"resamples must be a whole number from 2 to {_MOST_RESAMPLES:,}, not {resamples!r}.")
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"seed must be a whole number, 0 or above, not {seed!r}.")
-
-
-def _check_cohort(cohort: Cohort) -> None:
-    if len(cohort.outcome.classes) > 2:
-        raise InputError(
-            f'The outcome "{cohort.name}" has {len(cohort.outcome.classes)} values ({", ".join(cohort.outcome.classes.labels)}). '
-            "Say which one the risks predict with --positive."
-        )
-    for predictor, risk in zip(cohort.predictors, cohort.x.T, strict=True):
-        if fault := _fault(risk):
-            wrong, problem, advice = fault
-            source = cohort.summary.source
-            place = f'{source}, column "{predictor.name}", row {cohort.row[wrong][0]} (not counting the header)'
-            raise InputError(f"{place}: {problem}, as in {wrong.sum():,} of {risk.size:,} rows. {advice}")
-
-
-def _fault(risk: NDArray[np.float64]) -> tuple[NDArray[np.bool_], str, str] | None:
-    """The rows whose value is not a risk, what is wrong with the first, and what to do."""
-    if (outside := (risk < 0) | (risk > 1)).any():
-        advice = "Give probabilities, not scores or log odds."
-        if np.nanmin(risk) >= 0 and np.nanmax(risk) <= 100:
-            advice = "If these are percentages, divide them by 100."
-        return outside, f"the risk ({risk[outside][0]:.10g}) is outside 0 to 1", advice
-    if (blank := np.isnan(risk)).any():
-        return blank, "the risk is blank", "Give every row a risk, or remove those rows."
-    return None
-
-
-def _cautions(risk: NDArray[np.float64], threshold: Threshold, metrics: dict[str, Estimate]) -> list[str]:
-    notes = [threshold.note] if threshold.note else []
-    if ((risk == 0) | (risk == 1)).all():
-        notes.append("Every value is 0 or 1. These are labels, not risks, so only the figures at the threshold hold.")
-    if metrics["auroc"].high is not None and metrics["auroc"].high < 0.5:
-        notes.append("Higher risks go with fewer events. Check which value of the outcome these risks predict.")
-    return notes
 
 
 def _cohort_notes(cohort: Cohort) -> list[str]:

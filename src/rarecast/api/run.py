@@ -25,7 +25,6 @@ from rarecast.output.earlier import DEMO_TABLE, refuse_other_study, subject_of, 
 from rarecast.output.files import OUTPUT_NAMES
 from rarecast.output.folder import check_folder, writing
 from rarecast.selection.candidates import Foreign
-from rarecast.selection.contest import rows_of
 from rarecast.simulate import OUTCOME, simulate
 from rarecast.tables.read import Data
 from rarecast.workflows.develop import develop
@@ -36,23 +35,43 @@ _FITS = ".rarecast-fits"
 
 
 def run(
-    source: Data = None, /, *, frames: Mapping[str, Data] | None = None, quiet: bool = False, **settings: Any
+    source: Data = None,
+    /,
+    *,
+    frames: Mapping[str, Data] | None = None,
+    quiet: bool = False,
+    progress: Progress | None = None,
+    **settings: Any,
 ) -> Study | Studies:
-    """A whole study of a file, a polars or pandas frame, or a study.toml.
+    """Develop, validate and report a risk model. With several outcomes, map each one's name to its study.
 
-    `settings` are the keys of study.toml, such as `outcome=` and `models=`. Files are written only if `out=` is given.
-    `models` may also hold scikit-learn classifiers, and `rebalance` imbalanced-learn samplers. `frames` stand in for
-    the files of the joined tables, by name. With several outcomes, the result maps each one's name to its study.
+    Args:
+        source: A table (a file, or a polars or pandas frame), or a study.toml.
+        frames: Frames that stand in for the files of the joined tables, by name.
+        quiet: Show no progress bar and no messages.
+        progress: A listener to tell in place of the bar. It can stop the study by raising. See `Progress`.
+        **settings: The keys of study.toml, such as `outcome=` and `models=`. Files are written only if `out=` is
+            given. `models` may also hold scikit-learn classifiers, and `rebalance` imbalanced-learn samplers.
+
+    >>> study = rarecast.run("visits.csv", outcome="died", models="logistic,xgboost", out="study")
+    >>> print(study.summary())
     """
     foreign = Foreign(_take_objects(settings, "models", "fit"), _take_objects(settings, "rebalance", "fit_resample"))
-    return _run(request_of(source, settings), frames, foreign, quiet=quiet)
+    return _run(request_of(source, settings), frames, foreign, quiet=quiet, progress=progress)
 
 
-def demo(*, quiet: bool = False, **settings: Any) -> Study | Studies:
-    """A whole study of a simulated cohort. With `out=`, the cohort is written there too."""
+def demo(*, quiet: bool = False, progress: Progress | None = None, **settings: Any) -> Study | Studies:
+    """Run a whole study of a simulated cohort.
+
+    Args:
+        quiet, progress: As for `run`.
+        **settings: The keys of study.toml. With `out=`, the cohort is written there too.
+
+    >>> print(rarecast.demo(models="logistic").summary())
+    """
     table = simulate().table
     request = request_of(table, {"outcome": OUTCOME, **settings})
-    return _run(request, None, Foreign(), quiet=quiet, simulated={DEMO_TABLE: table.write_csv()})
+    return _run(request, None, Foreign(), quiet=quiet, progress=progress, simulated={DEMO_TABLE: table.write_csv()})
 
 
 def _run(
@@ -61,6 +80,7 @@ def _run(
     foreign: Foreign,
     *,
     quiet: bool,
+    progress: Progress | None,
     simulated: dict[str, str] | None = None,
 ) -> Study | Studies:
     spec = request.spec
@@ -70,7 +90,8 @@ def _run(
         check_folder(out, [*OUTPUT_NAMES, *(simulated or ())], inputs=inputs)
     checkpoints = None if out is None else Checkpoints(out / _FITS)
     with ExitStack() as stack:
-        progress = Progress() if quiet else stack.enter_context(Bar())
+        if progress is None:
+            progress = Progress() if quiet else stack.enter_context(Bar())
         stack.enter_context(threadpool_limits(1))  # the queue owns the cores, and sums keep one order
         cohorts = build_cohorts(spec, request.frame, frames)
         if out is not None:
@@ -83,7 +104,7 @@ def _run(
         studies = {}
         for cohort in cohorts:
             progress.say("\n".join(review_lines(cohort.summary)))
-            queue = Queue(rows_of(cohort), spec.jobs, progress, checkpoints, client)
+            queue = Queue(cohort.data, spec.jobs, progress, checkpoints, client)
             finished = develop(cohort, spec, queue, foreign, simulated=simulated is not None)
             if simulated and out is not None:
                 finished = replace(
@@ -100,7 +121,7 @@ def _run(
 
 
 def _take_objects(settings: dict[str, Any], key: str, method: str) -> dict[str, Any]:
-    """Leaves only names under `key`, and returns the objects, each under its class's name or the user's own."""
+    """Take the user's own objects out of the setting `key`, and return them by their given or class names."""
     given = settings.get(key)
     if given is None or isinstance(given, str):
         return {}

@@ -15,6 +15,7 @@ from rarecast.api.score import files_among
 from rarecast.calculator.page import calculator_html
 from rarecast.cohort.reviewing import review_lines
 from rarecast.cohort.validation_cohort import build_validation_cohort
+from rarecast.engine.progress import Progress
 from rarecast.errors import InputError
 from rarecast.model.file import MODEL_FILE, save_model
 from rarecast.output.earlier import refuse_other_study, subject_of
@@ -37,12 +38,14 @@ _OUTPUT_NAMES = ("report.html", "results.json", *map(model_file, UPDATES), *map(
 
 @dataclass(frozen=True, repr=False)
 class Validation(Reported):
+    """What `validate` found, and the updated models."""
+
     results: ValidationResults
     updated: dict[str, Model]  # by name: "intercept", "slope" and "further_training", where the events allowed
 
     @property
     def metrics(self) -> pl.DataFrame:
-        """Of the unchanged model, and cross-validated, of each update."""
+        """The metrics of the unchanged model, and the cross-validated ones of each update."""
         models = {"unchanged": self.results.final.metrics} | {each.name: each.metrics for each in self.results.updates}
         return frame_of(
             {"model": model, "metric": name, "estimate": value}
@@ -59,10 +62,13 @@ class Validation(Reported):
         return validation_report(self.results)
 
     def summary(self) -> str:
-        answers = (f"{label}{':' * (not label.endswith('?'))} {text}" for label, text in findings(self.results))
+        answers = (
+            f"{label} {text}" if label.endswith("?") else f"{label}: {text}" for label, text in findings(self.results)
+        )
         return printable("\n".join([*review_lines(self.results.cohort), *warnings_of(self.results), *answers]))
 
     def save(self, folder: str | os.PathLike[str], *, inputs: Collection[Path] = ()) -> None:
+        """Write the report, results.json and the updated models to `folder`, without overwriting any of `inputs`."""
         destination = Path(folder).expanduser()
         _check_destination(destination, inputs)
         refuse_other_study(destination, subject_of([self.results.cohort], is_validation=True))
@@ -94,11 +100,28 @@ def validate(
     weights: str | None = None,
     population_prevalence: float | None = None,
     seed: int = 0,
+    progress: Progress | None = None,
 ) -> Validation:
-    """The new table goes through the study's own criteria, outcome and recipe. Files are written only with `out`.
+    """Judge a saved model on new patients, and try updating it to them.
 
-    `outcome` and `positive` are for a table that records the outcome another way. The rest are as for `run`.
-    Given a study's folder, or the model file in it, the patients who trained the model are left out.
+    The new table goes through the study's own criteria, outcome and recipe.
+
+    Args:
+        model: A study's folder, a model file, or a model from `load`. Given the folder, or the model file in it, the
+            patients who trained the model are left out.
+        data: A file, or a polars or pandas frame.
+        out: A folder for the report, results.json and the updated models. Without it, nothing is written.
+        tables: The joined tables that the model reads, by name.
+        outcome, positive, absent: For a table that records the outcome another way than the study's did.
+        group: The column that names the patient, where one patient has many rows.
+        site, subgroups: Columns within whose values the model is judged.
+        comparator: A column with an existing score, to compare the model with.
+        weights, population_prevalence: For a sample that over-represents some patients, as in `run`.
+        seed: The seed of the bootstrap and of the updates' folds.
+        progress: A listener that is told of each stage, and can stop the work by raising. See `Progress`.
+
+    >>> validation = rarecast.validate("study/model.rarecast", "other_hospital.csv", site="ward")
+    >>> print(validation.metrics)
     """
     saved, source = saved_model_of(model)
     inputs = files_among(source, data, *(tables or {}).values())
@@ -113,8 +136,11 @@ def validate(
     if out is not None:
         refuse_other_study(Path(out).expanduser(), subject_of([cohort.summary], is_validation=True))
     within = list(dict.fromkeys(filter(None, [spec.site, *spec.subgroups])))
+    listener = Progress() if progress is None else progress
     with threadpool_limits(1):  # so that sums keep one order
-        results, updated = validate_model(saved, cohort, subgroups=within, comparator=comparator, seed=spec.seed)
+        results, updated = validate_model(
+            saved, cohort, listener, subgroups=within, comparator=comparator, seed=spec.seed
+        )
     validation = Validation(results, {name: Model(each) for name, each in updated.items()})
     if out is not None:
         validation.save(out, inputs=inputs)

@@ -10,8 +10,7 @@ from rarecast.cohort.summary_hiding import check_class_sizes
 from rarecast.engine.splits import Split, cross_validation, default_folds, random_holdout, set_apart
 from rarecast.errors import InputError
 from rarecast.methods.seeds import seed_for
-from rarecast.methods.training_fold import Rows
-from rarecast.model.arrays import Flags
+from rarecast.model.arrays import Flags, Integers
 from rarecast.spec.settings import Spec
 
 __all__ = ["Splits", "splits_of"]
@@ -19,47 +18,70 @@ __all__ = ["Splits", "splits_of"]
 
 @dataclass(frozen=True)
 class Splits:
-    """Cross-validation. With a `holdout` it lies within that split's training rows, and only calibrates and chooses."""
+    """With a `holdout`, the folds lie within its training rows and serve only to calibrate and to choose."""
 
-    splits: list[Split]
+    folds: list[Split]  # of every repeat
     holdout: Split | None = None
 
-    def __post_init__(self) -> None:
-        if self.holdout is not None:
-            object.__setattr__(self, "holdout", replace(self.holdout, probe=self.splits[0].probe))
+    @cached_property
+    def every_split(self) -> list[Split]:
+        """The folds, and then any hold-out."""
+        return [*self.folds, replace(self.holdout, reference=self.reference)] if self.holdout else self.folds
+
+    @property
+    def tested_places(self) -> slice:
+        """The places in `every_split` of those whose test rows give the reported figures."""
+        return slice(-1, None) if self.holdout else slice(None)
+
+    @property
+    def tested(self) -> list[Split]:
+        """The hold-out, or else the folds."""
+        return self.every_split[self.tested_places]
+
+    @property
+    def tested_rows(self) -> Integers:
+        return self.holdout.test if self.holdout else self.training_rows
+
+    @cached_property
+    def training_rows(self) -> Integers:
+        """The rows that the final model learns from."""
+        return np.sort(np.concatenate([self.folds[0].train, self.folds[0].test]))
 
     @property
     def repeats(self) -> int:
-        return self.splits[-1].repeat + 1
-
-    @cached_property
-    def training_rows(self) -> np.ndarray:
-        return np.sort(np.concatenate([self.splits[0].train, self.splits[0].test]))
-
-    @cached_property
-    def trained_on_probe(self) -> Flags:
-        """Splits by probe rows."""
-        return np.array([~np.isin(split.probe, split.test) for split in self.every_split])
+        return self.folds[-1].repeat + 1
 
     @property
-    def every_split(self) -> list[Split]:
-        return self.splits + ([self.holdout] if self.holdout else [])
+    def folds_per_repeat(self) -> int:
+        return len(self.folds) // self.repeats
+
+    @property
+    def reference(self) -> Integers:
+        """The rows that every split's fit scores."""
+        return self.folds[0].reference
+
+    @cached_property
+    def trained_on_reference(self) -> Flags:
+        """Whether each of `every_split` trained on each reference row."""
+        return np.array([~np.isin(self.reference, split.test) for split in self.every_split])
 
 
-def splits_of(cohort: Cohort, spec: Spec, data: Rows) -> Splits:
-    held_out = random_holdout(data, spec.holdout, spec.seed) if isinstance(spec.holdout, float) else cohort.held_out
-    rows, holdout = np.arange(len(data.y)), None
+def splits_of(cohort: Cohort, spec: Spec) -> Splits:
+    """Make the folds and any hold-out that the spec asks for."""
+    outcome, held_out = cohort.outcome, cohort.held_out
+    if isinstance(spec.holdout, float):
+        held_out = random_holdout(outcome, spec.holdout, spec.seed)
+    rows, holdout = np.arange(len(outcome)), None
     if held_out is not None:
-        holdout = set_apart(data, ~held_out, held_out, seed_for(spec.seed, "final"))
+        holdout = set_apart(outcome, ~held_out, held_out, seed_for(spec.seed, "final"))
         rows = holdout.train
-        for side, name in [(holdout.test, "hold-out"), (rows, "training part")]:
-            if (counts := np.bincount(data.y[side], minlength=data.classes)).min() < 2:
+        for side, name in [(outcome.take(holdout.test), "hold-out"), (outcome.take(rows), "training part")]:
+            if side.rarest < 2:
+                label = side.classes.labels[side.counts.argmin()]
                 raise InputError(
-                    f'The {name} has {counts.min()} rows with the outcome "{cohort.outcome.classes.labels[counts.argmin()]}". '
+                    f'The {name} has {side.rarest} rows with the outcome "{label}". '
                     "Change the hold-out, or leave it out and cross-validate."
                 )
-            check_class_sizes(
-                dict(zip(cohort.outcome.classes.labels, counts.tolist(), strict=True)), spec.hide_below, f"the {name}"
-            )
-    folds, repeats = default_folds(data.y[rows])
-    return Splits(cross_validation(data, rows, spec.folds or folds, spec.repeats or repeats, spec.seed), holdout)
+            check_class_sizes(side.counts_by_label, spec.hide_below, f"the {name}")
+    folds, repeats = default_folds(outcome.take(rows))
+    return Splits(cross_validation(outcome, rows, spec.folds or folds, spec.repeats or repeats, spec.seed), holdout)

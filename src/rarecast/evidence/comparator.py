@@ -11,10 +11,10 @@ from rarecast.cohort.description_groups import value_label
 from rarecast.evidence.curves import roc_curve
 from rarecast.results.evidence import Comparator, ScoreContrast
 from rarecast.stats.estimate import Estimate, interval
-from rarecast.stats.matched import specificity_at
-from rarecast.stats.predictions import Difference, Predictions, bootstrap_difference, differences
+from rarecast.stats.matched import matched_specificities
+from rarecast.stats.predictions import Difference, Predictions, bootstrap_difference
 from rarecast.stats.privacy import FEWEST_PATIENTS, round_between, rounded, shown_range
-from rarecast.stats.ranks import cuts
+from rarecast.stats.ranks import auroc, cuts
 
 __all__ = ["compare_with_score"]
 
@@ -29,7 +29,7 @@ class _Scale:
 
 
 def _scale_of(score: pl.Series) -> _Scale:
-    """A score as ranks. In a cohort, a score in words has two values, or each starts with its place in the order."""
+    """Rank a score. In a cohort, a score in words has two values, or each starts with its place in the order."""
     if score.dtype.is_numeric() or score.dtype == pl.Boolean:
         score = score.cast(pl.Float64).fill_nan(None)
         return _Scale((score.rank("dense") - 1).cast(pl.Float64).to_numpy(), score.drop_nulls().unique().sort())
@@ -41,34 +41,31 @@ def _scale_of(score: pl.Series) -> _Scale:
 
 
 def compare_with_score(everyone: Predictions, score: pl.Series) -> Comparator:
-    """Rows without a score are left out on both sides, and counted.
+    """Compare the risks of one event with a score, on the rows that have both. The others are counted.
 
-    The score's direction is the one that favours it.
+    The score is read in the direction that favours it.
     """
     scale = _scale_of(score)
-    rank = scale.rank[everyone.kept]
-    model, rank = everyone.subset(~np.isnan(rank)), rank[~np.isnan(rank)]
-    counted = score.name, model.rows, model.events, everyone.rows - model.rows
+    has_both = everyone.is_scored & ~np.isnan(scale.rank)
+    model, rank = everyone.subset(has_both), scale.rank[has_both]
+    counted = score.name, model.rows, model.events, int(everyone.is_scored.sum()) - model.rows
     if model.events in (0, model.rows):
         return Comparator(*counted, note="The patients who have this score do not include both events and non-events.")
 
-    curve = cuts(model.event, rank, model.weights)
-    higher_is_riskier = curve.discordant() <= curve.events * curve.non_events / 2
+    higher_is_riskier = auroc(model.event, rank, model.weights) >= 0.5
     note = f"{'Higher' if higher_is_riskier else 'Lower'} values go with the event, so they are read as riskier."
     top = len(scale.values) - 1
     riskiness = rank if higher_is_riskier else top - rank
     cut = _nearest_cut(model, riskiness)
-    rival = model.with_risk((riskiness + 1) / (top + 2), riskiness >= cut)
+    rival = model.with_risk((riskiness[None, :, None] + 1) / (top + 2), riskiness[None, :, None] >= cut)
 
     ours, theirs = model.estimates(_RANK_METRICS), rival.estimates(_RANK_METRICS)
-    contrasts = [
-        _contrast(ours[gap.metric], theirs[gap.metric], gap) for gap in differences(model, rival, _RANK_METRICS)
-    ]
+    contrasts = [_contrast(ours[name], theirs[name], gap) for name, gap in model.minus(rival, _RANK_METRICS).items()]
     return Comparator(
         *counted,
         higher_is_riskier=higher_is_riskier,
         cut=_cut_label(score, scale, int(cut if higher_is_riskier else top - cut), higher_is_riskier),
-        matched_sensitivity=rival.point(["sensitivity"])["sensitivity"],
+        matched_sensitivity=rival.point("sensitivity"),
         contrasts=(*contrasts, _matched_specificity(model, rival)),
         model_roc=tuple(roc_curve(model)),
         score_roc=tuple(roc_curve(rival)),
@@ -77,7 +74,7 @@ def compare_with_score(everyone: Predictions, score: pl.Series) -> Comparator:
 
 
 def _cut_label(score: pl.Series, scale: _Scale, place: int, higher_is_riskier: bool) -> str:
-    """The least risky value that is flagged or, if few rows have it, a number that flags the same rows."""
+    """Name the least risky value that is flagged or, if few rows have it, a number that flags the same rows."""
     value, spared = scale.values[place], place - 1 if higher_is_riskier else place + 1
     is_shared = np.count_nonzero(scale.rank == place) >= FEWEST_PATIENTS
     if not score.dtype.is_numeric():
@@ -95,24 +92,21 @@ def _leading_number(value: str) -> float:
 
 
 def _nearest_cut(model: Predictions, riskiness: NDArray[np.float64]) -> float:
-    """A score has few cuts, so take the one nearest the model's sensitivity that flags some events but not everyone."""
+    """Find the score's cut that is nearest the model's sensitivity, and flags some events but not everyone."""
     curve = cuts(model.event, riskiness, model.weights)
-    gap = np.abs(curve.true / curve.events - model.point(["sensitivity"])["sensitivity"])
+    gap = np.abs(curve.true / curve.events - model.point("sensitivity"))
     gap[-1] += 2
     gap[curve.true == 0] += 4
     return float(curve.risk[np.argmin(gap)])
 
 
 def _matched_specificity(model: Predictions, rival: Predictions) -> ScoreContrast:
-    def both(counts: NDArray[np.uint8]) -> NDArray[np.float64]:
-        theirs = rival.repeats[0].resampled(counts, ["sensitivity", "specificity"])
-        ours = [specificity_at(theirs["sensitivity"], model.event, risk, counts, model.weights) for risk in model.risk]
-        return np.array([np.mean(ours, axis=0), theirs["specificity"]])
-
-    ours, theirs = both(np.ones((model.rows, 1), dtype=np.uint8))[:, 0]
-    drawn = np.hstack([both(counts) for counts in model.resamples.blocks()])
-    estimate = model.repeats[0].widened({"specificity": interval(ours, drawn[0])}, model.patient)["specificity"]
-    gap = bootstrap_difference("specificity", ours - theirs, drawn[0] - drawn[1])
+    """Compare the specificities, with the model's threshold moved to the score's sensitivity."""
+    (ours,), theirs = matched_specificities([(model, rival)]), rival.point_and_drawn("specificity")
+    # Summed as `ours` is, in single precision, so that equal flags give a difference of zero.
+    theirs[0] = rival.on(np.ones((model.rows, 1), np.uint8), ["specificity"])["specificity"][0, 0]
+    estimate = model.widened({"specificity": interval(ours[0], ours[1:])})["specificity"]
+    gap = bootstrap_difference("specificity", ours - theirs)
     return _contrast(estimate, rival.estimates(["specificity"])["specificity"], gap)
 
 

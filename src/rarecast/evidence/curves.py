@@ -33,15 +33,16 @@ _AXIS_ENDS = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0])
 
 
 def assessment_of(judged: Predictions, threshold: float | None = None, hide_below: int = 0) -> Assessment:
-    """`threshold` only labels the row of the given flags in the table of thresholds.
+    """Draw the curves and tables for one target, from rows that are all scored.
 
-    Groups of risk are joined until none has from 1 to under `hide_below` events or non-events.
+    `threshold` only labels the row of the given flags in the table of thresholds. Groups of risk are joined until none
+    has from 1 to under `hide_below` events or non-events.
     """
     curves = _curves(judged)
     return Assessment(
         rows=judged.rows,
         events=judged.events,
-        prevalence=float(np.average(judged.event, weights=judged.weights)) if judged.rows else None,
+        prevalence=judged.outcome.prevalence if judged.rows else None,
         auroc=judged.estimates(["auroc"])["auroc"],
         auroc_method=judged.method("auroc"),
         spiegelhalter_p=judged.spiegelhalter_p(),
@@ -60,12 +61,12 @@ def roc_curve(judged: Predictions) -> list[RocPoint]:
 
 
 def _curves(judged: Predictions) -> list[Cuts]:
-    curves = [cuts(judged.event, risk, judged.weights) for risk in judged.risk]
+    curves = [cuts(each.event, each.risk, each.weights) for each in judged.repeats]
     return [curve for curve in curves if curve.events and curve.non_events]
 
 
 def _roc(curves: list[Cuts]) -> list[RocPoint]:
-    """Thinned and averaged along the diagonal, which keeps steep parts, flat parts and the area."""
+    """Thin and average the repeats' ROC curves along the diagonal, which keeps steep parts, flat parts and the area."""
     along = np.linspace(0, 2, _ROC_POINTS)
     points = []
     for curve in curves:
@@ -84,7 +85,7 @@ def _precision_recall(curves: list[Cuts]) -> list[PrecisionRecallPoint]:
 
 
 def _decision_curve(curves: list[Cuts]) -> list[DecisionPoint]:
-    """Up to a round threshold beyond the risks of nine in ten events, and beyond twice the prevalence."""
+    """Compute net benefit up to a round threshold beyond nine in ten events' risks and twice the prevalence."""
     first = curves[0]
     high_risk = first.risk[np.searchsorted(first.true, 0.1 * first.events)]
     end = _axis_end(max(high_risk, 2 * first.events / (first.events + first.non_events)))
@@ -95,7 +96,7 @@ def _decision_curve(curves: list[Cuts]) -> list[DecisionPoint]:
 
 
 def _histogram(judged: Predictions, curves: list[Cuts], hide_below: int) -> list[RiskBin]:
-    """A few high risks would squash the rest, so the bins span 99% of non-events and the last takes all beyond."""
+    """Bin the risks. The bins span 99% of non-events and the last takes the rest, so that outliers squash nothing."""
     first = curves[0]
     top = first.risk[np.argmax((first.false >= 0.01 * first.non_events) | (first.true >= 0.5 * first.events))]
     edges = np.linspace(0, _axis_end(top), HISTOGRAM_BINS + 1).round(6)
@@ -109,7 +110,7 @@ def _histogram(judged: Predictions, curves: list[Cuts], hide_below: int) -> list
 
 
 def _flagged_rows(judged: Predictions, thresholds: NDArray[np.float64]) -> NDArray[np.float64]:
-    """For each threshold, the events and the non-events that reach it: unweighted, and the mean over the repeats."""
+    """Count the events and the non-events that reach each threshold: unweighted, and averaged over the repeats."""
     groups = (np.sort(risk[~np.isnan(risk)]) for risk in (judged.risk[:, judged.event], judged.risk[:, ~judged.event]))
     return np.column_stack([risk.size - np.searchsorted(risk, thresholds) for risk in groups]) / len(judged.risk)
 
@@ -121,7 +122,7 @@ def _axis_end(risk: float) -> float:
 def _threshold_table(
     judged: Predictions, curves: list[Cuts], threshold: float | None, hide_below: int
 ) -> list[ThresholdRow]:
-    """The given flags, among the round thresholds that flag some patients but not all."""
+    """Tabulate the given flags, and each round threshold that flags some patients but not all."""
     shares = []
     for curve in curves:
         true, false = curve.at(_ROUND_RISKS)
@@ -139,7 +140,7 @@ def _threshold_table(
 
 
 def _safe_thresholds(judged: Predictions, hide_below: int) -> NDArray[np.bool_]:
-    """The round thresholds whose counts are not within a few of another's, the given flags', nobody's or everyone's."""
+    """Mark the round thresholds that can be shown without a small count following from two rows of the table."""
     flagged = _flagged_rows(judged, _ROUND_RISKS)
     given = [judged.flagged[:, rows].sum() / len(judged.risk) for rows in (judged.event, ~judged.event)]
     fixed = np.array([[0, 0], given, [judged.events, judged.rows - judged.events]])

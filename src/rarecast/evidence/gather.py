@@ -1,31 +1,46 @@
-"""The clinical evidence about the final model: its curves, subgroups, missed cases and comparator."""
+"""Gather the clinical evidence about a set of predictions, the same way for a study, a validation or an evaluation."""
 
+from collections.abc import Sequence
+
+from rarecast.cohort.cohort import Cohort
 from rarecast.evidence.comparator import compare_with_score
 from rarecast.evidence.curves import assessment_of
 from rarecast.evidence.subgroups import missed_cases, subgroups_of
 from rarecast.results.evidence import ClassEvidence, Evidence
-from rarecast.selection.contest import Contest
+from rarecast.stats.bootstrap import Map
 from rarecast.stats.calibration_curve import curve_of
+from rarecast.stats.predictions import Predictions
 
 __all__ = ["gather_evidence"]
 
 
-def gather_evidence(contest: Contest) -> Evidence:
-    cohort, spec, risks = contest.cohort, contest.spec, contest.winner.risks
-    thresholds = contest.thresholds
+def gather_evidence(
+    predictions: Predictions,
+    thresholds: Sequence[float | None],
+    cohort: Cohort,
+    *,
+    subgroups: Sequence[str] = (),
+    comparator: str | None = None,
+    hide_below: int = 0,
+    uncalibrated: Predictions | None = None,
+    describe_missed: bool = False,
+    parallel: Map = map,
+) -> Evidence:
+    """Draw each target's curves, judge the subgroups, and compare the risks with an existing score.
 
-    def of_class(target: int) -> ClassEvidence:
-        event = contest.corrector.event[:, target]
-        judged = contest.predictions(event, risks.risk[:, :, target], risks.flagged[:, :, target])
-        before = curve_of(contest.predictions(event, risks.raw[:, :, target]), spec.hide_below)
-        after = assessment_of(judged, thresholds[target].value, spec.hide_below)
-        return ClassEvidence(cohort.outcome.classes.labels[target - len(thresholds)], after, before)
+    `subgroups` and `comparator` name columns of the cohort. `uncalibrated` is the output before recalibration, if there
+    was any. With `describe_missed` and two classes, the missed events are set beside the caught ones.
+    """
+    classes, by_target, one_event = predictions.outcome.classes, predictions.by_target(), predictions.as_one_event()
 
-    event, risk, flagged = contest.as_one_event(risks.risk, risks.flagged)
-    subgroups, comparator = [], None
-    if spec.subgroups or spec.comparator:
-        judged = contest.predictions(event, risk, flagged)
-        subgroups = subgroups_of(judged, cohort.frame, spec.subgroups)
-        comparator = compare_with_score(judged, cohort.frame[spec.comparator]) if spec.comparator else None
-    missed = missed_cases(cohort, risk, flagged, hide_below=spec.hide_below) if len(thresholds) == 1 else None
-    return Evidence(contest.queue.map(of_class, range(len(thresholds))), subgroups, missed, comparator)
+    def of_target(target: int) -> ClassEvidence:
+        after = assessment_of(by_target[target].scored(), thresholds[target], hide_below)
+        before = curve_of(uncalibrated.by_target()[target].scored(), hide_below) if uncalibrated else after.calibration
+        return ClassEvidence(classes.targets[target], after, before)
+
+    return Evidence(
+        classes=list(parallel(of_target, range(len(by_target)))),
+        subgroups=subgroups_of(one_event, cohort.frame, subgroups),
+        missed=missed_cases(predictions, cohort.data, hide_below) if describe_missed and classes.is_binary else None,
+        comparator=compare_with_score(one_event, cohort.frame[comparator]) if comparator else None,
+    )

@@ -1,4 +1,4 @@
-"""The comparison's findings without the counts that `hide_below` hides. A count of None has been hidden."""
+"""Remove from a study's findings the small counts that `hide_below` hides. A count of None has been hidden."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,67 +9,47 @@ from rarecast.cohort.description_hiding import hidden_rows
 from rarecast.cohort.summary_hiding import hidden_in_words, hidden_summary
 from rarecast.results import Results
 from rarecast.results.candidates import CandidateResult, Final
-from rarecast.results.evidence import (
-    Comparator,
-    Evidence,
-    GroupPerformance,
-    MissedCases,
-    Subgroups,
-)
+from rarecast.results.evidence import Comparator, Evidence, GroupPerformance, MissedCases
 from rarecast.results.explanations import Explanations
 from rarecast.results.refits import Transport
 from rarecast.results.regression import OddsRatios
-from rarecast.results.small_models import PointsCard, SmallModels
+from rarecast.results.small_models import SmallModels
 from rarecast.stats.estimate import UNDEFINED
 from rarecast.stats.small_counts import is_small, merged_runs
 
-__all__ = [
-    "hidden_candidate",
-    "hidden_comparator",
-    "hidden_evidence",
-    "hidden_explanations",
-    "hidden_final",
-    "hidden_small_models",
-    "hidden_subgroups",
-    "hidden_transport",
-    "with_counts_hidden",
-]
+__all__ = ["hidden_evidence", "with_counts_hidden"]
 
 
 def hidden_evidence(found: Evidence, events: int, below: int) -> Evidence:
-    """`events` are those among the judged rows."""
+    """Hide the small counts of subgroups, missed events and the comparator. The judged rows have `events` events."""
     missed = found.missed
     if missed is not None and is_small([missed.caught or 0, missed.missed or 0], below).any():
         missed = MissedCases(None, None, [])
     return replace(
         found,
-        subgroups=[hidden_subgroups(each, below) for each in found.subgroups],
+        subgroups=[replace(each, groups=_hidden_groups(each.groups, below)) for each in found.subgroups],
         missed=missed,
-        comparator=found.comparator and hidden_comparator(found.comparator, events, below),
+        comparator=found.comparator and _hidden_comparator(found.comparator, events, below),
     )
 
 
-def hidden_subgroups(found: Subgroups, below: int) -> Subgroups:
-    return replace(found, groups=_hidden_groups(found.groups, below))
-
-
-def hidden_transport(found: Transport, rows: int, events: int, below: int) -> Transport:
-    """`rows` and `events` are the whole cohort's, of which some may be in no group that was tested."""
+def _hidden_transport(found: Transport, rows: int, events: int, below: int) -> Transport:
+    """Hide small sites or periods. `rows` and `events` are the whole cohort's, some of which may be in none."""
     groups = _hidden_groups(found.groups.groups, below, whole=(rows, events))
     notes = [hidden_in_words(each, below) for each in found.notes]
     return replace(found, groups=replace(found.groups, groups=groups), notes=notes)
 
 
-def hidden_comparator(found: Comparator, events: int, below: int) -> Comparator:
-    """`events` are those among the judged rows, with a score or without."""
+def _hidden_comparator(found: Comparator, events: int, below: int) -> Comparator:
+    """Hide the counts if the events or non-events with a score, or without one, are few."""
     rows, own, without = found.rows or 0, found.events or 0, found.rows_without_score or 0
     if is_small([own, rows - own, events - own, without - (events - own)], below).any():
         return replace(found, rows=None, events=None, rows_without_score=None)
     return found
 
 
-def hidden_candidate(found: CandidateResult, sizes: Mapping[str, int], below: int) -> CandidateResult:
-    """`sizes` are the cohort's classes. What a training fold lacks of them is the count in a test fold."""
+def _hidden_candidate(found: CandidateResult, sizes: Mapping[str, int], below: int) -> CandidateResult:
+    """Hide a training fold's counts if they, or what they leave of the classes' `sizes` for testing, are small."""
     found = replace(found, notes=tuple(hidden_in_words(each, below) for each in found.notes))
     found = replace(found, reason=found.reason and hidden_in_words(found.reason, below))
     if found.counts_before is None or found.counts_after is None:
@@ -81,8 +61,8 @@ def hidden_candidate(found: CandidateResult, sizes: Mapping[str, int], below: in
     return found
 
 
-def hidden_final(found: Final, below: int) -> Final:
-    """Each row of the confusion matrix adds up to its class's size, so a small cell takes others with it."""
+def _hidden_final(found: Final, below: int) -> Final:
+    """Hide the confusion matrix's small cells, and enough others that a class's size does not give them away."""
     if found.confusion is None:
         return found
     confusion = []
@@ -95,7 +75,7 @@ def hidden_final(found: Final, below: int) -> Final:
 def _hidden_groups(
     groups: Sequence[GroupPerformance], below: int, whole: tuple[int, int] | None = None
 ) -> list[GroupPerformance]:
-    """A group with a small count is hidden whole, since its sensitivity and PPV would give the count away."""
+    """Hide the whole of a group with a small count, since its sensitivity and PPV would give the count away."""
     counts = np.array([[each.rows, each.events] for each in groups], np.int64).reshape(-1, 2)
     counts = np.vstack([counts, (0, 0) if whole is None else whole - counts.sum(axis=0)])
     counts[:, 0] -= counts[:, 1]
@@ -106,35 +86,33 @@ def _hidden_groups(
     ]
 
 
-def hidden_explanations(found: Explanations, below: int) -> Explanations:
+def _hidden_explanations(found: Explanations, below: int) -> Explanations:
     permutation = found.permutation
     if permutation and is_small(permutation.events or 0, below):
         permutation = replace(permutation, events=None)
     return replace(found, permutation=permutation, odds_ratios=[*map(_hidden_odds, found.odds_ratios)])
 
 
-def hidden_small_models(found: SmallModels, rows: int, events: int, below: int) -> SmallModels:
-    """`rows` and `events` are those that the points score learned from."""
-    return replace(found, card=found.card and _hidden_card(found.card, rows, events, below))
-
-
 def _hidden_odds(found: OddsRatios) -> OddsRatios:
-    """However many incomplete rows were left out, a few may be events, or be all that the table of blanks omits."""
+    """Hide the counts whenever incomplete rows were left out, since subtraction could reveal a few of them."""
     if found.rows_left_out == 0:
         return found
     return replace(found, rows=None, events=None, rows_left_out=None)
 
 
-def _hidden_card(card: PointsCard, rows: int, events: int, below: int) -> PointsCard:
-    shares = np.array([[each.share, each.events_share] for each in card.totals])
+def _hidden_small_models(found: SmallModels, rows: int, events: int, below: int) -> SmallModels:
+    """Merge the points totals that few patients have. The score learned from these `rows` and `events`."""
+    if found.card is None:
+        return found
+    shares = np.array([[each.share, each.events_share] for each in found.card.totals])
     with_event = shares[:, 1] * events
     # Under sampling weights the shares are not those of the rows, so the difference can fall below zero.
     counts = np.column_stack([with_event, np.maximum(shares[:, 0] * rows - with_event, 0)])
-    totals = [replace(each, share=None, events_share=None) for each in card.totals]
+    totals = [replace(each, share=None, events_share=None) for each in found.card.totals]
     for run in merged_runs(counts, below):
         share, events_share = shares[run].sum(axis=0).tolist()
         totals[run.start] = replace(totals[run.start], share=share, events_share=events_share)
-    return replace(card, totals=totals)
+    return replace(found, card=replace(found.card, totals=totals))
 
 
 def with_counts_hidden(results: Results) -> Results:
@@ -150,13 +128,13 @@ def with_counts_hidden(results: Results) -> Results:
     return replace(
         results,
         cohort=hidden_summary(cohort, below),
-        candidates=[hidden_candidate(each, cohort.classes, below) for each in results.candidates],
-        final=hidden_final(results.final, below),
+        candidates=[_hidden_candidate(each, cohort.classes, below) for each in results.candidates],
+        final=_hidden_final(results.final, below),
         evidence=hidden_evidence(results.evidence, judged_events, below),
-        explanations=results.explanations and hidden_explanations(results.explanations, below),
-        small_models=results.small_models and hidden_small_models(results.small_models, *learned_from, below),
-        sites=results.sites and hidden_transport(results.sites, cohort.rows, cohort.events, below),
-        periods=results.periods and hidden_transport(results.periods, cohort.rows, cohort.events, below),
+        explanations=results.explanations and _hidden_explanations(results.explanations, below),
+        small_models=results.small_models and _hidden_small_models(results.small_models, *learned_from, below),
+        sites=results.sites and _hidden_transport(results.sites, cohort.rows, cohort.events, below),
+        periods=results.periods and _hidden_transport(results.periods, cohort.rows, cohort.events, below),
         learning_curve=[each for each in results.learning_curve if each.events >= below],
         notes=[hidden_in_words(each, below) for each in results.notes],
         counts_hidden=True,

@@ -30,16 +30,17 @@ _BACK: dict[str, Callable[[float], float]] = {
 _FEWEST_FOR_PREDICTION = 3
 
 
-def pool(judged: Predictions, labels: Sequence | NDArray | pl.Series, *, order: Sequence | None = None) -> Pooling:
-    """`labels` names each row's site or period. They are listed in `order`, or else sorted.
+def pool(predictions: Predictions, labels: NDArray, *, order: Sequence | None = None) -> Pooling:
+    """Judge the risks of one event in each site or period, and pool the figures by random effects.
 
-    Rows with a NaN risk are left out, and with them a period that was only trained on.
+    `labels` names each row's group. The groups are listed in `order`, or else sorted. Rows with a NaN risk are left
+    out, and with them a period that was only trained on.
     """
-    column = pl.Series(labels.tolist() if isinstance(labels, np.ndarray) else labels).filter(judged.kept)
+    column = pl.Series(labels.tolist()).filter(predictions.is_scored)
     column = column.fill_nan(None) if column.dtype.is_float() else column
     found = column.drop_nulls().unique().sort()
     codes = column.rank("dense").fill_null(len(found) + 1).cast(pl.Int64).to_numpy() - 1
-    groups = performance_by_group(judged, codes, [*map(value_label, found), BLANK])
+    groups = performance_by_group(predictions.scored(), codes, [*map(value_label, found), BLANK])
     if order is not None:
         place = {value_label(label): number for number, label in enumerate(order)}
         groups.sort(key=lambda group: place.get(group[0].label, len(place)))
@@ -56,7 +57,7 @@ def _pooled(name: str, parts: list[Predictions]) -> Pooled:
         return Pooled(name, count, UNDEFINED, scale=scale, note="Pooling needs an estimate from at least two.")
     notes = [f"{len(parts) - count} of {len(parts)} gave no estimate to pool."] if count < len(parts) else []
     pooled = list(compress(parts, usable))
-    if scale == "logit" and (bounds := {part.point([name])[name] for part in pooled}) in ({0}, {1}):
+    if scale == "logit" and (bounds := {part.point(name) for part in pooled}) in ({0}, {1}):
         # Moving each in by half a patient would give a mean that none of them had.
         size, bound = sum(part.size(name) for part in pooled), bounds.pop()
         notes.append("All gave the same figure, so their patients are counted together.")
@@ -71,8 +72,8 @@ def _pooled(name: str, parts: list[Predictions]) -> Pooled:
 
 
 def _on_scale(name: str, scale: str, part: Predictions) -> tuple[float, float]:
-    """The estimate and its standard error. One at a bound is moved in by half a patient, not dropped."""
-    value = part.point([name])[name]
+    """Put an estimate and its standard error on the pooling scale. One at a bound is moved in by half a patient."""
+    value = part.point(name)
     if scale == "logit" and value in (0, 1):
         size = part.size(name)
         hits, misses = value * size + 0.5, (1 - value) * size + 0.5

@@ -1,20 +1,18 @@
 """Whether there were enough patients, by Riley's criteria."""
 
-import numpy as np
-
+from rarecast.cohort.dataset import Dataset
+from rarecast.model.arrays import Integers
 from rarecast.results.evidence import Adequacy
-from rarecast.selection.contest import Contest, parameters_of
+from rarecast.selection.final_model import FinalModel
+from rarecast.stats.predictions import MEAN
 from rarecast.stats.sample_size import sample_size_for_study
 
 __all__ = ["adequacy"]
 
 
-def adequacy(contest: Contest) -> Adequacy:
-    cohort = contest.cohort
-    y = cohort.outcome.y[contest.layout.training_rows]
-    parameters = parameters_of(contest.winner, cohort)
-    events = int(np.bincount(y).min())
-    needed = sample_size_for_study(
-        prevalence=events / len(y), parameters=parameters, auroc=contest.estimates[-1]["auroc"].estimate
-    )
-    return Adequacy(len(y), events, parameters, events / parameters, needed, len(y) >= needed.n)
+def adequacy(final: FinalModel, data: Dataset, training_rows: Integers) -> Adequacy:
+    """Compare the rows that the model learned from with the number that its parameters and AUROC call for."""
+    rows, events = len(training_rows), data.outcome.take(training_rows).rarest
+    parameters, auroc = final.winner.candidate.count_parameters(data.predictors), final.estimates[MEAN]["auroc"]
+    needed = sample_size_for_study(prevalence=events / rows, parameters=parameters, auroc=auroc.estimate)
+    return Adequacy(rows, events, parameters, events / parameters, needed, rows >= needed.n)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.dataset import Dataset
 from rarecast.cohort.description_groups import column_of, group_column
 from rarecast.cohort.description_table import describe_variables
 from rarecast.results.evidence import GroupPerformance, MissedCases, Subgroups
@@ -20,10 +20,13 @@ GROUP_METRICS = ("auroc", "calibration_intercept", "calibration_slope", "observe
 _FEW_EVENTS = 10
 
 
-def subgroups_of(judged: Predictions, frame: pl.DataFrame, columns: Sequence[str]) -> list[Subgroups]:
+def subgroups_of(predictions: Predictions, frame: pl.DataFrame, columns: Sequence[str]) -> list[Subgroups]:
+    """Judge the risks of one event within the groups of each of these columns."""
     found = []
     for column in columns:
-        groups = group_column(column_of(frame, column, "subgroups").filter(judged.kept), judged.patient)
+        judged = predictions.scored()
+        values = column_of(frame, column, "subgroups").filter(predictions.is_scored)
+        groups = group_column(values, judged.outcome.patient)
         rows = [performance for performance, _ in performance_by_group(judged, groups.codes, groups.labels)]
         found.append(Subgroups(column, rows, groups.note))
     return found
@@ -32,7 +35,7 @@ def subgroups_of(judged: Predictions, frame: pl.DataFrame, columns: Sequence[str
 def performance_by_group(
     judged: Predictions, codes: NDArray, labels: Sequence[str]
 ) -> list[tuple[GroupPerformance, Predictions]]:
-    """Each group that has rows, with its own predictions."""
+    """Judge each group that has rows, and return its own predictions too."""
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=len(labels))))
     found = []
     for label, rows in zip(labels, members, strict=False):
@@ -44,15 +47,15 @@ def performance_by_group(
     return found
 
 
-def missed_cases(cohort: Cohort, risk: NDArray, flagged: NDArray, *, hide_below: int = 0) -> MissedCases:
-    """Who the missed events are, beside the caught ones. The cohort has two classes."""
-    has_risk = ~np.isnan(np.atleast_2d(risk))
-    cases = (cohort.outcome.y == 1) & has_risk.any(axis=0)
-    missed = (2 * (np.atleast_2d(flagged) & has_risk).sum(axis=0) < has_risk.sum(axis=0))[cases]
+def missed_cases(predictions: Predictions, data: Dataset, hide_below: int = 0) -> MissedCases:
+    """Describe the missed events beside the caught ones. The outcome has two classes."""
+    has_risk, flagged = ~np.isnan(predictions.risk[..., 0]), predictions.flagged[..., 0]
+    cases = predictions.event & has_risk.any(axis=0)
+    missed = (2 * (flagged & has_risk).sum(axis=0) < has_risk.sum(axis=0))[cases]
     variables = []
     if missed.any() and not missed.all():
         groups = ("caught", "missed")
-        variables = describe_variables(cohort.x[cases], cohort.predictors, missed.astype(np.int64), groups, hide_below)
+        variables = describe_variables(data.x[cases], data.predictors, missed.astype(np.int64), groups, hide_below)
     variables.sort(key=lambda variable: -(variable.smd or 0.0))
     return MissedCases(int((~missed).sum()), int(missed.sum()), variables)
 

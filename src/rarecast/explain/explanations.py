@@ -1,7 +1,10 @@
 """Everything that a study says about how its final model works. None of it shows cause."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from rarecast.cohort.cohort import Cohort
 from rarecast.explain.contributions import by_predictor, contributions_by_level
 from rarecast.explain.equation import equation_of, spline_shapes
 from rarecast.explain.importance import gains, permutation_importance, rankings, rows_to_explain
@@ -11,7 +14,10 @@ from rarecast.methods.seeds import seed_for
 from rarecast.model.arrays import Floats
 from rarecast.results.evidence import ControlComparison
 from rarecast.results.explanations import TOP, Explanations, Shap
-from rarecast.selection.contest import Contest
+from rarecast.selection.final_model import FinalModel
+from rarecast.selection.fitted import FittedCandidate
+from rarecast.selection.validator import Validator
+from rarecast.spec.settings import Spec
 
 __all__ = ["explain"]
 
@@ -19,19 +25,28 @@ _ROWS_RANKED = 200
 _BACKGROUND = 60
 
 
-def explain(contest: Contest, rebalancing: ControlComparison | None) -> Explanations:
-    cohort, spec, function, winner = contest.cohort, contest.spec, contest.function, contest.winner
+def explain(
+    cohort: Cohort,
+    spec: Spec,
+    validator: Validator,
+    final: FinalModel,
+    candidates: Sequence[FittedCandidate],
+    rebalancing: ControlComparison | None,
+) -> Explanations:
+    """Find which predictors matter to the final model, and how: SHAP values, importance, shapes and odds ratios."""
+    function, winner = final.function, final.winner
     predictors, classes, plan = cohort.predictors, cohort.outcome.classes.labels, winner.candidate.plan
     rng = np.random.default_rng(seed_for(spec.seed, "explain"))
-    x = _sample(contest, rows_to_explain(function), rng)
-    background = _sample(contest, _BACKGROUND, rng)
+    x = _sample(validator, winner, rows_to_explain(function), rng)
+    background = _sample(validator, winner, _BACKGROUND, rng)
 
     terms, found = contributions_by_level(function, x, background)
     summaries = summarise_shap(terms, found, x, predictors, classes, hide_below=spec.hide_below)
     strength = np.abs(by_predictor(terms, found, len(predictors)).values).sum(axis=(0, 2))
     strongest = [int(each) for each in np.argsort(-strength, kind="stable")[:TOP] if strength[each] > 0]
-    pairs = [(each.id, each.control) for each in rebalancing.contrasts] if rebalancing else []
-    rows = contest.layout.training_rows
+    by_id = {each.candidate.id: each for each in candidates}
+    pairs = [(by_id[each.id], by_id[each.control]) for each in rebalancing.contrasts] if rebalancing else []
+    rows = validator.splits.training_rows
     inputs = sorted({int(each) for member in function.members for each in member.pipelines[0].inputs})
     ratios = odds_ratios(
         cohort,
@@ -44,26 +59,25 @@ def explain(contest: Contest, rebalancing: ControlComparison | None) -> Explanat
     )
     return Explanations(
         Shap(found.exact, found.scale, len(x), len(background), summaries),
-        rankings(contest, pairs, _sample(contest, min(len(x), _ROWS_RANKED), rng), background),
-        permutation_importance(contest, strongest, rng),
-        gains(contest),
+        rankings(validator, winner, pairs, _sample(validator, winner, min(len(x), _ROWS_RANKED), rng), background),
+        permutation_importance(validator, winner, strongest, rng),
+        gains(final, predictors),
         spline_shapes(function, predictors, classes, cohort.x[rows]),
         ratios,
         *equation_of(function, predictors, classes),
     )
 
 
-def _sample(contest: Contest, count: int, rng: np.random.Generator) -> Floats:
-    """Training rows that the model scores, at even steps of their weight along their risks.
+def _sample(validator: Validator, winner: FittedCandidate, count: int, rng: np.random.Generator) -> Floats:
+    """Sample training rows that the model scores, evenly by weight from the lowest risk to the highest.
 
     A random 60 would often hold no twin, say, and then misstate what every singleton owes to being one.
     """
-    rows, weights, crossed = contest.layout.training_rows, contest.cohort.outcome.weights, contest.winner.crossed
-    assert crossed is not None
-    rows = rows[~np.isnan(crossed.risk[0, rows, 0])]
+    x, rows, weights = validator.data.x, validator.splits.training_rows, validator.data.outcome.weights
+    risk = winner.cross_validated.as_one_event().risk[0, :, 0]
+    rows = rng.permutation(rows[~np.isnan(risk[rows])])
     if weights is None and count >= len(rows):
-        return contest.cohort.x[rng.permutation(rows)]
-    rows = rng.permutation(rows)
-    rows = rows[np.argsort(contest.as_one_event(crossed.risk, crossed.flagged)[1][0, rows], kind="stable")]
+        return x[rows]
+    rows = rows[np.argsort(risk[rows], kind="stable")]
     reach = np.cumsum(np.ones(len(rows)) if weights is None else weights[rows])
-    return contest.cohort.x[rng.permutation(rows[np.searchsorted(reach, (np.arange(count) + 0.5) / count * reach[-1])])]
+    return x[rng.permutation(rows[np.searchsorted(reach, (np.arange(count) + 0.5) / count * reach[-1])])]

@@ -1,4 +1,4 @@
-"""A model ready for use: its function, the recipe that feeds it, and the card that says what it is."""
+"""A model ready for use: its function, the recipe that feeds it, and its model card."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,12 @@ import numpy as np
 
 from rarecast.model.arrays import Flags, Floats
 from rarecast.model.forms import holds_rows
-from rarecast.model.links import as_one_event
 from rarecast.model.pipeline import RiskFunction
 from rarecast.model.profile import Profile
 from rarecast.recipe.plan import Stored
 from rarecast.recipe.recipe import Recipe
 from rarecast.stats.estimate import Estimate
+from rarecast.stats.outcome import Classes
 
 __all__ = ["ON_THRESHOLD", "ModelCard", "SavedModel"]
 
@@ -20,7 +20,7 @@ ON_THRESHOLD = 1e-12
 
 
 class ModelCard(Stored):
-    """Its field names are the stored format."""
+    """What a model predicts, whom it learned from and how well it did. The field names are the stored format."""
 
     model: str  # the id of the study's final candidate
     title: str | None = None
@@ -59,12 +59,12 @@ class SavedModel:
         return any(holds_rows(each.form) for member in self.function.members for each in member.pipelines)
 
     def risk(self, x: Floats) -> Floats:
-        """Rows by targets. NaN for a row that cannot be scored."""
+        """Predict the risks, as rows by targets. NaN for a row that cannot be scored."""
         thresholds = np.array(self.card.thresholds)
         with np.errstate(all="ignore"):  # a value such as 1e300 overflows, and its row ends as NaN
             risk = self.function.risk(x) if len(x) else np.empty((0, len(thresholds)))
         return np.where(np.abs(risk - thresholds) <= ON_THRESHOLD * thresholds, thresholds, risk)
 
     def as_one_event(self, risk: Floats) -> tuple[Floats, Flags]:
-        """Each row's risk of the event, and whether it is flagged. Of more classes, the event is any but one."""
-        return as_one_event(risk, risk >= np.array(self.card.thresholds), self.card.no_event)
+        """Give each row's risk of any event, and whether it is flagged for any."""
+        return Classes(self.card.classes, self.card.no_event).as_one_event(risk, risk >= np.array(self.card.thresholds))

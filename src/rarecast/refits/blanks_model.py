@@ -28,12 +28,12 @@ class BlanksModel:
         return expit(self.coefficients[0] + _terms(np.isnan(x[:, self.inputs]), self.patterns) @ self.coefficients[1:])
 
 
-def fit_to_blanks(x: Floats, event: Flags, inputs: list[int]) -> BlanksModel:
+def fit_to_blanks(x: Floats, event: Flags, weights: Floats, inputs: list[int]) -> BlanksModel:
     blank = np.isnan(x[:, inputs])
     patterns, pattern = patterns_of(blank)
     commonest = patterns[np.argsort(-np.bincount(pattern), kind="stable")[:_MOST_PATTERNS]]
     terms = _terms(blank, commonest)
-    likelihood = Likelihood(terms, event.astype(np.int64), np.ones(len(event)))
+    likelihood = Likelihood(terms, event.astype(np.int64), weights)
     return BlanksModel(inputs, commonest, fit_ridge(likelihood, np.full(terms.shape[1], _PRIOR_PRECISION)))
 
 

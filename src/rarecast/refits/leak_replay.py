@@ -3,24 +3,27 @@
 It works on its own copy of the rows, after the study is settled, and nothing else reads its results.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from rarecast.cohort.dataset import Dataset
+from rarecast.engine.queue import Queue
 from rarecast.engine.splits import cross_validation
 from rarecast.engine.task import Task
 from rarecast.errors import CannotFitError
 from rarecast.methods.fit_plan import FitPlan, Preparing, Rebalancing
 from rarecast.methods.seeds import seed_for
-from rarecast.methods.training_fold import Fold, Rows
-from rarecast.model.links import by_target
+from rarecast.methods.training_fold import Fold
 from rarecast.recipe.predictor import Predictor
 from rarecast.results.refits import Replay
-from rarecast.selection.contest import Contest
-from rarecast.selection.crossfit import Risks
 from rarecast.selection.fitted import FittedCandidate
-from rarecast.selection.scorecard import Scorecard
+from rarecast.selection.validator import Validator
 from rarecast.stats.estimate import defined
+from rarecast.stats.outcome import Outcome
+from rarecast.stats.predictions import MEAN, Predictions
+from rarecast.stats.thresholds import flag_likeliest
 
 __all__ = ["replay_leak"]
 
@@ -28,38 +31,42 @@ _METRICS = ("auroc", "auprc", "sensitivity", "specificity", "ppv", "f1", "accura
 _FOLDS = 5
 
 
-def replay_leak(contest: Contest, raw_cards: dict[FittedCandidate, Scorecard]) -> list[Replay]:
-    """Class weights move no rows, so they have no such leak. Searches are not replayed."""
-    seed = seed_for(contest.spec.seed, "replay")
-    everyone = Fold(contest.queue.data, np.arange(len(contest.cohort.outcome.y)), seed)
+def replay_leak(validator: Validator, candidates: Sequence[FittedCandidate]) -> list[Replay]:
+    """Cross-validate each rebalanced candidate again, wrongly rebalancing all the rows before they are split.
+
+    Class weights move no rows, so they have no such leak. Blends and searches are not replayed.
+    """
+    everyone = Fold(validator.data, np.arange(len(validator.data.x)), seed_for(validator.seed, "replay"))
     replays = []
-    for entry, card in raw_cards.items():
-        plan = entry.candidate.plan
-        if entry.parts or plan.search or plan.rebalancing.name in ("none", "weights"):
+    for fitted in candidates:
+        plan = fitted.candidate.plan
+        if fitted.candidate.members or plan.search or plan.rebalancing.name in ("none", "weights"):
             continue
-        if leaked := _leaked(contest, everyone, plan, seed):
-            honest = {name: defined(card.point[name][-1]) for name in _METRICS}
-            replays.append(Replay(entry.candidate.id, leaked, honest))
+        if leaked := _leaked(validator.queue, everyone, plan):
+            replays.append(Replay(fitted.candidate.id, _figures(leaked), _figures(fitted.uncalibrated)))
     return replays
 
 
-def _leaked(contest: Contest, everyone: Fold, plan: FitPlan, seed: int) -> dict[str, float | None] | None:
+def _figures(predictions: Predictions) -> dict[str, float | None]:
+    return {name: defined(values[MEAN]) for name, values in predictions.points(_METRICS).items()}
+
+
+def _leaked(queue: Queue, everyone: Fold, plan: FitPlan) -> Predictions | None:
     try:
         # A tree takes copies as rows and holds none back.
         rebalanced = everyone.training(FitPlan("tree", {}, plan.preparing, plan.rebalancing))
     except CannotFitError:
         return None
     columns = tuple(Predictor(str(place), "numeric", "") for place in range(len(rebalanced.columns)))
-    data = Rows(rebalanced.design.astype(np.float64), rebalanced.y, rebalanced.classes, columns)
+    outcome = Outcome(everyone.data.outcome.classes, rebalanced.y, given_fit_weights=rebalanced.weights)
+    data = Dataset(rebalanced.design.astype(np.float64), columns, outcome)
     impute = "native" if plan.preparing.impute == "native" else "median"
     plain = replace(plan, preparing=Preparing(tuple(range(len(columns))), impute), rebalancing=Rebalancing())
-    splits = cross_validation(data, np.arange(len(data.y)), _FOLDS, 1, seed)
-    outcomes = replace(contest.queue, data=data).run([Task(split, plain) for split in splits], "Replaying the leak")
-    event = by_target(data.y, data.classes)
-    raw = np.empty((1, *event.shape))
-    for split, done in zip(splits, outcomes, strict=True):
+    splits = cross_validation(outcome, np.arange(len(outcome)), _FOLDS, 1, everyone.seed)
+    results = replace(queue, data=data).run([Task(split, plain) for split in splits], "Replaying the leak")
+    raw = np.empty((1, *outcome.events.shape))
+    for split, done in zip(splits, results, strict=True):
         if done.risk is None:
             return None
         raw[0, split.test] = done.risk
-    flagged = Risks(raw, raw.astype(np.float32), raw > 1).raw_flagged
-    return {name: defined(values[-1]) for name, values in Scorecard(event, raw, flagged, None, _METRICS).point.items()}
+    return Predictions.of(outcome, raw, flag_likeliest(raw))

@@ -1,8 +1,8 @@
-"""Two signs of a leak that show only after fitting, and the predictors that carry each.
+"""Look for two signs of a leak that show only after fitting, and for the predictors responsible.
 
-The carriers are found in rounds. Each round names the predictors whose shuffling hurts most, and fits again without
-them, until the sign is gone. So copies that stand in for each other are all found, and so are predictors that tell the
-outcome only together.
+The signs are an AUROC too high to believe, and blanks that predict almost as well as the values. The predictors are
+found in rounds. Each round names those whose shuffling hurts most, and fits again without them, until the sign is
+gone. So copies that stand in for each other are all found, and so are predictors that tell the outcome only together.
 """
 
 import math
@@ -14,8 +14,8 @@ from typing import Literal
 import numpy as np
 
 from rarecast.catalogue.models import MODELS
+from rarecast.cohort.dataset import Dataset
 from rarecast.engine.splits import Split
-from rarecast.engine.task import Task
 from rarecast.methods.fit_plan import FitPlan, Preparing
 from rarecast.methods.seeds import seed_for
 from rarecast.model.arrays import Floats, Integers
@@ -23,7 +23,12 @@ from rarecast.model.pipeline import mean_risk
 from rarecast.refits.blanks_model import fit_to_blanks
 from rarecast.results.cohort import FEWEST_EVENTS
 from rarecast.results.refits import LeakSign
-from rarecast.selection.contest import Contest
+from rarecast.selection.candidates import Candidate
+from rarecast.selection.final_model import FinalModel
+from rarecast.selection.fitted import FittedCandidate
+from rarecast.selection.validator import Validator
+from rarecast.stats.estimate import Estimate
+from rarecast.stats.outcome import Outcome
 from rarecast.stats.ranks import cuts
 
 __all__ = ["find_leak_signs"]
@@ -32,8 +37,8 @@ _CERTAIN, _ONE_CLASS_CERTAIN = 0.99, 0.999  # among several classes, one is ofte
 _CLEARLY_HIGH = 0.85  # with few events, the interval must lie above this
 # Some outcomes are truly this predictable, but then from many predictors, so the AUROC falls slowly as they go.
 _HIGH, _MARGIN = 0.95, 0.02
-_FEW_CARRIERS, _FALL = 5, 0.07
-_MOST_AT_ONCE, _STEEP_FALL = 12, 0.17  # more carriers count only if they all stand out in the first round
+_FEW_CULPRITS, _FALL = 5, 0.07
+_MOST_AT_ONCE, _STEEP_FALL = 12, 0.17  # more predictors count only if they all stand out in the first round
 _BLANKS_AUROC, _BLANKS_SHARE = 0.7, 0.75  # the share is of the model's gain over chance
 _CLEAR_Z = 3.0
 _BLANKS_GONE = 0.64  # well under the limit, since the next study's figure will differ
@@ -53,29 +58,26 @@ class _Round:
     auroc: float  # without them
 
 
-def find_leak_signs(contest: Contest) -> list[LeakSign]:
-    """Nothing is fitted unless the AUROC is high or some predictor has blanks."""
-    cohort, layout = contest.cohort, contest.layout
-    inputs = tuple(contest.winner.candidate.plan.preparing.inputs)
-    holed = tuple(each for each in inputs if np.isnan(cohort.x[:, each]).any())
-    splits = [layout.holdout] if layout.holdout else [each for each in layout.splits if each.repeat == 0]
-    splits = [_thinned(contest, each) for each in splits]
-    learners = lru_cache(1 + _MOST_ROUNDS)(partial(_fit_learners, contest, splits))  # the classes share their fits
+def find_leak_signs(validator: Validator, final: FinalModel, candidates: Sequence[FittedCandidate]) -> list[LeakSign]:
+    """Check each target for both signs. Nothing is fitted unless the AUROC is high or some predictor has blanks."""
+    data, inputs = validator.data, tuple(final.winner.candidate.plan.preparing.inputs)
+    holed = tuple(each for each in inputs if np.isnan(data.x[:, each]).any())
+    splits = [_thinned(data.outcome, each) for each in validator.splits.tested if each.repeat == 0]
+    best_first = sorted(candidates, key=lambda each: -each.predictions.point("auroc"))
+    ranked = [final.winner.weighted_members()[0].candidate, *(each.candidate for each in best_first)]
+    learners = lru_cache(1 + _MOST_ROUNDS)(partial(_fit_learners, validator, splits, ranked))  # shared by the targets
     signs = []
-    for target in range(contest.corrector.event.shape[1]):
-        search = _Search(contest, splits, target)
+    for target in range(len(data.outcome.classes.targets)):
+        search = _Search(validator, splits, target, final.estimates[target]["auroc"])
         high = _high_auroc(search, learners, inputs)
         signs += [high, _telling_blanks(search, inputs, holed, high) if holed else None]
     return [each for each in signs if each]
 
 
 def _high_auroc(search: "_Search", fit: Fitter, inputs: Inputs) -> LeakSign | None:
-    found = search.contest.estimates[search.target]["auroc"]
-    auroc, certain = (
-        found.estimate or 0,
-        _CERTAIN if len(search.contest.cohort.outcome.classes.labels) == 2 else _ONE_CLASS_CERTAIN,
-    )
-    is_certain = auroc >= certain and (search.has_enough_events or (found.low or 0) >= _CLEARLY_HIGH)
+    """Report an AUROC that is almost perfect, or that is high and falls steeply without a few predictors."""
+    auroc, certain = search.auroc.estimate or 0, _CERTAIN if search.classes.is_binary else _ONE_CLASS_CERTAIN
+    is_certain = auroc >= certain and (search.has_enough_events or (search.auroc.low or 0) >= _CLEARLY_HIGH)
     if not is_certain and (auroc < _HIGH or not search.has_enough_events):
         return None
     last = _Round([], auroc)
@@ -83,23 +85,24 @@ def _high_auroc(search: "_Search", fit: Fitter, inputs: Inputs) -> LeakSign | No
         last = search.drop_leaders(fit, inputs, 1 - 2 * (1 - certain), len(inputs))
     if last.auroc >= _HIGH - _MARGIN:
         left = tuple(each for each in inputs if each not in last.dropped)
-        more = search.drop_leaders(fit, left, last.auroc - _FALL, _FEW_CARRIERS)
-        if last.auroc - more.auroc >= (_FALL if len(more.dropped) <= _FEW_CARRIERS else _STEEP_FALL):
+        more = search.drop_leaders(fit, left, last.auroc - _FALL, _FEW_CULPRITS)
+        if last.auroc - more.auroc >= (_FALL if len(more.dropped) <= _FEW_CULPRITS else _STEEP_FALL):
             last = _Round(last.dropped + more.dropped, more.auroc)
     return search.sign("high_auroc", auroc, last) if is_certain or last.dropped else None
 
 
 def _telling_blanks(search: "_Search", inputs: Inputs, holed: Inputs, high: LeakSign | None) -> LeakSign | None:
+    """Report blanks that, alone, predict the outcome almost as well as the model does."""
     if not search.has_enough_events:
         return None
-    fit = cache(partial(_fit_blanks, search.contest, search.splits, search.target))
+    fit = cache(partial(_fit_blanks, search.validator.data, search.splits, search.target))
     error = 1 / math.sqrt(12 * max(search.tested_events, 1))  # about an AUROC's, as in the Mann-Whitney test
     auroc = search.best(fit, holed)[0]
     if auroc < max(_BLANKS_AUROC, 0.5 + _CLEAR_Z * error):
         return None
     near_up_to = 0.5 + (auroc - error - 0.5) / _BLANKS_SHARE
-    # Beside another sign, what counts is the model that will be left once its carriers are dropped.
-    model_auroc = high.auroc_without if high else search.contest.estimates[search.target]["auroc"].estimate
+    # Beside another sign, what counts is the model that will be left once its predictors are dropped.
+    model_auroc = high.auroc_without if high else search.auroc.estimate
     # Any blanks come near a weak model, so they must come near a logistic regression too.
     if (model_auroc or 0) > near_up_to or (high is None and _logistic_auroc(search, inputs) > near_up_to):
         return None
@@ -108,21 +111,20 @@ def _telling_blanks(search: "_Search", inputs: Inputs, holed: Inputs, high: Leak
 
 def _logistic_auroc(search: "_Search", inputs: Inputs) -> float:
     plan = FitPlan("logistic", MODELS["logistic"].defaults(), Preparing(inputs))
-    return search.best(lambda _: _fit_plans(search.contest, search.splits, [plan]), inputs)[0]
+    return search.best(lambda _: _fit_plans(search.validator, search.splits, [plan]), inputs)[0]
 
 
 class _Search:
-    """The search for the carriers of one target's sign."""
+    """The search for the predictors behind one target's sign."""
 
-    def __init__(self, contest: Contest, splits: list[Split], target: int) -> None:
-        self.contest, self.splits, self.target = contest, splits, target
-        self._x, self._event = contest.cohort.x, contest.corrector.event[:, target]
-        tested = np.concatenate([each.test for each in splits])
-        events, self.tested_events = (
-            int(np.bincount(each, minlength=2).min()) for each in (self._event, self._event[tested])
-        )
+    def __init__(self, validator: Validator, splits: list[Split], target: int, auroc: Estimate) -> None:
+        self.validator, self.splits, self.target, self.auroc = validator, splits, target, auroc
+        outcome = validator.data.outcome
+        self._x, self._event, self.classes = validator.data.x, outcome.events[:, target], outcome.classes
+        own = outcome.as_binary(self._event)
+        self.tested_events = own.take(np.concatenate([each.test for each in splits])).rarest
         # Among several classes, a small one has several chances to stand out.
-        self.has_enough_events = events >= FEWEST_EVENTS * (1 if len(contest.cohort.outcome.classes.labels) == 2 else 2)
+        self.has_enough_events = own.rarest >= FEWEST_EVENTS * (1 if self.classes.is_binary else 2)
 
     def drop_leaders(self, fit: Fitter, inputs: Inputs, goal: float, most: int) -> _Round:
         """Drop the leading predictors until the AUROC is down to `goal`, or more than `most` would be gone."""
@@ -139,14 +141,13 @@ class _Search:
         return last
 
     def best(self, fit: Fitter, inputs: Inputs) -> tuple[float, list[Risk]]:
-        """The AUROC of the best learner on these predictors, and its functions. With none, it is that of chance."""
+        """Fit the learners to these predictors, and return the best one's AUROC and functions. With none, 0.5."""
         found = [(self._auroc(each), each) for each in (fit(inputs) if inputs else [])]
         return max(found, key=lambda pair: pair[0], default=(0.5, []))
 
     def sign(self, kind: Literal["high_auroc", "blanks"], auroc: float, last: _Round) -> LeakSign:
-        cohort = self.contest.cohort
-        names = [cohort.predictors[each].name for each in last.dropped]
-        outcome = cohort.outcome.classes.labels[self.target] if len(cohort.outcome.classes) > 2 else None
+        names = [self.validator.data.predictors[each].name for each in last.dropped]
+        outcome = None if self.classes.is_binary else self.classes.labels[self.target]
         return LeakSign(kind, auroc, names, min(last.auroc, auroc), outcome)
 
     def _risk(self, function: Risk, x: Floats) -> Floats:
@@ -154,7 +155,7 @@ class _Search:
         return risk[:, self.target] if risk.ndim > 1 else risk
 
     def _auroc(self, functions: Sequence[Risk]) -> float:
-        """Pairs are compared within a split, since each split's function has a scale of its own."""
+        """Compute the AUROC from pairs within a split, since each split's function has a scale of its own."""
         wrong = pairs = 0.0
         for split, function in zip(self.splits, functions, strict=True):
             curve = cuts(self._event[split.test], self._risk(function, self._x[split.test]), None)
@@ -162,8 +163,8 @@ class _Search:
         return float(1 - wrong / pairs) if pairs else 0.5
 
     def _leaders(self, functions: Sequence[Risk], inputs: Inputs) -> list[int]:
-        """The predictors whose shuffling adds most to the squared error, which moves even while the AUROC stays 1."""
-        rng = np.random.default_rng(seed_for(self.contest.spec.seed, "leak"))
+        """Find the predictors whose shuffling adds most to the squared error, which moves even at an AUROC of 1."""
+        rng = np.random.default_rng(seed_for(self.validator.seed, "leak"))
         harm = np.zeros(len(inputs))
         for split, function in zip(self.splits, functions, strict=True):
             rows = rng.choice(split.test, _ROWS_SHUFFLED // len(self.splits))
@@ -177,34 +178,32 @@ class _Search:
         return [inputs[each] for each in order if each == order[0] or harm[each] > _SHARE_OF_MOST_HARM * harm.max()]
 
 
-def _thinned(contest: Contest, split: Split) -> Split:
-    """With at most `_ROWS_A_CLASS` rows of a class on each side, which is plenty to see so large an effect."""
-    y, rng = contest.cohort.outcome.y, np.random.default_rng(split.seed)
+def _thinned(outcome: Outcome, split: Split) -> Split:
+    """Keep at most `_ROWS_A_CLASS` rows of a stratum on each side, which is plenty to see so large an effect."""
+    strata, rng = outcome.strata, np.random.default_rng(split.seed)
 
     def some(rows: Integers) -> Integers:
-        by_class = (rows[y[rows] == each] for each in range(len(contest.cohort.outcome.classes.labels)))
-        return np.sort(np.concatenate([rng.permutation(each)[:_ROWS_A_CLASS] for each in by_class]))
+        by_stratum = (rows[strata[rows] == each] for each in np.unique(strata))
+        return np.sort(np.concatenate([rng.permutation(each)[:_ROWS_A_CLASS] for each in by_stratum]))
 
     return Split(some(split.train), some(split.test), split.seed)
 
 
-def _fit_learners(contest: Contest, splits: list[Split], inputs: Inputs) -> list[list[Risk]]:
-    """The winner's learner and the next best, since without a leak another of them may win and find the next."""
-    ranked = sorted(contest.cards, key=lambda entry: -contest.cards[entry].point["auroc"][-1])
+def _fit_learners(
+    validator: Validator, splits: list[Split], ranked: list[Candidate], inputs: Inputs
+) -> list[list[Risk]]:
+    """Fit the first few learners of `ranked`, since without one leak another learner may win and find the next."""
     plans: dict[str, FitPlan] = {}
-    for entry in [*contest.winner.weighted_members()[:1], *ranked]:
-        if not entry.parts and entry.candidate.plan.estimator is None and len(plans) < _MOST_LEARNERS:
-            plan = entry.candidate.plan
-            plans.setdefault(plan.model, FitPlan(plan.model, plan.settings, _plain(plan.preparing, inputs)))
-    return _fit_plans(contest, splits, list(plans.values()))
+    for plan in (each.plan for each in ranked if not each.members and each.plan.estimator is None):
+        plans.setdefault(plan.model, FitPlan(plan.model, plan.settings, _plain(plan.preparing, inputs)))
+    return _fit_plans(validator, splits, list(plans.values())[:_MOST_LEARNERS])
 
 
-def _fit_plans(contest: Contest, splits: list[Split], plans: list[FitPlan]) -> list[list[Risk]]:
-    """A plan that fails in any split is left out."""
+def _fit_plans(validator: Validator, splits: list[Split], plans: list[FitPlan]) -> list[list[Risk]]:
+    """Fit each plan in each split, leaving out a plan that fails in any."""
     found: list[list[Risk]] = []
-    for plan in plans:
-        outcomes = contest.queue.run([Task(split, plan, True) for split in splits], "Looking for a leak")
-        if len(fits := [done.fit for done in outcomes if done.fit]) == len(splits):
+    for results in zip(*validator.refit(splits, plans, "Looking for a leak", keep_pipelines=True), strict=True):
+        if len(fits := [done.fit for done in results if done.fit]) == len(splits):
             found.append([partial(mean_risk, fit.pipelines) for fit in fits])
     return found
 
@@ -214,6 +213,7 @@ def _plain(preparing: Preparing, inputs: Inputs) -> Preparing:
     return replace(preparing, inputs=inputs, impute=impute, imputations=1, units=None)
 
 
-def _fit_blanks(contest: Contest, splits: list[Split], target: int, inputs: Inputs) -> list[list[Risk]]:
-    x, event = contest.cohort.x, contest.corrector.event[:, target]
-    return [[fit_to_blanks(x[split.train], event[split.train], list(inputs)).risk for split in splits]]
+def _fit_blanks(data: Dataset, splits: list[Split], target: int, inputs: Inputs) -> list[list[Risk]]:
+    event, weights = data.outcome.events[:, target], data.outcome.fit_weights
+    training = (split.train for split in splits)
+    return [[fit_to_blanks(data.x[rows], event[rows], weights[rows], list(inputs)).risk for rows in training]]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rarecast.catalogue.models import MODELS
-from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.dataset import Dataset
 from rarecast.engine.queue import Queue
 from rarecast.engine.splits import Split
 from rarecast.methods.fit_plan import Preparing
@@ -15,13 +15,12 @@ from rarecast.methods.rounding import with_round_splits
 from rarecast.methods.stratify import assign_folds
 from rarecast.methods.training import TrainingSet
 from rarecast.model.arrays import Flags, Floats, Integers
-from rarecast.model.links import by_target
 from rarecast.model.pipeline import Calibrator, Member, Pipeline, RiskFunction, calibrated_risk
 from rarecast.model.saved import SavedModel
 from rarecast.model.trees import Trees
 from rarecast.selection.crossfit import Corrector
 from rarecast.stats.logistic import expit, logit
-from rarecast.stats.thresholds import choose_threshold
+from rarecast.stats.thresholds import thresholds_for_new_patients
 
 __all__ = ["UPDATES", "Updater"]
 
@@ -32,12 +31,13 @@ _WATCH_ONE_IN = 4
 
 
 class Updater:
-    def __init__(self, saved: SavedModel, cohort: Cohort) -> None:
-        self._function, self._card, self._cohort = saved.function, saved.card, cohort
-        self._event = by_target(cohort.outcome.y, len(cohort.outcome.classes))
-        self._members = saved.function.member_log_odds(cohort.x)
+    """Fits updates of one saved model to rows of a new cohort."""
+
+    def __init__(self, saved: SavedModel, data: Dataset) -> None:
+        self._function, self._card, self._data = saved.function, saved.card, data
+        self._members = saved.function.member_log_odds(data.x)
         stratum = saved.function.calibrators[0].stratum
-        self._strata = None if stratum is None else cohort.x[:, stratum]
+        self._strata = None if stratum is None else data.x[:, stratum]
 
     def new_intercept(self, rows: Integers, seed: int) -> RiskFunction:
         return self._recalibrated(self._function, "intercept", rows)
@@ -46,29 +46,28 @@ class Updater:
         return self._recalibrated(self._function, "platt", rows)
 
     def further_training(self, rows: Integers, seed: int) -> RiskFunction:
-        """Boosted trees are added to the recalibrated log odds. Isotonic steps cannot be added to, so they go."""
+        """Add boosted trees to the recalibrated log odds. Isotonic steps cannot be added to, so they are dropped."""
         smooth = tuple(replace(each, steps=(), stratum=None) for each in self._function.calibrators)
         start = self._recalibrated(replace(self._function, calibrators=smooth), "platt", rows)
-        cohort, targets = self._cohort, len(smooth)
-        inputs = np.arange(len(cohort.predictors))
-        how = Preparing(tuple(inputs.tolist()), impute="native")
-        preparation = fit_preparation(cohort.x[rows], cohort.predictors, how, draw=None)
-        design = preparation.design(cohort.x[rows])
-        weights = np.ones(len(rows)) if cohort.outcome.weights is None else cohort.outcome.weights[rows]
-        patient = None if cohort.outcome.patient is None else cohort.outcome.patient[rows]
+        x, outcome, predictors = self._data.x[rows], self._data.outcome.take(rows), self._data.predictors
+        inputs, targets = np.arange(len(predictors)), len(smooth)
+        preparation = fit_preparation(x, predictors, Preparing(tuple(inputs.tolist()), impute="native"), draw=None)
+        design = preparation.design(x)
+        # No recalibration follows these trees, so here the sampling weights do enter the fit.
+        weights = outcome.fit_weights if outcome.weights is None else outcome.fit_weights * outcome.weights
         members, calibrators = list(start.members), []
         for target, calibrator in enumerate(start.calibrators):
-            y = self._event[rows, target].astype(np.int64)
-            training = TrainingSet(design, y, 2, preparation.columns, weights, int(np.bincount(y).min()))
-            trees = _boosted(training, calibrator.log_odds(self._members[rows, target])[:, None], patient, seed)
+            own = outcome.as_binary(outcome.events[:, target])
+            training = TrainingSet(design, own.y, 2, preparation.columns, weights, own.rarest)
+            trees = _boosted(training, calibrator.log_odds(self._members[rows, target])[:, None], own.patient, seed)
             form = with_round_splits(_for_target(trees, target, targets), training)
             members.append(Member((Pipeline(inputs, preparation, form),)))
             calibrators.append(replace(calibrator, weights=np.append(calibrator.weights, np.eye(targets)[target])))
         return RiskFunction(tuple(members), tuple(calibrators))
 
     def out_of_fold(self, update: "Update", splits: Sequence[Split], queue: Queue) -> tuple[Floats, Flags]:
-        """Risks and flags, as repeats by rows by targets. A fold's threshold comes from the other folds' risks."""
-        risk = np.full((splits[-1].repeat + 1, *self._event.shape), np.nan)
+        """Cross-validate an update, giving risks and flags. A fold's threshold comes from the other folds' risks."""
+        risk = np.full((splits[-1].repeat + 1, *self._data.outcome.events.shape), np.nan)
         found = queue.map(lambda split: self._risk(update.fit(self, split.train, split.seed), split.test), splits)
         for split, own in zip(splits, found, strict=True):
             risk[split.repeat, split.test] = own
@@ -79,22 +78,20 @@ class Updater:
         return risk, flagged
 
     def thresholds(self, risk: Floats, rows: Integers) -> tuple[float, ...]:
-        """By the study's own rule, from these rows over all the repeats."""
-        pooled, rows = np.concatenate(risk[:, rows]), np.tile(rows, len(risk))
-        weights = None if self._cohort.outcome.weights is None else self._cohort.outcome.weights[rows]
+        """Choose each target's threshold by the study's own rule, from these rows over all the repeats."""
+        pooled, outcome = np.concatenate(risk[:, rows]), self._data.outcome.take(np.tile(rows, len(risk)))
         rule = self._card.threshold_rule, self._card.threshold_target
-        pairs = zip(self._event[rows].T, pooled.T, strict=True)
-        return tuple(choose_threshold(*pair, *rule, weights=weights).value for pair in pairs)
+        return tuple(each.value for each in thresholds_for_new_patients(outcome, pooled, *rule, repeats=len(risk)))
 
     def _risk(self, function: RiskFunction, rows: Integers) -> Floats:
-        """As `function.risk`, without scoring the saved members again."""
-        added = [each.log_odds(self._cohort.x[rows]) for each in function.members[len(self._function.members) :]]
+        """Predict as `function.risk` does, without scoring the saved members again."""
+        added = [each.log_odds(self._data.x[rows]) for each in function.members[len(self._function.members) :]]
         strata = None if self._strata is None else self._strata[rows]
         return calibrated_risk(function.calibrators, np.dstack([self._members[rows], *added]), strata)
 
     def _recalibrated(self, function: RiskFunction, method: str, rows: Integers) -> RiskFunction:
         risks = [each.risk(self._members[:, target], self._strata) for target, each in enumerate(function.calibrators)]
-        corrector = Corrector(self._event, self._cohort.outcome.weights, method, ("threshold", 0.5))
+        corrector = Corrector(self._data.outcome, method, ("threshold", 0.5))
         lines = corrector.learn(logit(np.column_stack(risks))[None, :, :, None], rows).calibrators
         return replace(function, calibrators=tuple(map(_followed_by, function.calibrators, lines)))
 
@@ -115,6 +112,7 @@ UPDATES = {
 
 
 def _followed_by(calibrator: Calibrator, line: Calibrator) -> Calibrator:
+    """Fold a further intercept and slope into a calibrator."""
     shift, slope = line.intercept, float(line.weights[0])
     if calibrator.steps:
         steps = (replace(each, risk=expit(shift + slope * logit(each.risk))) for each in calibrator.steps)
@@ -123,7 +121,7 @@ def _followed_by(calibrator: Calibrator, line: Calibrator) -> Calibrator:
 
 
 def _boosted(training: TrainingSet, start: Floats, patient: Integers | None, seed: int) -> Trees:
-    """Held-back rows say how many rounds to take. Then all the rows are used, unless events are many."""
+    """Boost from `start`, stopping early on held-back rows. Unless events are many, then refit to all the rows."""
     from rarecast.methods.learners.xgb import as_trees, boost
 
     step = float(np.clip(np.sqrt(training.real_cases) / 450, _SHORTEST_STEP, _LONGEST_STEP))
@@ -140,7 +138,7 @@ def _boosted(training: TrainingSet, start: Floats, patient: Integers | None, see
 
 
 def _for_target(trees: Trees, target: int, targets: int) -> Trees:
-    """Of several classes, trees whose log odds for this one are these trees' output: the others' odds add up to 1."""
+    """Turn two-class trees into trees for several classes that give this target the same log odds."""
     if targets == 1:
         return trees
     own = np.eye(targets)[target]

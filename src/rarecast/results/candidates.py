@@ -35,7 +35,7 @@ class CandidateResult:
     status: Status
     reason: str | None
     metrics: Metrics | None = None  # of calibrated risks at the threshold; not corrected for any choice
-    raw_metrics: Metrics | None = None  # of the uncorrected output at 0.5
+    raw_metrics: Metrics | None = None  # of the uncalibrated output at 0.5
     by_class: dict[str, Metrics] | None = None
     sample_metrics: dict[str, float | None] | None = None  # under sampling weights: the raw output, unweighted
     coverage: float | None = None  # the share of the judged rows that it gave a risk
@@ -62,13 +62,13 @@ class Final:
     impute: str
     settings: dict[str, Any]
     threshold: float | None  # None with more than two classes, which have one each
-    metrics: Metrics  # corrected for the choice among `contenders`, or from the hold-out
+    metrics: Metrics  # corrected for the choice among candidates, or from the hold-out
     by_class: dict[str, Metrics] | None
     thresholds: dict[str, Threshold]  # by class
     members: list[FinalMember]
     intercept: float | None  # that recalibration or the stack adds to the weighted log odds
     recalibrated: bool
-    contenders: int
+    contenders: int  # how many candidates it was chosen from
     win_share: float  # of the resamples, those in which it would have been chosen
     confusion: list[list[float | None]] | None  # past two classes: rows by true class, columns by likeliest
     notes: tuple[str, ...]

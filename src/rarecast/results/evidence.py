@@ -6,7 +6,9 @@ from typing import Literal
 from rarecast.results.description import Variable
 from rarecast.stats.calibration_curve import CalibrationCurve
 from rarecast.stats.estimate import Estimate
+from rarecast.stats.predictions import Difference
 from rarecast.stats.sample_size import SampleSize
+from rarecast.stats.thresholds import Threshold
 
 __all__ = [
     "HISTOGRAM_BINS",
@@ -24,6 +26,7 @@ __all__ = [
     "MissedCases",
     "PrecisionRecallPoint",
     "RiskBin",
+    "RiskEvaluation",
     "RocPoint",
     "ScoreContrast",
     "Subgroups",
@@ -84,7 +87,7 @@ class ThresholdRow:
 
 @dataclass(frozen=True)
 class Assessment:
-    """The curves are empty unless there are both events and non-events."""
+    """One target's curves and tables. The curves are empty unless there are both events and non-events."""
 
     rows: int
     events: int
@@ -159,7 +162,7 @@ class ClassEvidence:
 
 @dataclass(frozen=True)
 class Evidence:
-    """All of it is from the winner's own out-of-fold or hold-out risks, so it is not corrected for the choice.
+    """What a set of predictions shows. In a study they are the final candidate's, not corrected for its choice.
 
     With more than two classes, the subgroups and the comparator take the event to be any class but the commonest.
     """
@@ -175,9 +178,9 @@ Finding = Literal["better", "worse", "mixed", "no difference"]
 
 @dataclass(frozen=True)
 class ControlContrast:
-    """`differences` are the candidate's figure less its control's, with 95% intervals that are not adjusted.
+    """One candidate against its control: its figures less the control's, with 95% intervals that are not adjusted.
 
-    They are of calibrated risks, but for `specificity` under rebalancing: there the candidate's uncorrected output
+    They are of calibrated risks, but for `specificity` under rebalancing: there the candidate's uncalibrated output
     at 0.5 stands against the control with its threshold moved to the same sensitivity.
     """
 
@@ -215,3 +218,16 @@ class Adequacy:
     events_per_parameter: float
     needed: SampleSize
     enough: bool
+
+
+@dataclass(frozen=True)
+class RiskEvaluation:
+    """What `evaluate` found about one column of risks."""
+
+    threshold: Threshold
+    metrics: dict[str, Estimate]
+    interval_methods: dict[str, str]
+    assessment: Assessment
+    paired: dict[str, list[Difference]]  # this column less each of the others
+    subgroups: list[Subgroups]
+    notes: list[str]

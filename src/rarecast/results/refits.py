@@ -67,7 +67,7 @@ class Instability:
 
 @dataclass(frozen=True)
 class Replay:
-    """Both sets of figures are of the uncorrected output at 0.5."""
+    """A candidate's figures when it is rebalanced before the split, and after: both of uncalibrated output at 0.5."""
 
     id: str
     leaked: dict[str, float | None]  # on test folds that hold resampled rows
@@ -78,6 +78,6 @@ class Replay:
 class LeakSign:
     kind: Literal["high_auroc", "blanks"]
     auroc: float  # the final model's, or that of the blanks alone
-    columns: list[str]  # the predictors that carry it, the strongest first
+    columns: list[str]  # the predictors responsible, the strongest first
     auroc_without: float  # the same, refitted without them
     outcome: str | None = None  # with more than two classes, the one that it is about

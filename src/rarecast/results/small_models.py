@@ -64,7 +64,7 @@ class SmallModel:
     reason: str | None = None  # why it could not be fitted
     metrics: dict[str, Estimate] | None = None
     differences: dict[str, Estimate] | None = None  # its figure less the full model's, on the same patients
-    predictors: tuple[KeptPredictor, ...] = ()  # as chosen on all the training rows, in their order of entry
+    predictors: tuple[KeptPredictor, ...] = ()  # as chosen on all the training rows, in the order chosen
 
 
 @dataclass(frozen=True)

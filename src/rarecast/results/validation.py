@@ -8,6 +8,7 @@ from rarecast.model.profile import Profile
 from rarecast.model.saved import ModelCard
 from rarecast.results.candidates import Metrics
 from rarecast.results.cohort import CohortSummary
+from rarecast.results.conclusions import ValidationConclusions
 from rarecast.results.description import Description
 from rarecast.results.evidence import Assessment, Comparator, Subgroups
 from rarecast.stats.calibration_curve import CalibrationCurve
@@ -50,7 +51,10 @@ class UpdateResult:
 
 @dataclass(frozen=True, kw_only=True)
 class ValidationResults:
-    """With more than two classes, all but the `metrics` take the event to be any class but the model's commonest."""
+    """A saved model and its updates on a new cohort.
+
+    With more than two classes, all but the `metrics` take the event to be any class but the model's commonest.
+    """
 
     format: int = 1
     kind: str = "validation"
@@ -67,3 +71,4 @@ class ValidationResults:
     update_validation: str | None  # how the updates were judged, as a phrase
     description: Description
     seed: int
+    conclusions: ValidationConclusions | None = None  # None until they are drawn

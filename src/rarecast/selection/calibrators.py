@@ -19,7 +19,7 @@ _NEAR_SPREAD, _ANY_SPREAD = 0.2, 1.5
 _LEAST_SLOPE = 0.01
 _NEGLIGIBLE_SHIFT = 0.05  # in log odds
 _STACK_SPREAD = 0.25  # of the prior on each of a blend's weights
-_LEAST_SHARE = 0.07  # a member with less of a blend's spread is not worth carrying
+_LEAST_SHARE = 0.07  # a member with less of a blend's spread is not worth keeping
 _EVENTS_IN_A_STRATUM = 20
 
 
@@ -34,7 +34,7 @@ class Sample:
 
 
 def _with_intercept(sample: Sample, weights: Floats) -> Calibrator:
-    """The intercept at which expected events equal observed ones."""
+    """Make a calibrator with these slopes, and the intercept at which expected events equal observed ones."""
     offset, rate = sample.log_odds @ weights, sample.rate()
     total, intercept = sample.weights.sum(), float(logit(rate)) - float(offset.mean())
     for _ in range(100):
@@ -47,7 +47,7 @@ def _with_intercept(sample: Sample, weights: Floats) -> Calibrator:
 
 
 def _slope(sample: Sample) -> tuple[float, float, float]:
-    """The slope for one standard deviation of the output, its variance, and that standard deviation."""
+    """Fit the slope for one standard deviation of the output. Return it, its variance and that standard deviation."""
     values = sample.log_odds[:, 0]
     spread = max(float(values.std()), 1e-6)
     design = np.stack([np.ones(len(values)), (values - values.mean()) / spread]).T
@@ -68,7 +68,7 @@ def _platt(sample: Sample) -> Calibrator:
 
 
 def _bayesian(sample: Sample) -> Calibrator:
-    """No change of slope while that is the likelier; otherwise the posterior mean among positive slopes."""
+    """Keep the slope at 1 if that is the likelier account of the data, and otherwise use its posterior mean."""
     slope, variance, spread = _slope(sample)
     right = _PRIOR_RIGHT * _density(slope, spread, variance)
     near, near_mean = _positive_posterior(slope, variance, spread, (_NEAR_SPREAD * spread) ** 2)
@@ -90,7 +90,7 @@ def _density(value: float, mean: float, variance: float) -> float:
 def _positive_posterior(
     estimate: float, variance: float, prior_mean: float, prior_variance: float
 ) -> tuple[float, float]:
-    """Under a normal prior cut at zero: the evidence, and the posterior mean."""
+    """Compute the marginal likelihood and the posterior mean under a normal prior that is cut at zero."""
     share = prior_variance / (prior_variance + variance)
     mean, error = prior_mean + share * (estimate - prior_mean), math.sqrt(share * variance)
     z = max(mean / error, -8.0)
@@ -99,7 +99,7 @@ def _positive_posterior(
 
 
 def stack(sample: Sample) -> Calibrator:
-    """Logistic regression on the members, each on its own calibrated scale, dropping those of little or no weight."""
+    """Weigh a blend's calibrated members by logistic regression, dropping those of little or no weight."""
     alone = [_bayesian(replace(sample, log_odds=each[:, None])) for each in sample.log_odds.T]
     scales = np.array([each.weights[0] for each in alone])
     merit = _merit(sample, sample.log_odds * scales + [each.intercept for each in alone])
@@ -124,7 +124,7 @@ def stack(sample: Sample) -> Calibrator:
 
 
 def _merit(sample: Sample, log_odds: Floats) -> Floats:
-    """Each member's likelihood, tempered by about the noise in a difference of two. The prior's weights follow it."""
+    """Score each member for the prior on the weights: its likelihood, tempered by the noise in comparing two."""
     log_likelihood = -(sample.weights @ np.logaddexp(0, np.where(sample.event[:, None], -log_odds, log_odds)))
     noise = 0.5 * math.sqrt(1 + sample.weights @ sample.event)
     return np.exp((log_likelihood - log_likelihood.max()) / noise) + 1e-9
@@ -133,7 +133,7 @@ def _merit(sample: Sample, log_odds: Floats) -> Floats:
 def with_steps(
     calibrator: Calibrator, sample: Sample, strata: Floats | None = None, stratum: int | None = None
 ) -> Calibrator:
-    """Isotonic steps on top of the calibrator. A stratum with few events shares the steps of all rows."""
+    """Add isotonic regression to the calibrator. A stratum with few events shares the steps of all rows."""
     log_odds = calibrator.log_odds(sample.log_odds)
     steps = [Steps(*_isotonic(log_odds, sample.event, sample.weights))]
     for level in [] if strata is None else np.unique(strata[~np.isnan(strata)]):
@@ -144,7 +144,7 @@ def with_steps(
 
 
 def _isotonic(log_odds: Floats, event: Flags, weights: Floats) -> tuple[Floats, Floats]:
-    """The centre and event rate of each pooled block. Half an event at either end keeps risks off 0 and 1."""
+    """Find the centre and event rate of each pooled block. Half an event at either end keeps risks off 0 and 1."""
     from scipy.optimize import isotonic_regression
 
     values, place = np.unique(log_odds, return_inverse=True)

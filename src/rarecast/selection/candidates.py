@@ -1,6 +1,6 @@
 """The candidates that a spec asks for: every model by rebalancer by preparation by choice of predictors."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from math import prod
@@ -12,7 +12,10 @@ from rarecast.catalogue.models import DEFAULT_MODELS, DEFAULT_REBALANCED_MODELS,
 from rarecast.catalogue.preparing import DEFAULT_REBALANCERS, IMPUTERS, REBALANCERS
 from rarecast.cohort.cohort import Cohort
 from rarecast.errors import InputError, nearest
+from rarecast.methods.encoders import MOST_LEVELS
 from rarecast.methods.fit_plan import FitPlan, Preparing, Rebalancing, Search
+from rarecast.methods.search import Found
+from rarecast.recipe.predictor import Predictor
 from rarecast.spec.settings import Spec
 from rarecast.stats.small_counts import is_small
 
@@ -32,11 +35,19 @@ class Foreign:
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
+    """One way of building a model, which a study compares with the others."""
+
     id: str
     plan: FitPlan
     choices: dict[str, Any]  # what identifies it besides its model, rebalancer and imputer
     members: tuple["Candidate", ...] = ()  # of a blend, whose own plan is never fitted
-    skipped: str | None = None
+    skipped: str | None = None  # why it cannot be fitted
+    found: Found | None = None  # by a search that was made once, and whose result is already in `plan`
+
+    def count_parameters(self, predictors: Sequence[Predictor]) -> int:
+        """Count one for each number that it is offered, and one fewer than its levels for each category."""
+        offered = (predictors[each] for each in self.plan.preparing.inputs)
+        return sum(max(min(len(each.levels) - 1, MOST_LEVELS), 1) for each in offered)
 
     @property
     def holds_rows(self) -> bool:
@@ -52,9 +63,9 @@ class Candidate:
 
 
 def with_methods_named(spec: Spec, cohort: Cohort, foreign: Foreign) -> tuple[Spec, list[str]]:
-    """The spec with the defaults and controls written in, and a note for each model that had to be added."""
+    """Write the default methods and the controls into the spec, with a note for each model that had to be added."""
     models = list(DEFAULT_MODELS if spec.models is None else spec.models)
-    if spec.models is None and np.bincount(cohort.outcome.y).min() >= EVENTS_FOR_A_NETWORK:
+    if spec.models is None and cohort.outcome.rarest >= EVENTS_FOR_A_NETWORK:
         models.insert(models.index("blend"), "mlp")
     primary = (spec.primary or "").split("+")[0]
     models += [primary] if primary in MODELS and primary not in models else []
@@ -74,7 +85,8 @@ def with_methods_named(spec: Spec, cohort: Cohort, foreign: Foreign) -> tuple[Sp
     for extra in ("spline_logistic", "xgboost"):
         if "blend" in models and len(savable()) < 2 and extra not in models:
             models.insert(models.index("blend"), extra)
-            rebalanced = [*rebalanced, *[extra] * ("blend" in rebalanced)]
+            if "blend" in rebalanced:
+                rebalanced = [*rebalanced, extra]
             notes.append(f"A blend needs two models to stack, so {extra} was added.")
     if not savable():
         models.append("logistic")
@@ -84,7 +96,7 @@ def with_methods_named(spec: Spec, cohort: Cohort, foreign: Foreign) -> tuple[Sp
 
 
 def list_candidates(spec: Spec, cohort: Cohort, foreign: Foreign) -> list[Candidate]:
-    """`spec` has been through `with_methods_named`."""
+    """List every candidate of a spec that has been through `with_methods_named`."""
     models = [*(spec.models or []), *foreign.models]
     variants, rebalancings = list(_variants(spec, cohort)), list(_rebalancings(spec, cohort, foreign))
     if (count := len(models) * len(variants) * len(rebalancings)) > MOST_CANDIDATES:
@@ -110,7 +122,7 @@ def list_candidates(spec: Spec, cohort: Cohort, foreign: Foreign) -> list[Candid
 
 
 def _gives_a_count_away(plan: FitPlan, cohort: Cohort, below: int) -> str | None:
-    """A complete-case model's counts, taken from the cohort's, are those of the incomplete rows."""
+    """Give the reason to skip a complete-case model whose counts, beside the cohort's, would reveal a small count."""
     if plan.preparing.impute != "complete_case" or below <= 1:
         return None
     incomplete = np.isnan(cohort.x[:, plan.preparing.inputs]).any(axis=1)
@@ -157,12 +169,11 @@ def _tag(key: str, value: Any) -> str:
 
 
 def _rebalancings(spec: Spec, cohort: Cohort, foreign: Foreign) -> Iterator[tuple[Rebalancing, str]]:
+    labels = cohort.outcome.classes.labels
     for label in spec.class_counts:
-        if label not in cohort.outcome.classes.labels:
-            raise InputError(
-                f'class_counts: the outcome has no class "{label}". {nearest(label, cohort.outcome.classes.labels)}'
-            )
-    counts = tuple((cohort.outcome.classes.labels.index(label), count) for label, count in spec.class_counts.items())
+        if label not in labels:
+            raise InputError(f'class_counts: the outcome has no class "{label}". {nearest(label, labels)}')
+    counts = tuple((labels.index(label), count) for label, count in spec.class_counts.items())
     ratios = [1.0] if counts else list(dict.fromkeys(spec.ratios))
     yield Rebalancing(), "none"
     for name, ratio in product((spec.rebalance or [])[1:], ratios):

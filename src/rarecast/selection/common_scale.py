@@ -23,12 +23,12 @@ __all__ = ["CommonScale", "common_scale", "scale_varies"]
 
 @dataclass(frozen=True)
 class CommonScale:
-    x: Floats  # the probe rows
+    x: Floats  # the reference rows
     centre: Floats  # of the log odds, for each target
     spread: Floats
 
     def line(self, own: Floats) -> tuple[Floats, Floats]:
-        """The intercepts and slopes that bring a fit onto the scale, from its `own` risks of probe rows."""
+        """Find the intercepts and slopes that bring a fit onto the scale, from its `own` risks of reference rows."""
         centre, spread = _moments(own)
         slope = np.where(np.minimum(spread, self.spread) > 1e-6, self.spread / np.maximum(spread, 1e-6), 1)
         return self.centre - slope * centre, slope
@@ -39,6 +39,7 @@ class CommonScale:
 
 
 def scale_varies(plan: FitPlan, fits: Sequence[Fit]) -> bool:
+    """Say whether this plan's log odds are apt to shift or stretch from one fit to the next."""
     if plan.model not in MODELS or MODELS[plan.model].votes:
         return False
     if MODELS[plan.model].gives_scores or MODELS[plan.model].drifts:
@@ -48,7 +49,7 @@ def scale_varies(plan: FitPlan, fits: Sequence[Fit]) -> bool:
 
 
 def common_scale(x: Floats, own_risks: Sequence[Floats]) -> CommonScale:
-    """`own_risks` are each fold's, of the probe rows that it trained on."""
+    """Average the folds' scales. `own_risks` are each fold's, of the reference rows that it trained on."""
     centre, spread = np.mean([_moments(each) for each in own_risks], axis=0)
     return CommonScale(x, centre, spread)
 

@@ -1,7 +1,7 @@
 """Calibrators, blend weights and thresholds for each fold, learned from the other folds' out-of-fold risks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,77 +10,54 @@ from rarecast.engine.splits import Split
 from rarecast.model.arrays import Flags, Floats, Integers
 from rarecast.model.pipeline import Calibrator, calibrated_risk
 from rarecast.selection.calibrators import BUILDERS, Sample, stack, with_steps
-from rarecast.stats.thresholds import Threshold, choose_threshold
+from rarecast.stats.outcome import Outcome
+from rarecast.stats.thresholds import Threshold, thresholds_for_new_patients
 
-__all__ = ["Correction", "Corrector", "Risks"]
-
-
-@dataclass(frozen=True)
-class Risks:
-    """Each array is repeats by rows by targets. A row that was not scored has a risk of NaN."""
-
-    raw: Floats
-    risk: NDArray[np.float32]
-    flagged: Flags
-
-    @property
-    def raw_flagged(self) -> Flags:
-        """What most papers count: the output above 0.5, or with more classes, the likeliest."""
-        if self.raw.shape[2] == 1:
-            return self.raw > 0.5
-        return np.nan_to_num(self.raw).argmax(axis=2)[:, :, None] == np.arange(self.raw.shape[2])
+__all__ = ["Correction", "Corrector"]
 
 
 @dataclass(frozen=True)
 class Correction:
+    """A calibrator and a threshold for each target."""
+
     calibrators: tuple[Calibrator, ...]
     thresholds: tuple[Threshold, ...]
 
     def apply(self, members: Floats, strata: Floats | None) -> tuple[NDArray[np.float32], Flags]:
-        """Risks and flags from log odds (rows by targets by members)."""
+        """Turn log odds (rows by targets by members) into calibrated risks and flags."""
         risk = calibrated_risk(self.calibrators, members, strata)
         return risk.astype(np.float32), risk >= np.array([each.value for each in self.thresholds])
 
 
 @dataclass(frozen=True)
 class Corrector:
-    """`members` below is repeats by rows by targets by members: out-of-fold log odds, or NaN."""
+    """Learns corrections from `members`: out-of-fold log odds, or NaN, as repeats by rows by targets by members."""
 
-    event: Flags  # rows by targets
-    weights: Floats | None
-    method: str
-    rule: tuple[str, float | None]
-    strata: Floats | None = None
-    stratum: int | None = None
+    outcome: Outcome
+    method: str  # of recalibration
+    rule: tuple[str, float | None]  # for the threshold
+    strata: Floats | None = None  # each row's level of the predictor within which to recalibrate
+    stratum: int | None = None  # that predictor's column
 
     def learn(self, members: Floats, rows: Integers) -> Correction:
-        """From these rows, over all the repeats."""
+        """Fit the calibrators and thresholds to these rows, pooled over the repeats."""
         repeats = len(members)
         values, rows = members[:, rows].reshape(-1, *members.shape[2:]), np.tile(rows, repeats)
         if not (scored := ~np.isnan(values[:, 0].sum(axis=1))).all():
             values, rows = values[scored], rows[scored]
-        event, strata = self.event[rows], self.strata_of(rows)
-        weights = None if self.weights is None else self.weights[rows]
+        outcome, strata = self.outcome.take(rows), self.strata_of(rows)
         calibrators = []
-        for target in range(event.shape[1]):
-            sample = Sample(values[:, target], event[:, target], _in_events(weights, event[:, target]) / repeats)
+        for target, event in enumerate(outcome.events.T):
+            sample = Sample(values[:, target], event, _in_events(outcome.judge_weights, event) / repeats)
             calibrator = stack(sample) if values.shape[2] > 1 else BUILDERS[self.method](sample)
             calibrators.append(
                 with_steps(calibrator, sample, strata, self.stratum) if self.method == "isotonic" else calibrator
             )
         risk = calibrated_risk(calibrators, values, strata)
-        thresholds = (self._threshold(*pair, weights, repeats) for pair in zip(event.T, risk.T, strict=True))
-        return Correction(tuple(calibrators), tuple(thresholds))
-
-    def _threshold(self, event: Flags, risk: Floats, weights: Floats | None, repeats: int) -> Threshold:
-        """A cut that catches k of m events catches k of m + 1 new ones on average, so a sensitivity is aimed higher."""
-        rule, target = self.rule
-        aim = target
-        if rule == "sensitivity" and target is not None and event.any():
-            aim = min(target * (1 + repeats / event.sum()), 1.0)
-        return replace(choose_threshold(event, risk, rule, aim, weights=weights), target=target)
+        return Correction(tuple(calibrators), thresholds_for_new_patients(outcome, risk, *self.rule, repeats=repeats))
 
     def cross_fit(self, members: Floats, splits: Sequence[Split]) -> tuple[NDArray[np.float32], Flags]:
+        """Give each split's test rows their risks and flags, by a correction learned from its training rows."""
         risk, flagged = np.full(members.shape[:3], np.nan, np.float32), np.zeros(members.shape[:3], bool)
         for split in splits:
             correction = self.learn(members[split.repeat, None], split.train)
@@ -93,6 +70,7 @@ class Corrector:
 
 
 def _in_events(weights: Floats | None, event: Flags) -> Floats:
+    """Scale the weights so that the average event weighs 1."""
     if weights is None:
         return np.ones(len(event))
     return weights / (weights[event].mean() if weights[event].any() else 1)

@@ -1,4 +1,4 @@
-"""Carrying a threshold from the folds' models to the one that is deployed.
+"""Move a threshold from the folds' models to the one that is deployed.
 
 A threshold is found on out-of-fold risks, but the deployed model is another fit, and its risks may be spread a little
 more or less. So it gets the threshold at which it flags the same share of its own training rows as the folds' models
@@ -16,7 +16,7 @@ from rarecast.model.arrays import Flags, Floats
 from rarecast.stats.estimate import Z_95, Estimate
 from rarecast.stats.thresholds import Threshold
 
-__all__ = ["Carried", "allowing_for", "carried"]
+__all__ = ["MovedThreshold", "move_thresholds", "widen_for_thresholds"]
 
 _GIVEN_AS_A_RISK = ("threshold", "cost_ratio")
 _FEWEST_ROWS_A_SIDE = 20
@@ -24,15 +24,20 @@ _MOST_MEMORISED = 0.2  # a model that flags so different a share of the rows it 
 
 
 @dataclass(frozen=True)
-class Carried:
+class MovedThreshold:
     threshold: Threshold
     extra_share: float  # that the deployed model flags beyond the folds' models; ties can leave it far from 0
     error: float = 0.0  # the standard error of the share that it was aimed at
 
 
-def carried(thresholds: Sequence[Threshold], in_folds: Floats, trained: Flags, deployed: Floats) -> tuple[Carried, ...]:
-    """For some probe rows: their calibrated risks `in_folds` (folds by rows by targets), whether each fold `trained`
-    on them, and their risks from the `deployed` model (rows by targets)."""
+def move_thresholds(
+    thresholds: Sequence[Threshold], in_folds: Floats, trained: Flags, deployed: Floats
+) -> list[MovedThreshold]:
+    """Move each target's threshold so that the deployed model flags as many reference rows as the folds' models did.
+
+    `in_folds` has the rows' calibrated risks (folds by rows by targets), `trained` whether each fold trained on them,
+    and `deployed` their risks from the deployed model (rows by targets).
+    """
     found = []
     for target, threshold in enumerate(thresholds):
         share, unseen = (_share(in_folds[..., target][rows], threshold) for rows in (trained, ~trained))
@@ -43,12 +48,12 @@ def carried(thresholds: Sequence[Threshold], in_folds: Floats, trained: Flags, d
             threshold = _flagging(share, deployed[:, target], threshold)
             # Both shares are of the same rows, so only the rows on which the models differ add to the error.
             variance += np.square((deployed[:, target] >= threshold.value) - usual).mean() / len(deployed)
-        found.append(Carried(threshold, _share(deployed[:, target], threshold) - share, math.sqrt(variance)))
-    return tuple(found)
+        found.append(MovedThreshold(threshold, _share(deployed[:, target], threshold) - share, math.sqrt(variance)))
+    return found
 
 
-def allowing_for(metrics: dict[str, Estimate], moved: Sequence[Carried]) -> dict[str, Estimate]:
-    """One target's metrics, or the mean of several, with the carrying's doubt in three of their intervals."""
+def widen_for_thresholds(metrics: dict[str, Estimate], moved: Sequence[MovedThreshold]) -> dict[str, Estimate]:
+    """Widen three intervals for the error in moving the thresholds to the final model."""
     extra, margin = fmean(each.extra_share for each in moved), Z_95 * fmean(each.error for each in moved)
     stretched = dict(metrics)
     for name, shift in [("sensitivity", extra), ("specificity", -extra), ("accuracy", -extra)]:
@@ -65,6 +70,7 @@ def _share(risks: Floats, threshold: Threshold) -> float:
 
 
 def _flagging(share: float, deployed: Floats, threshold: Threshold) -> Threshold:
+    """Set the threshold so that it flags about `share` of the rows, if there are enough rows to tell."""
     deployed = np.sort(deployed[~np.isnan(deployed)])
     if min(share, 1 - share) * len(deployed) < _FEWEST_ROWS_A_SIDE:
         return threshold

@@ -1,192 +1,121 @@
-"""Putting candidates through a set of splits: their fits, their out-of-fold risks and their corrections."""
+"""A candidate after cross-validation: its fits, its out-of-fold risks and its calibration."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from rarecast.catalogue.models import MODELS
-from rarecast.engine.queue import Queue
 from rarecast.engine.study_splits import Splits
-from rarecast.engine.task import Task, TaskResult
+from rarecast.engine.task import TaskResult
 from rarecast.methods.fit import Fit
-from rarecast.model.arrays import Floats
-from rarecast.model.pipeline import Member, RiskFunction, calibrated_risk, mean_risk, smoothed_log_odds
+from rarecast.model.arrays import Flags, Floats
+from rarecast.model.pipeline import Member, RiskFunction, mean_risk, smoothed_log_odds
 from rarecast.results.candidates import Status
 from rarecast.selection.candidates import Candidate
-from rarecast.selection.common_scale import CommonScale, common_scale, scale_varies
-from rarecast.selection.crossfit import Correction, Corrector, Risks
-from rarecast.selection.final_threshold import Carried, carried
+from rarecast.selection.common_scale import CommonScale, common_scale
+from rarecast.selection.crossfit import Correction
+from rarecast.stats.predictions import Predictions
 
-__all__ = ["FittedCandidate", "deployed_thresholds", "run_candidates"]
+__all__ = ["Attempt", "FittedCandidate", "FoldFits", "NotFitted", "fitted_among", "gather_fits", "log_odds_of"]
 
 _SMOOTHING = 0.05  # of the mean output, added to both sides of a vote
 
 
-@dataclass(frozen=True, eq=False)
-class FittedCandidate:
-    """A candidate after its fits. What follows `reason` is there only when it ran."""
-
+@dataclass(frozen=True)
+class NotFitted:
     candidate: Candidate
     status: Status
-    reason: str | None = None
-    fits: tuple[Fit, ...] = ()  # one for each split; the first and the hold-out's keep their pipelines
-    parts: tuple["FittedCandidate", ...] = ()  # a blend's members
-    output: Floats | None = None  # uncorrected: repeats by rows by targets, with the hold-out's rows in repeat 0
-    smoothing: float = 0.0
-    probed: Floats | None = None  # splits by probe rows by targets, on `scale` if there is one
+    reason: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class FoldFits:
+    """One learner's fit in each split, and its output before calibration."""
+
+    candidate: Candidate
+    fits: tuple[Fit, ...]  # the first and the hold-out's keep their pipelines
+    output: Floats  # repeats by rows by targets, with the hold-out's rows in repeat 0
+    rescaled: Floats  # the same, on `scale` if there is one
+    reference_output: Floats  # splits by reference rows by targets, likewise rescaled
+    smoothing: float
     scale: CommonScale | None = None
-    rescaled: Floats | None = None  # `output` on that scale
-    correction: Correction | None = None  # learned from all the out-of-fold risks: the one that is deployed
-    crossed: Risks | None = None
-    held_out: Risks | None = None
+
+    def on_one_scale(self, splits: Splits, x: Floats) -> "FoldFits":
+        """Shift and stretch each split's output to the scale that the folds have on average."""
+        output, reference = self.output.copy(), self.reference_output.copy()
+        own = [risks[trained] for risks, trained in zip(reference, splits.trained_on_reference, strict=True)]
+        scale = common_scale(x[splits.reference], own[: len(splits.folds)])
+        for place, split in enumerate(splits.every_split):
+            output[split.repeat, split.test] = scale.moved(output[split.repeat, split.test], own[place])
+            reference[place] = scale.moved(reference[place], own[place])
+        return replace(self, scale=scale, rescaled=output, reference_output=reference)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedCandidate:
+    candidate: Candidate
+    members: tuple[FoldFits, ...]  # several for a blend, and otherwise one
+    correction: Correction  # learned from all the out-of-fold risks: the one that is deployed
+    cross_validated: Predictions  # calibrated, each fold from the others
+    predictions: Predictions  # those that are reported: the hold-out's, or else `cross_validated`
+    uncalibrated: Predictions  # of the same rows, and flagged as most papers do: above 0.5, or the likeliest class
 
     @property
-    def members(self) -> tuple["FittedCandidate", ...]:
-        return self.parts or (self,)
+    def fits(self) -> tuple[Fit, ...]:
+        """One for each split. A blend has none of its own."""
+        return () if self.candidate.members else self.members[0].fits
 
-    @property
-    def risks(self) -> Risks:
-        """Those that it is judged on."""
-        risks = self.held_out or self.crossed
-        assert risks is not None, "only a candidate that ran has risks"
-        return risks
-
-    @property
-    def ranking(self) -> Floats:
-        """Its output before calibration, comparable between folds."""
-        return self.risks.raw if self.rescaled is None else self.rescaled
-
-    def log_odds(self) -> Floats:
-        """Repeats by rows by targets by members."""
-        outputs = ((each.output if each.scale is None else each.rescaled, each.smoothing) for each in self.members)
-        return np.stack([smoothed_log_odds(np.asarray(output), smoothing) for output, smoothing in outputs], axis=3)
-
-    def weighted_members(self) -> list["FittedCandidate"]:
-        """A blend can give a member no weight."""
-        return [each for each, used in zip(self.members, self._used(), strict=True) if used]
+    def weighted_members(self) -> list[FoldFits]:
+        """List the members that count, since a blend can give one no weight."""
+        return list(compress(self.members, self._is_weighted()))
 
     def function(self, fits: Sequence[Fit]) -> RiskFunction:
-        """The calibrated model, given a fit for each of `weighted_members`."""
-        assert self.correction is not None
-        entries = self.weighted_members()
-        members = tuple(Member(fit.pipelines, each.smoothing) for each, fit in zip(entries, fits, strict=True))
-        shape = len(self.correction.calibrators), len(members)
+        """Build the calibrated model from a fit of each of `weighted_members`."""
+        pairs = list(zip(self.weighted_members(), fits, strict=True))
+        shape = len(self.correction.calibrators), len(pairs)
         intercepts, slopes = np.zeros(shape), np.ones(shape)
-        for place, (each, fit) in enumerate(zip(entries, fits, strict=True)):
+        for place, (each, fit) in enumerate(pairs):
             if each.scale is not None:
                 intercepts[:, place], slopes[:, place] = each.scale.line(mean_risk(fit.pipelines, each.scale.x))
         calibrators = []
         for own, intercept, slope in zip(self.correction.calibrators, intercepts, slopes, strict=True):
-            weights = own.weights[self._used()]
+            weights = own.weights[self._is_weighted()]
             calibrators.append(
                 replace(own, intercept=own.intercept + float(weights @ intercept), weights=weights * slope)
             )
-        return RiskFunction(members, tuple(calibrators))
+        return RiskFunction(tuple(Member(fit.pipelines, each.smoothing) for each, fit in pairs), tuple(calibrators))
 
-    def _used(self) -> np.ndarray:
-        assert self.correction is not None
+    def _is_weighted(self) -> Flags:
         return np.any([each.weights > 0 for each in self.correction.calibrators], axis=0)
 
 
-def run_candidates(
-    queue: Queue,
-    candidates: Sequence[Candidate],
-    layout: Splits,
-    corrector: Corrector,
-    stage: str,
-    *,
-    deadline: float | None = None,
-) -> list[FittedCandidate]:
-    """A candidate that fails in any split has no risks at all. Blends' members must be among the candidates."""
-    fitted = [each for each in candidates if not each.skipped and not each.members]
-    splits = layout.every_split
-    fitted.sort(key=lambda each: (each.holds_rows or each.plan.estimator is not None, Task(splits[0], each.plan).work))
-    # The quickest candidate is exempt from the deadline, so that there is a model to end with.
-    tasks = [
-        Task(split, each.plan, split in (splits[0], layout.holdout), deadline if number else None)
-        for number, each in enumerate(fitted)
-        for split in splits
-    ]
-    outcomes = queue.run(tasks, stage)
-    entries = {each: FittedCandidate(each, "skipped", each.skipped) for each in candidates}
-    for each in fitted:
-        own, outcomes = outcomes[: len(splits)], outcomes[len(splits) :]
-        entries[each] = _gathered(each, own, layout, corrector.event.shape)
-        if entries[each].status == "ok" and corrector.method != "none" and scale_varies(each.plan, entries[each].fits):
-            entries[each] = _on_one_scale(entries[each], layout, queue.data.x)
-    for each in candidates:
-        if each.members and not each.skipped:
-            parts = tuple(entries[member] for member in each.members if entries[member].status == "ok")
-            too_few = FittedCandidate(each, "skipped", "Fewer than two of the models that it would stack ran.")
-            entries[each] = FittedCandidate(each, "ok", parts=parts) if len(parts) > 1 else too_few
-    queue.progress.begin("Calibrating")
-    ran = sorted((entry for entry in entries.values() if entry.status == "ok"), key=lambda entry: -len(entry.parts))
-    entries |= {entry.candidate: entry for entry in queue.map(lambda each: _corrected(each, layout, corrector), ran)}
-    return list(entries.values())
+Attempt = FittedCandidate | NotFitted
 
 
-def deployed_thresholds(
-    entry: FittedCandidate, correction: Correction, layout: Splits, corrector: Corrector, deployed: Floats | None = None
-) -> tuple[Carried, ...]:
-    """`deployed` is the final model's risks of the probe rows; by default, those of the hold-out's model."""
-    probe = layout.splits[0].probe
-    members = np.stack([smoothed_log_odds(np.asarray(each.probed), each.smoothing) for each in entry.members], axis=3)
-    risks = np.array([calibrated_risk(correction.calibrators, each, corrector.strata_of(probe)) for each in members])
-    trained = layout.trained_on_probe[: len(layout.splits)]
-    return carried(correction.thresholds, risks[: len(trained)], trained, risks[-1] if deployed is None else deployed)
+def fitted_among(attempts: Iterable[Attempt]) -> list[FittedCandidate]:
+    return [each for each in attempts if isinstance(each, FittedCandidate)]
 
 
-def _gathered(
-    candidate: Candidate, outcomes: list[TaskResult], layout: Splits, shape: tuple[int, ...]
-) -> FittedCandidate:
-    if problem := next((done for done in outcomes if done.status != "ok"), None):
-        return FittedCandidate(candidate, problem.status, problem.reason)
-    output = np.full((layout.repeats, *shape), np.nan)
-    for split, done in zip(layout.every_split, outcomes, strict=True):
+def log_odds_of(members: Sequence[FoldFits]) -> Floats:
+    """Stack the members' out-of-fold log odds, as repeats by rows by targets by members."""
+    return np.stack([smoothed_log_odds(each.rescaled, each.smoothing) for each in members], axis=3)
+
+
+def gather_fits(
+    candidate: Candidate, results: Sequence[TaskResult], splits: Splits, shape: tuple[int, ...]
+) -> FoldFits | NotFitted:
+    """Put together a candidate's results in `every_split`, unless any of them failed. `shape` is rows by targets."""
+    if problem := next((done for done in results if done.status != "ok"), None):
+        return NotFitted(candidate, problem.status, problem.reason)
+    output = np.full((splits.repeats, *shape), np.nan)
+    for split, done in zip(splits.every_split, results, strict=True):
         output[split.repeat, split.test] = done.risk
-    if any(np.isnan(output[split.repeat, split.train]).all() for split in layout.splits):
-        return FittedCandidate(candidate, "failed", "Too few rows are complete to calibrate it.")
-    votes = (
-        MODELS[candidate.plan.model].votes if candidate.plan.model in MODELS else candidate.plan.estimator is not None
-    )
-    smoothing = _SMOOTHING * float(np.nanmean(output[:, layout.training_rows])) if votes else 0.0
-    fits, probed = tuple(done.fit for done in outcomes if done.fit), np.array([done.probed for done in outcomes])
-    return FittedCandidate(candidate, "ok", None, fits, (), output, smoothing, probed)
-
-
-def _on_one_scale(entry: FittedCandidate, layout: Splits, x: Floats) -> FittedCandidate:
-    output, probed = np.array(entry.output), np.array(entry.probed)
-    own = [risks[trained] for risks, trained in zip(probed, layout.trained_on_probe, strict=True)]
-    scale = common_scale(x[layout.splits[0].probe], own[: len(layout.splits)])
-    for place, split in enumerate(layout.every_split):
-        output[split.repeat, split.test] = scale.moved(output[split.repeat, split.test], own[place])
-        probed[place] = scale.moved(probed[place], own[place])
-    return replace(entry, scale=scale, rescaled=output, probed=probed)
-
-
-def _corrected(entry: FittedCandidate, layout: Splits, corrector: Corrector) -> FittedCandidate:
-    """A blend has no uncorrected output: its stack is a calibration."""
-    members = entry.log_odds()
-    correction = corrector.learn(members, layout.training_rows)
-
-    def risks(risk: np.ndarray, flagged: np.ndarray) -> Risks:
-        if entry.output is None:
-            return Risks(risk.astype(np.float64), risk, flagged)
-        return Risks(
-            np.where(np.isnan(risk), np.nan, entry.output[: len(risk)]) if layout.holdout else entry.output,
-            risk,
-            flagged,
-        )
-
-    held_out = None
-    if layout.holdout is not None:
-        test = layout.holdout.test
-        moved = deployed_thresholds(entry, correction, layout, corrector)
-        correction = replace(correction, thresholds=tuple(each.threshold for each in moved))
-        risk, flagged = np.full((1, *members.shape[1:3]), np.nan, np.float32), np.zeros((1, *members.shape[1:3]), bool)
-        risk[0, test], flagged[0, test] = correction.apply(members[0, test], corrector.strata_of(test))
-        held_out = risks(risk, flagged)
-    return replace(
-        entry, correction=correction, crossed=risks(*corrector.cross_fit(members, layout.splits)), held_out=held_out
-    )
+    if any(np.isnan(output[split.repeat, split.train]).all() for split in splits.folds):
+        return NotFitted(candidate, "failed", "Too few rows are complete to calibrate it.")
+    plan = candidate.plan
+    votes = MODELS[plan.model].votes if plan.model in MODELS else plan.estimator is not None
+    smoothing = _SMOOTHING * float(np.nanmean(output[:, splits.training_rows])) if votes else 0.0
+    fits = tuple(done.fit for done in results if done.fit)
+    return FoldFits(candidate, fits, output, output, np.array([done.probed for done in results]), smoothing)

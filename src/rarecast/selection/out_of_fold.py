@@ -1,31 +1,34 @@
 """Every candidate's out-of-fold risks as a table: the one output that lists patients."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
-from rarecast.selection.contest import Contest
+from rarecast.cohort.cohort import Cohort
+from rarecast.engine.study_splits import Splits
+from rarecast.selection.fitted import FittedCandidate
+from rarecast.stats.predictions import Predictions
 
 __all__ = ["out_of_fold_table"]
 
 
-def out_of_fold_table(contest: Contest) -> pl.DataFrame:
-    """`risk` and `flagged` are the final candidate's; then each candidate has a column under its id."""
-    cohort, layout = contest.cohort, contest.layout
-    splits = [layout.holdout] if layout.holdout else layout.splits
-    fold = np.zeros((splits[-1].repeat + 1, len(cohort.outcome.y)), np.int64)
-    for split in splits:
+def out_of_fold_table(
+    cohort: Cohort, splits: Splits, final: Predictions, candidates: Sequence[FittedCandidate]
+) -> pl.DataFrame:
+    """List each tested row in each repeat, with the final model's `risk` and `flagged`, and every candidate's risk."""
+    classes, fold = cohort.outcome.classes, np.zeros(final.risk.shape[:2], np.int64)
+    for split in splits.tested:
         fold[split.repeat, split.test] = fold[split.repeat].max() + 1
     repeat, row = np.nonzero(fold)
-    suffixes = [f":{label}" for label in cohort.outcome.classes.labels] if len(cohort.outcome.classes) > 2 else [""]
+    suffixes = [""] if classes.is_binary else [f":{label}" for label in classes.labels]
 
     def by_class(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
         return {name + suffix: values[repeat, row, target] for target, suffix in enumerate(suffixes)}
 
-    winner = contest.winner.risks
     columns = {"row": cohort.row[row], "repeat": repeat + 1, "fold": fold[repeat, row]}
-    columns |= by_class("event", np.broadcast_to(contest.corrector.event.astype(np.int8), winner.risk.shape))
-    columns |= by_class("risk", winner.risk) | by_class("flagged", winner.flagged.astype(np.int8))
-    for entry in contest.entries:
-        if entry.status == "ok":
-            columns |= by_class(entry.candidate.id, entry.risks.risk)
+    columns |= by_class("event", np.broadcast_to(cohort.outcome.events.astype(np.int8), final.risk.shape))
+    columns |= by_class("risk", final.risk) | by_class("flagged", final.flagged.astype(np.int8))
+    for each in candidates:
+        columns |= by_class(each.candidate.id, each.predictions.risk)
     return pl.DataFrame(columns, nan_to_null=True)

@@ -1,4 +1,4 @@
-"""A fitted points score as the card that a clinician holds. Every entry is read off the saved model itself."""
+"""Write a fitted points score as tables of points and risks, which are read off the saved model itself."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.dataset import Dataset
 from rarecast.methods.learners.points import cut_point
 from rarecast.model.arrays import Floats, Integers
 from rarecast.model.links import from_log_odds
@@ -15,12 +15,15 @@ from rarecast.model.trees import Trees
 from rarecast.recipe.predictor import Predictor
 from rarecast.results.small_models import CardItem, PointsBand, PointsCard, TotalRisk
 
-__all__ = ["card_of", "pruned"]
+__all__ = ["points_tables", "pruned"]
 
 
-def card_of(function: RiskFunction, point: float, threshold: float, cohort: Cohort, rows: Integers) -> PointsCard:
-    """`point` is the uncorrected log odds of one point. Each predictor's lowest entry is made 0."""
-    pipeline, predictors = function.members[0].pipelines[0], cohort.predictors
+def points_tables(function: RiskFunction, point: float, threshold: float, data: Dataset, rows: Integers) -> PointsCard:
+    """Tabulate each predictor's points, counted from 0, and the risk and share of `rows` at each total.
+
+    `point` is the uncalibrated log odds of one point.
+    """
+    pipeline, predictors = function.members[0].pipelines[0], data.predictors
     trees, fill = cast(Trees, pipeline.form), pipeline.preparation.fill
 
     def points(x: Floats) -> np.ndarray:
@@ -44,12 +47,10 @@ def card_of(function: RiskFunction, point: float, threshold: float, cohort: Coho
     highest = sum(max(item.blank_points, *(band.points for band in item.bands)) for item in items)
     output = trees.base + point * (lowest + np.arange(highest + 1)[:, None])
     risks = function.calibrators[0].risk(smoothed_log_odds(from_log_odds(output), function.members[0].smoothing))
-    scored = points(cohort.x[rows][:, pipeline.inputs]) - lowest
-    weights = np.ones(len(rows)) if cohort.outcome.weights is None else cohort.outcome.weights[rows]
-    shares = (
-        np.bincount(scored, each / each.sum(), highest + 1).tolist()
-        for each in (weights, weights * cohort.outcome.y[rows])
-    )
+    scored = points(data.x[rows][:, pipeline.inputs]) - lowest
+    outcome = data.outcome.take(rows)
+    weights = np.ones(len(rows)) if outcome.judge_weights is None else outcome.judge_weights
+    shares = (np.bincount(scored, each / each.sum(), highest + 1).tolist() for each in (weights, weights * outcome.y))
     totals = [
         TotalRisk(total, risk, risk >= threshold, *own)
         for total, (risk, *own) in enumerate(zip(risks.tolist(), *shares, strict=True))
@@ -58,7 +59,7 @@ def card_of(function: RiskFunction, point: float, threshold: float, cohort: Coho
 
 
 def pruned(pipeline: Pipeline) -> Pipeline:
-    """Without the predictors that earned no points, so that nobody is asked for them."""
+    """Remove the predictors that earned no points, so that nobody is asked for them."""
     trees, preparation = cast(Trees, pipeline.form), pipeline.preparation
     used = np.unique(trees.column[trees.roots])
     columns = [preparation.columns[each] for each in used]

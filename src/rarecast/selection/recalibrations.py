@@ -1,12 +1,15 @@
-"""The final candidate under each recalibration, side by side."""
+"""Judge the final candidate under each method of recalibration."""
 
 from dataclasses import replace
 
+import numpy as np
+
 from rarecast.catalogue.preparing import RECALIBRATIONS
 from rarecast.results.candidates import Recalibration
-from rarecast.selection.contest import Contest
-from rarecast.selection.scorecard import Scorecard, tally
+from rarecast.selection.fitted import FittedCandidate, log_odds_of
+from rarecast.selection.validator import Validator
 from rarecast.stats.logistic import logit
+from rarecast.stats.predictions import Predictions, draw_together
 
 __all__ = ["compare_recalibrations"]
 
@@ -21,30 +24,24 @@ _METRICS = (
 )
 
 
-def compare_recalibrations(contest: Contest) -> list[Recalibration]:
-    """A blend's stack is its own output, so under "none" it is already calibrated."""
-    winner, layout = contest.winner, contest.layout
-    members = winner.log_odds()
-    if winner.parts and winner.crossed:
-        stacked = winner.crossed.raw.copy()
-        if layout.holdout is not None:
-            stacked[0, layout.holdout.test] = winner.risks.raw[0, layout.holdout.test]
-        members = logit(stacked)[..., None]
-    splits = [layout.holdout] if layout.holdout else layout.splits
+def compare_recalibrations(validator: Validator, winner: FittedCandidate) -> list[Recalibration]:
+    """Recalibrate the winner's output by each method, and estimate the metrics that calibration affects."""
+    splits, chosen, tested = validator.splits, validator.corrector.method, winner.predictions
+    log_odds, repeats = log_odds_of(winner.members), len(tested.risk)  # a hold-out has one repeat
+    if winner.candidate.members:  # a blend's output is its stack, so under "none" it is already calibrated
+        stacked = winner.cross_validated.risk.astype(np.float64)
+        stacked[:repeats, splits.tested_rows] = tested.risk[:, splits.tested_rows]
+        log_odds = logit(stacked)[..., None]
 
-    def card(method: str) -> Scorecard:
-        risk, flagged = replace(contest.corrector, method=method).cross_fit(members, splits)
-        kept = slice(len(winner.risks.risk))  # a hold-out has one repeat
-        return Scorecard(contest.corrector.event, risk[kept], flagged[kept], contest.cohort.outcome.weights, _METRICS)
+    def recalibrated(method: str) -> Predictions:
+        if method == chosen:
+            return tested
+        risk, flagged = replace(validator.corrector, method=method).cross_fit(log_odds, splits.tested)
+        return tested.with_risk(risk[:repeats], flagged[:repeats])
 
-    others = [method for method in RECALIBRATIONS if method != contest.spec.recalibration]
-    cards = dict(zip(others, contest.queue.map(card, others), strict=True))
-    tally(cards.values(), contest.resamples, contest.queue.map)
-    found = {
-        method: cards.get(method, contest.cards[winner]).estimates(contest.resamples.patient)
-        for method in RECALIBRATIONS
-    }
+    found = validator.queue.map(recalibrated, RECALIBRATIONS)
+    draw_together(found, _METRICS, validator.queue.map)
     return [
-        Recalibration(method, method not in others, {name: each[name] for name in _METRICS})
-        for method, each in found.items()
+        Recalibration(method, method == chosen, each.estimates(_METRICS))
+        for method, each in zip(RECALIBRATIONS, found, strict=True)
     ]

@@ -1,23 +1,26 @@
 """What each selector chose, and how steadily across the folds."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from statistics import fmean
 
 from rarecast.methods.fit_plan import Unit
 from rarecast.recipe.predictor import Predictor
 from rarecast.results.candidates import Selected, Selection, SizeScore
-from rarecast.selection.contest import Contest
+from rarecast.selection.fitted import FittedCandidate
 from rarecast.stats.metrics import METRICS
 
 __all__ = ["summarise_selections"]
 
 
-def summarise_selections(contest: Contest) -> list[Selection]:
-    selections, metric = [], contest.spec.search_metric
-    for entry in contest.entries:
-        once = contest.searched_once.get(entry.candidate.id)
-        searches = [each for each in ([once] if once else [fit.found for fit in entry.fits]) if each and each.units]
-        if not searches or entry.status != "ok":
+def summarise_selections(
+    candidates: Sequence[FittedCandidate], predictors: Sequence[Predictor], metric: str
+) -> list[Selection]:
+    selections = []
+    for fitted in candidates:
+        once = fitted.candidate.found
+        searches = [each for each in ([once] if once else [fit.found for fit in fitted.fits]) if each and each.units]
+        if not searches:
             continue
         scores = defaultdict(list)
         for found in searches:
@@ -25,13 +28,12 @@ def summarise_selections(contest: Contest) -> list[Selection]:
                 scores[size].append(METRICS[metric].direction * score)
         counts = Counter(unit for found in searches for unit in found.units)
         selected = [
-            Selected(*_named(unit, contest.cohort.predictors[unit[0]]), count / len(searches))
-            for unit, count in counts.most_common()
+            Selected(*_named(unit, predictors[unit[0]]), count / len(searches)) for unit, count in counts.most_common()
         ]
         selections.append(
             Selection(
-                entry.candidate.id,
-                entry.candidate.choices["selector"],
+                fitted.candidate.id,
+                fitted.candidate.choices["selector"],
                 metric,
                 len(searches),
                 sum(found.fits for found in searches),

@@ -1,4 +1,4 @@
-"""Small models and the points score: further candidates, judged on the contest's own folds and resamples.
+"""Small models and the points score: further candidates, judged on the study's own folds and resamples.
 
 They take no part in the choice of the full model. One of them replaces it only when the spec says to save it.
 """
@@ -17,18 +17,15 @@ from rarecast.methods.learners.points import POINT
 from rarecast.methods.search import STRONGEST
 from rarecast.results.small_models import KeptPredictor, PointsCard, Smallest, SmallModel, SmallModels
 from rarecast.selection.candidates import Candidate
-from rarecast.selection.contest import Contest, parameters_of
-from rarecast.selection.crossfit import Risks
-from rarecast.selection.final_fit import fit_for_use
-from rarecast.selection.fitted import FittedCandidate, run_candidates
-from rarecast.selection.points_card import card_of, pruned
-from rarecast.selection.scorecard import Scorecard, tally
-from rarecast.selection.winner import Winner, corrected_estimates
-from rarecast.selection.within_folds import starting_figures
+from rarecast.selection.final_model import FinalModel
+from rarecast.selection.fitted import Attempt, FittedCandidate, NotFitted, fitted_among
+from rarecast.selection.points_card import points_tables, pruned
+from rarecast.selection.validator import Validator
+from rarecast.selection.winner import Choice, with_binomial_sensitivity
 from rarecast.spec.settings import Spec
-from rarecast.stats.estimate import interval
+from rarecast.stats.predictions import MEAN, draw_together
 
-__all__ = ["make_small", "small_candidates"]
+__all__ = ["compare_small_models", "small_candidates"]
 
 _SIZES = (*range(1, 11), 12, 15, 20)
 _PAIRED = ("auroc", "auprc", "log_loss", "brier")
@@ -37,9 +34,12 @@ _POINTS = "points_score"
 _PREPARING = ("flags", "encoding", "scaling", "pool_below", "components", "imputations")
 _UNUSED = ("predictor_set", "ratio", "class_counts", "tuning")
 
+_Fits = dict[FittedCandidate, Fit]
+"""Each small model's fit to all the training rows."""
+
 
 def small_candidates(spec: Spec, cohort: Cohort) -> list[Candidate]:
-    """Those that the spec asks for, smallest first and the points score last. Raises before anything is fitted."""
+    """List the small models that the spec asks for, smallest first and the points score last."""
     width = len(cohort.predictors)
     sizes = set(spec.small_sizes or (_SIZES if spec.small_models or spec.save == "smallest" else ()))
     sizes |= {spec.save} if isinstance(spec.save, int) else set()
@@ -48,7 +48,7 @@ def small_candidates(spec: Spec, cohort: Cohort) -> list[Candidate]:
     settings = MODELS[learner].defaults() | spec.settings.get(learner, {})
     plans = [(FitPlan(learner, settings, plain), size) for size in sorted({min(size, width) for size in sizes})]
     if spec.points_score or spec.save == _POINTS:
-        if len(cohort.outcome.classes) > 2:
+        if not cohort.outcome.classes.is_binary:
             raise InputError(
                 f"A points score is for two classes, and the outcome has {len(cohort.outcome.classes)}. "
                 "Name the event with --positive, or leave out the points score."
@@ -59,7 +59,7 @@ def small_candidates(spec: Spec, cohort: Cohort) -> list[Candidate]:
     choices = {name: getattr(plain, name) for name in _PREPARING} | dict.fromkeys(_UNUSED)
     return [
         Candidate(
-            f"{plan.model}+none+median" + f"+{size}_predictor{'s' * (size > 1)}" * (plan.model != _POINTS),
+            _id_of(plan.model, size),
             replace(plan, search=Search(STRONGEST, size, folds=0, racing=False)),
             choices | {"selector": STRONGEST, "size": size},
         )
@@ -67,161 +67,123 @@ def small_candidates(spec: Spec, cohort: Cohort) -> list[Candidate]:
     ]
 
 
-def make_small(contest: Contest, candidates: list[Candidate]) -> tuple[SmallModels, Contest]:
-    """The findings, and the contest with the model that is to be saved as its winner."""
-    spec, layout, queue = contest.spec, contest.layout, contest.queue
-    entries = run_candidates(queue, candidates, layout, contest.corrector, "Fitting the small models")
-    fits: dict[FittedCandidate, list[Fit]] = {}
-    ran = [each for each in entries if each.status == "ok"]
-    for entry, done in zip(ran, fit_for_use(ran, layout, queue, spec.seed), strict=True):
-        if done.fit is None:
-            entries[entries.index(entry)] = FittedCandidate(
-                entry.candidate, "failed", f"On all the rows: {done.reason}"
-            )
-        else:
-            is_points = entry.candidate.plan.model == _POINTS
-            fits[entry] = [replace(done.fit, pipelines=(pruned(done.fit.pipelines[0]),)) if is_points else done.fit]
-    cards = {
-        each: Scorecard(contest.corrector.event, each.risks.risk, each.risks.flagged, contest.cohort.outcome.weights)
-        for each in fits
-    }
-    tally(cards.values(), contest.resamples, queue.map)
-    contest_with = replace(contest, cards=contest.cards | cards)
+def _id_of(model: str, size: int) -> str:
+    if model == _POINTS:
+        return f"{model}+none+median"
+    return f"{model}+none+median+{size}_{'predictors' if size > 1 else 'predictor'}"
 
-    points = next((each for each in entries if each.candidate.plan.model == _POINTS), None)
-    sized = [each for each in entries if each is not points]
-    smallest = _smallest(contest_with, [each for each in sized if each in fits])
-    saved, notes = _saved(contest_with, sized, points, smallest)
-    final = contest
-    if saved is not None:
-        added = {each: cards[each] for each in saved.contenders if each in cards}
-        listed = [*contest.entries, *added]
-        final = replace(saved, entries=listed, cards=contest.cards | added, final_fits=fits[saved.winner])
+
+def compare_small_models(
+    validator: Validator, candidates: list[Candidate], full: FinalModel, spec: Spec
+) -> tuple[SmallModels, FinalModel]:
+    """Fit the small models and compare each with the full one. Return the findings and the model to be saved."""
+    attempts, fits = _fit(validator, candidates)
+    points = attempts.pop() if candidates[-1].plan.model == _POINTS else None
+    smallest = _smallest(validator, fitted_among(attempts), fits, full, spec.small_margin)
+
+    full_id, within = full.winner.candidate.id, f"within {spec.small_margin:g} AUROC of the full model"
+    if spec.save == "full":
+        saved, notes = None, []
+    elif spec.save != "smallest":
+        size = min(spec.save, len(validator.data.predictors)) if isinstance(spec.save, int) else None
+        saved = _on_request(validator, next((each for each in attempts if _size(each) == size), points), fits)
+        notes = [f"It was saved on request, in place of the full model ({full_id})."]
+    elif smallest:
+        saved, notes = smallest, [f"It was saved as the smallest model {within} ({full_id})."]
+    else:
+        saved, notes = None, [f"No small model came {within}, so the full model is the final one."]
+
     found = SmallModels(
-        full_id=contest.winner.candidate.id,
-        full_predictors=len(contest.function.inputs()),
-        full_metrics=contest.cards[contest.winner].estimates(contest.resamples.patient),
+        full_id=full_id,
+        full_predictors=len(full.function.inputs()),
+        full_metrics=full.predictions.estimates(),
         learner=spec.small_learner,
-        sizes=[_described(contest_with, each, fits.get(each)) for each in sized],
+        sizes=[_described(validator, each, fits, full) for each in attempts],
         margin=spec.small_margin,
-        smallest=_described_smallest(replace(smallest, final_fits=fits[smallest.winner])) if smallest else None,
-        points=_described(contest_with, points, fits.get(points)) if points else None,
-        card=_card(contest, points, fits[points]) if points is not None and points in fits else None,
+        smallest=_described_smallest(smallest) if smallest else None,
+        points=_described(validator, points, fits, full) if points else None,
+        card=_tables(validator, points, fits[points]) if isinstance(points, FittedCandidate) else None,
         saved=saved.winner.candidate.id if saved else None,
         notes=notes,
     )
-    return found, final
+    final = saved or full
+    return found, replace(final, notes=(*final.notes, *notes))
 
 
-def _size(entry: FittedCandidate) -> int:
-    return int(entry.candidate.choices["size"])
+def _fit(validator: Validator, candidates: list[Candidate]) -> tuple[list[Attempt], _Fits]:
+    """Cross-validate the small models, and fit each to all the training rows."""
+    attempts, fits = validator.cross_validate(candidates, "Fitting the small models"), {}
+    fitted = fitted_among(attempts)
+    for each, done in zip(fitted, validator.fit_for_use([each.members[0] for each in fitted]), strict=True):
+        if done.fit is None:
+            attempts[attempts.index(each)] = NotFitted(each.candidate, "failed", f"On all the rows: {done.reason}")
+        elif each.candidate.plan.model == _POINTS:
+            fits[each] = replace(done.fit, pipelines=(pruned(done.fit.pipelines[0]),))
+        else:
+            fits[each] = done.fit
+    draw_together([each.predictions for each in fits], parallel=validator.queue.map)
+    return attempts, fits
 
 
-def _auroc_gaps(contest: Contest, entries: list[FittedCandidate]) -> np.ndarray:
-    """Entries by (the rows as they are, then each resample). A hold-out takes no part in the choice."""
-    if contest.layout.holdout is None:
-        pairs = [_paired_cards(contest, each) for each in entries]
-    else:
-        pairs = [_on_common_rows(contest, each.crossed, contest.winner.crossed, ["auroc"]) for each in entries]
-    scores = np.array([[np.r_[card.point["auroc"][-1], card.drawn("auroc")[-1]] for card in pair] for pair in pairs])
-    return scores[:, 0] - scores[:, 1]
+def _size(attempt: Attempt) -> int:
+    return int(attempt.candidate.choices["size"])
 
 
-def _paired_cards(contest: Contest, entry: FittedCandidate) -> list[Scorecard]:
-    full = contest.winner
-    if np.array_equal(np.isnan(entry.risks.risk), np.isnan(full.risks.risk)):
-        return [contest.cards[entry], contest.cards[full]]
-    return _on_common_rows(contest, entry.risks, full.risks, list(_PAIRED))
+def _smallest(
+    validator: Validator, small: list[FittedCandidate], fits: _Fits, full: FinalModel, margin: float
+) -> FinalModel | None:
+    """Choose the smallest model whose cross-validated AUROC is within the margin of the full model's, if any is.
 
-
-def _on_common_rows(contest: Contest, own: Risks | None, full: Risks | None, names: list[str]) -> list[Scorecard]:
-    """A complete-case model scores fewer rows than a small one."""
-    assert own is not None and full is not None
-    either = np.isnan(own.risk) | np.isnan(full.risk)
-    cards = [
-        Scorecard(
-            contest.corrector.event,
-            np.where(either, np.nan, each.risk),
-            each.flagged,
-            contest.cohort.outcome.weights,
-            names,
-        )
-        for each in (own, full)
-    ]
-    tally(cards, contest.resamples, contest.queue.map)
-    return cards
-
-
-def _smallest(contest: Contest, entries: list[FittedCandidate]) -> Contest | None:
-    """The contest as won by the smallest within the margin. Each resample chooses again, the full model if need be."""
-    if not entries:
+    Each resample chooses again, and takes the full model if no small one will do.
+    """
+    theirs = full.winner.cross_validated
+    ours = [each.cross_validated.where_scored_by(theirs) for each in small]  # a complete-case model scores fewer rows
+    draw_together([*ours, theirs], ["auroc"], validator.queue.map)
+    gaps = [each.point_and_drawn("auroc") - theirs.point_and_drawn("auroc") for each in ours]
+    first = (np.array([*gaps, np.zeros(1 + validator.resamples.count)]) >= -margin).argmax(axis=0)
+    if (winner := int(first[0])) == len(small):
         return None
-    within = _auroc_gaps(contest, entries) >= -contest.spec.small_margin
-    first = np.vstack([within, np.ones(within.shape[1], bool)]).argmax(axis=0)
-    if first[0] == len(entries):
-        return None
-    return _won(contest, [*entries, contest.winner], Winner(int(first[0]), int(first[0]), first[1:]))
+    return _finalise(validator, [*small, full.winner], Choice(winner, winner, first[1:]), fits)
 
 
-def _won(contest: Contest, contenders: list[FittedCandidate], choice: Winner) -> Contest:
-    cards = [contest.cards[each] for each in contenders]
-    judged = choice if contest.layout.holdout is None else Winner(choice.winner, choice.winner, choice.in_resamples[:0])
-    parameters = 0 if contest.layout.holdout else parameters_of(contenders[choice.winner], contest.cohort)
-    starts = starting_figures(contenders, contest.layout, contest.corrector, contest.cohort.outcome.patient)
-    estimates = corrected_estimates(cards, judged, contest.resamples, parameters, starts)
-    return replace(contest, contenders=contenders, choice=choice, estimates=estimates)
+def _on_request(validator: Validator, attempt: Attempt | None, fits: _Fits) -> FinalModel:
+    assert attempt is not None, "`small_candidates` lists the model that is to be saved"
+    if isinstance(attempt, NotFitted):
+        raise InputError(f'save: {attempt.candidate.id} could not be fitted. {attempt.reason} Try save = "full".')
+    return _finalise(validator, [attempt], Choice(0, 0, np.zeros(validator.resamples.count, np.int64)), fits)
 
 
-def _saved(
-    contest: Contest, sized: list[FittedCandidate], points: FittedCandidate | None, smallest: Contest | None
-) -> tuple[Contest | None, list[str]]:
-    save, full = contest.spec.save, contest.winner.candidate.id
-    if save == "full":
-        return None, []
-    if save == "smallest":
-        within = f"within {contest.spec.small_margin:g} AUROC of the full model"
-        if smallest is None:
-            return None, [f"No small model came {within}, so the full model is the final one."]
-        return smallest, [f"It was saved as the smallest model {within} ({full})."]
-    size = min(save, len(contest.cohort.predictors)) if isinstance(save, int) else None
-    entry = next((each for each in sized if _size(each) == size), points)
-    assert entry is not None
-    if entry.status != "ok":
-        raise InputError(f'save: {entry.candidate.id} could not be fitted. {entry.reason} Try save = "full".')
-    alone = _won(contest, [entry], Winner(0, 0, np.zeros_like(contest.choice.in_resamples)))
-    return alone, [f"It was saved on request, in place of the full model ({full})."]
+def _finalise(validator: Validator, compared: list[FittedCandidate], choice: Choice, fits: _Fits) -> FinalModel:
+    final = validator.finalise(compared, choice, [fits[compared[choice.winner]]])
+    if validator.splits.holdout is None:
+        return final
+    by_target = zip([*range(len(final.thresholds)), MEAN], final.estimates, strict=True)
+    return replace(final, estimates=[with_binomial_sensitivity(own, final.predictions, at) for at, own in by_target])
 
 
-def _described(contest: Contest, entry: FittedCandidate, fits: list[Fit] | None) -> SmallModel:
-    if fits is None:
-        return SmallModel(entry.candidate.id, _size(entry), entry.reason)
-    own, full = _paired_cards(contest, entry)
-    differences = {
-        name: interval(float(own.point[name][-1] - full.point[name][-1]), own.drawn(name)[-1] - full.drawn(name)[-1])
-        for name in _PAIRED
-    }
-    folds = entry.fits[: len(contest.layout.splits)]
+def _described(validator: Validator, attempt: Attempt, fits: _Fits, full: FinalModel) -> SmallModel:
+    if isinstance(attempt, NotFitted):
+        return SmallModel(attempt.candidate.id, _size(attempt), attempt.reason)
+    own, predictors = attempt.predictions, validator.data.predictors
+    differences = {name: each.difference for name, each in own.minus(full.predictions, _PAIRED).items()}
+    folds = attempt.fits[: len(validator.splits.folds)]
     counts = Counter(place for fit in folds for place in _selected(fit))
-    predictors = contest.cohort.predictors
-    chosen = (
+    kept = (
         KeptPredictor(predictors[each].name, predictors[each].label, counts[each] / len(folds))
-        for each in _selected(fits[0])
+        for each in _selected(fits[attempt])
     )
-    metrics = contest.cards[entry].estimates(contest.resamples.patient)
-    return SmallModel(entry.candidate.id, _size(entry), None, metrics, differences, tuple(chosen))
+    return SmallModel(attempt.candidate.id, _size(attempt), None, own.estimates(), differences, tuple(kept))
+
+
+def _described_smallest(smallest: FinalModel) -> Smallest:
+    return Smallest(_size(smallest.winner), smallest.estimates[MEAN], smallest.choice.win_share)
 
 
 def _selected(fit: Fit) -> list[int]:
     return [predictor for predictor, _ in (fit.found.units if fit.found else ())]
 
 
-def _described_smallest(won: Contest) -> Smallest:
-    return Smallest(
-        _size(won.winner), won.final_estimates[-1], float(np.mean(won.choice.in_resamples == won.choice.winner))
-    )
-
-
-def _card(contest: Contest, entry: FittedCandidate, fits: list[Fit]) -> PointsCard:
-    function = entry.function(fits)
-    threshold = contest.thresholds_of(entry, function)[0].value
-    return card_of(function, fits[0].chosen[POINT], threshold, contest.cohort, contest.layout.training_rows)
+def _tables(validator: Validator, points: FittedCandidate, fit: Fit) -> PointsCard:
+    function = points.function([fit])
+    threshold = validator.thresholds_for(points, function)[0].threshold.value
+    return points_tables(function, fit.chosen[POINT], threshold, validator.data, validator.splits.training_rows)

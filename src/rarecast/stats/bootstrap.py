@@ -1,11 +1,17 @@
 """Bootstrap resamples as counts, so that nothing is copied or sorted again for each one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from operator import call
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["Resamples"]
+__all__ = ["Map", "Resamples"]
+
+Map = Callable[..., Iterable[Any]]
+"""The built-in `map`, or one that works in parallel."""
 
 _BLOCK_BYTES = 128 * 2**20
 _VECTOR = 16  # resamples that the processor handles at once
@@ -16,15 +22,13 @@ class Resamples:
     """`count` ordinary bootstrap resamples of the patients. Without `patient`, each row is one."""
 
     def __init__(self, rows: int, *, patient: NDArray[np.int64] | None = None, count: int = 1000, seed: int) -> None:
-        self.rows = rows
-        self.count = count
+        self.rows, self.count, self.seed = rows, count, seed
         self.patient = None if patient is None else np.unique(patient, return_inverse=True)[1]
         self._patients = rows if self.patient is None else int(self.patient.max(initial=-1)) + 1
-        self._seed = seed
         self._only_block: NDArray[np.uint8] | None = None
 
     def blocks(self) -> Iterator[NDArray[np.uint8]]:
-        """How often each row is drawn, as rows by some of the resamples. The same on every call; do not alter them."""
+        """Yield how often each row is drawn, as rows by some of the resamples. Every call gives the same counts."""
         width = max(_BLOCK_BYTES // max(self.rows, 1), 1)
         if width >= self.count:
             if self._only_block is None:
@@ -36,17 +40,28 @@ class Resamples:
         for first in range(0, self.count, width):
             yield self._draw(first, min(width, self.count - first))
 
+    def apply(self, functions: Sequence[Callable[[NDArray[np.uint8]], Any]], parallel: Map = map) -> list[tuple]:
+        """Call each function on each block, while the next block is drawn. Return each function's results."""
+        blocks, results = self.blocks(), []
+        counts = next(blocks, None)
+        while counts is not None:
+            counts, *found = parallel(
+                call, [partial(next, blocks, None), *(partial(each, counts) for each in functions)]
+            )
+            results.append(found)
+        return list(zip(*results, strict=True))
+
     def forget(self) -> None:
         """Free the memory of a kept block. It is drawn again if it is needed."""
         self._only_block = None
 
     def _draw(self, first: int, width: int) -> NDArray[np.uint8]:
-        """An exact multinomial in two stages: how many picks fall in each chunk, then where in it."""
+        """Draw from an exact multinomial in two stages: how many picks fall in each chunk, then where in it."""
         from rarecast.stats.kernels import scatter
 
         counts = np.zeros((self._patients, width), dtype=np.uint8)
         if self._patients:
-            rng = np.random.default_rng([self._seed, first])
+            rng = np.random.default_rng([self.seed, first])
             sizes = np.diff(np.r_[0 : self._patients : _CHUNK, self._patients])
             draws = rng.multinomial(self._patients, sizes / self._patients, size=width)
             scatter(np.ascontiguousarray(draws.T), _CHUNK, rng.integers(2**64, dtype=np.uint64), counts)

@@ -49,33 +49,30 @@ class CalibrationCurve:
 
 
 def curve_of(judged: Predictions, hide_below: int = 0) -> CalibrationCurve:
-    """The band is pointwise, and allows for weights and for rows that share a patient.
+    """Estimate one target's calibration curve in each repeat, and average the curves.
 
-    Bins are joined until none has from 1 to under `hide_below` events or non-events.
+    The band is pointwise, and allows for weights and for rows that share a patient. Bins are joined until none has
+    from 1 to under `hide_below` events or non-events.
     """
     if judged.rows == 0:
         return CalibrationCurve([], [], None, None, None, None)
-    repeats = [judged] if len(judged.risk) == 1 else [_one_repeat(judged, risk) for risk in judged.risk]
+    repeats = [judged.with_risk(risk[None]).scored() for risk in judged.risk]
     repeats = [each for each in repeats if each.rows]
     gaps = np.mean([_gaps(each) for each in repeats], axis=0).tolist()
     return CalibrationCurve(_smooth(repeats), _binned(repeats, hide_below), *gaps)
 
 
-def _one_repeat(judged: Predictions, risk: NDArray[np.float64]) -> Predictions:
-    return Predictions(judged.event, risk, weights=judged.weights, patient=judged.patient)
-
-
 def _gaps(one: Predictions) -> list[float]:
-    """ICI, E50, E90 and Emax (Austin and Steyerberg 2019, Stat Med 38:4051-4065), as rms's val.prob."""
-    gap = np.abs(one.risk[0] - lowess(one.risk[0], one.event, one.weights))
+    """Compute ICI, E50, E90 and Emax (Austin and Steyerberg 2019, Stat Med 38:4051-4065), as rms's val.prob."""
+    gap = np.abs(one.risk.ravel() - lowess(one.risk.ravel(), one.event, one.weights))
     return [np.average(gap, weights=one.weights), *quantiles(gap, [0.5, 0.9], one.weights), gap.max()]
 
 
 def _smooth(repeats: list[Predictions]) -> list[CalibrationPoint]:
-    repeats = [each for each in repeats if 0 < each.events < each.rows and np.ptp(logit(each.risk)) > _FIT_STEP]
+    repeats = [each for each in repeats if each.outcome.rarest and np.ptp(logit(each.risk)) > _FIT_STEP]
     if not repeats:
         return []
-    pooled = np.concatenate([each.risk[0] for each in repeats])
+    pooled = np.concatenate([each.risk.ravel() for each in repeats])
     low, high = shown_quantiles(pooled, np.quantile(pooled, _DRAWN_BETWEEN))
     between = expit(np.linspace(logit(low), logit(high), _POINTS))[1:-1].clip(low, high)
     grid = np.union1d(np.linspace(low, high, _POINTS), between)
@@ -84,24 +81,24 @@ def _smooth(repeats: list[Predictions]) -> list[CalibrationPoint]:
 
 
 def _spline_curve(one: Predictions, grid: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A logistic regression on a spline of the log odds. Firth's penalty keeps it finite where few events separate."""
-    log_odds = logit(one.risk[0])
+    """Fit a logistic regression on a spline of the log odds. Firth's penalty keeps it finite with few events."""
+    log_odds, weight = logit(one.risk.ravel()), one.repeats[0].weight
     steps = np.floor((log_odds - log_odds.min()) / _FIT_STEP).astype(np.int64)
     place = (np.cumsum(np.bincount(steps) > 0) - 1)[steps]
-    totals = np.bincount(place, one.weight)
-    at = np.bincount(place, one.weight * log_odds) / totals
-    share = np.bincount(place, one.weight * one.event) / totals
+    totals = np.bincount(place, weight)
+    at = np.bincount(place, weight * log_odds) / totals
+    share = np.bincount(place, weight * one.event) / totals
 
-    fewer = min(one.events, one.rows - one.events)
+    fewer = one.outcome.rarest
     knots = splines.knots(log_odds, min(3 if fewer < 100 else 4 if fewer < 500 else 5, at.size))
     design, drawn = (np.column_stack([np.ones(x.size), splines.basis(x, knots)]) for x in (at, grid))
     fit = fit_logistic(design, share, weights=totals, firth=True)
 
     spread = drawn @ fit.covariance
-    if one.independent:
+    if one.outcome.is_simple_sample:
         variance = (spread * drawn).sum(axis=1)
     else:
-        residual = one.weight * (one.event - expit(design @ fit.coefficients)[place])
+        residual = weight * (one.event - expit(design @ fit.coefficients)[place])
         scores = np.array([_by_patient(one, column[place] * residual) for column in design.T])
         variance = (spread @ np.einsum("ji,ki->jk", scores, scores) * spread).sum(axis=1)
     centre, half = drawn @ fit.coefficients, Z_95 * np.sqrt(np.maximum(variance, 0))
@@ -109,8 +106,8 @@ def _spline_curve(one: Predictions, grid: NDArray[np.float64]) -> NDArray[np.flo
 
 
 def _binned(repeats: list[Predictions], hide_below: int) -> list[CalibrationBin]:
-    """Tenths of risk, with the same edges in every repeat. Equal risks stay together."""
-    pooled = np.concatenate([each.risk[0] for each in repeats])
+    """Group the rows into tenths of risk, with the same edges in every repeat. Equal risks stay together."""
+    pooled = np.concatenate([each.risk.ravel() for each in repeats])
     edges = np.unique(np.quantile(pooled, np.arange(1, _BINS) / _BINS, method="lower"))
     sums = np.sum([_bin_sums(each, edges) for each in repeats], axis=0)
     sums = sums[sums[:, 0] > 0]
@@ -125,9 +122,9 @@ def _binned(repeats: list[Predictions], hide_below: int) -> list[CalibrationBin]
 
 
 def _bin_sums(one: Predictions, edges: NDArray[np.float64]) -> NDArray[np.float64]:
-    place, sums = np.searchsorted(edges, one.risk[0]), np.zeros((edges.size + 1, 6))
+    place, sums = np.searchsorted(edges, one.risk.ravel()), np.zeros((edges.size + 1, 6))
     for number in np.flatnonzero(np.bincount(place)):
-        weight = one.weight * (place == number)
+        weight = one.repeats[0].weight * (place == number)
         total, hits = weight.sum(), weight[one.event].sum()
         share = hits / total
         # The number of independent, equal rows that would give this share the same variance.
@@ -136,9 +133,9 @@ def _bin_sums(one: Predictions, edges: NDArray[np.float64]) -> NDArray[np.float6
             share * (1 - share) / variance if variance > 1e-18 else total**2 / np.square(_by_patient(one, weight)).sum()
         )
         rows, events = np.count_nonzero(weight), np.count_nonzero(weight[one.event])
-        sums[number] = rows, events, total, hits, (weight * one.risk[0]).sum(), size
+        sums[number] = rows, events, total, hits, (weight * one.risk.ravel()).sum(), size
     return sums
 
 
 def _by_patient(one: Predictions, values: NDArray[np.float64]) -> NDArray:
-    return values if one.patient is None else np.bincount(one.patient, values)
+    return values if one.outcome.patient is None else np.bincount(one.outcome.patient, values)

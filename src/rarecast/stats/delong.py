@@ -9,7 +9,7 @@ __all__ = ["influence", "standard_error"]
 
 
 def influence(event: NDArray[np.bool_], risk: NDArray) -> NDArray[np.float64]:
-    """Each row's part in the AUROC's error: its placement less the AUROC, over the size of its class.
+    """Compute each row's part in the AUROC's error: its placement less the AUROC, over the size of its class.
 
     Parts are linear, so those of a mean or a difference of AUROCs on the same rows are their mean or difference.
     A row with a NaN risk has no part.
@@ -25,7 +25,7 @@ def influence(event: NDArray[np.bool_], risk: NDArray) -> NDArray[np.float64]:
 
 
 def standard_error(event: NDArray[np.bool_], parts: NDArray[np.float64]) -> float:
-    """NaN unless there are two events and two non-events."""
+    """Combine the rows' parts into a standard error. NaN unless there are two events and two non-events."""
     classes = parts[event], parts[~event]
     if min(each.size for each in classes) < 2:
         return np.nan

@@ -3,14 +3,45 @@
 Holding the threshold fixed would ignore that the sensitivity is uncertain, which is most of the uncertainty.
 """
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
+from rarecast.stats.bootstrap import Map
+from rarecast.stats.predictions import Predictions
 from rarecast.stats.sums import resampled_sums
 
-__all__ = ["specificity_at"]
+__all__ = ["matched_specificities", "specificity_at"]
 
 _CELLS = 2**20  # rows times resamples that are compared at once
+
+
+def matched_specificities(pairs: Sequence[tuple[Predictions, Predictions]], parallel: Map = map) -> list[NDArray]:
+    """For each pair, find the first's specificity with its threshold moved to the second's sensitivity.
+
+    Each array has the value on the rows as they are, and then in each resample. All pairs share their resamples.
+    """
+    if not pairs:
+        return []
+
+    def resampled(moved: Predictions, fixed: Predictions, counts: NDArray[np.uint8]) -> NDArray[np.float64]:
+        return _mean_specificity(moved, fixed.on(counts, ["sensitivity"])["sensitivity"], counts)
+
+    once = np.ones((pairs[0][0].rows, 1), np.uint8)
+    points = [_mean_specificity(moved, fixed.points(["sensitivity"])["sensitivity"], once) for moved, fixed in pairs]
+    drawn = pairs[0][0].resamples.apply([partial(resampled, *pair) for pair in pairs], parallel)
+    return [np.concatenate([point, *blocks]) for point, blocks in zip(points, drawn, strict=True)]
+
+
+def _mean_specificity(predictions: Predictions, sensitivity: NDArray, counts: NDArray[np.uint8]) -> NDArray[np.float64]:
+    found = [
+        specificity_at(sensitivity[target], each.event, each.risk, counts, each.weights)
+        for target, repeats in enumerate(predictions.judged)
+        for each in repeats
+    ]
+    return np.mean(found, axis=0)
 
 
 def specificity_at(
@@ -20,7 +51,7 @@ def specificity_at(
     counts: NDArray[np.uint8],
     weights: NDArray[np.float64] | None = None,
 ) -> NDArray[np.float64]:
-    """For each column of `counts`, the specificity at the highest threshold that reaches its `sensitivity`."""
+    """For each column of `counts`, find the specificity at the highest threshold that reaches its `sensitivity`."""
     weight = np.where(np.isnan(risk), 0.0, 1.0 if weights is None else weights)
     cases = np.flatnonzero(event & (weight > 0))
     if cases.size == 0:
@@ -33,8 +64,8 @@ def specificity_at(
     # Only rows between the lowest and the highest threshold differ among the resamples.
     weight = weight * ~event
     total, cleared = resampled_sums(counts, [weight, weight * (risk < threshold.min())])
-    doubtful = np.flatnonzero((weight > 0) & (risk >= threshold.min()) & (risk < threshold.max()))
-    for rows in np.array_split(doubtful, doubtful.size * counts.shape[1] // _CELLS + 1):
+    between = np.flatnonzero((weight > 0) & (risk >= threshold.min()) & (risk < threshold.max()))
+    for rows in np.array_split(between, between.size * counts.shape[1] // _CELLS + 1):
         cleared += np.einsum("i,ij->j", weight[rows], counts[rows] * (risk[rows, None] < threshold))
     with np.errstate(invalid="ignore"):
         return np.where(

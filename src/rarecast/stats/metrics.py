@@ -75,7 +75,7 @@ _ADDITIVE: dict[str, tuple[tuple[str, ...], Callable[..., NDArray[np.float64]]]]
 
 
 class Judged:
-    """One set of risks and flags against the outcome. `weights` are sampling weights."""
+    """The risks and flags of one target in one repeat, from which `Predictions` computes its metrics."""
 
     def __init__(self, event: NDArray, risk: NDArray, flagged: NDArray, weights: NDArray | None = None) -> None:
         self.event = np.asarray(event, dtype=np.bool_)
@@ -86,7 +86,7 @@ class Judged:
             raise ValueError("event, risk and flagged must be one-dimensional and equally long.")
 
     def point(self, names: Sequence[str] | None = None) -> dict[str, float]:
-        """Each metric on the rows as they are. NaN where it is undefined."""
+        """Compute each metric on the rows as they are. NaN where it is undefined."""
         names = list(METRICS if names is None else names)
         totals = {name: term.sum() for name, term in self._terms(_sums_for(names)).items()}
         if not _ADDITIVE.keys() >= set(names):
@@ -100,11 +100,11 @@ class Judged:
         return {name: float(value) for name, value in _metrics(totals, names).items()}
 
     def confusion(self) -> NDArray:
-        """The weight of true negatives, false negatives, false positives and true positives."""
-        return np.bincount(2 * self.flagged + self.event, self._weight(), minlength=4).astype(np.float64)
+        """Sum the weight of true negatives, false negatives, false positives and true positives."""
+        return np.bincount(2 * self.flagged + self.event, self.weight, minlength=4).astype(np.float64)
 
     def resampled(self, counts: NDArray, names: Sequence[str] | None = None) -> dict[str, NDArray[np.float64]]:
-        """Each metric when row i counts `counts[i, j]` times, for each column j."""
+        """Compute each metric when row i counts `counts[i, j]` times, for each column j."""
         names = list(METRICS if names is None else names)
         counts = np.ascontiguousarray(counts.view(np.uint8) if counts.dtype == np.bool_ else counts, dtype=np.uint8)
         if counts.ndim != 2 or len(counts) != self.event.size:
@@ -115,7 +115,7 @@ class Judged:
         return _metrics(totals, names)
 
     def widened(self, estimates: Mapping[str, Estimate], patient: NDArray | None = None) -> dict[str, Estimate]:
-        """The estimates, with Wilson's interval for a proportion or AUROC at 0 or 1, which resampling cannot move."""
+        """Give Wilson's interval to a proportion or AUROC at 0 or 1, which resampling cannot move."""
         result = dict(estimates)
         for name in {"auroc", *PROPORTIONS} & result.keys():
             share, low, high = result[name].estimate, result[name].low, result[name].high
@@ -127,10 +127,10 @@ class Judged:
         return result
 
     def effective_size(self, name: str, patient: NDArray | None = None) -> float:
-        """Kish's effective number of patients in a proportion's denominator: for equal rows, their count."""
+        """Count the patients in a proportion's denominator, by Kish's effective sample size."""
         if name == "auroc":  # it varies no more than a proportion of the smaller class would
             return min(self.effective_size("sensitivity", patient), self.effective_size("specificity", patient))
-        weight = self._weight() * PROPORTIONS[name](self.event, self.flagged)
+        weight = self.weight * PROPORTIONS[name](self.event, self.flagged)
         each = weight if patient is None else np.bincount(patient, weight)
         return float(each.sum() ** 2 / np.square(each).sum()) if each.any() else 0.0
 
@@ -143,14 +143,16 @@ class Judged:
     def _ranking(self) -> SortedRisks:
         return SortedRisks(self.event, self.risk, self.flagged, self.weights)
 
-    def _weight(self) -> NDArray[np.float64]:
+    @property
+    def weight(self) -> NDArray[np.float64]:
+        """How much each row counts, which is nothing if it has no risk."""
         return np.where(np.isnan(self.risk), 0.0, 1.0 if self.weights is None else self.weights)
 
     def _terms(self, names: Collection[str]) -> dict[str, NDArray[np.float64]]:
-        """Each row's part in the named sums. Made afresh on each call: they are cheap, and large to keep."""
+        """Compute each row's term in the named sums. They are cheap to make and large to keep, so are not cached."""
         if not names:
             return {}
-        weight, risk = self._weight(), np.fmax(self.risk, 0, dtype=np.float64)
+        weight, risk = self.weight, np.fmax(self.risk, 0, dtype=np.float64)
         error = self.event - risk
         formulas = {
             "rows": lambda: 1.0,
@@ -167,7 +169,7 @@ class Judged:
         return {name: weight * formula() for name, formula in formulas.items() if name in names}
 
     def _ranked_totals(self, counts: NDArray[np.uint8], names: Sequence[str]) -> dict[str, NDArray[np.float64]]:
-        cells, discordant, precision = self._ranking.tally(counts)
+        cells, discordant, precision = self._ranking.count(counts)
         (tn, fn), (fp, tp) = cells.sum(axis=0)
         totals = {"tn": tn, "fn": fn, "fp": fp, "tp": tp, "discordant": discordant, "precision": precision}
         totals |= {"events": fn + tp, "rows": (fn + tp) + (tn + fp)}
@@ -183,7 +185,7 @@ class Judged:
 
 
 def averaged(repeats: Sequence[Mapping[str, float] | Totals]) -> dict[str, NDArray[np.float64]]:
-    """Each metric's mean over the repeats in which it is defined."""
+    """Average each metric over the repeats in which it is defined."""
     means = {}
     for name in repeats[0]:
         values = np.array([each[name] for each in repeats])
@@ -202,7 +204,7 @@ def _metrics(totals: Totals, names: Sequence[str]) -> dict[str, NDArray[np.float
         for name in _ADDITIVE.keys() & set(names):
             sums, formula = _ADDITIVE[name]
             values[name] = formula(*(totals[total] for total in sums))
-    # Clipping removes only rounding, which sums of weights can carry past a bound.
+    # Clipping removes only rounding, which sums of weights can take past a bound.
     return {
         name: np.where(np.isfinite(values[name]), values[name], np.nan).clip(*METRICS[name].bounds) for name in names
     }
@@ -215,7 +217,7 @@ def _from_counts(totals: Totals) -> dict[str, NDArray[np.float64]]:
 
 
 def two_by_two(tn: NDArray, fn: NDArray, fp: NDArray, tp: NDArray) -> dict[str, NDArray[np.float64]]:
-    """The metrics at a threshold, from the table of flags against events. Callers silence division by zero."""
+    """Compute the metrics at a threshold from the table of flags by events. Callers silence division by zero."""
     events, others = tp + fn, tn + fp
     sensitivity, specificity, ppv, npv = tp / events, tn / others, tp / (tp + fp), tn / (tn + fn)
     return {

@@ -9,8 +9,9 @@ __all__ = ["net_benefit"]
 
 
 def net_benefit(curve: Cuts, thresholds: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """True positives per patient, less false positives weighted by the threshold's odds: by risk, and treating all.
+    """Compute the net benefit of treating by risk, and of treating everyone, at each threshold.
 
+    It is the true positives per patient, less the false positives weighted by the threshold's odds.
     Thresholds lie below 1. A risk equal to the threshold is treated.
     """
     true, false = curve.at(thresholds)

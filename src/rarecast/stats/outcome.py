@@ -1,13 +1,16 @@
 """The outcome of a study: its classes, and each row's class, patient and sampling weight."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 __all__ = ["Classes", "Outcome"]
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -29,13 +32,26 @@ class Classes:
     def targets(self) -> tuple[str, ...]:
         return self.labels[1:] if self.is_binary else self.labels
 
+    def by_class(self, values: Sequence[T]) -> dict[str, T] | None:
+        """Label one value for each class, ignoring any further ones. None for two classes, which have one target."""
+        return None if self.is_binary else dict(zip(self.labels, values, strict=False))
+
+    def as_one_event(self, risk: NDArray, flagged: NDArray[np.bool_]) -> tuple[NDArray, NDArray[np.bool_]]:
+        """Merge the targets, which are the last axis, into the risk of any event and the flag for any event."""
+        if self.is_binary:
+            return risk[..., 0], flagged[..., 0]
+        return 1 - risk[..., self.no_event], np.delete(flagged, self.no_event, axis=-1).sum(axis=-1) > 0
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
+    """What happened to each row, and how much each row counts."""
+
     classes: Classes
     y: NDArray[np.int64]  # each row's place in `classes.labels`
     patient: NDArray[np.int64] | None = None  # rows that share a code stay in one fold, and are resampled together
     weights: NDArray[np.float64] | None = None  # sampling weights
+    given_fit_weights: NDArray[np.float64] | None = None  # for rows that come from a rebalancer
 
     @classmethod
     def of(
@@ -54,9 +70,29 @@ class Outcome:
         return len(self.y)
 
     def take(self, rows: NDArray) -> Self:
-        """The outcome of these rows alone."""
-        patient, weights = (None if each is None else each[rows] for each in (self.patient, self.weights))
-        return type(self)(self.classes, self.y[rows], patient, weights)
+        """Keep these rows alone."""
+        arrays = (self.patient, self.weights, self.given_fit_weights)
+        return type(self)(self.classes, self.y[rows], *(None if each is None else each[rows] for each in arrays))
+
+    def as_binary(self, event: NDArray[np.bool_]) -> Self:
+        """Replace the classes with two: the rows that have `event`, and the rest."""
+        classes = Classes(("no event", "event"), horizon=self.classes.horizon)
+        return replace(self, classes=classes, y=event.astype(np.int64))
+
+    def simplified(self) -> Self:
+        """Scale the weights to a mean of 1, and drop weights that are all equal and patient codes that all differ."""
+        weights, patient = self.weights, self.patient
+        if weights is not None:
+            weights = weights / weights.mean() if weights.size and np.ptp(weights) > 0 else None
+        if patient is not None:
+            distinct, codes = np.unique(patient, return_inverse=True)
+            patient = codes if distinct.size < codes.size else None
+        return replace(self, patient=patient, weights=weights)
+
+    @property
+    def is_simple_sample(self) -> bool:
+        """Whether the rows are independent and count alike, as textbook standard errors assume."""
+        return self.patient is None and self.judge_weights is None
 
     @property
     def strata(self) -> NDArray[np.int64]:
@@ -69,6 +105,17 @@ class Outcome:
         return np.bincount(self.y, minlength=len(self.classes))
 
     @property
+    def counts_by_label(self) -> dict[str, int]:
+        return dict(zip(self.classes.labels, self.counts.tolist(), strict=True))
+
+    @property
+    def fewest_patients(self) -> int:
+        """The number of patients in the class that has the fewest."""
+        if self.patient is None:
+            return self.rarest
+        return min(len(np.unique(self.patient[self.y == each])) for each in range(len(self.classes)))
+
+    @property
     def rarest(self) -> int:
         """The rows in the rarest class, which limit how much can be learned."""
         return int(self.counts.min())
@@ -76,7 +123,7 @@ class Outcome:
     @property
     def fit_weights(self) -> NDArray[np.float64]:
         """How much each row counts in fitting. Sampling weights stay out: recalibration allows for them."""
-        return np.ones(len(self.y))
+        return np.ones(len(self.y)) if self.given_fit_weights is None else self.given_fit_weights
 
     @property
     def judge_weights(self) -> NDArray[np.float64] | None:
@@ -91,3 +138,8 @@ class Outcome:
     @property
     def any_event(self) -> NDArray[np.bool_]:
         return self.y != self.classes.no_event
+
+    @property
+    def prevalence(self) -> float:
+        """The weighted share of rows with any event."""
+        return float(np.average(self.any_event, weights=self.judge_weights))

@@ -1,26 +1,30 @@
-"""Risks for the same rows over one or more repeats, and the right interval for each of their metrics.
-
-Where rows are independent and unweighted, a metric that has a standard formula uses it, as R does. Otherwise
-patients are resampled.
-"""
+"""Predicted risks beside their outcome: every metric, its interval, and paired differences."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rarecast.stats import delong
-from rarecast.stats.bootstrap import Resamples
-from rarecast.stats.estimate import UNDEFINED, Estimate, exponentiated, interval, normal_p, wald, wilson
+from rarecast.stats.bootstrap import Map, Resamples
+from rarecast.stats.estimate import UNDEFINED, Estimate, defined, exponentiated, interval, normal_p, wald, wilson
 from rarecast.stats.metrics import METRICS, PROPORTIONS, Judged, averaged
+from rarecast.stats.outcome import Outcome
 
-__all__ = ["Difference", "Predictions", "bootstrap_difference", "differences", "draw_together"]
+__all__ = ["MEAN", "Difference", "Predictions", "bootstrap_difference", "draw_together"]
 
+MEAN = -1
+"""Arrays of metrics have a row for each target, and this last row for the mean over the targets."""
+
+_ALL = tuple(METRICS)
 _BY_FORMULA = {"auroc", "calibration_intercept", "calibration_slope", "observed_expected", *PROPORTIONS}
 _MOST_EXPECTED_WITH_NONE = -math.log(0.025)  # the exact upper limit of a Poisson mean when nothing is observed
+
+Figures = dict[str, NDArray[np.float64]]
 
 
 @dataclass(frozen=True)
@@ -31,98 +35,196 @@ class Difference:
     difference: Estimate
     p: float | None
     method: str  # "DeLong" or "bootstrap"
+    standard_error: float | None = None
 
 
+@dataclass(frozen=True, eq=False)
 class Predictions:
-    """`risk` and `flagged` are repeats by rows, or one row of them. Rows that have no risk at all are left out."""
+    """Risks and flags for an outcome's rows. Each metric is computed in each repeat, and then averaged.
 
-    def __init__(
-        self,
-        event: NDArray,
-        risk: NDArray,
-        flagged: NDArray | None = None,
-        *,
-        weights: NDArray | None = None,
-        patient: NDArray | None = None,
-        seed: int = 0,
-        resamples: int = 1000,
-    ) -> None:
-        risk = np.atleast_2d(np.asarray(risk, dtype=np.float64))
-        flagged = np.zeros(risk.shape, dtype=np.bool_) if flagged is None else np.atleast_2d(flagged)
-        self.kept = ~np.isnan(risk).all(axis=0) & (True if weights is None else weights > 0)
-        self.event = np.asarray(event, dtype=np.bool_)[self.kept]
-        self.risk = risk.compress(self.kept, axis=1)
-        self.flagged = flagged.compress(self.kept, axis=1).astype(np.bool_)
-        self.weights = None if weights is None else _unless_equal(weights[self.kept])
-        self.patient = None if patient is None else _unless_distinct(patient[self.kept])
-        self.rows, self.events = self.event.size, int(self.event.sum())
-        self.resamples = Resamples(self.rows, patient=self.patient, count=resamples, seed=seed)
-        self.repeats = [Judged(self.event, *pair, self.weights) for pair in zip(self.risk, self.flagged, strict=True)]
-        self._seed = seed
-        self._points: dict[str, float] = {}
-        self._drawn: dict[str, NDArray[np.float64]] = {}
+    With `intervals="formula"`, which is for one target, a metric that has a standard formula uses it, as R does,
+    provided that the rows are independent and unweighted. Every other interval comes from resampling patients.
+    """
+
+    outcome: Outcome
+    risk: NDArray  # repeats by rows by targets; NaN where a row was not scored
+    flagged: NDArray[np.bool_]
+    resamples: Resamples
+    intervals: Literal["bootstrap", "formula"] = "bootstrap"
+    _points: Figures = field(default_factory=dict, init=False, repr=False)
+    _drawn: Figures = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(
+        cls, outcome: Outcome, risk: NDArray, flagged: NDArray | None = None, *, seed: int = 0, resamples: int = 1000
+    ) -> Self:
+        """Make predictions with bootstrap resamples of their own. By default nobody is flagged."""
+        drawn = Resamples(len(outcome), patient=outcome.patient, count=resamples, seed=seed)
+        return cls(outcome, risk, np.zeros(risk.shape, bool) if flagged is None else flagged, drawn)
+
+    def with_risk(self, risk: NDArray, flagged: NDArray | None = None) -> Self:
+        """Judge other risks for the same rows, on the same resamples."""
+        return replace(self, risk=risk, flagged=np.zeros(risk.shape, bool) if flagged is None else flagged)
+
+    @cached_property
+    def is_scored(self) -> NDArray[np.bool_]:
+        """Whether each row counts: it has a risk in some repeat, and its weight is above zero."""
+        has_risk = ~np.isnan(self.risk[..., 0]).all(axis=0)
+        return has_risk if self.weights is None else has_risk & (self.weights > 0)
+
+    def subset(self, rows: NDArray) -> Self:
+        """Judge these scored rows as a sample of their own, with intervals by formula where one holds."""
+        risk, seed, count = self.risk[:, rows].astype(np.float64), self.resamples.seed, self.resamples.count
+        part = self.of(self.outcome.take(rows).simplified(), risk, self.flagged[:, rows], seed=seed, resamples=count)
+        return replace(part, intervals="formula")
+
+    def scored(self) -> Self:
+        """Take the `subset` of all the rows that are scored."""
+        return self if self.intervals == "formula" and self.is_scored.all() else self.subset(self.is_scored)
+
+    def where_scored_by(self, other: "Predictions") -> Self:
+        """Blank the risks of the rows that `other` did not score."""
+        lacking = (self.is_scored & ~other.is_scored)[:, None]
+        return replace(self, risk=np.where(lacking, np.nan, self.risk)) if lacking.any() else self
+
+    def by_target(self) -> list[Self]:
+        """Split into two-class predictions, each of one target against the rest."""
+        if self.outcome.classes.is_binary:
+            return [self]
+        return [
+            self._as_binary(event, self.risk[..., target], self.flagged[..., target])
+            for target, event in enumerate(self.outcome.events.T)
+        ]
+
+    def as_one_event(self) -> Self:
+        """Merge the targets into two-class predictions of any event."""
+        if self.outcome.classes.is_binary:
+            return self
+        merged = self.outcome.classes.as_one_event(self.risk.astype(np.float64), self.flagged)
+        return self._as_binary(self.outcome.any_event, *merged)
+
+    def _as_binary(self, event: NDArray[np.bool_], risk: NDArray, flagged: NDArray[np.bool_]) -> Self:
+        return replace(self, outcome=self.outcome.as_binary(event), risk=risk[..., None], flagged=flagged[..., None])
 
     @property
-    def independent(self) -> bool:
-        return self.weights is None and self.patient is None
+    def weights(self) -> NDArray[np.float64] | None:
+        return self.outcome.judge_weights
 
-    @property
-    def weight(self) -> NDArray[np.float64]:
-        return np.ones(self.rows) if self.weights is None else self.weights
+    @cached_property
+    def judged(self) -> list[list[Judged]]:
+        """Each target's risks in each repeat."""
+        return [
+            [Judged(event, *pair, self.weights) for pair in zip(risks, flags, strict=True)]
+            for event, risks, flags in zip(
+                self.outcome.events.T, np.moveaxis(self.risk, 2, 0), np.moveaxis(self.flagged, 2, 0), strict=True
+            )
+        ]
 
-    def subset(self, rows: NDArray) -> "Predictions":
-        return Predictions(
-            self.event[rows],
-            self.risk[:, rows],
-            self.flagged[:, rows],
-            weights=None if self.weights is None else self.weights[rows],
-            patient=None if self.patient is None else self.patient[rows],
-            seed=self._seed,
-            resamples=self.resamples.count,
-        )
-
-    def with_risk(self, risk: NDArray, flagged: NDArray) -> "Predictions":
-        """Other risks, without blanks, for the same rows and on the same resamples."""
-        other = Predictions(self.event, risk, flagged, weights=self.weights, patient=self.patient, seed=self._seed)
-        other.resamples = self.resamples
-        return other
-
-    def point(self, names: Sequence[str]) -> dict[str, float]:
-        """Each metric's mean over the repeats."""
+    def points(self, names: Sequence[str] = _ALL) -> Figures:
+        """Compute each metric on the rows as they are, for each target and their `MEAN`. NaN if undefined."""
         if new := [name for name in names if name not in self._points]:
-            means = averaged([each.point(new) for each in self.repeats])
-            self._points |= {name: float(mean) for name, mean in means.items()}
+            self._points.update(self._over_targets(lambda each: each.point(new)))
         return {name: self._points[name] for name in names}
 
-    def drawn(self, names: Sequence[str]) -> dict[str, NDArray[np.float64]]:
-        """The same in each resample."""
-        draw_together([self], names)
-        return {name: self._drawn[name] for name in names}
+    def point(self, name: str, target: int = MEAN) -> float:
+        return float(self.points([name])[name][target])
+
+    def on(self, counts: NDArray, names: Sequence[str] = _ALL) -> Figures:
+        """Compute each metric when row i counts `counts[i, j]` times: targets and their `MEAN` by the columns j."""
+        return self._over_targets(lambda each: each.resampled(counts, names))
+
+    def drawn(self, name: str, target: int = MEAN) -> NDArray[np.float64]:
+        """Compute a metric in each resample."""
+        draw_together([self], [name])
+        return self._drawn[name][target]
+
+    def point_and_drawn(self, name: str) -> NDArray[np.float64]:
+        """List a metric's value on the rows as they are, and then in each resample."""
+        return np.r_[self.point(name), self.drawn(name)]
+
+    def _over_targets(self, measure: Callable[[Judged], Mapping]) -> Figures:
+        by_target = [averaged([measure(each) for each in repeats]) for repeats in self.judged]
+        by_target.append(averaged(by_target))
+        return {name: np.array([each[name] for each in by_target]) for name in by_target[0]}
 
     def method(self, name: str) -> str:
-        """How the metric's interval is made."""
-        if not self.independent or name not in _BY_FORMULA:
+        """Name the method that gives a metric's interval."""
+        if self.intervals == "bootstrap" or not self.outcome.is_simple_sample or name not in _BY_FORMULA:
             return "bootstrap"
         return "DeLong" if name == "auroc" else "Wilson" if name in PROPORTIONS else "Wald"
 
-    def estimates(self, names: Sequence[str] = tuple(METRICS)) -> dict[str, Estimate]:
+    def estimates(self, names: Sequence[str] = _ALL, target: int = MEAN) -> dict[str, Estimate]:
+        """Estimate each metric with its 95% interval, for one target or for the mean over them."""
         if self.rows == 0:
             return dict.fromkeys(names, UNDEFINED)
-        point = self.point(names)
-        drawn = self.drawn([name for name in names if self.method(name) == "bootstrap"])
-        found = {name: interval(point[name], drawn[name]) if name in drawn else self._formula(name) for name in names}
-        if self.events == 0 and point.get("observed_expected") == 0:
-            found["observed_expected"] = Estimate(0.0, 0.0, _MOST_EXPECTED_WITH_NONE / self.expected)
-        if "auroc" in found and min(self.events, self.rows - self.events) < 2:
-            found["auroc"] = Estimate(found["auroc"].estimate, None, None)
-        return self.repeats[0].widened(found, self.patient)
+        points, resampled = self.points(names), [name for name in names if self.method(name) == "bootstrap"]
+        draw_together([self], resampled)
+        found = {
+            name: interval(points[name][target], self.drawn(name, target)) if name in resampled else self._formula(name)
+            for name in names
+        }
+        if self.intervals == "formula":
+            if "observed_expected" in found and self.events == 0 and self.point("observed_expected") == 0:
+                found["observed_expected"] = Estimate(0.0, 0.0, _MOST_EXPECTED_WITH_NONE / self.expected)
+            if "auroc" in found and self.outcome.rarest < 2:
+                found["auroc"] = Estimate(found["auroc"].estimate, None, None)
+        return self.widened(found, target)
+
+    def estimates_by_target(self) -> list[dict[str, Estimate]]:
+        """Estimate every metric for each target, and last for their `MEAN`."""
+        return [self.estimates(target=target) for target in [*range(len(self.judged)), MEAN]]
+
+    def widened(self, estimates: dict[str, Estimate], target: int = MEAN) -> dict[str, Estimate]:
+        """Give Wilson's interval to a proportion or AUROC that resampling cannot move, such as one of 0 or 1."""
+        if target == MEAN and len(self.judged) > 1:
+            return estimates
+        return self.judged[target][0].widened(estimates, self.outcome.patient)
+
+    def minus(self, other: "Predictions", names: Sequence[str]) -> dict[str, Difference]:
+        """Subtract the metrics of other risks for the same rows and resamples, on the rows that both scored."""
+        first, second = self.where_scored_by(other), other.where_scored_by(self)
+        draw_together([first, second], [name for name in names if self.method(name) != "DeLong"])
+        return {
+            name: _delong_difference(first, second)
+            if self.method(name) == "DeLong"
+            else bootstrap_difference(name, first.point_and_drawn(name) - second.point_and_drawn(name))
+            for name in names
+        }
+
+    # The rest is for one target, and for rows that are all scored.
+
+    @property
+    def rows(self) -> int:
+        return len(self.outcome)
+
+    @property
+    def event(self) -> NDArray[np.bool_]:
+        return self.outcome.events[:, 0]
+
+    @property
+    def events(self) -> int:
+        return int(self.event.sum())
+
+    @property
+    def repeats(self) -> list[Judged]:
+        return self.judged[0]
+
+    @property
+    def expected(self) -> float:
+        """The number of events that the risks predict."""
+        return float(np.mean([np.nansum(each.risk * each.weight) for each in self.repeats]))
+
+    @cached_property
+    def influence(self) -> NDArray[np.float64]:
+        """Each row's contribution to the error of the AUROC."""
+        return np.mean([delong.influence(each.event, each.risk) for each in self.repeats], axis=0)
 
     def error(self, name: str) -> float:
-        """A metric's standard error."""
+        """Estimate a metric's standard error."""
         if self.method(name) == "bootstrap":
-            drawn = self.drawn([name])[name]
+            drawn = self.drawn(name)
             return float(np.nanstd(drawn, ddof=1)) if np.isfinite(drawn).sum() > 1 else np.nan
-        value = self.point([name])[name]
+        value = self.point(name)
         if np.isnan(value):
             return np.nan
         if name == "auroc":
@@ -137,88 +239,62 @@ class Predictions:
         )
 
     def size(self, name: str) -> float:
-        """The effective number of patients behind a proportion or the AUROC."""
-        sizes = [each.effective_size(name, self.patient) for each in self.repeats]
+        """Count the effective number of patients behind a proportion or the AUROC."""
+        sizes = [each.effective_size(name, self.outcome.patient) for each in self.repeats]
         return sum(sizes) / max(int(np.count_nonzero(sizes)), 1)
 
     def spiegelhalter_p(self) -> float | None:
-        """The p of Spiegelhalter's Z, with Z divided by the root of the design effect where patients have many rows."""
-        z = self.point(["spiegelhalter_z"])["spiegelhalter_z"]
-        if self.patient is not None:
-            terms = np.nan_to_num(self.weight * (self.event - self.risk) * (1 - 2 * self.risk))
-            by_patient = sum(np.square(np.bincount(self.patient, each)).sum() for each in terms)
+        """Test calibration by Spiegelhalter's Z, allowing for the design effect where patients have many rows."""
+        z = self.point("spiegelhalter_z")
+        if (patient := self.outcome.patient) is not None:
+            terms = np.nan_to_num(
+                [each.weight * (each.event - each.risk) * (1 - 2 * each.risk) for each in self.repeats]
+            )
+            by_patient = sum(np.square(np.bincount(patient, each)).sum() for each in terms)
             z *= math.sqrt(np.square(terms).sum() / by_patient) if by_patient else np.nan
         return normal_p(z)
 
-    @property
-    def expected(self) -> float:
-        """The number of events that the risks predict."""
-        return float(np.nansum(self.risk * self.weight) / len(self.risk))
-
-    @cached_property
-    def influence(self) -> NDArray[np.float64]:
-        return np.mean([delong.influence(self.event, risk) for risk in self.risk], axis=0)
-
     def _formula(self, name: str) -> Estimate:
-        value = self.point([name])[name]
+        value = self.point(name)
         if np.isnan(value):
             return UNDEFINED
         if name in PROPORTIONS:
             size = self.size(name)
-            score = wilson(value * size, size)
-            return Estimate(value, score.low, score.high)
+            return replace(wilson(value * size, size), estimate=value)
         if name == "observed_expected" and value > 0:
-            ratio = exponentiated(wald(math.log(value), self.error(name) / value))
-            return Estimate(value, ratio.low, ratio.high)
+            return replace(exponentiated(wald(math.log(value), self.error(name) / value)), estimate=value)
         return wald(value, self.error(name), bounds=METRICS[name].bounds)
 
 
-def draw_together(several: Sequence[Predictions], names: Sequence[str]) -> None:
-    """Readies `drawn` for risks that share their resamples, in one pass: drawing costs more than judging."""
-    wanted = [(each, new) for each in several if (new := [name for name in names if name not in each._drawn])]
-    if not wanted:
-        return
-    blocks = [
-        [averaged([repeat.resampled(counts, new) for repeat in each.repeats]) for each, new in wanted]
-        for counts in several[0].resamples.blocks()
-    ]
-    for (each, new), parts in zip(wanted, zip(*blocks, strict=True), strict=True):
-        each._drawn |= {name: np.concatenate([part[name] for part in parts]) for name in new}
+def draw_together(several: Iterable[Predictions], names: Sequence[str] = _ALL, parallel: Map = map) -> None:
+    """Resample the metrics of predictions that share their resamples in one pass, since drawing is the slow part."""
+
+    def measure(each: Predictions, new: list[str], counts: NDArray[np.uint8]) -> Figures:
+        each.points(new)  # here, so that it runs in parallel too
+        return each.on(counts, new)
+
+    wanted = {each: new for each in several if (new := [name for name in names if name not in each._drawn])}
+    if wanted:
+        found = next(iter(wanted)).resamples.apply([partial(measure, *pair) for pair in wanted.items()], parallel)
+        for (each, new), blocks in zip(wanted.items(), found, strict=True):
+            each._drawn.update({name: np.hstack([block[name] for block in blocks]) for name in new})
 
 
-def differences(first: Predictions, second: Predictions, names: Sequence[str]) -> list[Difference]:
-    """Paired differences. `second` must come from `first.with_risk`, or both from a third."""
-    resampled = [name for name in names if name != "auroc" or not first.independent]
-    points, drawn = (first.point(names), second.point(names)), (first.drawn(resampled), second.drawn(resampled))
-    found = []
-    for name in names:
-        gap = points[0][name] - points[1][name]
-        if name in resampled:
-            found.append(bootstrap_difference(name, gap, drawn[0][name] - drawn[1][name]))
-        else:
-            error = delong.standard_error(first.event, first.influence - second.influence)
-            found.append(Difference(name, wald(gap, error, bounds=(-1, 1)), _p(gap, error), "DeLong"))
-    return found
+def bootstrap_difference(name: str, gaps: NDArray[np.float64]) -> Difference:
+    """Summarise a difference, given on the rows as they are and then in each resample.
 
-
-def bootstrap_difference(name: str, gap: float, drawn: NDArray[np.float64]) -> Difference:
-    """A percentile interval, and the p-value that agrees with it: twice the share of resamples beyond zero."""
-    drawn = drawn[np.isfinite(drawn)]
+    The interval is a percentile one, and the p-value agrees with it: twice the share of resamples beyond zero.
+    """
+    gap, drawn = gaps[0], gaps[1:][np.isfinite(gaps[1:])]
     beyond = min(int((drawn <= 0).sum()), int((drawn >= 0).sum()))
     p = min(2 * (beyond + 1) / (drawn.size + 1), 1.0) if drawn.size and math.isfinite(gap) else None
-    return Difference(name, interval(gap, drawn), p, "bootstrap")
+    return Difference(name, interval(gap, drawn), p, "bootstrap", float(drawn.std()) if drawn.size > 1 else None)
 
 
-def _p(gap: float, error: float) -> float | None:
-    if error > 1e-15:
-        return normal_p(gap / error)
-    return 1.0 if gap == 0 and not np.isnan(error) else None
-
-
-def _unless_equal(weights: NDArray[np.float64]) -> NDArray[np.float64] | None:
-    return weights / weights.mean() if weights.size and np.ptp(weights) > 0 else None
-
-
-def _unless_distinct(patient: NDArray) -> NDArray[np.int64] | None:
-    distinct, codes = np.unique(patient, return_inverse=True)
-    return codes if distinct.size < codes.size else None
+def _delong_difference(first: Predictions, second: Predictions) -> Difference:
+    gap = first.point("auroc") - second.point("auroc")
+    error = delong.standard_error(first.event, first.influence - second.influence)
+    p = normal_p(gap / error) if error > 1e-15 else None
+    if gap == 0 and error <= 1e-15:  # the two rankings are the same
+        p = 1.0
+    return Difference("auroc", wald(gap, error, bounds=(-1, 1)), p, "DeLong", defined(error))

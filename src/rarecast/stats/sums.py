@@ -9,14 +9,14 @@ from rarecast.stats.logistic import logit
 
 __all__ = ["SortedRisks", "resampled_sums"]
 
-_LONGEST_RUN = 4096  # rows added in single precision before they are carried over
+_LONGEST_RUN = 4096  # rows added in single precision before they are moved to the totals
 _WIDEST_BIN = 0.15  # in log odds
 _BINS_PER_SD = 12
 _MOST_BINS = 4000
 
 
 def resampled_sums(counts: NDArray[np.uint8], terms: Sequence[NDArray]) -> NDArray[np.float64]:
-    """Each term's sum in each resample, as terms by resamples."""
+    """Sum each term in each resample, as terms by resamples."""
     from rarecast.stats.kernels import add_terms
 
     rows, width = counts.shape
@@ -57,8 +57,8 @@ class SortedRisks:
         steps = _changes(np.where(has_event, tie, -1))
         self._ends[steps] = 2 + has_event[steps]
 
-    def tally(self, counts: NDArray[np.uint8]) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
-        """By resample: the weight in each cell (bin, flag, outcome), the discordant pairs, the events' precision."""
+    def count(self, counts: NDArray[np.uint8]) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+        """Sum, in each resample, each cell (bin, flag, outcome), the discordant pairs and the events' precision."""
         from rarecast.stats.kernels import add_ranked
 
         width = counts.shape[1]
@@ -69,14 +69,14 @@ class SortedRisks:
 
 
 def _changes(values: NDArray, *, first: bool = False) -> NDArray[np.bool_]:
-    """True on the last, or else the first, of each run of equal values."""
+    """Mark the last, or else the first, of each run of equal values."""
     marks = np.ones(values.size, dtype=np.bool_)
     marks[slice(1, None) if first else slice(-1)] = values[1:] != values[:-1]
     return marks
 
 
 def _bins(descending: NDArray[np.float64]) -> NDArray[np.int64]:
-    """Bins numbered from 0, none empty, narrow beside both the spread of the log odds and the logistic curve."""
+    """Put log odds in bins, numbered from 0, that are narrow beside both their spread and the logistic curve."""
     if descending.size == 0:
         return np.zeros(0, dtype=np.int64)
     depth = descending[0] - descending

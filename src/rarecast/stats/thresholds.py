@@ -1,14 +1,15 @@
 """Choosing the risk at which a patient is flagged. Flagged means risk >= threshold."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rarecast.stats.outcome import Outcome
 from rarecast.stats.ranks import Cuts, cuts
 
-__all__ = ["Threshold", "choose_threshold"]
+__all__ = ["Threshold", "choose_threshold", "flag_likeliest", "thresholds_for_new_patients"]
 
 _ROUNDING = 1e-12  # 20 of 25 meets a target of 0.8
 
@@ -25,7 +26,7 @@ class Threshold:
 def choose_threshold(
     event: NDArray[np.bool_], risk: NDArray, rule: str, target: float | None, *, weights: NDArray | None = None
 ) -> Threshold:
-    """The threshold under a rule of `ThresholdSpec`. NaN risks are ignored.
+    """Choose the threshold by a rule of `ThresholdSpec`. NaN risks are ignored.
 
     A threshold chosen from data is one of the observed risks. Where none meets the target, the nearest is taken.
     """
@@ -42,6 +43,30 @@ def choose_threshold(
         return Threshold(0.5, rule, target, False, note)
     place, shortfall = choose(curve, goal)
     return Threshold(float(curve.risk[place]), rule, target, shortfall is None, shortfall)
+
+
+def thresholds_for_new_patients(
+    outcome: Outcome, risk: NDArray, rule: str, target: float | None, *, repeats: int
+) -> tuple[Threshold, ...]:
+    """Choose a threshold for each column of `risk` that should meet the rule in patients who are not among these.
+
+    A threshold that catches k of m events catches k of m + 1 new ones on average, so a sensitivity is aimed that much
+    higher. Each patient's rows appear `repeats` times.
+    """
+    found = []
+    for event, own in zip(outcome.events.T, risk.T, strict=True):
+        aim = target
+        if rule == "sensitivity" and target is not None and event.any():
+            aim = min(target * (1 + repeats / event.sum()), 1.0)
+        found.append(replace(choose_threshold(event, own, rule, aim, weights=outcome.judge_weights), target=target))
+    return tuple(found)
+
+
+def flag_likeliest(risk: NDArray) -> NDArray[np.bool_]:
+    """Flag as most papers do: a risk above 0.5, or of several targets (the last axis) the likeliest."""
+    if risk.shape[-1] == 1:
+        return risk > 0.5
+    return np.nan_to_num(risk).argmax(axis=-1)[..., None] == np.arange(risk.shape[-1])
 
 
 def _by_sensitivity(curve: Cuts, target: float) -> tuple[int, str | None]:

@@ -1,0 +1,92 @@
+"""Cross-validate each way of updating a saved model within a new cohort, and recommend one."""
+
+from dataclasses import dataclass, field, replace
+from datetime import date
+from importlib.metadata import version
+
+import numpy as np
+
+from rarecast.engine.queue import Queue
+from rarecast.engine.splits import cross_validation, default_folds, folds_in_words
+from rarecast.engine.study_splits import Splits
+from rarecast.methods.seeds import seed_for
+from rarecast.model.profile import Profile
+from rarecast.model.saved import ModelCard, SavedModel
+from rarecast.refits.updating import UPDATES, Updater
+from rarecast.results.candidates import Metrics
+from rarecast.results.validation import PAIRED, UpdateResult
+from rarecast.stats.calibration_curve import curve_of
+from rarecast.stats.outcome import Outcome
+from rarecast.stats.predictions import MEAN, Predictions
+
+__all__ = ["Updates", "compare_updates", "validation_estimates"]
+
+
+@dataclass
+class Updates:
+    results: list[UpdateResult] = field(default_factory=list)
+    models: dict[str, SavedModel] = field(default_factory=dict)  # by name, for those that could be fitted
+    recommended: str | None = None
+    design: str | None = None  # how they were judged, as a phrase
+
+
+def compare_updates(
+    saved: SavedModel, unchanged: Predictions, queue: Queue, profiles: tuple[Profile, ...], seed: int
+) -> Updates:
+    """Fit and judge each update that the events allow, on the rows that the saved model can score.
+
+    From the simplest up, an update is recommended only if its log loss is clearly below that of the best so far.
+    """
+    rows, updater, found = np.flatnonzero(unchanged.is_scored), Updater(saved, queue.data), Updates()
+    outcome = unchanged.outcome.take(rows)
+    baseline = best = unchanged.as_one_event().scored()
+    for name, update in UPDATES.items():
+        if (cases := outcome.fewest_patients) < update.fewest_events:
+            reason = f"It needs {update.fewest_events} patients in the rarest class, and there are {cases}."
+            found.results.append(UpdateResult(name, update.label, "skipped", reason))
+            continue
+        queue.progress.begin(f"Updating the model by {update.label}")
+        splits = Splits(cross_validation(unchanged.outcome, rows, *default_folds(outcome), seed))
+        found.design = folds_in_words(splits.folds_per_repeat, splits.repeats)
+        function = update.fit(updater, rows, seed_for(seed, "final"))  # first: threads must not import
+        predictions = unchanged.with_risk(*updater.out_of_fold(update, splits.folds, queue))
+        metrics, thresholds = validation_estimates(predictions)[MEAN], updater.thresholds(predictions.risk, rows)
+        card = _updated_card(saved.card, update.label, outcome, profiles)
+        figures = {"validation": f"{found.design} within the cohort that it was updated to", "metrics": metrics}
+        card = card.model_copy(update={"thresholds": thresholds, **figures})
+        found.models[name] = replace(saved, function=function, card=card)
+
+        own = predictions.as_one_event().scored()
+        gaps, curve = tuple(own.minus(baseline, PAIRED).values()), curve_of(own, card.hide_below)
+        found.results.append(UpdateResult(name, update.label, "ok", None, thresholds, metrics, gaps, curve))
+        high = own.minus(best, ["log_loss"])["log_loss"].difference.high
+        if high is not None and high < 0:
+            found.recommended, best = name, own
+    return found
+
+
+def validation_estimates(predictions: Predictions) -> list[Metrics]:
+    """Estimate the metrics for each target and then their mean: by formula for two classes, or else as a study does."""
+    if predictions.outcome.classes.is_binary:
+        return predictions.scored().estimates_by_target()
+    return predictions.with_risk(predictions.risk.astype(np.float32), predictions.flagged).estimates_by_target()
+
+
+def _updated_card(old: ModelCard, label: str, outcome: Outcome, profiles: tuple[Profile, ...]) -> ModelCard:
+    """Make the new cohort the model's population. What counts as an unusual value is still the study's range."""
+    today = date.today().isoformat()
+    ranged = (
+        new if None in (first.low, new.low) else replace(new, low=first.low, high=first.high)
+        for new, first in zip(profiles, old.profiles, strict=True)
+    )
+    changes = {
+        "date": today,
+        "versions": old.versions | {"rarecast": version("rarecast")},
+        "setting": None,
+        "rows": len(outcome),
+        "events": int(outcome.any_event.sum()),
+        "prevalence": outcome.prevalence,
+        "updates": (*old.updates, f"{label} on {today}, from a model of {old.rows:,} other rows made on {old.date}"),
+        "profiles": tuple(ranged),
+    }
+    return old.model_copy(update=changes)

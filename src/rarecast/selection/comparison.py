@@ -1,0 +1,117 @@
+"""Compare a study's candidates, and choose the final model among those that are eligible."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rarecast.errors import InputError, nearest
+from rarecast.selection.candidates import Candidate
+from rarecast.selection.final_model import FinalModel
+from rarecast.selection.fitted import Attempt, FittedCandidate, NotFitted, fitted_among
+from rarecast.selection.search_once import search_once
+from rarecast.selection.validator import Validator
+from rarecast.selection.winner import choose
+from rarecast.spec.settings import Spec
+from rarecast.stats.metrics import METRICS
+from rarecast.stats.predictions import draw_together
+
+__all__ = ["compare_candidates"]
+
+
+def compare_candidates(
+    validator: Validator, candidates: list[Candidate], spec: Spec
+) -> tuple[list[Attempt], FinalModel]:
+    """Cross-validate every candidate, choose one, and fit it for use. If that last fit fails, choose again."""
+    queue, holdout = validator.queue, validator.splits.holdout
+    deadline = None if spec.time_budget is None else time.time() + 60 * spec.time_budget
+    _check_primary(spec, candidates)
+    if spec.search_once and holdout:
+        candidates = search_once(candidates, holdout, queue, deadline)
+    attempts = validator.cross_validate(candidates, "Fitting the candidates", deadline=deadline)
+
+    queue.progress.begin("Resampling")
+    fitted = fitted_among(attempts)
+    draw_together([own for each in fitted for own in (each.predictions, each.uncalibrated)], parallel=queue.map)
+    draw_together([each.cross_validated for each in fitted], [spec.choose_by], queue.map)
+    while True:
+        eligible = _eligible(attempts, spec)
+        choice = choose([each.cross_validated for each in eligible], spec.choose_by)  # a hold-out takes no part
+        winner = eligible[choice.winner]
+        results = validator.fit_for_use(winner.weighted_members())
+        if not (reasons := [done.reason for done in results if done.reason]):
+            break
+        attempts[attempts.index(winner)] = NotFitted(winner.candidate, "failed", f"On all the rows: {reasons[0]}")
+    final = validator.finalise(eligible, choice, [done.fit for done in results if done.fit])
+    return attempts, replace(final, notes=tuple(_reasons_for_choice(final, fitted, validator, spec)))
+
+
+def _is_primary(candidate: Candidate, primary: str) -> bool:
+    return primary == candidate.id or (primary == candidate.plan.model and candidate.plan.rebalancing.name == "none")
+
+
+def _can_be_saved(candidate: Candidate, spec: Spec) -> bool:
+    return candidate.plan.estimator is None and (spec.include_rows or not candidate.holds_rows)
+
+
+def _check_primary(spec: Spec, candidates: Sequence[Candidate]) -> None:
+    if spec.primary is None:
+        return
+    named = [each for each in candidates if _is_primary(each, spec.primary)]
+    if not named:
+        known = [*(each.plan.model for each in candidates), *(each.id for each in candidates)]
+        raise InputError(
+            f'primary: "{spec.primary}" is not a model or candidate of this study. {nearest(spec.primary, known)}',
+            setting="primary",
+        )
+    if not any(_can_be_saved(each, spec) for each in named):
+        way_out = " Set include_rows to save patients' rows with it." if named[0].holds_rows else ""
+        problem = f"primary: {spec.primary} cannot be saved as a model that holds only coefficients."
+        raise InputError(problem + way_out, setting="primary")
+
+
+def _eligible(attempts: Sequence[Attempt], spec: Spec) -> list[FittedCandidate]:
+    """List the candidates that may be chosen, simplest first.
+
+    One that scores fewer rows than another may not: it may have dropped the hard ones.
+    """
+    allowed = [
+        each
+        for each in attempts
+        if _can_be_saved(each.candidate, spec) and (spec.primary is None or _is_primary(each.candidate, spec.primary))
+    ]
+    scored = {each: np.count_nonzero(~np.isnan(each.cross_validated.risk)) for each in fitted_among(allowed)}
+    if not scored:
+        reasons = " ".join(f"{each.candidate.id}: {each.reason}" for each in allowed[:3] if isinstance(each, NotFitted))
+        raise InputError(f"No candidate that could be the final model ran. {reasons}")
+    return sorted(
+        (each for each in scored if scored[each] == max(scored.values())), key=lambda each: each.candidate.complexity
+    )
+
+
+def _reasons_for_choice(
+    final: FinalModel, fitted: list[FittedCandidate], validator: Validator, spec: Spec
+) -> list[str]:
+    if spec.primary is not None:
+        return [f"{spec.primary} was named in advance as the primary model."]
+    notes, metric = [], spec.choose_by
+    if final.choice.best != final.choice.winner:
+        best = final.compared[final.choice.best].candidate.id
+        notes.append(f"{best} led on {metric.replace('_', ' ')} by a near tie, so the simpler one was chosen.")
+    scores = {each: METRICS[metric].direction * each.predictions.point(metric) for each in fitted}
+    level, unscored = max(scores[each] for each in final.compared), np.isnan(final.predictions.risk).sum()
+    for each in sorted(scores, key=lambda each: -scores[each]):
+        if scores[each] > level and np.isnan(each.predictions.risk).sum() <= unscored:
+            if each.candidate.plan.estimator is not None:
+                why = "cannot be saved without its code"
+            elif each.candidate.holds_rows:
+                why = "consists of patients' rows (set include_rows to save it all the same)"
+            else:
+                continue
+            notes.append(f"{each.candidate.id} did best, but it {why}, so the best shareable model is the final one.")
+            break
+    coverage = np.mean(~np.isnan(final.winner.cross_validated.risk[:, validator.splits.training_rows]))
+    if coverage < 1:
+        notes.append(f"It scores only complete rows, {coverage:.0%} of the cohort, and its figures are of those rows.")
+    return notes

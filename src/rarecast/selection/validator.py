@@ -1,0 +1,200 @@
+"""Fit candidates on a study's splits: cross-validate them, refit them, and make one of them the final model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+from typing import Self
+
+import numpy as np
+
+from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.dataset import Dataset
+from rarecast.engine.queue import Queue
+from rarecast.engine.splits import Split
+from rarecast.engine.study_splits import Splits, splits_of
+from rarecast.engine.task import Task, TaskResult
+from rarecast.errors import InputError, nearest
+from rarecast.methods.fit import Fit
+from rarecast.methods.fit_plan import FitPlan
+from rarecast.methods.learners.table import stops_early
+from rarecast.methods.seeds import seed_for
+from rarecast.model.arrays import Flags, Floats
+from rarecast.model.pipeline import RiskFunction, calibrated_risk, smoothed_log_odds
+from rarecast.selection.candidates import Candidate
+from rarecast.selection.common_scale import scale_varies
+from rarecast.selection.crossfit import Correction, Corrector
+from rarecast.selection.final_model import FinalModel
+from rarecast.selection.final_threshold import MovedThreshold, move_thresholds, widen_for_thresholds
+from rarecast.selection.fitted import Attempt, FittedCandidate, FoldFits, NotFitted, gather_fits, log_odds_of
+from rarecast.selection.winner import Choice, corrected_estimates
+from rarecast.selection.within_folds import starting_figures
+from rarecast.spec.settings import Spec
+from rarecast.stats.bootstrap import Resamples
+from rarecast.stats.predictions import Predictions
+from rarecast.stats.thresholds import flag_likeliest
+
+__all__ = ["Validator", "final_plan"]
+
+_MORE_ROUNDS = 1.15  # the final fit has more rows than any fold had, and holds none back
+_PLENTY_OF_EVENTS = 10_000
+
+
+@dataclass(frozen=True)
+class Validator:
+    """Fits and judges candidates, all on the same data, splits and resamples. It holds no results."""
+
+    queue: Queue
+    splits: Splits
+    corrector: Corrector
+    resamples: Resamples
+    seed: int
+
+    @classmethod
+    def of(cls, cohort: Cohort, spec: Spec, queue: Queue) -> Self:
+        outcome = cohort.outcome
+        resamples = Resamples(len(outcome), patient=outcome.patient, count=spec.resamples, seed=spec.seed)
+        return cls(queue, splits_of(cohort, spec), _corrector(cohort.data, spec), resamples, spec.seed)
+
+    @property
+    def data(self) -> Dataset:
+        return self.queue.data
+
+    def predictions(self, risk: np.ndarray, flagged: Flags) -> Predictions:
+        """Set risks and flags beside the study's outcome, on the study's resamples."""
+        return Predictions(self.data.outcome, risk, flagged, self.resamples)
+
+    def cross_validate(
+        self, candidates: Sequence[Candidate], stage: str, *, deadline: float | None = None
+    ) -> list[Attempt]:
+        """Fit each candidate in every split, and calibrate it. A blend's members must be among the candidates."""
+        learners = self._fit_learners(candidates, stage, deadline)
+
+        def attempt(candidate: Candidate) -> Attempt:
+            if candidate.skipped:
+                return NotFitted(candidate, "skipped", candidate.skipped)
+            if not candidate.members:
+                own = learners[candidate]
+                return own if isinstance(own, NotFitted) else self._calibrate(candidate, [own])
+            members = [each for each in map(learners.get, candidate.members) if isinstance(each, FoldFits)]
+            if len(members) < 2:
+                return NotFitted(candidate, "skipped", "Fewer than two of the models that it would stack ran.")
+            return self._calibrate(candidate, members)
+
+        self.queue.progress.begin("Calibrating")
+        slowest_first = sorted(candidates, key=lambda each: -len(each.members))
+        attempts = dict(zip(slowest_first, self.queue.map(attempt, slowest_first), strict=True))
+        return [attempts[each] for each in candidates]
+
+    def refit(
+        self, splits: Sequence[Split], plans: Sequence[FitPlan], stage: str, *, keep_pipelines: bool = False
+    ) -> list[list[TaskResult]]:
+        """Fit each plan in other splits than the study's, without calibration. The results are splits by plans."""
+        done = iter(self.queue.run([Task(split, plan, keep_pipelines) for split in splits for plan in plans], stage))
+        return [[next(done) for _ in plans] for _ in splits]
+
+    def fit_for_use(self, members: Sequence[FoldFits]) -> list[TaskResult]:
+        """Fit each member to all the training rows. With a hold-out, that is the fit that was tested."""
+        if self.splits.holdout:
+            return [TaskResult("ok", fit=each.fits[-1]) for each in members]
+        everyone = Split(self.splits.training_rows, np.empty(0, np.int64), seed_for(self.seed, "final"))
+        plans = [final_plan(each) for each in members]
+        return self.refit([everyone], plans, "Fitting the final model", keep_pipelines=True)[0]
+
+    def finalise(self, compared: list[FittedCandidate], choice: Choice, fits: list[Fit]) -> FinalModel:
+        """Make the chosen candidate the final model, from its `fit_for_use`, and estimate its performance."""
+        winner = compared[choice.winner]
+        if self.splits.holdout:
+            estimates = winner.predictions.estimates_by_target()
+        else:
+            estimates = corrected_estimates(
+                [each.predictions for each in compared],
+                choice,
+                winner.candidate.count_parameters(self.data.predictors),
+                lambda place: starting_figures(compared[place], self.splits, self.corrector.method),
+            )
+        function = winner.function(fits)
+        moved = self.thresholds_for(winner, function)
+        by_target_then_all = [*([each] for each in moved), moved]
+        estimates = list(map(widen_for_thresholds, estimates, by_target_then_all))
+        return FinalModel(function, fits, tuple(each.threshold for each in moved), estimates, compared, choice)
+
+    def thresholds_for(self, fitted: FittedCandidate, function: RiskFunction) -> list[MovedThreshold]:
+        """Move a candidate's thresholds to `function`, which is that candidate fitted for use."""
+        if self.splits.holdout:  # they were moved before the hold-out was judged
+            return [MovedThreshold(each, 0.0) for each in fitted.correction.thresholds]
+        deployed = function.risk(self.data.x[self.splits.reference])
+        in_folds = self._reference_risks(fitted.members, fitted.correction)
+        return move_thresholds(fitted.correction.thresholds, in_folds, self.splits.trained_on_reference, deployed)
+
+    def _fit_learners(
+        self, candidates: Sequence[Candidate], stage: str, deadline: float | None
+    ) -> dict[Candidate, FoldFits | NotFitted]:
+        """Fit each candidate that is not a blend in every split."""
+        splits = self.splits.every_split
+        learners = sorted(
+            (each for each in candidates if not each.skipped and not each.members),
+            key=lambda each: (each.holds_rows or each.plan.estimator is not None, Task(splits[0], each.plan).work),
+        )
+        kept = splits[0], self.splits.tested[0]
+        # The quickest candidate is exempt from the deadline, so that there is a model to end with.
+        tasks = [
+            Task(split, each.plan, split in kept, deadline if number else None)
+            for number, each in enumerate(learners)
+            for split in splits
+        ]
+        results, found = iter(self.queue.run(tasks, stage)), {}
+        for each in learners:
+            own = gather_fits(each, [next(results) for _ in splits], self.splits, self.data.outcome.events.shape)
+            if isinstance(own, FoldFits) and self.corrector.method != "none" and scale_varies(each.plan, own.fits):
+                own = own.on_one_scale(self.splits, self.data.x)
+            found[each] = own
+        return found
+
+    def _calibrate(self, candidate: Candidate, members: list[FoldFits]) -> FittedCandidate:
+        """Fit the candidate's calibrators and thresholds, and attach its cross-fitted and held-out risks."""
+        splits, log_odds = self.splits, log_odds_of(members)
+        correction = self.corrector.learn(log_odds, splits.training_rows)
+        tested = cross_validated = self.predictions(*self.corrector.cross_fit(log_odds, splits.folds))
+        output = members[0].output
+        if splits.holdout:
+            risks = self._reference_risks(members, correction)  # the last are from the model that is deployed
+            moved = move_thresholds(correction.thresholds, risks[:-1], splits.trained_on_reference[:-1], risks[-1])
+            correction = replace(correction, thresholds=tuple(each.threshold for each in moved))
+            test, shape = splits.holdout.test, (1, *output.shape[1:])
+            risk, flagged = np.full(shape, np.nan, np.float32), np.zeros(shape, bool)
+            risk[0, test], flagged[0, test] = correction.apply(log_odds[0, test], self.corrector.strata_of(test))
+            tested, output = self.predictions(risk, flagged), np.where(np.isnan(risk), np.nan, output[:1])
+        if candidate.members:  # a blend has no output before calibration, because its stack is one
+            output = tested.risk.astype(np.float64)
+        uncalibrated = self.predictions(output, flag_likeliest(output))
+        return FittedCandidate(candidate, tuple(members), correction, cross_validated, tested, uncalibrated)
+
+    def _reference_risks(self, members: Sequence[FoldFits], correction: Correction) -> Floats:
+        """Calibrate each split's output for the reference rows, as splits by rows by targets."""
+        log_odds = np.stack([smoothed_log_odds(each.reference_output, each.smoothing) for each in members], axis=3)
+        strata = self.corrector.strata_of(self.splits.reference)
+        return np.array([calibrated_risk(correction.calibrators, each, strata) for each in log_odds])
+
+
+def final_plan(member: FoldFits) -> FitPlan:
+    """Plan the fit to all rows. A booster that stopped early takes its rounds from the folds, and holds none back."""
+    plan, fits = member.candidate.plan, member.fits
+    stopped = all(stops_early(plan.settings, min(fit.counts_before)) and "n_estimators" in fit.chosen for fit in fits)
+    if plan.search is not None or not stopped:
+        return plan
+    rounds = round(_MORE_ROUNDS * median(fit.chosen["n_estimators"] for fit in fits))
+    settings = plan.settings | fits[0].chosen | {"n_estimators": rounds}
+    # One fit can afford the same path in smaller steps, which is steadier while events are not plentiful.
+    if plan.settings["learning_rate"] == "auto" and min(fits[0].counts_before) < _PLENTY_OF_EVENTS:
+        settings |= {"learning_rate": settings["learning_rate"] / 2, "n_estimators": 2 * rounds}
+    return replace(plan, settings=settings)
+
+
+def _corrector(data: Dataset, spec: Spec) -> Corrector:
+    corrector = Corrector(data.outcome, spec.recalibration, spec.rule)
+    if (name := spec.recalibration_strata) is None:
+        return corrector
+    categories = {each.name: place for place, each in enumerate(data.predictors) if each.kind == "category"}
+    if name not in categories:
+        raise InputError(f'recalibration_strata: "{name}" is not a categorical predictor. {nearest(name, categories)}')
+    return replace(corrector, strata=data.x[:, categories[name]], stratum=categories[name])
