@@ -35,7 +35,8 @@ class Setting:
         options = [f'"{word}"' if isinstance(word, str) else str(word).lower() for word in self.words]
         if self.kind is not None:
             noun = {int: "a whole number", float: "a number", list: "a list of whole numbers"}[self.kind]
-            options.append(f"{noun} above {self.above:g}" + f" and at most {self.at_most:g}" * (self.at_most < 1e9))
+            limit = f" and at most {self.at_most:g}" if self.at_most < 1e9 else ""
+            options.append(f"{noun} above {self.above:g}{limit}")
         return " or ".join(options)
 
     def _is_number(self, value: Any, kind: type) -> bool:

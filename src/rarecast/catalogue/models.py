@@ -34,13 +34,12 @@ def _count(default: Any, what: str = "Trees.") -> Setting:
 
 
 def _depth(default: Any) -> Setting:
-    return Setting(
-        default, "The most splits from root to leaf.", int, (*_AUTO * (default == "auto"), "none"), at_most=100
-    )
+    words = ("auto", "none") if default == "auto" else ("none",)
+    return Setting(default, "The most splits from root to leaf.", int, words, at_most=100)
 
 
 def _rate(default: Any) -> Setting:
-    return Setting(default, "How much of each step is taken.", float, _AUTO * (default == "auto"), at_most=10)
+    return Setting(default, "How much of each step is taken.", float, _AUTO if default == "auto" else (), at_most=10)
 
 
 def _share(default: float, what: str) -> Setting:

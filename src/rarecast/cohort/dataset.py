@@ -21,7 +21,7 @@ class Dataset:
 
     @cached_property
     def key(self) -> str:
-        """A fingerprint of all that decides a fit to these rows."""
+        """Hash all that decides a fit to these rows."""
         outcome = self.outcome
         digest = sha256(repr((len(outcome.classes), self.predictors)).encode())
         for array in (

@@ -22,18 +22,16 @@ _CORRELATED = 0.7
 
 
 def describe_cohort(cohort: Cohort, *, rates_by: Sequence[str] = (), hide_below: int = 0) -> Description:
-    """`rates_by` names one or two columns. Counts from 1 to under `hide_below` are hidden."""
+    """Describe the cohort, with outcome rates by one or two columns. Counts from 1 to under `hide_below` are hidden."""
     if len(rates_by) > 2 or len(set(rates_by)) < len(rates_by):
         raise InputError(f"rates_by takes one column or two different ones, not {', '.join(rates_by)}.")
     factors = [_factor(cohort, name) for name in rates_by]
-    variables = describe_variables(
-        cohort.x, cohort.predictors, cohort.outcome.y, cohort.outcome.classes.labels, hide_below
-    )
-    sizes = np.bincount(cohort.outcome.y, minlength=len(cohort.outcome.classes)).tolist()
+    outcome = cohort.outcome
+    variables = describe_variables(cohort.x, cohort.predictors, outcome.y, outcome.classes.labels, hide_below)
     cut = [f'Rates by "{name}": {factor.note}' for name, factor in zip(rates_by, factors, strict=True) if factor.note]
     return Description(
-        rows=cohort.outcome.y.size,
-        classes=dict(zip(cohort.outcome.classes.labels, sizes, strict=True)),
+        rows=len(outcome),
+        classes=dict(zip(outcome.classes.labels, outcome.counts.tolist(), strict=True)),
         variables=variables,
         rates_by=list(rates_by),
         rates=_rates(cohort, factors, hide_below) if factors else [],
@@ -46,7 +44,7 @@ def describe_cohort(cohort: Cohort, *, rates_by: Sequence[str] = (), hide_below:
 
 
 def _factor(cohort: Cohort, name: str) -> Groups:
-    """A categorical predictor is grouped exactly as in Table 1, so that the two tables hide the same levels."""
+    """Group the rows by a column. A category is grouped as in Table 1, so that both tables hide the same levels."""
     for predictor, column in zip(cohort.predictors, cohort.x.T, strict=True):
         if predictor.name == name and predictor.kind == "category":
             return group_codes(column, predictor.levels, keep_first=True)
@@ -54,23 +52,23 @@ def _factor(cohort: Cohort, name: str) -> Groups:
 
 
 def _rates(cohort: Cohort, factors: list[Groups], hide_below: int) -> list[Rate]:
-    shape, classes = tuple(len(factor.labels) for factor in factors), len(cohort.outcome.classes)
+    shape, classes = tuple(len(factor.labels) for factor in factors), cohort.outcome.classes
     cell = np.ravel_multi_index([factor.codes for factor in factors], shape)
-    table = cross_counts(cell, int(np.prod(shape)), cohort.outcome.y, classes).reshape(*shape, classes)
+    table = cross_counts(cell, int(np.prod(shape)), cohort.outcome).reshape(*shape, -1)
     hidden = hidden_rows(table, hide_below) if len(factors) == 1 else _hidden_cells(table, hide_below)
     rates = []
     for place in product(*(np.flatnonzero(np.bincount(factor.codes)).tolist() for factor in factors)):
         levels = [factor.labels[level] for factor, level in zip(factors, place, strict=True)]
         rows = int(table[place].sum())
-        for number in range(1 if classes == 2 else 0, classes):
-            events, name = int(table[place][number]), cohort.outcome.classes.labels[number]
+        for name in classes.targets:
+            events = int(table[place][classes.labels.index(name)])
             shown = (None, None, UNDEFINED) if hidden[place] else (rows, events, wilson(events, rows))
             rates.append(Rate(levels, name, *shown))
     return rates
 
 
 def _hidden_cells(table: NDArray[np.int64], below: int) -> NDArray[np.bool_]:
-    """Whole levels of either factor: those that Table 1 hides, then as many of the first as its cells need."""
+    """Mark the cells to hide in a two-way table: the levels that Table 1 hides, and more of the first if needed."""
     second = hidden_rows(table.sum(axis=0), below)
     knowable = np.hstack([table[:, ~second].reshape(len(table), -1), table[:, second].sum(axis=1)])
     first = hidden_rows(knowable, below, already=hidden_rows(table.sum(axis=1), below))
@@ -78,7 +76,7 @@ def _hidden_cells(table: NDArray[np.int64], below: int) -> NDArray[np.bool_]:
 
 
 def _correlated(cohort: Cohort) -> list[CorrelatedGroup]:
-    """Among the predictors that have an order: numbers, ordered levels and two levels."""
+    """Find the correlated groups among the predictors that have an order: numbers, ordered levels and two levels."""
     ordered = [
         number
         for number, each in enumerate(cohort.predictors)
@@ -101,8 +99,8 @@ def _notes(cohort: Cohort, hide_below: int) -> list[str]:
         notes.append(
             "Some rows share a patient, or are copies. These tests and intervals treat the rows as independent."
         )
-    if cohort.outcome.y.size > MOST_ROWS:
-        notes.append(f"Correlated predictors were sought in a random {MOST_ROWS:,} of {cohort.outcome.y.size:,} rows.")
+    if len(cohort.outcome) > MOST_ROWS:
+        notes.append(f"Correlated predictors were sought in a random {MOST_ROWS:,} of {len(cohort.outcome):,} rows.")
     if hide_below > 1:
         notes.append(f"Counts from 1 to {hide_below - 1} are hidden, and so are others that would give them away.")
     return notes

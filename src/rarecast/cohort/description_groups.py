@@ -1,4 +1,4 @@
-"""Any column as a few labelled groups of rows."""
+"""Divide the rows into a few labelled groups by any column."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ def column_of(frame: pl.DataFrame, name: str, setting: str) -> pl.Series:
 
 
 def group_column(column: pl.Series, patient: NDArray[np.int64] | None = None) -> Groups:
-    """`patient` has each row's, where patients have several rows."""
+    """Group the rows by a column's levels or quartiles. Pass `patient` if patients have several rows."""
     if column.dtype.is_numeric() or column.dtype.is_temporal():
         return _group_ordered(column.fill_nan(None) if column.dtype.is_float() else column, patient)
     if not isinstance(column.dtype, pl.Enum):
@@ -55,7 +55,7 @@ def group_column(column: pl.Series, patient: NDArray[np.int64] | None = None) ->
 
 
 def group_codes(codes: NDArray[np.float64], levels: Sequence[str], *, keep_first: bool = False) -> Groups:
-    """The levels that have rows, in their order. Past `MOST_LEVELS`, the rarest become one. NaN is a blank."""
+    """Group the rows by level, in the levels' order. Past `MOST_LEVELS`, the rarest become one. NaN is a blank."""
     index = np.where(np.isnan(codes), len(levels), codes).astype(np.int64)
     sizes = np.bincount(index, minlength=len(levels) + 1)[:-1]
     kept, merged, note = np.flatnonzero(sizes), [], None
@@ -79,7 +79,7 @@ def value_label(value: object) -> str:
 
 
 def named_values(column: pl.Series, patient: NDArray[np.int64] | None) -> tuple[NDArray[np.int64], list[str]]:
-    """Each row's place among the column's values in order (-1 for a blank), and their labels.
+    """Number each row by its value's place in order (-1 for a blank), and label the values.
 
     The values that few patients have become one, which is last and unnamed.
     """
@@ -96,7 +96,7 @@ def named_values(column: pl.Series, patient: NDArray[np.int64] | None) -> tuple[
 
 
 def shared_values(column: pl.Series, patient: NDArray[np.int64] | None) -> pl.Series:
-    """The values that enough patients have to be shown, in order."""
+    """List, in order, the values that enough patients have for them to be shown."""
     if patient is None or np.count_nonzero(np.bincount(patient)) <= _MOST_PLACES:
         patient = np.arange(len(column))
     rows = pl.DataFrame({"value": column, "patient": patient})
@@ -141,7 +141,7 @@ def _round_cuts(ordered: NDArray[np.float64], parts: int) -> NDArray[np.float64]
 
 
 def _calendar_cuts(ordered: pl.Series, parts: int) -> pl.Series:
-    """The first days of months or, where those would not tell the parts apart, of weeks."""
+    """Cut dates at the first days of months or, if those would not tell the parts apart, of weeks."""
     exact = ordered.gather(_starts(len(ordered), parts)).unique(maintain_order=True)
     exact = exact.filter(exact > ordered[0])
     if exact.is_empty():  # mostly one day: that, and the rest

@@ -1,4 +1,4 @@
-"""Which counts to hide, so that no small one is shown or can be found by subtraction."""
+"""Choose which counts to hide, so that no small one is shown or can be found by subtraction."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ __all__ = ["hidden_rows"]
 
 
 def hidden_rows(table: NDArray[np.int64], below: int, already: NDArray[np.bool_] | None = None) -> NDArray[np.bool_]:
-    """The rows to hide whole, totals included, in a table whose column totals are known.
+    """Mark the rows to hide whole, totals included, in a table whose column totals are known.
 
     A row with a small cell is hidden. Subtraction then gives each column's sum over the hidden rows, so the smallest
     other rows join them until none of those sums is small.

@@ -45,7 +45,7 @@ def describe_missing(cohort: Cohort, variables: list[Variable], hide_below: int)
 
 
 def _column(variable: Variable) -> MissingColumn:
-    """Read from Table 1, so that what is hidden there is hidden here."""
+    """Describe one column's blanks. The counts come from Table 1, so what is hidden there is hidden here."""
     known = [
         (s.group, s.observed, s.missing) for s in variable.summaries if s.observed is not None and s.missing is not None
     ]
@@ -60,7 +60,7 @@ def _column(variable: Variable) -> MissingColumn:
 
 
 def _shown_patterns(patterns: NDArray[np.bool_], sizes: NDArray, hidden: NDArray[np.bool_], below: int) -> NDArray:
-    """The commonest patterns, less any that with the totals by column would leave a small remainder."""
+    """Choose the commonest patterns to show, less any from which subtraction would give a small count."""
     order = np.argsort(-sizes, kind="stable")
     if not below:
         return order[:_MOST_PATTERNS]

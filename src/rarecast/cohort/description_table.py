@@ -15,6 +15,7 @@ from rarecast.recipe.predictor import Predictor
 from rarecast.results.description import Count, LevelRow, Summary, Variable
 from rarecast.stats import contingency, samples
 from rarecast.stats.estimate import UNDEFINED, Estimate
+from rarecast.stats.outcome import Classes, Outcome
 from rarecast.stats.privacy import FEWEST_PATIENTS, is_scant, rounded
 from rarecast.stats.small_counts import is_small
 
@@ -29,30 +30,33 @@ def describe_variables(
     x: NDArray[np.float64],
     predictors: Sequence[Predictor],
     y: NDArray[np.int64],
-    classes: Sequence[str],
+    groups: Sequence[str],
     hide_below: int,
 ) -> list[Variable]:
-    members = [np.flatnonzero(y == number) for number in range(len(classes))]
+    """Compare each predictor between the `groups`. `y` is each row's place among them."""
+    outcome = Outcome(Classes(tuple(groups)), y)
+    members = [np.flatnonzero(outcome.y == number) for number in range(len(outcome.classes))]
     return [
-        _numeric(predictor, np.ascontiguousarray(column), members, classes, hide_below)
+        _numeric(predictor, np.ascontiguousarray(column), members, outcome.classes, hide_below)
         if predictor.kind == "numeric"
-        else _category(predictor, np.ascontiguousarray(column), y, classes, hide_below)
+        else _category(predictor, np.ascontiguousarray(column), outcome, hide_below)
         for predictor, column in zip(predictors, x.T, strict=True)
     ]
 
 
-def cross_counts(codes: NDArray, levels: int, y: NDArray[np.int64], classes: int) -> NDArray[np.int64]:
-    return np.bincount(codes * classes + y, minlength=levels * classes).reshape(levels, classes)
+def cross_counts(codes: NDArray, levels: int, outcome: Outcome) -> NDArray[np.int64]:
+    classes = len(outcome.classes)
+    return np.bincount(codes * classes + outcome.y, minlength=levels * classes).reshape(levels, classes)
 
 
 def _numeric(
-    predictor: Predictor, column: NDArray[np.float64], members: list[NDArray], classes: Sequence[str], hide_below: int
+    predictor: Predictor, column: NDArray[np.float64], members: list[NDArray], classes: Classes, hide_below: int
 ) -> Variable:
     pooled, by_class = _sorted(column), [_sorted(column[rows]) for rows in members]
     sizes = [column.size, *(rows.size for rows in members)]
     summaries = [
         Summary(group, each.size, size - each.size, *samples.mean_of(each), *_quartiles(each))
-        for group, each, size in zip([None, *classes], [pooled, *by_class], sizes, strict=True)
+        for group, each, size in zip([None, *classes.labels], [pooled, *by_class], sizes, strict=True)
     ]
     found = Variable(predictor.name, predictor.label, predictor.unit, "numeric", summaries)
     observed = np.array([each.size for each in by_class])
@@ -61,7 +65,7 @@ def _numeric(
 
     test, p = samples.rank_test(by_class)
     found = replace(found, test=test, p=p, smd=samples.standardised_difference(by_class))
-    if len(classes) == 2:
+    if classes.is_binary:
         gap, welch_p = samples.welch(*by_class)
         found = replace(found, odds_ratio=samples.odds_ratio_per_unit(*by_class), mean_difference=gap, welch_p=welch_p)
         if samples.separates(*by_class):
@@ -79,7 +83,7 @@ def _numeric(
 
 
 def _quartiles(sample: NDArray[np.float64]) -> list[float | None]:
-    """Each can be one patient's value, so it is rounded: past what a report prints, or in a small sample, roughly."""
+    """Find the quartiles, rounded since each can be one patient's value: finely, or in a small sample, roughly."""
     if sample.size < FEWEST_PATIENTS:
         return [None] * 3
     exact = np.quantile(sample, [0.25, 0.5, 0.75])
@@ -87,7 +91,7 @@ def _quartiles(sample: NDArray[np.float64]) -> list[float | None]:
 
 
 def _without_scant_figures(found: Variable, by_group: list[NDArray[np.float64]]) -> Variable:
-    """Round every mean roughly, since the others would give a scant one by subtraction. A few values get none."""
+    """Round every mean roughly, so that subtraction cannot give one that rests on a few values."""
     summaries = []
     for summary, sample in zip(found.summaries, by_group, strict=True):
         if sample.size < FEWEST_PATIENTS:
@@ -104,12 +108,10 @@ def _sorted(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.sort(values[np.isfinite(values)])
 
 
-def _category(
-    predictor: Predictor, column: NDArray[np.float64], y: NDArray[np.int64], classes: Sequence[str], hide_below: int
-) -> Variable:
-    groups = group_codes(column, predictor.levels, keep_first=True)
-    with_blanks = cross_counts(groups.codes, len(groups.labels), y, len(classes))
-    table, hidden, names = with_blanks[:-1], hidden_rows(with_blanks, hide_below), [None, *classes]
+def _category(predictor: Predictor, column: NDArray[np.float64], outcome: Outcome, hide_below: int) -> Variable:
+    groups, classes = group_codes(column, predictor.levels, keep_first=True), outcome.classes
+    with_blanks = cross_counts(groups.codes, len(groups.labels), outcome)
+    table, hidden, names = with_blanks[:-1], hidden_rows(with_blanks, hide_below), [None, *classes.labels]
     cells = np.column_stack([with_blanks.sum(axis=1), with_blanks])
     observed = [None] * len(names) if hidden[-1] else cells[:-1].sum(axis=0).tolist()
     missing = [None] * len(names) if hidden[-1] else cells[-1].tolist()
@@ -121,14 +123,14 @@ def _category(
             Count(name, count, count / total if count is not None and total else None)
             for name, count, total in zip(names, shown, observed, strict=True)
         ]
-        has_odds = len(classes) == 2 and number > 0 and not hidden[[0, number]].any()
+        has_odds = classes.is_binary and number > 0 and not hidden[[0, number]].any()
         odds = contingency.odds_ratio(table[number], table[0]) if has_odds else UNDEFINED
         levels.append(LevelRow(label, counts, number == 0, odds))
 
     summaries = [Summary(*each) for each in zip(names, observed, missing, strict=True)]
     found = Variable(predictor.name, predictor.label, predictor.unit, "category", summaries, levels, note=groups.note)
-    if len(classes) == 2 and len(table) > 1 and table.any(axis=0).all():
-        found = _with_separation(found, table, hidden[:-1], classes)
+    if classes.is_binary and len(table) > 1 and table.any(axis=0).all():
+        found = _with_separation(found, table, hidden[:-1], classes.labels)
     if hidden.any():
         return replace(found, note=_join(found.note, _HIDDEN_NOTE))
     tested = contingency.association(table)

@@ -1,4 +1,4 @@
-"""Finished fits on disk, so that a study resumes where it stopped and an added candidate is the only one fitted."""
+"""Save finished fits, so that a study resumes where it stopped and fits only the candidates that are new."""
 
 import json
 from contextlib import suppress
@@ -26,7 +26,7 @@ _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "imbalanced-learn", "xg
 
 
 class Checkpoints:
-    """A fit's file is named for all that decides it: the data, the rows, the plan, and the code that fits."""
+    """A folder of fits. Each file is named for a hash of the data, the rows, the plan and the code."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -47,7 +47,7 @@ class Checkpoints:
         return TaskResult("ok", None, fit, *risks)
 
     def save(self, data_key: str, task: Task, done: TaskResult) -> None:
-        """The user's own objects cannot be fingerprinted, and patients' rows are never written."""
+        """Write a fit, unless it holds patients' rows or uses the user's own objects, which cannot be hashed."""
         own_objects = task.plan.estimator is not None or task.plan.rebalancing.sampler is not None
         if done.fit is None or done.risk is None or done.probed is None or own_objects:
             return

@@ -1,4 +1,4 @@
-"""Tasks on the user's own Dask cluster."""
+"""Run tasks on the user's own Dask cluster."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError

@@ -57,12 +57,12 @@ class Queue:
         return cast(list[TaskResult], results)
 
     def map(self, function: Callable[[T], U], items: Iterable[T]) -> list[U]:
-        """For the arithmetic between fits, on this machine's threads."""
+        """Apply a function to each item in this machine's threads. It is for the arithmetic between fits."""
         jobs = self._jobs() if len(self.data.x) > 3000 else 1  # on short arrays threads only wait for each other
         return list(Parallel(jobs, backend="threading")(map(delayed(function), items)))
 
     def both(self, first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
-        """Two unrelated pieces of that arithmetic, at the same time."""
+        """Call two unrelated functions at the same time."""
         found: list[Any] = self.map(lambda work: work(), [first, second])
         return found[0], found[1]
 
@@ -80,9 +80,9 @@ class Queue:
 
 
 def _in_running_order(tasks: Sequence[Task], places: list[int]) -> list[int]:
-    """Fold by fold, with the tasks that share a preparation together and the longest first.
+    """Order the tasks fold by fold, with those that share a preparation together and the longest first.
 
-    Against a deadline, whole candidates come first instead, the quickest leading.
+    With a time budget, the given order is kept instead, so that whole candidates finish.
     """
     if any(task.deadline is not None for task in tasks):
         return sorted(places, key=lambda place: tasks[place].deadline is not None)

@@ -1,4 +1,4 @@
-"""One fit and the scoring of its test rows: the unit of work in the queue, wherever it runs."""
+"""One fit and the scoring of its test rows, which is the unit of work in the queue."""
 
 import time
 from dataclasses import dataclass, replace
@@ -34,7 +34,7 @@ class Task:
 
     @property
     def work(self) -> float:
-        """Rough seconds of one core. It orders the queue and paces the progress bar."""
+        """Estimate the seconds on one core. The estimate orders the queue and paces the progress bar."""
         plan, fits = self.plan, float(self.plan.preparing.imputations)
         width = len(plan.preparing.inputs)
         if (search := plan.search) is not None:
@@ -49,7 +49,7 @@ class Task:
 
     @property
     def neighbour_work(self) -> float:
-        """Rough seconds of the rebalancer's search for neighbours, which a fold's tasks share."""
+        """Estimate the seconds of the rebalancer's search for neighbours, which a fold's tasks share."""
         method = REBALANCERS.get(self.plan.rebalancing.name)
         pairs = len(self.split.train) ** 2 * (method.pairs if method else 0)
         return pairs * (20 + len(self.plan.preparing.inputs)) * _SECONDS_A_PAIR_AND_COLUMN
@@ -65,7 +65,7 @@ class TaskResult:
 
 
 def perform(data: Dataset, task: Task, folds: Memo) -> TaskResult:
-    """`folds` holds the prepared folds that this process's tasks share."""
+    """Fit the task's plan and score its test rows. `folds` holds the prepared folds that tasks share."""
     if task.deadline is not None and time.time() > task.deadline:
         return TaskResult("skipped", OUT_OF_TIME)
     fold = folds.get(task.split.key, lambda: Fold(data, task.split.train, task.split.seed))

@@ -32,7 +32,7 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True)
 class Contributions:
-    """`base` plus a row's values is its output on `scale`. A row that the model cannot score has NaN."""
+    """SHAP values. `base` plus a row's values is its output on `scale`. A row that cannot be scored has NaN."""
 
     values: Floats  # rows by predictors (or by terms) by targets
     base: Floats  # for each target
@@ -41,7 +41,17 @@ class Contributions:
 
 
 def contributions(function: RiskFunction, x: Floats, background: Floats) -> Contributions:
-    """For each column of `x`. Time grows with the background's rows, of which 60 are enough."""
+    """Compute the SHAP value of each predictor, for each row.
+
+    Args:
+        function: A fitted model, such as a finished study's.
+        x: The rows to explain, as a predictor matrix.
+        background: The rows that they are compared with. Time grows with their number, and 60 are enough.
+
+    Example:
+        found = contributions(model, x[:5], background=x[-60:])
+        print(found.base + found.values.sum(axis=1))  # each row's output, on `found.scale`
+    """
     return by_predictor(*contributions_by_level(function, x, background), x.shape[1])
 
 
@@ -107,7 +117,7 @@ def _terms_of(pipeline: Pipeline, column: DesignColumn) -> list[Term]:
 
 
 def _splits_exactly(pipeline: Pipeline) -> bool:
-    """Whether the value of any principal component divides exactly among the predictors that it is made of."""
+    """Say whether the value of any principal component divides exactly among the predictors that it is made of."""
     straight = isinstance(pipeline.form, Regression) and not pipeline.form.curves
     return straight or all(len(column.sources) == 1 for column in pipeline.preparation.columns)
 

@@ -11,6 +11,7 @@ from rarecast.model.pipeline import Pipeline, RiskFunction
 from rarecast.model.preparation import DesignColumn, encode
 from rarecast.recipe.predictor import Predictor
 from rarecast.results.regression import Equation, EquationTerm, Rescaling, Spline, SplineShape, Sum
+from rarecast.stats.outcome import Classes
 from rarecast.stats.privacy import shown_quantiles
 
 __all__ = ["equation_of", "spline_shapes"]
@@ -21,7 +22,7 @@ _POINTS_ON_A_CURVE = 40
 def equation_of(
     function: RiskFunction, predictors: Sequence[Predictor], classes: Sequence[str]
 ) -> tuple[Equation | None, str | None]:
-    """The equation, or for a regression that has no short one, the reason."""
+    """Write the model as an equation. For a regression that has no short one, give the reason instead."""
     pipelines = [pipeline for member in function.members for pipeline in member.pipelines]
     if not all(_regressions(each.form) for each in pipelines):
         return None, None
@@ -29,7 +30,7 @@ def equation_of(
         "its blanks are filled by chained equations": any(each.preparation.chain for each in pipelines),
         "it averages several imputations": len(pipelines) > len(function.members),
         "it ends in isotonic steps": bool(function.calibrators[0].steps),
-        "it blends several models of each class": len(classes) > 2 and len(pipelines) > 1,
+        "it blends several models of each class": len(function.calibrators) > 1 and len(pipelines) > 1,
         "its splines are of principal components": any(
             len(each.preparation.columns[curve.column].sources) > 1
             for each in pipelines
@@ -47,12 +48,11 @@ def equation_of(
         if predictors[place].kind == "numeric" and not each.preparation.complete_only
     }
     complete_only = first.preparation.complete_only
-    if len(classes) == 2:
+    if len(function.calibrators) == 1:
         calibrator = function.calibrators[0]
         parts = [(each, 0, float(weight)) for each, weight in zip(pipelines, calibrator.weights, strict=True)]
-        return Equation(
-            "logistic", [_sum(classes[1], calibrator.intercept, parts, predictors)], fills, [], complete_only
-        ), None
+        total = _sum(classes[1], calibrator.intercept, parts, predictors)
+        return Equation("logistic", [total], fills, [], complete_only), None
     sums = [_sum(label, 0.0, [(first, target, 1.0)], predictors) for target, label in enumerate(classes)]
     rescalings = [
         Rescaling(label, float(each.intercept), float(each.weights[0]))
@@ -79,13 +79,13 @@ def spline_shapes(
                 values = np.r_[median, np.linspace(low, high, _POINTS_ON_A_CURVE)]
                 effect = curve.effect(_encoded(column, values).astype(np.float32))
                 names = predictors[place].name, predictors[place].label, predictors[place].unit
-                event = classes[target + (len(classes) == 2)]
+                event = Classes(tuple(classes)).targets[target]
                 shapes.append(SplineShape(event, *names, values[1:].tolist(), (effect[1:] - effect[0]).tolist()))
     return sorted((each for each in shapes if np.ptp(each.values)), key=lambda each: -np.ptp(each.log_odds))
 
 
 def _regressions(form: Form) -> list[tuple[Regression, int]]:
-    """For each target, its regression and the output of it. None for a form of another kind."""
+    """List each target's regression, and which of its outputs is that target's. Other forms give an empty list."""
     if isinstance(form, Regression):
         return [(form, output) for output in range(len(form.intercept))]
     if isinstance(form, OneAgainstRest):
@@ -101,8 +101,8 @@ def _encoded(column: DesignColumn, values: Floats) -> Floats:
 def _sum(
     event: str, intercept: float, parts: list[tuple[Pipeline, int, float]], predictors: Sequence[Predictor]
 ) -> Sum:
-    """`parts` are pipelines, each with a target and a weight."""
-    # A number has its slope, and a category the effect of each level. The last entry is the effect of being blank.
+    """Add regressions into one sum in the predictors' own units. Each part is a pipeline, a target and a weight."""
+    # A number has its slope, and a category the effect of each level. The last is the effect of being blank.
     effects = [np.zeros(max(len(each.levels), 1) + 1) for each in predictors]
     splines = []
     for pipeline, target, weight in parts:
@@ -142,7 +142,7 @@ def _sum(
 
 
 def _natural(curve: Curve, column: DesignColumn, weight: float, predictor: Predictor) -> tuple[Spline, float]:
-    """The curve in the predictor's units, and what that adds to the intercept."""
+    """Convert a curve to the predictor's own units. Return it, and what the conversion adds to the intercept."""
     factor, offset, coefficients = column.factors[0], column.offset, weight * curve.coefficients
     names = predictor.name, predictor.label, predictor.unit
     if len(curve.nodes):

@@ -22,7 +22,7 @@ _RIDGE = 0.01
 
 
 def draw_blanks(x: Floats, predictors: Sequence[Predictor], outcome: Floats, seed: int) -> Floats:
-    """Chained Bayesian linear regressions (Rubin 1987, section 5.3). `outcome` is rows by indicators.
+    """Impute the blanks once by chained Bayesian regressions (Rubin 1987, section 5.3). `outcome` is rows by targets.
 
     A category is drawn with the chances that the regressions give its levels.
     """
@@ -51,7 +51,7 @@ def draw_blanks(x: Floats, predictors: Sequence[Predictor], outcome: Floats, see
 def _drawn_regression(
     products: Floats, own: Integers, holes: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """One posterior draw: the expected values of the `own` columns in `holes`, and the spread around them."""
+    """Draw a regression from its posterior. Return its predictions for `holes`, and its residual deviation."""
     others = np.setdiff1d(np.arange(len(products)), own)
     root = np.linalg.cholesky(products[np.ix_(others, others)] + _RIDGE * np.eye(len(others)))
     along = np.linalg.solve(root, products[np.ix_(others, own)])
@@ -61,7 +61,7 @@ def _drawn_regression(
 
 
 def pooled(estimates: Floats, variances: Floats) -> tuple[Floats, Floats, Floats]:
-    """From imputations by terms: each term's estimate, standard error and 97.5% quantile of t (Rubin 1987)."""
+    """Pool imputations (rows) by Rubin's rules. Return each term's estimate, standard error and 97.5% quantile of t."""
     count, within = len(estimates), variances.mean(axis=0)
     if count == 1:
         return estimates[0], np.sqrt(within), np.full(len(within), Z_95)

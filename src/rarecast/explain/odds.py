@@ -40,7 +40,7 @@ class _Term:
     step: float = 1.0
 
     def of(self, x: Floats) -> Floats:
-        """A blank is put at the centre, or at the reference level."""
+        """Compute the term's column. A blank is put at the mean, or at the reference level."""
         values = x[:, self.source]
         if self.levels:
             return np.isin(values, self.levels).astype(np.float64)
@@ -57,7 +57,10 @@ def odds_ratios(
     imputations: int = 1,
     seed: int = 0,
 ) -> list[OddsRatios]:
-    """Of several classes, each stands against the commonest. `selected` inputs were chosen with the outcome in view."""
+    """Fit a logistic regression on `inputs` and give its odds ratios, for each class against the commonest.
+
+    `selected` says that the inputs were chosen by looking at the outcome, so that intervals would be too narrow.
+    """
     predictors, x = [cohort.predictors[each] for each in inputs], cohort.x[np.ix_(rows, np.array(inputs, np.int64))]
     outcome, complete = cohort.outcome.take(rows), np.isnan(x).sum(axis=1) == 0
     tables, notes, left_out = [x], [], 0
@@ -167,7 +170,7 @@ class _Refit:
         return not (len(cases) and len(others)) or cases.min() >= others.max() or cases.max() <= others.min()
 
     def _fit(self, design: Floats, method: OddsMethod) -> tuple[Floats, Floats, bool]:
-        """Coefficients, their variances, and whether they converged."""
+        """Fit one design. Return the coefficients, their variances, and whether they converged."""
         width = design.shape[1]
         if method == "ridge":
             likelihood = Likelihood(design[:, 1:].astype(np.float32), self.event.astype(np.int64), self.weights)
@@ -204,7 +207,7 @@ def _terms(source: int, predictor: Predictor, values: Floats) -> list[_Term]:
 
 
 def _aliased(design: Floats) -> Flags:
-    """The columns that others determine exactly."""
+    """Mark the columns that others determine exactly."""
     products = design.T @ design
     scale = np.sqrt(products.diagonal())
     values, vectors = np.linalg.eigh(products / scale / scale[:, None])

@@ -1,4 +1,4 @@
-"""One fitted form's output, shared out among the columns of its design."""
+"""Divide one fitted form's output among the columns of its design, by SHAP values."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Shares:
     base: Floats  # for each output
 
     def through(self, function: Callable[[Floats], Floats]) -> "Shares":
-        """Shares of a function of the outputs, by its slopes between the base and each row. They still add up.
+        """Convert the values to those of a function of the outputs, by its slopes between the base and each row.
 
         The rescale rule (Chen, Lundberg and Lee 2022, Nat Commun 13:4512), moving the outputs in both orders.
         """
@@ -49,19 +49,18 @@ def mean_of(several: Sequence[Shares]) -> Shares:
 
 
 def is_exact(form: Form) -> bool:
-    """Whether `of_output` gives its Shapley values."""
-    if isinstance(form, OneAgainstRest):
-        return all(map(is_exact, form.parts))
-    return isinstance(form, Regression | Gaussians | Trees)
+    """Say whether `of_output` gives the form's exact Shapley values."""
+    parts = form.parts if isinstance(form, OneAgainstRest) else [form]
+    return all(isinstance(part, Regression | Gaussians | Trees) for part in parts)
 
 
 def gives_risk(form: Form) -> bool:
-    """Whether its own output is a risk, and not log odds."""
+    """Say whether the form's own output is a risk, and not log odds."""
     return isinstance(form, Neighbours | Average) or (isinstance(form, Trees) and form.scale == "risk")
 
 
 def of_output(form: Form, design: Design, background: Design, *, quick: bool = False) -> Shares:
-    """On the form's own scale. `quick` lets a forest's values be an estimate."""
+    """Compute SHAP values on the form's own scale. `quick` lets a forest's values be an estimate."""
     if isinstance(form, Regression | Gaussians):
         return Shares(
             _effects(form, design) - _effects(form, background).mean(axis=0), form.output(background).mean(axis=0)
@@ -82,9 +81,10 @@ def of_output(form: Form, design: Design, background: Design, *, quick: bool = F
 def of_risk(
     form: Form, design: Design, background: Design, then: Callable[[Floats], Floats] = lambda risk: risk
 ) -> Shares:
-    """Of its probabilities, or of a function of them: an estimate.
+    """Estimate the SHAP values of the form's probabilities, or of the function `then` of them.
 
-    Scores go to that function in one step. By way of probabilities, slopes can be huge where classes offset each other.
+    Scores are converted in one step: going by way of probabilities can give huge slopes where classes offset each
+    other.
     """
     shares = of_output(form, design, background, quick=True)
     if isinstance(form, OneAgainstRest):
@@ -97,7 +97,7 @@ def side_by_side(parts: Sequence[Shares]) -> Shares:
 
 
 def _effects(form: Regression | Gaussians, design: Design) -> Floats:
-    """What each column adds to each output."""
+    """Compute what each column adds to each output."""
     if isinstance(form, Gaussians):
         effects = -0.5 * np.square(design[:, :, None] - form.means.T) / form.variances.T
         return np.diff(effects, axis=2) if len(form.priors) == 2 else effects
@@ -108,7 +108,7 @@ def _effects(form: Regression | Gaussians, design: Design) -> Floats:
 
 
 def _through_layers(form: Network, design: Design, background: Design) -> Shares:
-    """The rescale rule at every unit, against each background row in turn (Deep SHAP; Lundberg and Lee 2017)."""
+    """Estimate a network's SHAP values by Deep SHAP, against each background row in turn (Lundberg and Lee 2017)."""
     own, others = form.signals(design), form.signals(background)
     values = np.zeros((len(form.biases[-1]), *design.shape))
     for place, other in enumerate(background):
@@ -122,9 +122,9 @@ def _through_layers(form: Network, design: Design, background: Design) -> Shares
 
 
 def _sampled(output: Callable[[Design], Floats], design: Design, background: Design) -> Shares:
-    """A background row becomes the patient's one column at a time (Strumbelj and Kononenko 2014, Knowl Inf Syst 41).
+    """Estimate SHAP values by changing a background row into the patient's, one column at a time.
 
-    The orders are random, but the same for every row and in every call.
+    Strumbelj and Kononenko 2014, Knowl Inf Syst 41. The orders are random, but the same for every row and call.
     """
     background, width = background[:_ORDERS], design.shape[1]
     rng, starts = np.random.default_rng(0), output(background)

@@ -1,4 +1,4 @@
-"""Many patients' SHAP values as means and binned counts, so that no patient is listed."""
+"""Summarise many patients' SHAP values as means and binned counts, so that no patient is listed."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ _DEPENDENCES, _DEPENDENCE_BINS, _MOST_LEVELS = 6, 14, 8
 
 
 def ranked(values: Floats, predictors: Sequence[Predictor]) -> list[Importance]:
-    """The top predictors by a value for each. Those with none are left out."""
+    """List the predictors with the largest values, leaving out those whose value is 0."""
     return [Importance(predictors[each].name, predictors[each].label, float(values[each])) for each in _top(values)]
 
 
@@ -33,7 +33,7 @@ def summarise_shap(
     *,
     hide_below: int = 0,
 ) -> list[ClassShap]:
-    """`found` is by level."""
+    """Summarise SHAP values for each target: importances, beeswarms and dependence plots. `found` is by level."""
     summaries, every = [], by_predictor(terms, found, len(predictors)).values
     for target, event in enumerate(classes[-len(found.base) :]):
         values, levels = every[:, :, target], np.abs(found.values[:, :, target]).mean(axis=0)
@@ -68,7 +68,7 @@ def _of_term(term: Term, predictor: Predictor, value: float) -> Importance:
 
 
 def _quantile_bins(values: Floats, bins: int) -> Integers:
-    """Equal values share a bin."""
+    """Put each value in one of `bins` equally full bins. Equal values share a bin."""
     return (bins * (midranks(values) - 0.5) / max(len(values), 1)).astype(np.int64)
 
 
@@ -85,7 +85,7 @@ def _swarm(predictor: Predictor, x: Floats, values: Floats, edges: Floats, hide_
 
 
 def _gathered(counts: Integers, hide_below: int) -> list[int]:
-    """Small counts join their neighbours', in the bin of their middle patient. Too few in all are left out."""
+    """Merge small counts with their neighbours, into the bin of their middle patient. A small total is left out."""
     gathered = np.zeros_like(counts)
     for run in merged_runs(counts[:, None], hide_below) if counts.sum() >= hide_below else ():
         reach = counts[run].cumsum()

@@ -16,7 +16,7 @@ _BITS = 60
 
 
 def tree_shap(trees: Trees, design: Design, background: Design, *, rows_a_tree: int | None = None) -> Floats:
-    """Rows by columns by outputs.
+    """Compute the trees' SHAP values, as rows by columns by outputs.
 
     With `rows_a_tree`, each tree meets only that many background rows, taken in turn: an estimate, which the many
     trees of a forest make a close one.
@@ -48,7 +48,7 @@ def _add_values(
     path: Integers,
     values: Floats,
 ) -> None:
-    """Where a row and some background rows part ways, both ways are walked.
+    """Add each tree's SHAP values to `values`, walking both ways wherever a row and background rows part.
 
     `path` lists the columns at which that has happened, from 1: positive if the row's value was followed, negative if
     the background's. A line of `stack` is a node, its background rows, the length of its path and what it adds to it.
@@ -70,7 +70,7 @@ def _add_values(
                     if parting:
                         followed = 0
                         for place in range(length):
-                            followed += (path[place] == name) * 1 - (path[place] == -name) * 1
+                            followed += int(path[place] == name) - int(path[place] == -name)
                         for side in range(2 if followed == 0 else 1 if followed < 0 else 0):
                             stack[top, 0], stack[top, 1] = children[node, turn if side else 1 - turn], parting
                             stack[top, 2], stack[top, 3] = length, 0 if followed else name if side else -name

@@ -1,4 +1,4 @@
-"""A design's columns as one byte a value, which is what the tree grower reads."""
+"""Cut a design's columns into at most 255 bins each, which is what the tree grower reads."""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -31,19 +31,19 @@ class Bins:
 
     @cached_property
     def starts(self) -> Places:
-        """Where each column begins when all the bins are laid end to end, and then where they end."""
+        """Find where each column begins when all the bins are laid end to end, and last where they end."""
         return np.append(0, self.sizes).cumsum().astype(np.uint32)
 
     @cached_property
     def by_row(self) -> tuple[Integers, Places]:
-        """Each row's bins other than the commonest, row after row: where each row's begin, and the bins."""
+        """List each row's bins, leaving out each column's commonest. Return the rows' starts, and the list."""
         bounds, bins = np.zeros(self.codes.shape[1] + 1, np.int64), np.empty(self.uncommon.sum() + 1, np.uint32)
         compiled(_list_by_row)(self.codes, self.commonest, self.starts, bounds, bins)
         return bounds, bins
 
 
 def bin_columns(design: Design) -> Bins:
-    """A bin for each value where there are at most 255, so that splits are exact, and otherwise quantile bins."""
+    """Bin each column: by value where there are at most 255, so that splits are exact, and otherwise by quantile."""
     rows, width = design.shape
     codes = np.empty((width, rows), np.uint8)
     lowest, highest = np.zeros((2, width, 1 + _MOST_BINS), np.float32)

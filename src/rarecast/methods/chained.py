@@ -1,4 +1,4 @@
-"""Fitting chained equations. They never see the outcome, so they work the same for a new patient.
+"""Fit chained equations to impute blanks. They never see the outcome, so they work the same for a new patient.
 
 Every regression is solved from one matrix of cross-products, less the rows where its target is blank, and that
 matrix is updated only where a step changed it. So the work grows with the blanks, not with the table.
@@ -24,7 +24,7 @@ _FEWEST_KNOWN = 5  # a predictor with fewer known values keeps its median
 def fit_chain(
     filled: Floats, blank: Flags, predictors: Sequence[Predictor], *, draw: int | None = None
 ) -> Chain | None:
-    """`filled` holds the starting values, as inputs by rows.
+    """Fit the regressions that predict each input's blanks. `filled` holds starting values, as inputs by rows.
 
     With a seed as `draw`, the equations are fitted to a bootstrap sample: one of several imputations.
     """
@@ -84,7 +84,7 @@ def run_chain(
 
 
 def _bounds(column: DesignColumn, filled: Floats, blank: Flags) -> Floats:
-    """A working column's least and greatest values. A number's lie within its training range, and are nobody's own."""
+    """Find the range to which a column's imputed values are held. A number's ends are no patient's own value."""
     if column.role == "level":
         return np.array([0.0, 1.0])
     source = column.sources[0]
@@ -92,7 +92,7 @@ def _bounds(column: DesignColumn, filled: Floats, blank: Flags) -> Floats:
 
 
 def _ridge(products: Floats, own: Integers) -> tuple[Floats, Floats]:
-    """Coefficients and intercepts, from cross-products whose last column is of ones.
+    """Solve a ridge regression of the `own` columns on the others. The last column of `products` is of ones.
 
     The penalty is the noise variance over the coefficients' variance, both estimated (MacKay 1992).
     """

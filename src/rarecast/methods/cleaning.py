@@ -1,4 +1,4 @@
-"""Finding the rows that sit among another class, to remove them after SMOTE."""
+"""Find the rows that lie among another class, to remove them after SMOTE."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _EDITING_NEIGHBOURS = 3
 
 
 def tomek_links(design: Design, y: Integers) -> Flags:
-    """Rows that are each other's nearest neighbour and differ in class (Tomek 1976)."""
+    """Mark the rows that are each other's nearest neighbour and differ in class (Tomek 1976)."""
     linked = np.zeros(len(y), bool)
     for label in np.unique(y)[:-1]:
         own, later = np.flatnonzero(y == label), np.flatnonzero(y > label)
@@ -31,6 +31,6 @@ def tomek_links(design: Design, y: Integers) -> Flags:
 
 
 def edited_neighbours(design: Design, y: Integers) -> Flags:
-    """Rows with another class among their three nearest (Wilson 1972, as imbalanced-learn applies it)."""
+    """Mark the rows with another class among their three nearest (Wilson 1972, as imbalanced-learn applies it)."""
     nearest = other_rows_nearest(design, design, _EDITING_NEIGHBOURS)
     return (y[nearest] != y[:, None]).any(axis=1)

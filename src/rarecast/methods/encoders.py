@@ -75,7 +75,7 @@ ENCODERS = {
 def choose_columns(
     filled: Floats, blank: Flags, predictors: Sequence[Predictor], how: Preparing
 ) -> tuple[DesignColumn, ...]:
-    """`filled` and `blank` are inputs by rows. A column that would be constant is left out."""
+    """Choose the design's columns, leaving out constant ones. `filled` and `blank` are inputs by rows."""
     columns: list[DesignColumn] = []
     for source, predictor in enumerate(predictors):
         columns += ENCODERS[predictor.kind].columns(filled[source], source, predictor, how)
@@ -107,7 +107,7 @@ def _scaled_column(values: Floats, source: int, role: str, scaling: str) -> list
 
 
 def _centre_and_spread(known: Floats, role: str, scaling: str) -> tuple[float, float]:
-    """Both are saved with the model, so neither may give a patient's value away."""
+    """Find a column's centre and scale. Both are saved with the model, so neither may reveal a patient's value."""
     if scaling == "minmax":
         low, high = shown_range(known) if role == "number" else (float(known.min()), float(known.max()))
         return low, high - low
@@ -120,7 +120,10 @@ def _centre_and_spread(known: Floats, role: str, scaling: str) -> tuple[float, f
 def _level_columns(
     codes: Floats, source: int, *, pool_below: int, without: int | None = None, every_level: bool = False
 ) -> list[DesignColumn]:
-    """Of two levels the second alone gets a column, unless `every_level`. A pool lists its commonest level first."""
+    """Make an indicator column for each level, and one for all the rare levels, which lists the commonest first.
+
+    Of two levels only the second gets a column, unless `every_level`.
+    """
     counts = np.bincount(codes[~np.isnan(codes)].astype(np.int64))
     seen = [int(level) for level in np.argsort(-counts, kind="stable") if counts[level]]
     if len(seen) < 2 and not every_level:
@@ -159,7 +162,7 @@ def _with_components(columns: list[DesignColumn], filled: Floats, blank: Flags) 
 
 
 def _components(group: list[DesignColumn], values: Floats) -> list[DesignColumn]:
-    """The leading principal components of the group's correlations, as sums of the predictors themselves."""
+    """Find a group's leading principal components, each written as a weighted sum of the predictors."""
     variances, axes = np.linalg.eigh(np.corrcoef(values.T))
     variances, axes = variances[::-1], axes[:, ::-1]
     kept = int(np.searchsorted(np.cumsum(variances) / variances.sum(), VARIANCE_KEPT)) + 1

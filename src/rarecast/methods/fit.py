@@ -1,4 +1,4 @@
-"""Fitting one plan to one fold."""
+"""Fit one plan to one fold."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -27,7 +27,7 @@ class Fit:
 
 
 def fit_plan(fold: Fold, plan: FitPlan, *, deadline: float | None = None) -> Fit:
-    """Raises CannotFitError when a method cannot work on these rows."""
+    """Run any search, then fit a pipeline for each imputation. Raises CannotFitError if a method cannot work."""
     found = None
     if plan.search is not None:
         found = search(fold, plan, plan.search, deadline)
@@ -37,7 +37,7 @@ def fit_plan(fold: Fold, plan: FitPlan, *, deadline: float | None = None) -> Fit
         training = fold.training(plan, imputation)
         learned = learn(plan, training, seed_for(fold.seed, plan.model, imputation))
         preparation = fold.preparation(plan.preparing, imputation)
-        # A points score chooses round cuts of its own, and its card is read from them.
+        # A points score chooses round cuts of its own, and its printed table is read from them.
         form = learned.form if plan.model == "points_score" else with_round_splits(learned.form, training)
         pipelines.append(Pipeline(np.array(plan.preparing.inputs), preparation, form))
     return Fit(

@@ -1,4 +1,4 @@
-"""Fitting the preparation of a design to training rows."""
+"""Fit the imputer and the encoding to a set of training rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,7 +19,7 @@ __all__ = ["fit_preparation"]
 def fit_preparation(
     x: Floats, predictors: Sequence[Predictor], how: Preparing, *, draw: int | None = None
 ) -> Preparation:
-    """`x` has only the inputs' columns. `draw` seeds one of several imputations."""
+    """Learn how to fill blanks and encode `x`, which has only the inputs. `draw` seeds one of several imputations."""
     values = np.ascontiguousarray(x.T)
     fill = np.full(len(predictors), np.nan)
     if how.impute != "native":

@@ -1,4 +1,4 @@
-"""Importing what some plans need before threads start on them.
+"""Import the libraries that some plans need, before threads start on them.
 
 scikit-learn and SciPy import themselves in circles, so two threads that import them at once can each be handed a
 module that is only half made.

@@ -1,4 +1,4 @@
-"""Samplers that rest on a library's fit: SVM-SMOTE, KMeans-SMOTE and the user's own."""
+"""Samplers that use another library: SVM-SMOTE, KMeans-SMOTE and the user's own."""
 
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -37,7 +37,7 @@ def svm_smote(order: Order) -> TrainingSet:
 
 
 def kmeans_smote(order: Order) -> TrainingSet:
-    """Douzas, Bacao and Last (2018): SMOTE within the clusters that are rich in cases, most in the sparsest.
+    """Run SMOTE within the clusters that are rich in cases, most in the sparsest (Douzas, Bacao and Last 2018).
 
     A cluster counts as rich when its share of cases is above the whole table's; the paper's 50% is never met.
     """
@@ -96,7 +96,7 @@ def _weights_of(design: Design, y: Integers, training: TrainingSet) -> Floats:
 
 
 def _one_thread() -> AbstractContextManager[Any]:
-    """k-means sums in another order on more threads."""
+    """Hold OpenMP to one thread, since k-means sums in another order on more."""
     return _thread_pools().limit(limits=1, user_api="openmp")
 
 

@@ -1,4 +1,4 @@
-"""Work that threads share."""
+"""A cache that threads share."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Memo:
-    """Each value is made once; a thread that wants one in the making waits for it. `keep` bounds how many stay."""
+    """Computes each value once; another thread that wants it meanwhile waits. Only the last `keep` values stay."""
 
     def __init__(self, keep: int | None = None) -> None:
         self._keep = keep

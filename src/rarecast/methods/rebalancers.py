@@ -1,4 +1,4 @@
-"""Each rebalancer by name: a training set in, a training set out."""
+"""The rebalancers by name. Each takes a training set and returns one, with its rows' weights kept."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Rounding the places on a design's columns that a model keeps, so that none is a training patient's value.
+"""Round the split points and knots that a model keeps, so that none is a training patient's value.
 
 A design is scaled, and the scale is saved with it. So the rounding is done in the predictor's own units.
 """
@@ -20,14 +20,14 @@ _BEYOND_ALL = np.float32(3e38)
 
 
 def held_within(column: DesignColumn, values: Floats, places: Floats) -> Floats:
-    """Move the places on a design's column in from the ends of its values."""
+    """Clip places on a design's column to a range that leaves out its most extreme values."""
     if column.role != "number":
         return places
     return np.clip(places, *_in_design(column, np.array(inner_range(_in_own_units(column, values)))))
 
 
 def shown_places(column: DesignColumn, values: Floats, places: Floats) -> Floats:
-    """Quantiles of a design's column, moved to where `shown_quantiles` puts them."""
+    """Round quantiles of a design's column in the predictor's own units, as `shown_quantiles` does."""
     if column.role != "number":
         return places
     return _in_design(column, shown_quantiles(_in_own_units(column, values), _in_own_units(column, places)))
@@ -64,12 +64,12 @@ def _round_cuts(column: DesignColumn, distinct: Design, cuts: Design) -> Design:
 
 
 def _in_own_units(column: DesignColumn, values: Design | Floats) -> Floats:
-    """Without the digits that single precision added, so that a recorded 100 is 100 again."""
+    """Undo a column's scaling, and drop the digits that single precision added: a recorded 100 is 100 again."""
     scaled = values.astype(np.float64)
     noise = 10 ** np.ceil(np.log10(2e-7 * (np.abs(scaled) + 1e-3) / column.factors[0]))
     return np.round((scaled - column.offset) / column.factors[0] / noise) / (1 / noise)
 
 
 def _in_design(column: DesignColumn, values: Floats) -> Floats:
-    """As a design holds them."""
+    """Scale values as the design does, with its rounding to single precision."""
     return (column.offset + column.factors[0] * values).astype(np.float32).astype(np.float64)

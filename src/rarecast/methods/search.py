@@ -1,4 +1,4 @@
-"""Tuning and selection, done wholly within a fold's training rows, so that its test rows judge the whole search."""
+"""Tune settings and select predictors within a fold's training rows, so that its test rows judge the whole search."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -23,7 +23,7 @@ class Found:
     fits: int
 
     def settle(self, plan: FitPlan) -> FitPlan:
-        """The plan with these choices in place of its search."""
+        """Replace the plan's search by the settings and predictors that it chose."""
         preparing = plan.preparing
         if self.units:
             single_levels = plan.search is not None and plan.search.over == "levels"
@@ -33,7 +33,10 @@ class Found:
 
 
 def search(fold: Fold, plan: FitPlan, how: Search, deadline: float | None = None) -> Found:
-    """An exhaustive search selects under every setting. Racing tunes, selects under the leader, and tunes again."""
+    """Choose the plan's settings and predictors by inner cross-validation.
+
+    An exhaustive search selects under every setting. Racing tunes, selects under the best setting, and tunes again.
+    """
     if how.selector == STRONGEST:
         return _strongest(fold, plan.preparing, how.size or 1)
     # Components mix predictors, so they are formed after selection.

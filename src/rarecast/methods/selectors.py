@@ -1,4 +1,4 @@
-"""Each selector by name. It yields nested subsets, and the search picks among them."""
+"""The selectors by name. Each yields nested subsets of predictors, and the search picks among them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -31,7 +31,10 @@ class SubsetSearch:
 
 
 def _stepwise(selection: SubsetSearch, *, adding: bool) -> Iterator[frozenset[Unit]]:
-    """Under racing, a move's last known gain stands in for it until it is among the most promising (Minoux 1978)."""
+    """Add or remove one predictor at a time, always the one that scores best.
+
+    Under racing, only the moves that gained most when last tried are tried again (Minoux 1978).
+    """
     trials, setting = selection.trials, selection.setting
     current = frozenset(() if adding else selection.units)
     last = min(selection.search.size or (len(selection.units) if adding else 1), len(selection.units))
@@ -56,7 +59,7 @@ def _stepwise(selection: SubsetSearch, *, adding: bool) -> Iterator[frozenset[Un
 def _ranked(
     selection: SubsetSearch, strength: Callable[[TrainingSet, int], Floats], *, add_up: bool
 ) -> Iterator[frozenset[Unit]]:
-    """Ranks on filled, unrebalanced rows, whatever the candidate's own model takes."""
+    """Rank predictors by `strength` on imputed, unrebalanced rows, and yield the top few at each size."""
     preparing = selection.plan.preparing
     if preparing.impute == "native":
         preparing = replace(preparing, impute="median", flags=False)

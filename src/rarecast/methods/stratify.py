@@ -8,7 +8,10 @@ __all__ = ["assign_folds"]
 
 
 def assign_folds(y: Integers, folds: int, *, patient: Integers | None = None, seed: int) -> Integers:
-    """Each row's fold. Patients are dealt out in turn: first those with the rarest class, most rows of it first."""
+    """Give each row a fold, so that the strata `y` are spread evenly and a patient's rows stay together.
+
+    Patients are sorted by their rows of the rarest stratum, at random within ties, and go to the folds in turn.
+    """
     _, patient = np.unique(np.arange(len(y)) if patient is None else patient, return_inverse=True)
     patients = int(patient.max()) + 1
     commonest_first = np.argsort(-np.bincount(y), kind="stable")

@@ -1,4 +1,4 @@
-"""The strongest few predictors: one forward ranking for a fold, which small models of every size share."""
+"""Rank predictors by forward selection, once in each fold, for small models of every size."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -20,7 +20,7 @@ _CASES_FOR_FOUR_KNOTS = 200
 
 
 def thinned(training: TrainingSet, seed: int) -> TrainingSet:
-    """At most so many rows of each class. Sampling by outcome moves only a logistic regression's intercept."""
+    """Sample each class down to 15,000 rows. In a logistic regression that moves only the intercept."""
     if training.counts().max() <= _ROWS_A_CLASS:
         return training
     order = np.random.default_rng(seed).permutation(len(training.y))
@@ -29,7 +29,7 @@ def thinned(training: TrainingSet, seed: int) -> TrainingSet:
 
 
 def rank_inputs(training: TrainingSet, count: int, seed: int) -> list[int]:
-    """The first `count` inputs to enter an additive model of splines, levels and missing flags."""
+    """List the first `count` inputs to enter an additive model of splines, levels and missing flags."""
     training = thinned(training, seed)
     knots = 4 if training.real_cases >= _CASES_FOR_FOUR_KNOTS else 3
     blocks, owners = [], []
@@ -45,7 +45,7 @@ def rank_inputs(training: TrainingSet, count: int, seed: int) -> list[int]:
 def forward(
     terms: Design, groups: Sequence[Integers], training: TrainingSet, is_open: Callable[[int], bool] | None = None
 ) -> Iterator[tuple[int, float]]:
-    """Each group of terms in the order of entry, with the fall in AIC that the score test expects of it.
+    """Add groups of terms one at a time. Yield each, with the fall in AIC that the score test expects of it.
 
     Coefficients have a standard normal prior, so a rare level counts for less than a whole degree of freedom.
     """
@@ -77,7 +77,7 @@ def _gains(terms: Design, entered: Integers, groups: list[Integers], event: np.n
 
 
 def _spline_terms(values: Design, knots: int) -> Design:
-    """Uncorrelated terms of unit variance. Outliers are drawn in first."""
+    """Build a spline's terms, uncorrelated and of unit variance, after clipping outliers."""
     low, high = np.quantile(values, [0.005, 0.995])
     values = values.clip(low, high) if low < high else values
     terms = splines.basis(values, splines.knots(values, knots))

@@ -20,7 +20,7 @@ def draw_rows(by_class: list[Integers], counts: Integers, rng: np.random.Generat
 
 
 def capped(training: TrainingSet, most: int, seed: int) -> TrainingSet:
-    """At most `most` rows, taken from the commonest classes first. Weights keep each class's share as it was."""
+    """Sample down to `most` rows, dropping the commonest classes first. Weights keep each class's share."""
     counts = training.counts()
     if counts.sum() <= most:
         return training

@@ -1,4 +1,4 @@
-"""Nearest neighbours on subsets of columns that each differ little from one before, as in stepwise selection.
+"""Find nearest neighbours quickly on the subsets of columns that stepwise selection tries.
 
 A subset's distances are its parent's, plus or minus a few columns' parts. They are kept as whole numbers, so that a
 part taken away leaves no rounding behind. Ties go to the earlier row.
@@ -20,7 +20,7 @@ Gaps = NDArray[np.int32]
 
 
 class SubsetNeighbours:
-    """`power` is 1 for city-block distance and 2 for Euclidean."""
+    """The distances from queries to rows, updated by column. `power` is 1 for city-block and 2 for Euclidean."""
 
     def __init__(self, queries: Design, rows: Design, power: int) -> None:
         reach = float((np.ptp(np.vstack([queries, rows]), axis=0).astype(np.float64) ** power).sum())
@@ -30,7 +30,7 @@ class SubsetNeighbours:
         self._found = np.empty((len(queries), 0), np.int64)
 
     def nearest(self, columns: Flags, parent: Flags, k: int) -> tuple[Integers, Floats]:
-        """As `nearest_rows` on these columns. It is quickest when `parent` is close to them, and unchanged."""
+        """Find the `k` nearest rows on `columns`. It is quickest if `parent` is close to them and rarely changes."""
         if self._found.shape[1] != k:
             self._found = np.tile(np.arange(k), (len(self._gaps), 1))
         best = np.empty(self._found.shape, np.int32)
@@ -63,7 +63,10 @@ def _search(
     found: Integers,
     best: Gaps,
 ) -> None:
-    """Moves `gaps` from the `held` columns to the parent's. Any distinct rows in `found` bound the search."""
+    """Update `gaps` from the `held` columns to the parent's, then find each query's nearest rows on `columns`.
+
+    `found` must start with distinct rows, whose distances bound the search.
+    """
     count, last = gaps.shape[1], found.shape[1] - 1
     own = np.empty(count, np.int32)
     for query in range(len(gaps)):
@@ -80,7 +83,7 @@ def _search(
             stretch, nearer = own[start : start + _STRETCH], False
             for row in range(len(stretch)):
                 nearer |= stretch[row] < worst
-            for row in range(len(stretch) * nearer):
+            for row in range(len(stretch) if nearer else 0):
                 gap = stretch[row]
                 if gap < worst:
                     place = last

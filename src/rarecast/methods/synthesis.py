@@ -1,4 +1,4 @@
-"""New rows of one class, by SMOTE and its relatives.
+"""Make new rows of one class, by SMOTE and its relatives.
 
 Random numbers are drawn in imbalanced-learn's order, so that the same seed gives the same rows where it has the method.
 """
@@ -62,7 +62,7 @@ class Order:
         return replace(training, design=design, y=training.y[start], weights=training.weights[start] + step * gap)
 
     def nearest(self, k: int) -> tuple[Integers, Integers]:
-        """For each case, its `k` nearest rows, and its `neighbours` nearest as places among the cases."""
+        """Find each case's `k` nearest training rows, and its `neighbours` nearest cases as places among the cases."""
         cases, design = self.cases, self.training.design
         own, rest = self.rows, np.flatnonzero(self.training.y != self.label)
         among_own, own_distance = nearest_rows(cases, cases, min(k + 1, len(own)))
@@ -72,12 +72,12 @@ class Order:
         return np.take_along_axis(rows, order, axis=1), among_own[:, 1 : self.neighbours + 1]
 
     def others_among(self, rows: Integers) -> Integers:
-        """For each case, how many of these rows are of another class."""
+        """Count, for each case, how many of these rows are of another class."""
         return (self.training.y[rows] != self.label).sum(axis=1)
 
 
 def other_rows_nearest(queries: Design, rows: Design, k: int) -> Integers:
-    """The `k` nearest rows of queries that are themselves among the rows."""
+    """Find the `k` nearest rows of queries that are among the rows, leaving out the query itself."""
     return nearest_rows(queries, rows, k + 1)[0][:, 1:]
 
 
@@ -118,10 +118,11 @@ def adasyn(order: Order) -> TrainingSet:
 
 
 def safe_level(order: Order) -> TrainingSet:
-    """Bunkhumpornpat and others (2009). A case's safe level is the number of cases among its nearest rows.
+    """Make new cases nearer the parent with more cases around it (Bunkhumpornpat and others 2009).
 
-    Two parents of level 0 make nothing. Otherwise the new case lies toward the safer parent, within the share of the
-    line that is the ratio of their levels; so it is a copy of that parent when the other's level is 0.
+    A case's safe level is the number of cases among its nearest rows. Two parents of level 0 make nothing. Otherwise
+    the new case lies within the share of the line that is the ratio of their levels; so it is a copy of the safer
+    parent when the other's level is 0.
     """
     rows, nearest = order.nearest(order.neighbours)
     level = order.neighbours - order.others_among(rows)
@@ -137,7 +138,10 @@ def safe_level(order: Order) -> TrainingSet:
 
 
 def smotenc(order: Order) -> TrainingSet:
-    """A difference in a category counts as the median spread of the numbers; a new case takes real levels only."""
+    """Run SMOTE, but give each new case the commonest level of its neighbours in every category.
+
+    In finding neighbours, a difference in a category counts as the median standard deviation of the numbers.
+    """
     cases = order.cases
     numbers, categories = _split_columns(order.training)
     levels = [np.unique(cases[:, columns], axis=0, return_inverse=True)[1].ravel() for columns in categories]
@@ -157,7 +161,7 @@ def smotenc(order: Order) -> TrainingSet:
 
 
 def _split_columns(training: TrainingSet) -> tuple[list[int], list[list[int]]]:
-    """The continuous columns, and the other columns of each predictor together."""
+    """List the continuous columns, and group the other columns by predictor."""
     numbers: list[int] = []
     categories: dict[int, list[int]] = {}
     for place, column in enumerate(training.columns):

@@ -25,7 +25,7 @@ class TrainingSet:
     weights: Floats  # each row's fit weight, times any class weight or number of copies
     real_cases: int  # rows of the rarest class before any rebalancing: the measure of how much can be learned
     copies: Integers | None = None  # after random oversampling, how many rows each stands for
-    watch: "TrainingSet | None" = None  # training rows held back for early stopping, never resampled
+    watch: "TrainingSet | None" = None  # training rows held back to watch for early stopping, never resampled
     notes: tuple[str, ...] = ()
     _memo: Memo = field(default_factory=Memo, init=False, repr=False, compare=False)
 
@@ -49,7 +49,7 @@ class TrainingSet:
 
     @property
     def indicators(self) -> Flags:
-        """The columns that hold only 0 and 1, also in any held-back rows."""
+        """Mark the columns that hold only 0 and 1, also in any held-back rows."""
 
         def find() -> Flags:
             own = ((self.design == 0) | (self.design == 1)).all(axis=0)
@@ -58,7 +58,7 @@ class TrainingSet:
         return self._memo.get("indicators", find)
 
     def distinct(self, column: int) -> Design:
-        """A column's different values, in order and without blanks."""
+        """List a column's different values, in order and without blanks."""
 
         def find() -> Design:
             values = self.design[:, column]

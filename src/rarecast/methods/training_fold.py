@@ -27,7 +27,7 @@ from rarecast.stats.outcome import Outcome
 __all__ = ["Fold", "Rows"]
 
 _WATCH_ONE_IN = 8
-_ROWS_AT_A_TIME = 300_000  # medians, scales and levels need no more, and a copy of millions is dear
+_ROWS_AT_A_TIME = 300_000  # medians, scales and levels need no more, and a copy of millions is costly
 _CELLS_KEPT = 100_000_000  # of rebalanced designs that wait for another candidate
 
 
@@ -62,7 +62,7 @@ class Fold:
         return self._prepare(how, 0).training.counts()
 
     def training(self, plan: FitPlan, imputation: int = 0) -> TrainingSet:
-        """The rows as the plan's learner takes them: prepared, less any held back for early stopping, rebalanced."""
+        """Prepare the rows for the plan's learner: impute, encode, hold some back for early stopping, and rebalance."""
         prepared = self._prepare(plan.preparing, imputation)
         watch = stops_early(plan.settings, prepared.training.real_cases)
         key = (plan.preparing, imputation, plan.rebalancing, watch)
@@ -72,7 +72,7 @@ class Fold:
         return training
 
     def inner(self, folds: int) -> list[tuple["Fold", Integers]]:
-        """Folds within these rows, each with its test rows."""
+        """Split these rows into inner folds, each given with its test rows."""
         return self._inner.get(folds, lambda: self._split(folds))
 
     def _split(self, folds: int) -> list[tuple["Fold", Integers]]:

@@ -1,4 +1,4 @@
-"""Scoring a subset of predictors and a choice of settings on folds within the training rows."""
+"""Score a subset of predictors and a choice of settings on folds within the training rows."""
 
 import time
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ class Option:
 
 
 class _InnerFold:
-    """Prepared once with every predictor; a subset takes its columns."""
+    """An inner fold, prepared once with every predictor. Each subset then takes its own columns."""
 
     def __init__(self, fold: Fold, test: Integers, plan: FitPlan, over: str) -> None:
         self.fold = fold
@@ -67,7 +67,7 @@ class _InnerFold:
         return learn(plan, training, seed_for(self.fold.seed, plan.model)).form
 
     def _neighbours_for(self, plan: FitPlan, setting: int) -> tuple[Neighbours, SubsetNeighbours] | None:
-        """Kept for one setting at a time, which is how selectors work."""
+        """Get the quick neighbour search for a `knn` setting. Selectors use one setting at a time, so one is kept."""
         if plan.model == "knn" and setting not in self._neighbours:
             form = cast(Neighbours, self._learn(plan, self.fold.training(plan)))
             fits = len(form.rows) * len(self.design) <= MOST_PAIRS
@@ -79,7 +79,7 @@ class _InnerFold:
 
 
 class Trials:
-    """A score is the mean over the inner folds, and higher is better. Nothing is fitted twice."""
+    """The scores of a search's options, each fitted at most once in an inner fold. Higher is better."""
 
     def __init__(self, fold: Fold, plan: FitPlan, search: Search, deadline: float | None = None) -> None:
         self._deadline = deadline or np.inf
@@ -90,7 +90,7 @@ class Trials:
         self.fits = 0
 
     def score(self, option: Option, folds: int | None = None) -> float:
-        """On the first `folds` inner folds, or on all."""
+        """Average an option's score over the first `folds` inner folds, or over all."""
         folds = folds or len(self._folds)
         scores = self._known.setdefault(option, [])
         for inner in self._folds[len(scores) : folds]:
@@ -106,7 +106,7 @@ class Trials:
         return len(self._known.get(option, ()))
 
     def best(self, options: Sequence[Option]) -> Option:
-        """The first of the best. Racing keeps a third of the options each time it triples the folds."""
+        """Pick the best option, the first in a tie. Racing keeps a third of them each time it triples the folds."""
         folds = 1
         while self._racing and folds < len(self._folds) and len(options) > 2:
             ranked = sorted(options, key=lambda option: -self.score(option, folds))

@@ -1,21 +1,20 @@
-"""Checks that the parts read from a model file fit together. The compiled kernels trust their indices."""
-
-from collections.abc import Iterator
+"""Check that the parts read from a model file fit together, since the compiled kernels trust their indices."""
 
 import numpy as np
 
-from rarecast.model.forms import Average, Form, Neighbours, OneAgainstRest
+from rarecast.model.forms import Neighbours, single_forms
 from rarecast.model.pipeline import RiskFunction
 from rarecast.model.saved import SavedModel
 from rarecast.model.trees import Trees
+from rarecast.stats.outcome import Classes
 
 __all__ = ["check_structure"]
 
 
 def check_structure(saved: SavedModel) -> None:
-    """Raises ValueError. What numpy checks by itself is left to the file's check cases."""
+    """Raise ValueError if the model's parts disagree. What numpy checks by itself is left to the check cases."""
     card, predictors = saved.card, saved.recipe.predictors
-    targets = len(card.classes) if len(card.classes) > 2 else 1
+    targets = len(Classes(tuple(card.classes)).targets)
     _require(isinstance(saved.function, RiskFunction) and saved.recipe.outcome is not None, "it holds no model")
     _require(len(card.thresholds) == len(saved.function.calibrators) == targets, "its classes do not match")
     _require(0 <= card.no_event < len(card.classes) and card.rows > 0, "its cohort is impossible")
@@ -26,19 +25,11 @@ def check_structure(saved: SavedModel) -> None:
         _require(len(profile.shares) == bins + 1, "its profile does not match its predictors")
     for member in saved.function.members:
         for pipeline in member.pipelines:
-            for form in _single_forms(pipeline.form):
+            for form in single_forms(pipeline.form):
                 if isinstance(form, Trees):
                     _check_trees(form, len(pipeline.preparation.columns))
                 elif isinstance(form, Neighbours):
                     _check_neighbours(form, len(pipeline.preparation.columns), len(card.classes))
-
-
-def _single_forms(form: Form) -> Iterator[Form]:
-    if isinstance(form, Average | OneAgainstRest):
-        for part in form.parts:
-            yield from _single_forms(part)
-    else:
-        yield form
 
 
 def _check_trees(trees: Trees, columns: int) -> None:

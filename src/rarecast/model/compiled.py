@@ -1,4 +1,4 @@
-"""Kernels that are compiled only when the work repays it, since importing numba outlasts scoring one patient."""
+"""Compile a kernel only when the work repays it, since importing numba takes longer than scoring one patient."""
 
 import sys
 from collections.abc import Callable
@@ -11,7 +11,7 @@ _STEPS_WORTH_COMPILING = 50_000
 
 
 def kernel_for(function: Callable[..., Any], *, steps: int) -> Callable[..., Any]:
-    """`function` itself for a few steps of its inner loop, and compiled for many."""
+    """Return `function` compiled if its inner loop will take many `steps`, and otherwise as it is."""
     if steps < _STEPS_WORTH_COMPILING and "numba" not in sys.modules:
         return function
     return compiled(function)

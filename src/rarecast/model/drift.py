@@ -1,4 +1,4 @@
-"""How new patients differ from those that a model learned from, tallied a batch at a time."""
+"""Measure how new patients differ from those that a model learned from, counting a batch at a time."""
 
 import math
 from collections.abc import Sequence
@@ -69,11 +69,11 @@ def shifts_of(
 
 
 def _stability_index(before: Floats, after: Floats, rows: int) -> float:
-    """Half a row is added to each bin, so that an empty one does not make the index infinite."""
+    """Compute the population stability index. Half a row is added to each bin, so that none is empty."""
     before, after = before + 0.5 / rows, after + 0.5 / rows
     return float((after - before) @ np.log(after / before))
 
 
 def _by_chance(freedom: int, rows: int, training_rows: int) -> float:
-    """With no drift the index is a scaled chi-square. This is four of its standard deviations above its mean."""
+    """Find how high the index could be without drift: four standard deviations above its chi-square mean."""
     return (freedom + 4 * math.sqrt(2 * freedom)) * (1 / rows + 1 / training_rows)

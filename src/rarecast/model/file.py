@@ -40,7 +40,7 @@ class _RefusedError(ValueError):
 
 
 def model_path(path: Path) -> Path:
-    """A study's folder stands for the model in it."""
+    """Find the model file, given the file itself or a study's folder."""
     path = path.expanduser()
     if path.is_dir():
         if (path / MODEL_FILE).is_file():
@@ -54,7 +54,7 @@ def model_path(path: Path) -> Path:
 
 
 def save_model(saved: SavedModel, path: Path) -> None:
-    """The same model gives the same bytes. The caller makes the write atomic."""
+    """Write a model file. The same model gives the same bytes. The caller makes the write atomic."""
     arrays: dict[str, bytes] = {}
 
     def put(array: NDArray) -> str:
@@ -164,7 +164,7 @@ def _check_format(version: Any) -> None:
 
 
 def _array(content: bytes) -> NDArray:
-    """The header's shape is believed only if the bytes are there."""
+    """Read a stored array, refusing one whose header claims more bytes than there are."""
     stream = io.BytesIO(content)
     npy.read_magic(stream)
     shape, _, dtype = npy.read_array_header_1_0(stream)

@@ -1,5 +1,6 @@
-"""The shapes that fitted learners take. Each turns a design into probabilities, laid out as `links` says."""
+"""The forms in which fitted learners are kept. Each turns a design into probabilities, as rows by targets."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import reduce
 from typing import Literal
@@ -24,12 +25,21 @@ __all__ = [
     "SupportVectors",
     "holds_rows",
     "similarity",
+    "single_forms",
 ]
 
 
 def _products(rows: Design | Floats, columns: Floats) -> Floats:
-    """A matrix product in which, unlike in BLAS, a row's last digit does not depend on the other rows."""
+    """Multiply two matrices so that, unlike in BLAS, a row's last digit does not depend on the other rows."""
     return np.einsum("rc,oc->ro", np.ascontiguousarray(rows, np.float64), np.ascontiguousarray(columns.T))
+
+
+class _OnLogOdds(ABC):
+    @abstractmethod
+    def output(self, design: Design) -> Floats: ...
+
+    def probabilities(self, design: Design) -> Floats:
+        return from_log_odds(self.output(design))
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,7 @@ class Curve:
         return basis(position, self.knots) if len(self.knots) else position[:, None]
 
     def effect(self, values: Design) -> Floats:
-        """The terms times the coefficients, gathered by knot so that the terms need not be built."""
+        """Compute what the curve adds to the log odds, knot by knot so that its terms need not be built."""
         position = self._position(values)
         effect = self.coefficients[0] * position
         if len(self.knots) >= 3:
@@ -64,7 +74,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Regression:
+class Regression(_OnLogOdds):
     intercept: Floats
     coefficients: Floats  # columns by outputs; 0 for a column that has a curve
     curves: tuple[Curve, ...] = ()  # only with one output
@@ -75,12 +85,9 @@ class Regression:
             output[:, 0] += curve.effect(design[:, curve.column])
         return output
 
-    def probabilities(self, design: Design) -> Floats:
-        return from_log_odds(self.output(design))
-
 
 @dataclass(frozen=True)
-class Gaussians:
+class Gaussians(_OnLogOdds):
     """Naive Bayes. Each array has a row for each class, also when there are two."""
 
     priors: Floats
@@ -95,19 +102,16 @@ class Gaussians:
         joint = np.log(self.priors) - 0.5 * (np.column_stack(distances) + np.log(self.variances).sum(axis=1))
         return np.diff(joint, axis=1) if len(self.priors) == 2 else joint
 
-    def probabilities(self, design: Design) -> Floats:
-        return from_log_odds(self.output(design))
-
 
 @dataclass(frozen=True)
-class Network:
+class Network(_OnLogOdds):
     """Dense layers with rectified linear units between them."""
 
     weights: tuple[Floats, ...]
     biases: tuple[Floats, ...]
 
     def signals(self, design: Design) -> list[Floats]:
-        """What goes into each layer's units, and last the output."""
+        """Compute the input to each layer's units, and last the output."""
         signals = [design @ self.weights[0] + self.biases[0]]
         for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
             signals.append(np.maximum(signals[-1], 0) @ weights + bias)
@@ -115,9 +119,6 @@ class Network:
 
     def output(self, design: Design) -> Floats:
         return self.signals(design)[-1]
-
-    def probabilities(self, design: Design) -> Floats:
-        return from_log_odds(self.output(design))
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,7 @@ class Neighbours:
 
 
 @dataclass(frozen=True)
-class SupportVectors:
+class SupportVectors(_OnLogOdds):
     """A two-class support vector machine. Its decision value is read as log odds, so 0.5 is its own boundary."""
 
     rows: Design
@@ -163,12 +164,9 @@ class SupportVectors:
         decisions = [similarity(block, rows, *shape) @ self.coefficients for block in blocks]
         return np.concatenate(decisions)[:, None] + self.intercept
 
-    def probabilities(self, design: Design) -> Floats:
-        return from_log_odds(self.output(design))
-
 
 def similarity(first: Floats, second: Floats, kernel: str, gamma: float, degree: int) -> Floats:
-    """A support vector machine's kernel, for each pair of rows."""
+    """Compute a support vector machine's kernel for each pair of rows."""
     if kernel == "linear":
         return first @ second.T
     if kernel == "rbf":
@@ -202,7 +200,12 @@ Form = Regression | Trees | Gaussians | Network | Neighbours | SupportVectors | 
 
 
 def holds_rows(form: Form) -> bool:
-    """Whether the form consists of patients' rows, and so must not be shared."""
+    """Say whether the form consists of patients' rows, and so must not be shared."""
+    return any(isinstance(each, Neighbours | SupportVectors) for each in single_forms(form))
+
+
+def single_forms(form: Form) -> list[Form]:
+    """List the forms that an ensemble is made of, or else the form itself."""
     if isinstance(form, Average | OneAgainstRest):
-        return any(holds_rows(part) for part in form.parts)
-    return isinstance(form, Neighbours | SupportVectors)
+        return [each for part in form.parts for each in single_forms(part)]
+    return [form]

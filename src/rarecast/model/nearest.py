@@ -13,7 +13,7 @@ _SPARE = 3  # kept beyond k by the single-precision pass, so that its rounding c
 
 
 def nearest_rows(queries: Design, rows: Design, k: int, *, power: int = 2) -> tuple[Integers, Floats]:
-    """For each query, its `k` nearest rows in order and their Minkowski distances (`power` is 1 or 2).
+    """Find each query's `k` nearest rows in order, and their Minkowski distances (`power` is 1 or 2).
 
     When `queries` is `rows`, each pair is measured once.
     """
@@ -36,7 +36,7 @@ def nearest_rows(queries: Design, rows: Design, k: int, *, power: int = 2) -> tu
 
 
 def distance_factors(first: NDArray, second: NDArray) -> tuple[NDArray, NDArray]:
-    """Each with two more columns, so that `left @ right.T` is |first|^2 - 2 first.second + |second|^2."""
+    """Add two columns to each matrix, so that `left @ right.T` holds the squared distances between their rows."""
     left = np.column_stack([first, np.ones(len(first), first.dtype), np.square(first).sum(axis=1)])
     right = np.column_stack([-2 * second, np.square(second).sum(axis=1), np.ones(len(second), second.dtype)])
     return left, right

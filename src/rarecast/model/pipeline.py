@@ -1,4 +1,4 @@
-"""From a predictor matrix to risks. A study scores its test folds with the code here, and so does a saved model.
+"""Turn a predictor matrix into risks. A study scores its test folds with this code, and so does a saved model.
 
 Risks are rows by targets: one target, the event, with two classes, and otherwise one for each class.
 """
@@ -35,7 +35,7 @@ class Pipeline:
     form: Form
 
     def risk(self, x: Floats) -> Floats:
-        """Uncorrected risks; NaN for a row that a complete-case pipeline cannot score."""
+        """Predict risks before recalibration. A row that a complete-case pipeline cannot score gets NaN."""
         blocks = np.array_split(x, 1 + len(x) // _ROWS_AT_A_TIME)
         reads_all = np.array_equal(self.inputs, np.arange(x.shape[1]))
         return np.concatenate([self._block_risk(block if reads_all else block[:, self.inputs]) for block in blocks])
@@ -48,12 +48,12 @@ class Pipeline:
 
 
 def mean_risk(pipelines: tuple[Pipeline, ...], x: Floats) -> Floats:
-    """A candidate's uncorrected risks. It has one pipeline for each imputation."""
+    """Average the risks, before recalibration, of a candidate's pipelines. It has one for each imputation."""
     return np.mean([pipeline.risk(x) for pipeline in pipelines], axis=0)
 
 
 def smoothed_log_odds(risk: Floats, smoothing: float) -> Floats:
-    """`smoothing` keeps a unanimous vote of trees or neighbours from counting as certainty."""
+    """Convert risks to log odds. `smoothing` keeps a unanimous vote of trees or neighbours from being certainty."""
     return logit((risk + smoothing) / (1 + 2 * smoothing))
 
 
@@ -85,7 +85,7 @@ class Calibrator:
     stratum: int | None = None  # a column of the predictor matrix
 
     def log_odds(self, members: Floats) -> Floats:
-        """`members` is rows by members. They are added one by one, so that a row's last digit is its own."""
+        """Weight and add the members' log odds (rows by members), one by one so that rows do not affect each other."""
         first, *rest = (each * weight for each, weight in zip(members.T, self.weights, strict=True))
         return self.intercept + sum(rest, first)
 
@@ -99,7 +99,7 @@ class Calibrator:
 
 
 def calibrated_risk(calibrators: Sequence[Calibrator], members: Floats, strata: Floats | None) -> Floats:
-    """`members` is rows by targets by members."""
+    """Recalibrate each target's risk, and make the classes add up to 1. `members` is rows by targets by members."""
     return normalised(
         np.column_stack([each.risk(members[:, target], strata) for target, each in enumerate(calibrators)])
     )
@@ -113,7 +113,7 @@ class RiskFunction:
     calibrators: tuple[Calibrator, ...]
 
     def member_log_odds(self, x: Floats) -> Floats:
-        """Rows by targets by members."""
+        """Compute each member's log odds, as rows by targets by members."""
         return np.stack([member.log_odds(x) for member in self.members], axis=2)
 
     def risk(self, x: Floats) -> Floats:
@@ -121,12 +121,12 @@ class RiskFunction:
         return calibrated_risk(self.calibrators, self.member_log_odds(x), None if stratum is None else x[:, stratum])
 
     def inputs(self) -> list[int]:
-        """The columns of the predictor matrix that it reads."""
+        """List the columns of the predictor matrix that the model reads."""
         read = {int(each) for member in self.members for pipeline in member.pipelines for each in pipeline.inputs}
         return sorted(read | {each.stratum for each in self.calibrators if each.stratum is not None})
 
     def narrowed(self) -> "RiskFunction":
-        """The same function of a matrix that has only the columns in `inputs()`."""
+        """Rewrite the model to take a matrix that has only the columns in `inputs()`."""
         kept = self.inputs()
 
         def moved(member: Member) -> Member:

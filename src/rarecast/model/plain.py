@@ -1,4 +1,4 @@
-"""The parts of a model as JSON values and arrays, and back. Only the listed parts can be built, so no code is run."""
+"""Convert a model to JSON values and arrays, and back. Only the listed classes can be built, so no code is run."""
 
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
@@ -36,7 +36,7 @@ _STORED_NAMES = {part: name for name, part in _PARTS.items()}
 
 
 def to_plain(part: Any, put: Callable[[NDArray], Any]) -> Any:
-    """`put` stores an array and returns the JSON value that stands for it."""
+    """Convert a part of a model to JSON values. `put` stores an array and returns the value that stands for it."""
     if isinstance(part, np.ndarray):
         return {"array": put(part)}
     if is_dataclass(part):
@@ -48,7 +48,7 @@ def to_plain(part: Any, put: Callable[[NDArray], Any]) -> Any:
 
 
 def from_plain(plain: Any, get: Callable[[Any], NDArray]) -> Any:
-    """`get` returns the array for a value that `put` gave."""
+    """Rebuild a part of a model. `get` returns the array for a value that `put` gave."""
     if isinstance(plain, list):
         return tuple(from_plain(each, get) for each in plain)
     if not isinstance(plain, dict):

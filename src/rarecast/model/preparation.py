@@ -1,4 +1,4 @@
-"""Predictors to a design matrix: fill the blanks, then encode and scale."""
+"""Turn predictors into a design matrix: fill the blanks, then encode and scale."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class DesignColumn:
 
 
 def encode(columns: tuple[DesignColumn, ...], filled: Floats, blank: Flags) -> Floats:
-    """Columns by rows, from inputs by rows. An input that is still blank stays blank."""
+    """Compute the design's columns by rows, from inputs by rows. An input that is still blank stays blank."""
     encoded = np.empty((len(columns), filled.shape[1]))
     for values, column in zip(encoded, columns, strict=True):
         source = column.sources[0]
@@ -78,7 +78,7 @@ class Chain:
     steps: tuple[ChainStep, ...]
 
     def take_step(self, step: ChainStep, working_rows: Floats) -> Floats:
-        """New values of the step's columns for these rows."""
+        """Predict the step's columns for these rows."""
         # einsum sums each row alike however many there are; BLAS does not.
         predicted = np.einsum("rc,pc->rp", working_rows, step.coefficients) + step.intercept
         if self.columns[step.first].role == "level":
@@ -105,7 +105,7 @@ class Preparation:
     complete_only: bool = False  # a row with a blank gets no risk
 
     def impute(self, x: Floats) -> tuple[Floats, Flags]:
-        """The filled values and where the blanks were, both as inputs by rows."""
+        """Fill the blanks. Return the values and where the blanks were, both as inputs by rows."""
         values = np.ascontiguousarray(x.T)
         blank = np.isnan(values)
         filled = np.where(blank, self.fill[:, None], values)

@@ -1,4 +1,4 @@
-"""What each predictor looked like in a cohort: ranges and shares, from which no patient's row can be rebuilt."""
+"""Summarise each predictor of a cohort by ranges and shares, from which no patient's row can be rebuilt."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _DECILES = np.arange(1, 10) / 10
 
 @dataclass(frozen=True)
 class Profile:
-    """A category has a bin for each level. A number has one up to and including each edge, and one beyond the last."""
+    """One predictor's distribution, in bins: one for each level, or up to each edge and then beyond the last."""
 
     shares: tuple[float, ...]  # of all rows: in each bin, and last the blanks
     typical: float | None  # the median, or the commonest level; None if it was never measured
@@ -34,7 +34,7 @@ class Profile:
 def profile_of(
     predictors: Sequence[Predictor], x: Floats, weights: Floats | None = None, hide_below: int = 0
 ) -> tuple[Profile, ...]:
-    """Ranges and deciles are rounded. With `hide_below`, so are the counts behind the shares."""
+    """Summarise each predictor. Ranges and deciles are rounded, and with `hide_below`, so are the counts."""
     return tuple(_profile(each, x[:, place].copy(), weights, hide_below) for place, each in enumerate(predictors))
 
 
@@ -54,13 +54,13 @@ def _profile(predictor: Predictor, values: Floats, weights: Floats | None, hide_
 
 
 def shares_of(counts: Floats, hide_below: int) -> tuple[float, ...]:
-    """Each bin's share of the rows, from which no count under `hide_below` can be worked back."""
+    """Turn counts into shares from which no count under `hide_below` can be worked back."""
     counts = rounded_counts(counts, hide_below)
     return tuple((counts / counts.sum()).tolist())
 
 
 def bin_counts(values: Floats, edges: Sequence[float] | np.ndarray, weights: Floats | None = None) -> Floats:
-    """Rows in each bin, and last the blanks."""
+    """Count the rows in each bin, and last the blanks."""
 
     def total(rows: np.ndarray) -> float:
         return float(np.count_nonzero(rows) if weights is None else weights[rows].sum())
@@ -74,7 +74,7 @@ def bin_counts(values: Floats, edges: Sequence[float] | np.ndarray, weights: Flo
 
 
 def synthetic_rows(profiles: Sequence[Profile], rows: int, *, blanks: bool, seed: int) -> Floats:
-    """Each column is spread over its own distribution and shuffled alone, so no row is a patient's."""
+    """Invent rows that follow each predictor's profile. Columns are shuffled separately, so no row is a patient's."""
     rng = np.random.default_rng(seed)
     x = np.empty((rows, len(profiles)))
     for column, profile in zip(x.T, profiles, strict=True):

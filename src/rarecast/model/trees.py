@@ -18,7 +18,7 @@ _USUAL_DEPTH = 4
 
 @dataclass(frozen=True)
 class Trees:
-    """`base` plus the value of the leaf that a row reaches in each tree.
+    """A sum of trees: the output is `base` plus the value of the leaf that a row reaches in each.
 
     A row takes a node's second child when its value is above the threshold. A child comes after its parent, and a
     leaf is both of its own children.

@@ -16,7 +16,7 @@ _SETTLED = 3e-3  # in log odds; Newton's method leaves about the square of its l
 
 @dataclass(frozen=True)
 class Calibration:
-    """NaN marks what the rows cannot give: anything from one class, a slope from equal or separating risks."""
+    """A calibration line. All is NaN with one class, and the slope with equal or perfectly separating risks."""
 
     intercept: float = np.nan  # with the slope held at 1
     intercept_error: float = np.nan
@@ -26,7 +26,7 @@ class Calibration:
 
 
 def calibration(event: NDArray[np.bool_], risk: NDArray, weights: NDArray | None = None) -> Calibration:
-    """Logistic regressions of the event on the log odds of the risk. The errors hold for independent, equal rows."""
+    """Regress the event on the log odds of the risk. The standard errors assume independent, unweighted rows."""
     if weights is not None:
         event, risk, weights = event[weights > 0], risk[weights > 0], weights[weights > 0]
     if event.all() or not event.any():
@@ -67,7 +67,7 @@ def resampled_intercepts(
 def resampled_slopes(
     log_odds: NDArray[np.float64], events: NDArray[np.float64], totals: NDArray[np.float64], start: Calibration
 ) -> NDArray[np.float64]:
-    """The slope for each column, by Newton steps from the fit to all rows. NaN where the bins separate."""
+    """Fit the calibration slope to each column, starting from the fit to all rows. NaN where the bins separate."""
     slopes = np.full(events.shape[1], np.nan)
     if np.isnan(start.slope):
         return slopes
@@ -116,7 +116,7 @@ def _newton_by_column(
 
 
 def _overlap(cases: NDArray[np.bool_], controls: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """For each column, whether a case lies in an earlier bin than some control, and a control than some case."""
+    """Say, for each column, whether cases and controls overlap, so that the slope is finite."""
     last = len(cases) - 1
     return (
         cases.any(axis=0)

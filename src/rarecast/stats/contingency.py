@@ -28,7 +28,7 @@ class Association:
 
 
 def association(table: Table) -> Association:
-    """Pearson's chi-square test, or Fisher's where an expected count is under 5. Empty rows and columns are ignored."""
+    """Run Pearson's chi-square test, or Fisher's if an expected count is under 5. Empty lines are ignored."""
     table = table[table.any(axis=1)][:, table.any(axis=0)]
     if min(table.shape) < 2:
         return Association()
@@ -75,7 +75,7 @@ def fisher_exact(table: Table, *, most_tables: int = 200_000) -> float | None:
 
 
 def standardised_difference(table: Table) -> float | None:
-    """Yang and Dalton's (2012) distance between classes, averaged over pairs of them, as R's tableone."""
+    """Compute Yang and Dalton's (2012) standardised difference, averaged over pairs of classes, as R's tableone."""
     table = table[table.any(axis=1)][:, table.any(axis=0)]
     if min(table.shape) < 2:
         return None
@@ -91,7 +91,7 @@ def standardised_difference(table: Table) -> float | None:
 
 
 def odds_ratio(level: Table, reference: Table) -> Estimate:
-    """Each is (non-events, events). The interval is Wald's. With an empty cell it is undefined: nothing is added."""
+    """Compute an odds ratio and Wald's interval from two (non-events, events). An empty cell leaves it undefined."""
     cells = np.array([*level, *reference], dtype=np.float64)
     if not cells.all():
         return UNDEFINED
@@ -103,7 +103,7 @@ def _log_choose(n: NDArray | int, k: NDArray | int) -> NDArray[np.float64]:
 
 
 def _half_tables(sizes: Table, total: int, most: int) -> dict[int, NDArray[np.float64]] | None:
-    """The log number of ways of every filling of these levels, by how many of the `total` it uses."""
+    """List every way to spread up to `total` hits over these levels, as log counts grouped by the hits used."""
     used, ways = np.zeros(1, dtype=np.int64), np.zeros(1)
     for size in sizes:
         options = np.minimum(total - used, size) + 1

@@ -1,4 +1,4 @@
-"""Which columns of a table rise and fall together. A matrix is rows by columns, with NaN for a blank."""
+"""Find the groups of correlated columns. A matrix is rows by columns, with NaN for a blank."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,17 +12,17 @@ _FEWEST_PAIRS = 10
 
 
 def correlated_groups(matrix: NDArray[np.float64], threshold: float) -> list[list[int]]:
-    """Groups of two or more columns of the data, in which every pair has a rank correlation of `threshold` in size."""
+    """Find groups of two or more columns in which every pair has a rank correlation of at least `threshold` in size."""
     return groups_of(rank_correlations(matrix), threshold)
 
 
 def sampled_rows(rows: int, most: int) -> NDArray[np.int64]:
-    """All the rows, or a random `most` of them that is the same every time."""
+    """Choose all the rows, or a random `most` of them that is the same every time."""
     return np.arange(rows) if rows <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
 def rank_correlations(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Spearman's correlations, from at most `MOST_ROWS` rows. Each column is ranked once, over the rows that have it.
+    """Compute Spearman's correlations on at most `MOST_ROWS` rows. Each column is ranked once, over its known values.
 
     A pair uses the rows that have both. With under ten such rows, or a constant, its correlation is 0.
     """
@@ -40,7 +40,7 @@ def rank_correlations(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def groups_of(correlations: NDArray[np.float64], threshold: float) -> list[list[int]]:
-    """Complete-linkage clusters of a correlation matrix, without the columns that stand alone."""
+    """Cluster a correlation matrix by complete linkage, leaving out the columns that stand alone."""
     if len(correlations) < 2:
         return []
     distances = 1 - np.abs(correlations[np.triu_indices(len(correlations), 1)])

@@ -22,12 +22,12 @@ UNDEFINED = Estimate(None, None, None)
 
 
 def defined(value: float | None) -> float | None:
-    """A plain float, or None for NaN and infinities."""
+    """Convert to a plain float, or to None for NaN and infinities."""
     return float(value) if value is not None and math.isfinite(value) else None
 
 
 def interval(point: float, resampled: NDArray) -> Estimate:
-    """The 95% percentile interval. Resamples in which the figure is undefined are ignored."""
+    """Attach the 95% percentile interval. Resamples in which the figure is undefined are ignored."""
     usable = resampled[np.isfinite(resampled)].astype(np.float64)
     if defined(point) is None or usable.size == 0:
         return Estimate(defined(point), None, None)
@@ -38,7 +38,7 @@ def interval(point: float, resampled: NDArray) -> Estimate:
 def wald(
     point: float, error: float, *, bounds: tuple[float, float] = (-math.inf, math.inf), quantile: float = Z_95
 ) -> Estimate:
-    """The estimate plus and minus `quantile` standard errors, kept within `bounds`."""
+    """Attach an interval of `quantile` standard errors on each side, kept within `bounds`."""
     if defined(point) is None or defined(error) is None:
         return Estimate(defined(point), None, None)
     low, high = max(point - quantile * error, bounds[0]), min(point + quantile * error, bounds[1])
@@ -46,7 +46,7 @@ def wald(
 
 
 def wilson(hits: float, total: float) -> Estimate:
-    """A proportion with Wilson's score interval, without continuity correction. Of nobody, it is undefined."""
+    """Estimate a proportion with Wilson's score interval, without continuity correction. Undefined if `total` is 0."""
     if not total > 0:
         return UNDEFINED
     share, pull = float(hits / total), float(Z_95**2 / total)
@@ -56,10 +56,10 @@ def wilson(hits: float, total: float) -> Estimate:
 
 
 def exponentiated(log: Estimate) -> Estimate:
-    """A ratio from its logarithm."""
+    """Convert an estimate and its interval from the log scale."""
     return Estimate(*(None if x is None or x > 700 else math.exp(x) for x in (log.estimate, log.low, log.high)))
 
 
 def normal_p(z: float) -> float | None:
-    """The two-sided p-value of a standard normal statistic."""
+    """Find the two-sided p-value of a standard normal statistic."""
     return defined(math.erfc(abs(z) / math.sqrt(2)))

@@ -24,7 +24,7 @@ class Little:
 
 
 def patterns_of(blank: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
-    """The distinct rows of a matrix of blanks, and which of them each row is."""
+    """Find the distinct rows of a matrix of blanks, and which of them each row is."""
     packed = np.packbits(blank, axis=1)
     words = np.zeros((len(blank), packed.shape[1] // 8 * 8 + 8), dtype=np.uint8)
     words[:, : packed.shape[1]] = packed
@@ -38,7 +38,7 @@ def patterns_of(blank: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], NDArray[np
 
 
 def little_test(matrix: NDArray[np.float64]) -> Little | None:
-    """Whether the columns' means differ between patterns of blanks. None where there is nothing to compare.
+    """Test whether the columns' means differ between patterns of blanks. None where there is nothing to compare.
 
     Every column must vary. The mean and covariance are those of maximum likelihood, as in R's naniar.
     """
@@ -93,14 +93,14 @@ class _Patterns:
     def step(self, moments: NDArray[np.float64]) -> NDArray[np.float64]:
         mean, precision = _mean_and_precision(moments)
         gaps = (self.values - mean) * self.present
-        pull, doubt = gaps @ precision, np.zeros(precision.size)
+        pull, unexplained = gaps @ precision, np.zeros(precision.size)
         for batch in self.batches:
             covariance = np.linalg.inv(precision.take(batch.pairs))  # of the blanks, given the rest
             gaps.put(batch.cells, -np.einsum("rij,rj->ri", covariance[batch.place], pull.take(batch.cells)))
             weighted = covariance * self.sizes[batch.patterns, None, None]
-            doubt += np.bincount(batch.pairs.ravel(), weighted.ravel(), minlength=doubt.size)
+            unexplained += np.bincount(batch.pairs.ravel(), weighted.ravel(), minlength=unexplained.size)
         total = self.complete + _products(gaps + mean)
-        total[1:, 1:] += doubt.reshape(precision.shape)
+        total[1:, 1:] += unexplained.reshape(precision.shape)
         return (total + total.T) / (2 * self.sizes.sum())
 
     def statistic(self, moments: NDArray[np.float64]) -> float:
@@ -114,7 +114,7 @@ class _Patterns:
 
 
 def _accelerated(model: _Patterns, moments: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Two EM steps, a leap along them and one more step (SQUAREM: Varadhan and Roland 2008, Scand J Stat 35:335)."""
+    """Take two EM steps, extrapolate, and take one more (SQUAREM: Varadhan and Roland 2008, Scand J Stat 35:335)."""
     once = model.step(moments)
     twice = model.step(once)
     change, bend = once - moments, twice - 2 * once + moments

@@ -27,7 +27,7 @@ class LogisticFit:
 
 
 def logit(risk: ArrayLike) -> NDArray[np.float64]:
-    """Log odds, finite also for risks of 0 and 1."""
+    """Convert risks to log odds, which stay finite for risks of 0 and 1."""
     clipped = np.clip(np.asarray(risk, dtype=np.float64), RISK_FLOOR, 1 - RISK_FLOOR)
     return np.log(clipped / (1 - clipped))
 
@@ -37,7 +37,7 @@ def expit(log_odds: ArrayLike) -> NDArray[np.float64]:
 
 
 def weighted_products(design: NDArray, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Of a wide design's columns, in its own precision, and without a weighted copy of it.
+    """Compute X'WX for a wide design, in its own precision and without a weighted copy of it.
 
     Only a study fits so wide a design, and it holds BLAS to one thread.
     """
@@ -59,7 +59,7 @@ def fit_logistic(
     start: ArrayLike | None = None,
     firth: bool = False,
 ) -> LogisticFit:
-    """Maximum likelihood, or the posterior mode under a Gaussian prior. `design` brings its own intercept column.
+    """Fit by maximum likelihood, or find the posterior mode under a normal prior. `design` includes the intercept.
 
     `event` may hold proportions, with their totals as `weights`. `firth` adds Jeffreys' penalty (Firth 1993,
     Biometrika 80:27-38). Under separation the coefficients are large but finite and `converged` is false.
@@ -112,7 +112,7 @@ class _Position:
 
 @dataclass(slots=True)
 class _Problem:
-    """Sums over rows use einsum, not BLAS, whose last digits depend on the number of threads."""
+    """A regression's data and prior. Sums use einsum, since BLAS's last digits depend on the number of threads."""
 
     columns: NDArray[np.float64]
     event: NDArray[np.float64]
@@ -156,7 +156,7 @@ class _Problem:
         return step * min(1.0, _MAX_MOVE / move)
 
     def is_pinned(self, here: _Position) -> bool:
-        """False where the steps stopped only because separation has left a direction without curvature."""
+        """Say whether the data determine the fit. They do not if separation left a direction without curvature."""
         if (here.variance >= 1e-9 * self.weights).all():
             return True
         full = _products(self.columns, self.weights) + self.prior_precision
@@ -165,7 +165,7 @@ class _Problem:
 
 
 def _spectrum(matrix: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
-    """The scale of each column, and the non-null eigenpairs after scaling, so that units do not matter."""
+    """Scale a matrix to a unit diagonal, so that units do not matter. Return the scale and the non-null eigenpairs."""
     scale = np.sqrt(np.maximum(matrix.diagonal(), 1e-200))
     values, vectors = np.linalg.eigh(matrix / scale / scale[:, None])
     kept = values > 1e-12
@@ -179,6 +179,6 @@ def _inverse(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _log_determinant(matrix: NDArray[np.float64], scale: NDArray[np.float64]) -> float:
-    """Up to a constant. With collinear columns it is a constant only if `scale` is the same at every step."""
+    """Find the log determinant up to a constant. With collinear columns, `scale` must be the same at every step."""
     values = np.linalg.eigvalsh(matrix / scale / scale[:, None])
     return float(np.log(values[values > 1e-13]).sum())

@@ -10,7 +10,7 @@ _SKIP = 0.01  # points within this share of the range of the last fit are interp
 
 
 def lowess(x: NDArray[np.float64], y: NDArray, weights: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
-    """The smooth at each x. With weights, a neighbourhood holds two thirds of the weight instead of the rows."""
+    """Smooth y at each x. With weights, a neighbourhood holds two thirds of the weight instead of the rows."""
     at, place = np.unique(x, return_inverse=True)
     weight = np.ones(x.size) if weights is None else weights / weights.mean()
     mass, total = np.bincount(place, weight), np.bincount(place, weight * y)
@@ -28,7 +28,7 @@ def _anchors(at: NDArray[np.float64]) -> list[int]:
 
 
 def _radii(at: NDArray[np.float64], mass: NDArray, anchors: NDArray[np.float64], need: int) -> NDArray[np.float64]:
-    """The distance from each anchor within which `need` of the mass lies."""
+    """Find the distance from each anchor within which `need` of the weight lies."""
     through = np.cumsum(mass)
     right = np.searchsorted(through, through - mass + need * (1 - 1e-9))
     lows, highs = at[right < at.size], at[right[right < at.size]]

@@ -43,13 +43,13 @@ def random_effects(values: NDArray[np.float64], errors: NDArray[np.float64]) -> 
 
 
 def _fit(values: NDArray[np.float64], variances: NDArray[np.float64]) -> tuple[float, float]:
-    """The precision-weighted mean and sum of squares."""
+    """Compute the precision-weighted mean and sum of squares."""
     mean = np.average(values, weights=1 / variances)
     return float(mean), float(((values - mean) ** 2 / variances).sum())
 
 
 def _reml(values: NDArray[np.float64], within: NDArray[np.float64]) -> float:
-    """The restricted likelihood can have several peaks, so search a grid and then narrow it around the best."""
+    """Estimate the variance between units by REML. There can be several peaks, so a grid is searched and narrowed."""
 
     def deviance(tau2: float) -> float:
         variances = within + tau2

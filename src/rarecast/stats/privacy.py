@@ -1,4 +1,4 @@
-"""Numbers that stand for a column's values in a shared file, and are no one patient's own.
+"""Round the numbers that describe a column in a shared file, so that none is one patient's own value.
 
 NaN is a blank. Being shared by several rows never excuses a value from rounding, since the rows may be the visits of
 one patient.
@@ -28,7 +28,7 @@ _ROWS_FOR_A_CENTRE = 2000
 
 
 def shown_range(values: Floats) -> tuple[float, float]:
-    """The range of the values, widened to round numbers. No values give (NaN, NaN).
+    """Widen the range of the values to round numbers. No values give (NaN, NaN).
 
     An end stays where it is only if it is a round number that several rows have. No end crosses zero.
     """
@@ -39,7 +39,7 @@ def shown_range(values: Floats) -> tuple[float, float]:
 
 
 def inner_range(values: Floats) -> tuple[float, float]:
-    """A round range within that of the values, with several rows at or beyond each end.
+    """Find a round range within that of the values, with several rows at or beyond each end.
 
     Too few values give one rough number for both ends, and none give (NaN, NaN).
     """
@@ -55,7 +55,7 @@ def inner_range(values: Floats) -> tuple[float, float]:
 
 
 def shown_quantiles(values: Floats, quantiles: ArrayLike) -> Floats:
-    """Quantiles of these values as they may be shown: rounded, and held within `inner_range`."""
+    """Round quantiles of these values for showing, and hold them within `inner_range`."""
     known = values[np.isfinite(values)]
     return np.clip(rounded(quantiles, known.std()), *inner_range(known))
 
@@ -68,14 +68,14 @@ def rounded(values: ArrayLike, spread: ArrayLike, *, digits: int = 3) -> Floats:
 
 
 def round_between(low: ArrayLike, high: ArrayLike) -> Floats:
-    """A round number in the middle half of each gap: a cut that parts two values and tells neither."""
+    """Find a round number in the middle half of each gap, which parts two values and reveals neither."""
     start = np.asarray(low, np.float64)
     half = (np.asarray(high, np.float64) - start) / 2
     return _at_place(start + half, _first_place(half))
 
 
 def is_scant(known: Floats) -> bool:
-    """Whether a mean and a standard deviation of these values, none blank, would give some of them away.
+    """Say whether a mean and a standard deviation of these values, none blank, would give some of them away.
 
     They would if there are few values, or if all but a few are the same.
     """
@@ -86,7 +86,7 @@ def is_scant(known: Floats) -> bool:
 
 
 def _around_the_top(known: Floats) -> tuple[float, float]:
-    """Round numbers just below and just above the largest value. Both are that value where it may be shown."""
+    """Find round numbers just below and just above the largest value. Both are that value if it may be shown."""
     top = float(known.max())
     centre = float(np.median(known[:: 1 + known.size // _ROWS_FOR_A_CENTRE]))
     step = _round_step((top - centre or abs(top) or 1.0) / 4)
@@ -104,13 +104,13 @@ def _inner_top(known: Floats) -> float:
 
 
 def _round_step(most: float) -> float:
-    """The largest of 1, 2 or 5 times a power of ten that is at most `most`."""
+    """Find the largest of 1, 2 or 5 times a power of ten that is at most `most`."""
     power = 10.0 ** math.floor(math.log10(most))
     return power * max((each for each in (2, 5) if each * power <= most), default=1)
 
 
 def _first_place(size: Floats) -> Floats:
-    """The power of ten of each first digit."""
+    """Find the power of ten of each first digit."""
     return np.floor(np.log10(np.where(size > 0, size, 1.0))).clip(-290, 290)
 
 
@@ -121,5 +121,5 @@ def _at_place(values: ArrayLike, place: Floats) -> Floats:
 
 
 def _tidy(value: float) -> float:
-    """Without the stray last digits of binary arithmetic."""
+    """Drop the stray last digits of binary arithmetic."""
     return float(f"{value:.14g}") + 0.0

@@ -7,7 +7,7 @@ __all__ = ["midranks", "quantiles", "run_ends"]
 
 
 def quantiles(values: NDArray, shares: ArrayLike, weights: NDArray | None = None) -> NDArray[np.float64]:
-    """R's default (type 7) quantiles. With weights, the inverse of the weighted distribution function."""
+    """Find R's default (type 7) quantiles, or with weights, invert the weighted distribution function."""
     shares = np.asarray(shares, dtype=np.float64)
     if weights is None:
         return np.quantile(values, shares)
@@ -15,12 +15,12 @@ def quantiles(values: NDArray, shares: ArrayLike, weights: NDArray | None = None
 
 
 def run_ends(values: NDArray) -> NDArray[np.intp]:
-    """The index of the last of each run of equal values."""
+    """Find the last index of each run of equal values."""
     return np.flatnonzero(np.append(values[1:] != values[:-1], True)[: values.size])
 
 
 def midranks(values: NDArray) -> NDArray[np.float64]:
-    """Ranks from 1. Ties share the mean of their ranks."""
+    """Rank values from 1. Ties share the mean of their ranks."""
     from scipy.stats import rankdata
 
     return rankdata(values)

@@ -39,7 +39,19 @@ def sample_size(
     auroc: float | None = None,
     shrinkage: float = 0.9,
 ) -> SampleSize:
-    """Give the strength expected of the model in one way: as Cox-Snell `r2`, as `nagelkerke` or as `auroc`."""
+    """Work out how many patients are needed to develop a model. Give one of `r2`, `nagelkerke` and `auroc`.
+
+    Args:
+        prevalence: The share of patients who have the event, between 0 and 1.
+        parameters: The coefficients to be estimated, counting each level and spline term.
+        r2: The Cox-Snell R2 that the model is expected to reach.
+        nagelkerke: Its expected Nagelkerke R2.
+        auroc: Its expected AUROC.
+        shrinkage: The least acceptable shrinkage factor; 0.9 allows 10% of overfitting.
+
+    Example:
+        print(rarecast.sample_size(prevalence=0.05, parameters=20, auroc=0.8).n)
+    """
     _check_between("The prevalence", prevalence, 0, 1)
     _check_between("The shrinkage", shrinkage, 0, 1)
     if not (1 <= parameters <= 1e9 and parameters == int(parameters)):
@@ -62,7 +74,7 @@ def sample_size(
 
 
 def sample_size_for_study(*, prevalence: float, parameters: int, auroc: float | None) -> SampleSize:
-    """The criteria at a study's own AUROC. Where that gives no answer, Riley's default strength is used and noted."""
+    """Apply the criteria at a study's own AUROC. If that gives no answer, use Riley's default R2 and say so."""
     parameters = max(parameters, 1)
     if auroc is not None and 0.501 < auroc < 1:
         return _criteria(prevalence, parameters, _r2_from_auroc(auroc, prevalence), 0.9)
@@ -90,7 +102,7 @@ def _max_r2(prevalence: float) -> float:
 
 
 def _r2_from_auroc(auroc: float, prevalence: float) -> float:
-    """Integrates the model that pmsampsize simulates: a normal score, shifted among events to give this AUROC."""
+    """Convert an AUROC to a Cox-Snell R2, by integrating the normal model that pmsampsize simulates."""
     from scipy.special import ndtri
 
     shift = math.sqrt(2) * ndtri(auroc)

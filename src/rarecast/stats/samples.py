@@ -1,4 +1,4 @@
-"""A number compared between classes. Each sample is one class's values, sorted and without blanks."""
+"""Compare a number between classes. Each sample is one class's values, sorted and without blanks."""
 
 import itertools
 import math
@@ -20,7 +20,7 @@ _BINS = 512
 
 
 def mean_of(sample: Sample) -> tuple[Estimate, float | None]:
-    """The mean with its t interval, and the standard deviation."""
+    """Compute the mean with its t interval, and the standard deviation."""
     if sample.size < 2:
         return Estimate(float(sample[0]) if sample.size else None, None, None), None
     sd = float(sample.std(ddof=1))
@@ -29,7 +29,7 @@ def mean_of(sample: Sample) -> tuple[Estimate, float | None]:
 
 
 def welch(first: Sample, second: Sample) -> tuple[Estimate, float | None]:
-    """The second mean less the first, with Welch's interval and p."""
+    """Subtract the first mean from the second, with Welch's interval and p."""
     if min(first.size, second.size) < 2:
         return UNDEFINED, None
     gap = second.mean() - first.mean()
@@ -54,7 +54,7 @@ def rank_test(samples: Sequence[Sample]) -> tuple[str | None, float | None]:
 
 
 def standardised_difference(samples: Sequence[Sample]) -> float | None:
-    """The gap in means over the root mean variance, averaged over pairs of classes, as R's tableone."""
+    """Divide the gap in means by the root mean variance, and average over pairs of classes, as R's tableone."""
     moments = [(each.mean(), each.var(ddof=1) if each[0] < each[-1] else 0.0) for each in samples if each.size > 1]
     pairs = [(abs(a[0] - b[0]), (a[1] + b[1]) / 2) for a, b in itertools.combinations(moments, 2)]
     if not pairs or not all(variance > 0 for _, variance in pairs):
@@ -63,14 +63,14 @@ def standardised_difference(samples: Sequence[Sample]) -> float | None:
 
 
 def separates(first: Sample, second: Sample) -> bool:
-    """Whether a cut on the value tells the classes apart, except perhaps at the cut itself."""
+    """Say whether a cut on the value tells the classes apart, except perhaps at the cut itself."""
     if not first.size or not second.size or min(first[0], second[0]) == max(first[-1], second[-1]):
         return False
     return bool(first[-1] <= second[0] or second[-1] <= first[0])
 
 
 def odds_ratio_per_unit(non_events: Sample, events: Sample) -> Estimate:
-    """From a logistic regression on the value alone, with Wald's interval."""
+    """Find the odds ratio for one unit from a logistic regression on the value alone, with Wald's interval."""
     if not non_events.size or not events.size or non_events[-1] <= events[0] or events[-1] <= non_events[0]:
         return UNDEFINED
     centre, spread = events[events.size // 2], max(events[-1], non_events[-1]) - min(events[0], non_events[0])
@@ -85,7 +85,7 @@ def odds_ratio_per_unit(non_events: Sample, events: Sample) -> Estimate:
 
 
 def _condensed(sample: Sample) -> tuple[Sample, Sample]:
-    """Values and weights that stand for the sample: its distinct values, or two points for each narrow bin.
+    """Reduce a sample to weighted points: its distinct values, or if they are many, two for each narrow bin.
 
     The two points keep the bin's mean and variance, so a fit to them agrees with the full one to about six digits.
     """

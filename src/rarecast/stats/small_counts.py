@@ -11,7 +11,7 @@ _SLACK = 1e-6  # a count that was worked back from a share is not exactly whole
 
 
 def is_small(counts: ArrayLike, below: int) -> NDArray[np.bool_]:
-    """Which counts must be hidden. They may be means over repeats."""
+    """Mark the counts that must be hidden. They may be means over repeats."""
     return (np.asarray(counts) > _SLACK) & (np.asarray(counts) < below - _SLACK) & (below > 1)
 
 
@@ -27,7 +27,7 @@ def merged_runs(table: NDArray, below: int) -> list[slice]:
 
 
 def shown_totals(totals: NDArray, below: int) -> NDArray[np.bool_]:
-    """Which rows of running totals may be shown, so that no two differ by a small count. The first always is."""
+    """Mark the rows of running totals that may be shown, so that no two differ by a small count. The first is shown."""
     shown, last = np.zeros(len(totals), np.bool_), totals[0]
     for number, row in enumerate(totals):
         if not is_small(np.abs(row - last), below).any():

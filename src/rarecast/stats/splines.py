@@ -7,7 +7,7 @@ __all__ = ["basis", "knots"]
 
 
 def knots(x: ArrayLike, count: int) -> NDArray[np.float64]:
-    """Knots at Harrell's quantiles of the values that are not blank. Knots that coincide are merged."""
+    """Place knots at Harrell's quantiles of the values that are not blank. Knots that coincide are merged."""
     values = np.asarray(x, dtype=np.float64)
     values = values[np.isfinite(values)]
     if values.size == 0:
@@ -17,7 +17,7 @@ def knots(x: ArrayLike, count: int) -> NDArray[np.float64]:
 
 
 def basis(x: ArrayLike, knots: ArrayLike) -> NDArray[np.float64]:
-    """Rows by (x, then one cubic term for each knot but the last two). With under three knots, x alone."""
+    """Build the columns of a spline: x, then a cubic term for each knot but the last two. Under three knots give x."""
     values, at = np.asarray(x, dtype=np.float64)[:, None], np.asarray(knots, dtype=np.float64)
     if at.size < 3:
         return values.copy()

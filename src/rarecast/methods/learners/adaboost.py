@@ -16,7 +16,7 @@ __all__ = ["adaboost", "balanced_subsample", "easy_ensemble"]
 
 
 def adaboost(training: TrainingSet, settings: dict[str, Any], seed: int, *, undersampled: bool = False) -> Learned:
-    """Risks are scikit-learn's: a softmax of the weighted votes.
+    """Fit AdaBoost. As in scikit-learn, its risks are a softmax of the trees' weighted votes.
 
     When `undersampled` (RUSBoost), the classes start with equal weight and a round's subsample stands for all rows.
     """

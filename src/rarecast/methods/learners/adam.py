@@ -1,4 +1,4 @@
-"""Training a network of rectified linear units by Adam, step for step as scikit-learn's MLPClassifier does.
+"""Train a network of rectified linear units by Adam, step for step as scikit-learn's MLPClassifier does.
 
 It is quicker because it takes no loss while training, and keeps all weights, biases among them, in one array.
 """
@@ -18,7 +18,7 @@ _MOMENTUM, _SQUARES_KEPT, _EPSILON = 0.9, 0.999, 1e-8
 
 
 class Adam:
-    """`alpha` is the L2 penalty on weights, not biases. A layer is its units by its inputs, and then its biases."""
+    """A network in training. `alpha` is the L2 penalty. Each layer is a matrix of units by inputs and a bias."""
 
     def __init__(self, start: Network, *, alpha: float, learning_rate: float) -> None:
         layers = [np.column_stack([weights.T, bias]) for weights, bias in zip(start.weights, start.biases, strict=True)]
@@ -31,12 +31,12 @@ class Adam:
         self._signals: dict[int, list[Design]] = {}
 
     def network(self, parameters: Design) -> Network:
-        """In the precision of `parameters`, and sharing their memory."""
+        """View `parameters` as a network, in their precision and without copying them."""
         layers = self._as_layers(parameters)
         return Network(tuple(each[:, :-1].T for each in layers), tuple(each[:, -1] for each in layers))  # type: ignore[misc]
 
     def step(self, rows: Design, targets: Flags, weights: Design) -> None:
-        """`rows` ends in a column of ones. `targets` is rows by outputs."""
+        """Take one step on a batch. `rows` ends in a column of ones, and `targets` is rows by outputs."""
         signals = [rows.T, *self._hidden_signals(len(rows))]
         for layer, (below, above) in zip(self._layers, pairwise(signals), strict=False):
             np.matmul(layer, below, out=above[:-1])
@@ -59,7 +59,7 @@ class Adam:
         self.parameters -= rate * self._mean / (np.sqrt(self._squares) + _EPSILON)
 
     def _hidden_signals(self, rows: int) -> list[Design]:
-        """Units by rows, and then a row of ones that meets the next layer's biases."""
+        """Get reusable arrays for the hidden layers: units by rows, then a row of ones for the next layer's biases."""
         if rows not in self._signals:
             self._signals[rows] = [np.ones((units + 1, rows), np.float32) for units, _ in self._shapes[:-1]]
         return self._signals[rows]

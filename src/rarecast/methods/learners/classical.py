@@ -87,7 +87,10 @@ def knn(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
 
 
 def svm(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
-    """A subsample is not weighted back: a margin between very unequal classes ranks poorly, and calibration follows."""
+    """Fit a support vector machine, to a subsample if the table is large.
+
+    The subsample's classes are not weighted back: a margin between very unequal classes ranks poorly.
+    """
     from sklearn import config_context
     from sklearn.svm import SVC
 
@@ -112,7 +115,7 @@ def svm(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
 
 
 def _every_pair(design: Floats, kernel: str, gamma: float, degree: int) -> Floats:
-    """Each pair is worked out once, a strip at a time."""
+    """Compute the kernel between every two rows, a strip at a time and each pair once."""
     pairs = np.empty((len(design), len(design)))
     for start in range(0, len(design), _ROWS_A_STRIP):
         strip = slice(start, start + _ROWS_A_STRIP)

@@ -15,7 +15,7 @@ _CASES_A_TREE = 600  # unless the outcome is so rare that a tree would see fewer
 
 
 def leaf_size(rows: int, real_cases: int) -> int:
-    """Leaves large enough to estimate a risk: larger with more rows, and when real cases are sparse among them."""
+    """Choose a leaf size that can estimate a risk: larger with more rows, and when real cases are rare."""
     return int(np.clip(np.sqrt(rows) / 12 + 0.5 * rows / max(real_cases, 1), 3, 60))
 
 

@@ -1,4 +1,4 @@
-"""Growing one tree on binned columns. Forests, AdaBoost and gradient boosting all use it.
+"""Grow one tree on binned columns. Forests, AdaBoost and gradient boosting all use it.
 
 With at most 255 values a column it makes scikit-learn's splits, without that library's cost for each tree.
 Least squares on 0/1 targets is the Gini impurity, so one search serves classes and gradients.
@@ -41,19 +41,19 @@ class Tree:
 
 
 def grow(bins: Bins, rows: Integers, weights: Floats, target: Floats, classes: int, growth: Growth, seed: int) -> Tree:
-    """`target` is a number for each row of the bins, or with more than two `classes`, the row's class."""
+    """Grow a tree on `rows`. `target` is a number for each row, or with more than two `classes`, its class."""
     depth = growth.max_depth if isinstance(growth.max_depth, int) else _NO_LIMIT
     room = min(2 * len(rows) // growth.min_leaf + 1, 2 ** min(depth + 1, 40))
     outputs = classes if classes > 2 else 1
     nodes, threshold, gain = np.zeros((room, 6), np.int32), np.zeros(room, np.float32), np.zeros(room)
-    tallies, leaf = np.zeros((room, FIRST_SUM + outputs)), np.zeros(len(weights), np.int32)
+    totals, leaf = np.zeros((room, FIRST_SUM + outputs)), np.zeros(len(weights), np.int32)
     limits = (depth, growth.min_leaf, growth.columns_tried, growth.entropy, seed)
     by_row = 3 * growth.columns_tried >= len(bins.codes)  # for fewer columns, counting all of them costs more
     columns = bins.codes, bins.lowest, bins.highest, bins.starts, bins.commonest
     given = *(bins.by_row if by_row else _NOT_LISTED), rows.astype(np.uint32), weights, target
-    used = splitting.split_nodes(*columns, *given, *limits, nodes, threshold, gain, tallies, leaf)
-    cover = tallies[:used, WEIGHT].copy()
-    value = tallies[:used, FIRST_SUM:] / cover[:, None]
+    used = splitting.split_nodes(*columns, *given, *limits, nodes, threshold, gain, totals, leaf)
+    cover = totals[:used, WEIGHT].copy()
+    value = totals[:used, FIRST_SUM:] / cover[:, None]
     return Tree(nodes[:used].copy(), threshold[:used].copy(), gain[:used].copy(), cover, value, leaf)
 
 

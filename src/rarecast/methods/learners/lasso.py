@@ -37,7 +37,7 @@ def lasso(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned
 
 
 def entry_strength(training: TrainingSet) -> Floats:
-    """For each column, higher the earlier it enters the path; columns that enter together go by their size."""
+    """Score each column by how early it enters the LASSO path. Ties go by the size of the coefficient."""
     problem = _Problem(training)
     strength = np.zeros(len(training.columns))
     for step, (_, fit) in enumerate(problem.path()):
@@ -76,7 +76,7 @@ class _Problem:
 
 @njit(cache=True, nogil=True)
 def _descend(information: Floats, gradient: Floats, start: Floats, pulls: Floats, enough: float) -> Floats:
-    """The minimum of the quadratic approximation plus the L1 penalty. Uses up `gradient`."""
+    """Minimise the quadratic approximation plus the L1 penalty by coordinate descent. Overwrites `gradient`."""
     coefficients = start.copy()
     for _ in range(2000):
         largest = 0.0

@@ -1,4 +1,4 @@
-"""Neural networks: their start, their penalty, and when they stop."""
+"""Fit a neural network: choose its starting weights and penalty, and when to stop."""
 
 from collections.abc import Iterator
 from itertools import islice, pairwise
@@ -49,7 +49,7 @@ def network(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learn
 
 
 def _start(sizes: list[int], output: Floats, rng: np.random.Generator) -> Network:
-    """Glorot's uniform weights. Starting the output near the class shares saves the epochs spent in finding them."""
+    """Draw Glorot's uniform weights. The output starts near the classes' log odds, which saves some epochs."""
     layers = [
         rng.uniform(-1, 1, (inputs + 1, units)) * np.sqrt(6 / (inputs + units))
         for inputs, units in pairwise([*sizes, len(output)])
@@ -59,7 +59,7 @@ def _start(sizes: list[int], output: Floats, rng: np.random.Generator) -> Networ
 
 
 def _path(adam: Adam, training: TrainingSet, batch: int, rng: np.random.Generator, span: float) -> Iterator[Design]:
-    """After each step, the moving average of the parameters over about `span` steps. It is always the same array."""
+    """Train without end. After each step, yield the moving average of the parameters, always in the same array."""
     design = np.column_stack([training.design, np.ones(len(training.y), np.float32)])
     targets, weights = training.events, training.weights.astype(np.float32)
     average = adam.parameters.copy()
@@ -71,7 +71,7 @@ def _path(adam: Adam, training: TrainingSet, batch: int, rng: np.random.Generato
 
 
 def _best_of(path: Iterator[Design], steps: int, look: int, adam: Adam, training: TrainingSet) -> tuple[Design, int]:
-    """The parameters that do best on any held-back rows, and the step that they come from."""
+    """Train until the held-back rows stop improving. Return the best parameters, and the step that they come from."""
     if (watch := training.watch) is None:
         return next(islice(path, steps - 1, None)), steps
     stopper, best = Stopper(training, watch, patience=_LOOKS_OF_PATIENCE * look), adam.parameters

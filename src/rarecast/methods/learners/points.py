@@ -1,4 +1,4 @@
-"""A points score: a few round cut-points and levels, each worth a whole number, kept as stumps."""
+"""Fit a points score: a few round cut-points and levels, each worth a whole number, kept as one-split trees."""
 
 import math
 from collections import Counter
@@ -56,7 +56,7 @@ def points_score(training: TrainingSet, settings: dict[str, Any], seed: int) -> 
 
 
 def cut_point(column: DesignColumn, threshold: np.float32) -> float:
-    """The round number, in the predictor's own units, from which a stump gives its points."""
+    """Recover the round number, in the predictor's own units, from which a split gives its points."""
     rough = (float(threshold) - column.offset) / column.factors[0]
     coarsest = -math.ceil(math.log10(abs(rough) + 1 / column.factors[0])) - 1
     guesses = (round(rough, digits) + 0.0 for digits in range(coarsest, coarsest + 18))
@@ -64,12 +64,12 @@ def cut_point(column: DesignColumn, threshold: np.float32) -> float:
 
 
 def _threshold(column: DesignColumn, cut: float) -> np.float32:
-    """Just under the design's value for `cut`, so that the cut itself is in the higher band."""
+    """Find the split just under the design's value for `cut`, so that the cut itself is in the higher band."""
     return np.nextafter(np.float32(column.offset + column.factors[0] * cut), np.float32(-np.inf))
 
 
 def _roundest(low: float, high: float) -> float:
-    """The roundest number above `low` and at most `high`."""
+    """Find the roundest number above `low` and at most `high`."""
     for exponent in count(math.ceil(math.log10(max(abs(low), abs(high)))), -1):
         for step in (10.0**exponent, 10.0**exponent / 2):
             first, last = math.floor(low / step) + 1, math.floor(high / step)
@@ -123,7 +123,7 @@ def _choose_cuts(training: TrainingSet) -> tuple[list[_Cut], Floats]:
 def _whole_points(
     above: Design, effects: Floats, owners: Integers, training: TrainingSet
 ) -> tuple[Floats, LogisticFit]:
-    """The smallest whole numbers that fit nearly as well as the best, and the line from their total to log odds."""
+    """Round the effects to the smallest whole numbers that fit nearly as well, and regress the outcome on the total."""
     widest = max(np.ptp(above[:, owners == each] @ effects[owners == each]) for each in np.unique(owners)) + 1e-12
     options = [np.round(effects * highest / widest) for highest in _HIGHEST_POINTS]
     options = [points for points in options if points.any()] or [np.eye(len(effects))[0]]

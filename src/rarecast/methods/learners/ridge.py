@@ -23,7 +23,10 @@ _MEMBER_FREEDOM = 2.0  # and a member's to its family's
 
 @dataclass(frozen=True)
 class Priors:
-    """Coefficient j has variance `shape[j]` times that of its member (a predictor), drawn toward its family's."""
+    """The prior variances of the coefficients, which are estimated by predictor and by family (numbers, levels...).
+
+    Coefficient j has variance `shape[j]` times that of its `member`, which is shrunk toward that of its `family`.
+    """
 
     shape: Floats
     family: Integers

@@ -1,7 +1,7 @@
 """The tree grower's kernel.
 
-A tally is of some rows: their number, their weight, and the weighted sum of each output. With two classes or a
-gradient there is one output; with more classes, one for each. A histogram is a tally for each bin. Flags, levels and
+The totals of some rows are their number, their weight, and the weighted sum of each output. With two classes or a
+gradient there is one output; with more classes, one for each. A histogram has the totals of each bin. Flags, levels and
 filled blanks put most rows in one bin of a column, so that bin is never counted: it is what the others leave.
 Indices are unsigned, which spares numba its test for negative ones.
 """
@@ -15,12 +15,12 @@ from rarecast.model.arrays import Design, Floats, Integers
 
 __all__ = ["BLANK_SECOND", "COLUMN", "FIRST_SUM", "SECOND_CHILD", "WEIGHT", "split_nodes"]
 
-_ROWS, WEIGHT, FIRST_SUM = 0, 1, 2  # the places in a tally
+_ROWS, WEIGHT, FIRST_SUM = 0, 1, 2  # the places in the totals
 COLUMN, SECOND_CHILD, BLANK_SECOND, _START, _STOP, _DEPTH = range(6)  # the places in a node
 
 Codes = NDArray[np.uint8]
 Parts = tuple[Floats, Floats, Places]
-"""For each row of a node: its weight, what it adds to a sum, and that sum's place in a tally."""
+"""For each row of a node: its weight, what it adds to a sum, and that sum's place in the totals."""
 
 _step = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
@@ -45,14 +45,15 @@ def split_nodes(
     nodes: NDArray[np.int32],
     threshold: Design,
     gain: Floats,
-    tallies: Floats,
+    totals: Floats,
     leaf: NDArray[np.int32],
 ) -> int:
-    """Splits nodes in the order of their making, each owning a stretch of `rows`. Returns how many there are.
+    """Grow a tree by splitting its nodes in the order in which they were made. Return the number of nodes.
 
-    Given `Bins.by_row`, a node counts every column in one pass. Otherwise it counts those that it tries, one by one.
+    Each node owns a stretch of `rows`. Given `Bins.by_row`, it counts every column in one pass. Otherwise it counts the
+    columns that it tries, one by one.
     """
-    width, places, by_row = len(codes), tallies.shape[1], len(row_bounds) > 0
+    width, places, by_row = len(codes), totals.shape[1], len(row_bounds) > 0
     histogram, left, filled = np.zeros((starts[width], places)), np.zeros(places), np.zeros(257, np.uint32)
     parts, spare = (np.zeros(len(rows)), np.zeros(len(rows)), rows.copy()), rows.copy()
     order = np.arange(width)
@@ -60,8 +61,8 @@ def split_nodes(
     node, used = -1, 1
     while node + 1 < used:
         node += 1
-        own, total = rows[nodes[node, _START] : nodes[node, _STOP]], tallies[node]
-        mixed = _tally_node(node, own, weights, target, parts, total, leaf)
+        own, total = rows[nodes[node, _START] : nodes[node, _STOP]], totals[node]
+        mixed = _sum_node(node, own, weights, target, parts, total, leaf)
         if not mixed or nodes[node, _DEPTH] >= max_depth or len(own) < 2 * min_leaf:
             continue
         if by_row:
@@ -102,10 +103,10 @@ def split_nodes(
 
 
 @_step
-def _tally_node(
+def _sum_node(
     node: int, own: Places, weights: Floats, target: Floats, parts: Parts, total: Floats, leaf: NDArray[np.int32]
 ) -> bool:
-    """Fills `parts` and `total`, marks the rows as the node's, and says whether their targets differ."""
+    """Sum the node's rows into `parts` and `total`, mark them as its own, and say whether their targets differ."""
     weight, amount, place = parts
     mixed, first_target, all_weight, all_sum = False, target[own[0]], 0.0, 0.0
     for i in range(len(own)):
@@ -177,7 +178,7 @@ def _fill_commonest(bins: Floats, commonest: int, total: Floats) -> None:
 def _best_cut(
     bins: Floats, total: Floats, min_leaf: int, entropy: bool, left: Floats, filled: Places
 ) -> tuple[float, int, int, bool]:
-    """The purest split of one column: its score, the bins on either side of it, and whether blanks go second."""
+    """Find a column's purest split: its score, the bins on either side, and whether blanks go to the second child."""
     count = 0
     for each in range(BLANK + 1, len(bins)):
         filled[uint64(count)] = each
@@ -207,7 +208,7 @@ def _best_cut(
 
 @_step
 def _purity(weight: float, part: float, entropy: bool, one_output: bool) -> float:
-    """One output's share of a node's purity. An only output stands for the other of two classes too."""
+    """Score one output's part of a node's purity. With two classes, the single output covers both."""
     if not entropy:
         return part * part / weight
     own, rest = part * np.log(part / weight) if part > 1e-12 * weight else 0.0, weight - part
@@ -216,7 +217,7 @@ def _purity(weight: float, part: float, entropy: bool, one_output: bool) -> floa
 
 @_step
 def _partition(own: Places, codes: Codes, below: int, blank_second: bool, spare: Places) -> int:
-    """Puts the first child's rows before the second's, each in their order, and says how many they are."""
+    """Put the first child's rows before the second's, each in their order, and count the first's."""
     first = second = uint64(0)
     for i in range(len(own)):
         row = own[i]

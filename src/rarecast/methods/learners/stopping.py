@@ -1,4 +1,4 @@
-"""Deciding when to stop a learner that improves round by round."""
+"""Decide when to stop a learner that improves round by round."""
 
 import numpy as np
 
@@ -14,18 +14,18 @@ _WORTHWHILE = 5e-4  # a smaller share of the loss is no reason to go on
 
 
 def rounds_for_few_cases(real_cases: int, learning_rate: float) -> int:
-    """With few cases, held-back rows are too noisy a guide and too dear, so the rounds follow the cases."""
+    """Set the number of boosting rounds from the number of cases, when there are too few to hold any back."""
     return max(round((3.5 + 0.45 * np.sqrt(real_cases)) / learning_rate), 5)
 
 
 class Stopper:
-    """Follows the log loss on the held-back rows.
+    """Stops a learner when its log loss on the held-back rows no longer improves.
 
     A rebalanced learner's risks are meant to be off, and will be recalibrated, so its loss is taken after that.
     """
 
     def __init__(self, training: TrainingSet, watch: TrainingSet, *, patience: int, stalls: bool = False) -> None:
-        """A learner that `stalls` among synthetic cases, while it learns to tell them apart, is let past that first."""
+        """Set `stalls` for a learner that makes no progress at first among synthetic cases: it gets a later start."""
         self._patience = patience
         self._first_round = 4 * patience if stalls and training.counts().min() > training.real_cases else 0
         self._events, self._weights = watch.events, watch.weights

@@ -1,4 +1,8 @@
-"""Each learner by name. Its module is imported at first use, so a study waits only for the libraries that it needs."""
+"""The learners by name. To add one, add a row to `BUILDERS` here and an entry to `catalogue/models.py`.
+
+A learner is a function of a `TrainingSet`, its settings and a seed, which returns `Learned`. Its module is imported at
+first use, so a study waits only for the libraries that it needs.
+"""
 
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -53,7 +57,7 @@ BUILDERS = {
 
 
 def stops_early(settings: dict[str, Any], real_cases: int) -> bool:
-    """Whether a learner with these settings wants training rows held back."""
+    """Say whether a learner with these settings needs training rows held back for early stopping."""
     if settings.get("n_estimators") == "auto":
         return real_cases >= _CASES_TO_STOP_BOOSTING
     return bool(settings.get("early_stopping")) and real_cases >= _CASES_TO_STOP_NETWORKS

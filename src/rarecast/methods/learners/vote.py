@@ -15,7 +15,7 @@ __all__ = ["subsample_vote"]
 
 
 def subsample_vote(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
-    """The trees together have half the vote, and the networks the other half."""
+    """Fit trees and networks. The trees together have half the vote, and the networks the other half."""
     rng = np.random.default_rng(seed)
     shape = MODELS["ann"].defaults() | {"hidden_layers": settings["hidden_layers"], "learning_rate": 0.01}
     networks = Average(

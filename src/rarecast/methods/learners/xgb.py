@@ -1,4 +1,4 @@
-"""XGBoost, read back into the common form of trees."""
+"""Fit XGBoost, and convert its trees to the form that every tree model is kept in."""
 
 from functools import partial
 from itertools import chain
@@ -30,7 +30,7 @@ def xgboost_learner(training: TrainingSet, settings: dict[str, Any], seed: int) 
 
 
 def trial_risk(training: TrainingSet, settings: dict[str, Any], seed: int, design: Design) -> Floats:
-    """For a fit that is not kept. Reading its trees back would add a third to the time of a small one."""
+    """Fit and predict `design` without converting the trees, which would add a third to a small tuning fit."""
     booster, _, base = _from_class_shares(training, settings, seed)
     rows = _as_given(np.where(_without_zeros(training), design > 0.5, design), training)
     output = booster.inplace_predict(rows, predict_type="margin", base_margin=np.tile(base, (len(design), 1)))
@@ -47,7 +47,7 @@ def _from_class_shares(
 def boost(
     training: TrainingSet, settings: dict[str, Any], seed: int, start: Floats, watch_start: Floats
 ) -> tuple[xgboost.Booster, dict[str, Any]]:
-    """Boosts from the log odds `start` (rows by outputs), and `watch_start` for any held-back rows."""
+    """Run XGBoost from the log odds `start` (rows by outputs), and `watch_start` for any held-back rows."""
     if settings["focal_gamma"] and not training.is_binary:
         raise NotApplicableError("The focal loss is for two classes.")
     with xgboost.config_context(nthread=1):  # else even copying the labels starts a team of threads
@@ -92,7 +92,7 @@ def _boost(
 
 
 def _resolve(settings: dict[str, Any], training: TrainingSet) -> dict[str, Any]:
-    """Shallow trees when cases are few; longer steps when they are so many that small ones only cost time."""
+    """Work out the "auto" settings: shallow trees when cases are few, and a higher learning rate when they are many."""
     cases, rate, depth = training.real_cases, settings["learning_rate"], settings["max_depth"]
     if rate == "auto":
         rate = 0.2 if training.counts().min() >= 40_000 else 0.12 if cases >= 4000 else 0.08  # made ones cost time too
@@ -105,7 +105,10 @@ def _resolve(settings: dict[str, Any], training: TrainingSet) -> dict[str, Any]:
 
 
 def focal_derivatives(log_odds: Floats, y: Integers, gamma: float) -> tuple[Floats, Floats]:
-    """Of -(1 - p)^gamma log p, with p the probability given to the true class (Lin and others, ICCV 2017)."""
+    """Differentiate the focal loss twice by the log odds (Lin and others, ICCV 2017).
+
+    The loss is -(1 - p)^gamma log p, where p is the probability given to the true class.
+    """
     sign = 2.0 * y - 1
     right = np.clip(expit(sign * log_odds), 1e-12, 1 - 1e-12)
     wrong, log_right = 1 - right, np.log(right)
@@ -120,7 +123,7 @@ def _focal_objective(training: TrainingSet, gamma: float, log_odds: Floats, _: A
 
 
 def _without_zeros(training: TrainingSet) -> Flags:
-    """XGBoost's time goes by the cells present, and a 0/1 column splits the same way when its zeros are left out."""
+    """Mark the 0/1 columns to pass as sparse. They split the same way, and XGBoost's time goes by the cells present."""
     return training.indicators & (training.indicators.mean() >= _SHARE_WORTH_LEAVING_OUT)
 
 
