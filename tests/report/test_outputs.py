@@ -17,6 +17,7 @@ from lxml import etree
 from PIL import Image
 
 from rarecast.figures import style
+from rarecast.figures.labels import fonts_for
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import share_bars
 from rarecast.report.blocks import Paragraph, Report, Section, Table, printable
@@ -175,7 +176,7 @@ def test_korean_is_drawn_where_a_font_has_it_and_gives_no_warning_where_none_has
     def drawn(name):
         return Picture(share_bars, [name], [0.5], "Share").png
 
-    has_font = len(style.fonts_for("가")) > 2 and any("KR" in each for each in style.fonts_for("가"))
+    has_font = len(fonts_for("가")) > 2 and any("KR" in each for each in fonts_for("가"))
     with_fonts = drawn("나트륨"), drawn("혈압계")
     monkeypatch.setattr(style, "_FALLBACKS", ())
     without = drawn("나트륨")

@@ -3,21 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from rarecast.figures.style import (
-    BLUE,
-    COLUMN,
-    GREY,
-    INK,
-    PAGE,
-    PALE,
-    REFERENCE,
-    SERIES,
-    Axes,
-    Canvas,
-    fitted,
-    panels,
-    percent_ticks,
-)
+from rarecast.figures.labels import fitted
+from rarecast.figures.layout import panels, percent_ticks
+from rarecast.figures.style import BLUE, COLUMN, GREY, INK, PAGE, PALE, REFERENCE, SERIES, Axes, Canvas
 from rarecast.results.evidence import HISTOGRAM_BINS, Assessment, RocPoint
 from rarecast.stats.calibration_curve import CalibrationCurve
 

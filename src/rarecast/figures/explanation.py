@@ -6,25 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from rarecast.figures.labels import fitted, wrapped
+from rarecast.figures.layout import legend_above, panels, percent_ticks, rows_plot, single
 from rarecast.figures.rows import Forest, forest_plot
-from rarecast.figures.style import (
-    BLUE,
-    GREY,
-    INK,
-    ORANGE,
-    PAGE,
-    PALE,
-    REFERENCE,
-    Axes,
-    Canvas,
-    fitted,
-    legend_above,
-    panels,
-    percent_ticks,
-    rows_plot,
-    single,
-    wrapped,
-)
+from rarecast.figures.style import BLUE, GREY, INK, ORANGE, PAGE, PALE, REFERENCE, Axes, Canvas
 from rarecast.results.explanations import ClassShap, Dependence
 from rarecast.results.regression import SplineShape
 from rarecast.results.small_models import SmallModels, TotalRisk

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
-from rarecast.figures.style import Canvas, fonts_for, rc_params
+from rarecast.figures.labels import fonts_for
+from rarecast.figures.style import Canvas, rc_params
 
 __all__ = ["Picture", "styled"]
 

@@ -6,20 +6,9 @@ from math import ceil
 from statistics import median
 from typing import Any
 
-from rarecast.figures.style import (
-    BLUE,
-    INK,
-    PAGE,
-    REFERENCE,
-    Axes,
-    Canvas,
-    blank,
-    fitted,
-    halved,
-    percent_ticks,
-    rows_plot,
-    text_width,
-)
+from rarecast.figures.labels import fitted, halved, text_width
+from rarecast.figures.layout import blank, percent_ticks, rows_plot
+from rarecast.figures.style import BLUE, INK, PAGE, REFERENCE, Axes, Canvas
 from rarecast.stats.estimate import Estimate
 
 __all__ = ["Cell", "Forest", "forest_plot", "heat_map", "share_bars"]

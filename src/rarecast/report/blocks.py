@@ -14,6 +14,7 @@ __all__ = [
     "Answers",
     "Block",
     "Bullets",
+    "Command",
     "Figure",
     "Gap",
     "Heading",
@@ -91,6 +92,10 @@ class Hyperlink:
 
 class Heading(str):
     """As a row's first cell: the row stands out."""
+
+
+class Command(str):
+    """A cell that is to be pasted into a shell."""
 
 
 class Indented(str):

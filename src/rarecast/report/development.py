@@ -16,8 +16,8 @@ from rarecast.report.sections.explanation import explanation_sections
 from rarecast.report.sections.groups import group_sections
 from rarecast.report.sections.methods import methods_sections
 from rarecast.report.sections.missing import missing_section
+from rarecast.report.sections.names import Names, predicted, with_labels
 from rarecast.report.sections.performance import calibration_section, final_section, threshold_section
-from rarecast.report.sections.phrases import Names, predicted, with_labels
 from rarecast.report.sections.sample_size import enough_section, limits_section
 from rarecast.report.sections.summary import first_screen
 from rarecast.report.text import as_text

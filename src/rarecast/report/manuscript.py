@@ -22,8 +22,9 @@ from rarecast.report.numbers import count, counted
 from rarecast.report.sections import judgements
 from rarecast.report.sections.cohort import studied
 from rarecast.report.sections.leaks import leak_notes
+from rarecast.report.sections.names import predicted, with_labels
 from rarecast.report.sections.performance import in_prose_with_ci
-from rarecast.report.sections.phrases import final_in_words, predicted, validation, weighting, with_labels
+from rarecast.report.sections.phrases import final_in_words, validation, weighting
 from rarecast.report.sections.sources import from_authors
 from rarecast.report.sections.summary import SIMULATED
 from rarecast.results import Results

@@ -5,20 +5,8 @@ from collections.abc import Collection, Iterator
 from textwrap import fill, wrap
 from unicodedata import combining, east_asian_width
 
-from rarecast.report.blocks import (
-    Answers,
-    Block,
-    Bullets,
-    Indented,
-    Note,
-    Paragraph,
-    Report,
-    Section,
-    Table,
-    Tiles,
-    printable,
-    walk,
-)
+from rarecast.report import blocks
+from rarecast.report.blocks import Block, Indented, Report, Table, printable, walk
 
 __all__ = ["as_text"]
 
@@ -27,31 +15,30 @@ _WIDTH, _WIDEST_CELL = 100, 36
 
 def as_text(report: Report, *, also: Collection[str] = ()) -> str:
     """`also` has the keys of the supplementary tables to keep."""
-    blocks = walk(report.sections)
-    kept = [each for each in blocks if not (isinstance(each, Table) and each.supplementary) or each.key in also]
+    every = walk(report.sections)
+    kept = [each for each in every if not (isinstance(each, Table) and each.supplementary) or each.key in also]
     return printable("\n\n".join(filter(None, (_text(each, report) for each in kept))))
 
 
 def _text(block: Block, report: Report) -> str:
     match block:
-        case Section():
+        case blocks.Section():
             return block.title and f"{block.title}\n{'=' * _width(block.title)}"
-        case Paragraph():
+        case blocks.Paragraph():
             return fill(block.text, _WIDTH)
-        case Note():
+        case blocks.Note():
             text = fill(f"Warning: {block.text}" if block.warning else block.text, _WIDTH)
             return f"{text}\n  {block.command}" if block.command else text
-        case Bullets():
+        case blocks.Bullets():
             return "\n".join(fill(f"- {each}", _WIDTH, subsequent_indent="  ") for each in block.items)
-        case Answers():
+        case blocks.Answers():
             items = (f"{label} {text}" if label.endswith("?") else f"{label}: {text}" for label, text in block.items)
             return "\n".join(fill(each, _WIDTH, subsequent_indent="  ") for each in items)
-        case Tiles():
+        case blocks.Tiles():
             return "\n".join(f"  {label:30}{value:>9}  {under}".rstrip() for label, value, under in block.items)
-        case Table():
-            return "\n".join(
-                [f"{report.label(block)}. {block.caption}", *_table(block), fill(block.footnote, _WIDTH)]
-            ).rstrip()
+        case blocks.Table():
+            caption = f"{report.label(block)}. {block.caption}"
+            return "\n".join([caption, *_table(block), fill(block.footnote, _WIDTH)]).rstrip()
     return ""
 
 
@@ -63,13 +50,14 @@ def _table(table: Table) -> Iterator[str]:
     for number, row in enumerate(rows):
         for line in range(max(map(len, row))):
             texts = ["".join(cell[line : line + 1]) for cell in row]
-            gaps = [" " * (width - _width(text)) for text, width in zip(texts, widths, strict=True)]
-            cells = (
-                gap + text if right else text + gap for text, gap, right in zip(texts, gaps, table.numeric, strict=True)
-            )
-            yield "  ".join(cells).rstrip()
+            yield "  ".join(map(_padded, texts, widths, table.numeric)).rstrip()
         if number == 0:
             yield "  ".join("-" * width for width in widths)
+
+
+def _padded(text: str, width: int, to_the_right: bool) -> str:
+    gap = " " * (width - _width(text))
+    return gap + text if to_the_right else text + gap
 
 
 def _heading(name: str, width: int) -> list[str]:

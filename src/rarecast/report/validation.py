@@ -10,7 +10,7 @@ from rarecast.report.sections.cohort import cohort_section, studied, unit_of
 from rarecast.report.sections.differences import differences_in_words, differences_section
 from rarecast.report.sections.groups import comparator_blocks, subgroup_blocks
 from rarecast.report.sections.judgements import against_comparator, faults_in_words, flags_in_words
-from rarecast.report.sections.phrases import metric_name
+from rarecast.report.sections.names import metric_name
 from rarecast.report.sections.updates import advice, calculator_file, model_file, update_blocks
 from rarecast.results.conclusions import FEW_EVENTS, Caution
 from rarecast.results.validation import ValidationResults

@@ -12,22 +12,8 @@ from docx.oxml import OxmlElement, parse_xml
 from docx.oxml.ns import qn
 from docx.shared import Cm, Inches, Pt, RGBColor, Twips
 
-from rarecast.report.blocks import (
-    Answers,
-    Block,
-    Bullets,
-    Figure,
-    Gap,
-    Hyperlink,
-    Note,
-    Paragraph,
-    Report,
-    Section,
-    Table,
-    Tiles,
-    in_reading_order,
-    printable,
-)
+from rarecast.report import blocks
+from rarecast.report.blocks import Block, Figure, Report, Table, in_reading_order, printable
 from rarecast.report.word_table import TEXT_WIDTH, page_wide_parts, table_xml
 
 __all__ = ["report_docx"]
@@ -75,35 +61,35 @@ class _Writer:
 
     def write(self, block: Block, depth: int) -> None:
         match block:
-            case Section():
+            case blocks.Section():
                 if block.title:
                     heading = self.paragraph(block.title, f"Heading {min(depth, 3)}")
                     heading.paragraph_format.page_break_before = block.key in _ON_A_NEW_PAGE or None
                 for inner in block.blocks:
                     self.write(inner, depth + 1)
-            case Paragraph():
+            case blocks.Paragraph():
                 self.paragraph(self.report.cited(block))
-            case Note():
+            case blocks.Note():
                 self.paragraph(block.text, lead="Caution." if block.warning else "Note.")
                 if block.command:
                     self.paragraph(block.command).runs[0].font.name = "Courier New"
-            case Gap():
+            case blocks.Gap():
                 gap = self.paragraph(f"[For the authors: {block.prompt}]")
                 gap.runs[0].font.highlight_color = WD_COLOR_INDEX.YELLOW
-            case Hyperlink():
+            case blocks.Hyperlink():
                 self.paragraph(f"{block.text}: {block.path}")
-            case Bullets():
+            case blocks.Bullets():
                 for item in block.items:
                     self.paragraph(item, "List Number" if block.numbered else "List Bullet")
-            case Answers():
+            case blocks.Answers():
                 for label, text in block.items:
                     self.paragraph(text, lead=label if label.endswith("?") else f"{label}.")
-            case Tiles():
+            case blocks.Tiles():
                 for label, value, under in block.items:
                     self.paragraph(f"{label}: {value} ({under})" if under else f"{label}: {value}", "List Bullet")
-            case Table():
+            case blocks.Table():
                 self._table(block)
-            case Figure():
+            case blocks.Figure():
                 self._figure(block)
 
     def _caption(self, block: Table | Figure) -> Any:

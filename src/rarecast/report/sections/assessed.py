@@ -7,7 +7,7 @@ from rarecast.figures import curves
 from rarecast.figures.picture import Picture
 from rarecast.report.blocks import Figure, Heading, Table, Tiles
 from rarecast.report.numbers import UNDEFINED_MARK, decimal, metric, percent
-from rarecast.report.sections.phrases import metric_name
+from rarecast.report.sections.names import metric_name
 from rarecast.results.evidence import Assessment, ThresholdRow
 from rarecast.stats.calibration_curve import CalibrationCurve
 from rarecast.stats.estimate import Estimate

@@ -12,17 +12,8 @@ from rarecast.figures.trends import score_by_size
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
 from rarecast.report.numbers import count, count_or_hidden, counted, listed, metric, percent, point_cells, with_level
 from rarecast.report.sections.cohort import labels_of
-from rarecast.report.sections.phrases import (
-    Names,
-    final_in_words,
-    in_prose,
-    label_of,
-    metric_name,
-    notes_on_final,
-    settings_in_words,
-    weighting,
-    without_a_control,
-)
+from rarecast.report.sections.names import Names, in_prose, label_of, metric_name, settings_in_words
+from rarecast.report.sections.phrases import final_in_words, notes_on_final, weighting, without_a_control
 from rarecast.results import Results
 from rarecast.results.candidates import CandidateResult, Selection
 from rarecast.stats.metrics import METRICS

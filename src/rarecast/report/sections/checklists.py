@@ -7,7 +7,8 @@ from rarecast.report.blocks import Paragraph, Section, Table, walk
 from rarecast.report.numbers import count, counted, percent
 from rarecast.report.sections import judgements
 from rarecast.report.sections.methods_data import CODINGS
-from rarecast.report.sections.phrases import balances_itself, basis, in_prose, label_of, validation, weighting
+from rarecast.report.sections.names import in_prose, label_of
+from rarecast.report.sections.phrases import balances_itself, basis, validation, weighting
 from rarecast.results import CandidateChoices, Results
 
 __all__ = ["checklists_section"]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from rarecast.figures.flow import flow_diagram
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import Forest, forest_plot
-from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table, only_if
+from rarecast.report.blocks import Block, Command, Figure, Note, Paragraph, Section, Table, only_if
 from rarecast.report.numbers import HIDDEN, count, count_or_hidden, counted, decimal, estimate, listed, percent
 from rarecast.report.sections.table_one import associations, table_one
 from rarecast.results.cohort import CohortSummary
@@ -180,7 +180,8 @@ def _actions(cohort: CohortSummary) -> Iterator[Block]:
     rows = []
     for each in actions:
         changed = "" if each.count is None else count(each.count)
-        rows.append([each.topic, each.column or "", each.detail, changed, each.undo.flag if each.undo else ""])
+        undoing = Command(each.undo.flag) if each.undo else ""
+        rows.append([each.topic, each.column or "", each.detail, changed, undoing])
     header = ["What was done", "Column", "Detail", "Rows", "To undo it"]
     yield Table("review", "What was done in reading the table, and how to undo it.", header, rows, supplementary=True)
 

@@ -7,7 +7,7 @@ from rarecast.figures.rows import Forest, forest_plot
 from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table, only_if
 from rarecast.report.numbers import count, listed, metric, metric_cells, percent
 from rarecast.report.sections import judgements
-from rarecast.report.sections.phrases import Names, in_prose, metric_name
+from rarecast.report.sections.names import Names, in_prose, metric_name
 from rarecast.results import Results
 from rarecast.results.evidence import ControlComparison, ControlContrast
 

@@ -9,7 +9,8 @@ from rarecast.figures.explanation import bars, beeswarm, dependence
 from rarecast.figures.picture import Picture
 from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table, only_if
 from rarecast.report.numbers import count, counted, decimal, listed, percent, significant, with_level
-from rarecast.report.sections.phrases import Names, in_prose, label_of, leaned_on, one_test_set
+from rarecast.report.sections.names import Names, in_prose, label_of
+from rarecast.report.sections.phrases import leaned_on, one_test_set
 from rarecast.report.sections.regression import regression_sections
 from rarecast.report.sections.small import small_sections
 from rarecast.results import Results

@@ -9,7 +9,8 @@ from rarecast.figures.rows import Forest, forest_plot
 from rarecast.report.blocks import Block, Figure, Heading, Indented, Paragraph, Section, Table, only_if, prose
 from rarecast.report.numbers import HIDDEN, count, counted, decimal, listed, metric, metric_cells, p_value, percent
 from rarecast.report.sections import judgements
-from rarecast.report.sections.phrases import metric_name, own_figures
+from rarecast.report.sections.names import metric_name
+from rarecast.report.sections.phrases import own_figures
 from rarecast.report.sections.table_one import table_one
 from rarecast.results import Results
 from rarecast.results.conclusions import Standing, TransportVerdict

@@ -6,7 +6,8 @@ from rarecast.evidence.conclusions import conclusions_of
 from rarecast.report.numbers import count, counted, decimal, estimate, exact_percent, listed, metric, percent, with_ci
 from rarecast.report.sections.cohort import unit_of
 from rarecast.report.sections.leaks import leak_caution
-from rarecast.report.sections.phrases import Names, balances_itself, rarest, threshold_rule
+from rarecast.report.sections.names import Names
+from rarecast.report.sections.phrases import balances_itself, rarest, threshold_rule
 from rarecast.results import Results
 from rarecast.results.conclusions import FEW_EVENTS, Fault, Flagging, Standing, TransportVerdict
 from rarecast.results.evidence import Comparator

@@ -7,17 +7,8 @@ from rarecast.catalogue.preparing import REBALANCERS, RECALIBRATIONS, SELECTORS
 from rarecast.report.blocks import Bullets, Paragraph, Section, prose
 from rarecast.report.numbers import count, listed
 from rarecast.report.sections.methods_data import data_methods, described
-from rarecast.report.sections.phrases import (
-    Names,
-    in_prose,
-    label_of,
-    metric_name,
-    one_test_set,
-    settings_in_words,
-    threshold_rule,
-    validation,
-    without_a_control,
-)
+from rarecast.report.sections.names import Names, in_prose, label_of, metric_name, settings_in_words
+from rarecast.report.sections.phrases import one_test_set, threshold_rule, validation, without_a_control
 from rarecast.report.sections.sources import References
 from rarecast.results import CandidateChoices, Results
 
@@ -27,17 +18,18 @@ __all__ = ["methods_sections"]
 def methods_sections(results: Results) -> list[Section]:
     """The Methods, then the References."""
     cite = References()
+    validated = _in_a_holdout(results) if results.design.has_holdout else _in_the_folds(results, cite)
     parts = [
         *data_methods(results, cite),
-        Section("methods_models", "Models", [_models(results, cite), *_searches(results, cite)]),
-        Section("methods_imbalance", "Class imbalance", [_imbalance(results, cite)]),
-        Section("methods_validation", "Validation and the choice of model", [_validation(results, cite)]),
-        Section("methods_output", "Risks and thresholds", [_output(results, cite)]),
+        Section("methods_models", "Models", [prose(*_models(results, cite)), *_searches(results, cite)]),
+        Section("methods_imbalance", "Class imbalance", [prose(*_imbalance(results, cite))]),
+        Section("methods_validation", "Validation and the choice of model", [prose(*validated)]),
+        Section("methods_output", "Risks and thresholds", [prose(*_output(results, cite))]),
         Section("methods_measures", "Measures of performance", [_measures(results, cite)]),
     ]
     if further := list(_further(results, cite)):
         parts.append(Section("methods_further", "Further analyses", [prose(*further)]))
-    parts.append(Section("methods_software", "Software", [_software(results, cite)]))
+    parts.append(Section("methods_software", "Software", [prose(*_software(results, cite))]))
     return [Section("methods", "Methods", parts), Section("references", "References", [Bullets(cite.cited, True)])]
 
 
@@ -46,7 +38,7 @@ def _tuned(results: Results) -> dict[str, int]:
     return {each.model: tuning.settings for each in results.candidates if (tuning := CandidateChoices.of(each).tuning)}
 
 
-def _models(results: Results, cite: References) -> Paragraph:
+def _models(results: Results, cite: References) -> Iterator[str]:
     spec = results.design.spec
     names = list(dict.fromkeys(each.model for each in results.candidates if CandidateChoices.of(each).size is None))
     changed = {name: given for name, given in spec.settings.items() if given and name in names}
@@ -57,19 +49,19 @@ def _models(results: Results, cite: References) -> Paragraph:
         in_prose(MODELS[name].label) + cite(MODELS[name].citation) if name in MODELS else f"the authors' own {name}"
         for name in names
     ]
-    return prose(
-        f"The {'models were' if len(names) > 1 else 'model was'} {listed(named, 40)}.",
-        "The blend is a logistic stack of the other models' out-of-fold log odds. Its weights were shrunk toward the "
-        "members that fitted best alone, and members that added little were dropped."
-        if "blend" in names
-        else "",
-        f"The final model consists of {in_prose(final.summary)}" if final else None,
-        *(f"{MODELS[name].label} had {settings_in_words(given)}." for name, given in changed.items()),
-        f"{'Other settings' if changed else 'Settings'}{' that were not tuned' if tuned else ''} were rarecast's "
-        "defaults; those that adapt to the data, such as a penalty, were worked out from the training rows.",
-        f"In all, there were {count(len(results.candidates))} candidates." if len(results.candidates) > 1 else "",
-        f"No candidate was started after {spec.time_budget:g} minutes." if spec.time_budget else "",
-    )
+    yield f"The {'models were' if len(names) > 1 else 'model was'} {listed(named, 40)}."
+    if "blend" in names:
+        yield "The blend is a logistic stack of the other models' out-of-fold log odds. Its weights were shrunk toward"
+        yield "the members that fitted best alone, and members that added little were dropped."
+    if final:
+        yield f"The final model consists of {in_prose(final.summary)}"
+    yield from (f"{MODELS[name].label} had {settings_in_words(given)}." for name, given in changed.items())
+    yield f"{'Other settings' if changed else 'Settings'}{' that were not tuned' if tuned else ''} were rarecast's"
+    yield "defaults; those that adapt to the data, such as a penalty, were worked out from the training rows."
+    if len(results.candidates) > 1:
+        yield f"In all, there were {count(len(results.candidates))} candidates."
+    if spec.time_budget:
+        yield f"No candidate was started after {spec.time_budget:g} minutes."
 
 
 def _searches(results: Results, cite: References) -> Iterator[Paragraph]:
@@ -91,11 +83,12 @@ def _searches(results: Results, cite: References) -> Iterator[Paragraph]:
     )
 
 
-def _imbalance(results: Results, cite: References) -> Paragraph:
+def _imbalance(results: Results, cite: References) -> Iterator[str]:
     spec = results.design.spec
     rebalanced = [each for each in results.candidates if each.rebalance != "none"]
     if not rebalanced:
-        return prose("No rebalancer was applied to the training rows.", without_a_control(results))
+        yield from ("No rebalancer was applied to the training rows.", without_a_control(results))
+        return
     names = list(dict.fromkeys(each.rebalance for each in rebalanced))
     named = [
         in_prose(label_of(name, REBALANCERS)) + cite(getattr(REBALANCERS.get(name), "citation", "")) for name in names
@@ -106,95 +99,82 @@ def _imbalance(results: Results, cite: References) -> Paragraph:
     target = f"a ratio of {' or '.join(f'{ratio:g}:1' for ratio in spec.ratios)} to the commonest class"
     if counts := spec.class_counts:
         target = listed(f'{count(size)} rows of "{label}"' for label, size in counts.items())
-    synthetic = any(name in REBALANCERS and REBALANCERS[name].synthesises for name in names)
-    return prose(
-        f"To test whether rebalancing helps, {which} also ran with {listed(named, 30)}, aiming at {target}.",
-        f"Synthetic cases were made from up to {spec.neighbours} neighbours." if synthetic else "",
-        "Only training rows were rebalanced, so test rows kept their event rate.",
-        "Each rebalanced candidate was compared with the same model without rebalancing, in AUROC, in AUPRC, and in "
-        "specificity once the control's threshold was moved to the same sensitivity. Findings used paired bootstrap "
-        "standard errors, enlarged by a fifth for the variation between fits, with Bonferroni's correction over all "
-        "comparisons and the three measures."
-        if results.verdicts.rebalancing
-        else "",
-        without_a_control(results),
-    )
+    yield f"To test whether rebalancing helps, {which} also ran with {listed(named, 30)}, aiming at {target}."
+    if any(name in REBALANCERS and REBALANCERS[name].synthesises for name in names):
+        yield f"Synthetic cases were made from up to {spec.neighbours} neighbours."
+    yield "Only training rows were rebalanced, so test rows kept their event rate."
+    if results.verdicts.rebalancing:
+        yield "Each rebalanced candidate was compared with the same model without rebalancing, in AUROC, in AUPRC, and"
+        yield "in specificity once the control's threshold was moved to the same sensitivity. Findings used paired"
+        yield "bootstrap standard errors, enlarged by a fifth for the variation between fits, with Bonferroni's"
+        yield "correction over all comparisons and the three measures."
+    yield without_a_control(results)
 
 
-def _validation(results: Results, cite: References) -> Paragraph:
-    design, spec = results.design, results.design.spec
-    inside = "Imputing, scaling, rebalancing and fitting used only the training rows of each fold."
-    grouped = " and grouped by patient" if results.cohort.group else ""
-    choice = _choice(results)
-    if design.has_holdout:
-        choosing = ", and to choose" if results.final.contenders > 1 else ""
-        how = "drawn at random within classes" if isinstance(spec.holdout, float) else f"({spec.holdout})"
-        return prose(
-            f"Performance was estimated in {validation(results)} {how}.",
-            f"The other {count(design.training_rows)} rows were cross-validated in {design.folds} folds, stratified by "
-            f"outcome{grouped}, to calibrate and to set thresholds{choosing}.",
-            inside,
-            choice,
-            "The saved model is the one that was fitted to those rows and tested in the hold-out.",
-        )
-    was_ever_beaten = results.is_corrected and results.final.win_share < 1 and not results.saved_is_small
-    uses_raw_ranks = was_ever_beaten and not results.has_many_classes and spec.recalibration != "isotonic"
-    return prose(
-        f"Performance was estimated by {validation(results)}, stratified by outcome{grouped}.",
-        "Measures were averaged over the repeats." if design.repeats > 1 else "",
-        inside,
-        choice,
-        _correction(cite) if results.is_corrected else None,
-        "The corrected AUROC and AUPRC start from the output before recalibration, which ranks patients as the saved "
-        "model does."
-        if uses_raw_ranks
-        else "",
-        "Resampling fixed risks overlooks that each patient also trained the other folds' models, so the final "
-        "model's intervals for discrimination and the calibration slope were widened, by a factor that "
-        "reaches √2 when there is no signal.",
-        "As the folds were not repeated, those intervals were widened by a further tenth."
-        if design.repeats == 1
-        else "",
-        "The interval for sensitivity was at least Wilson's.",
-        f"The final model was then fitted to all {count(design.training_rows)} rows.",
-    )
+def _stratified(results: Results) -> str:
+    return "stratified by outcome and grouped by patient" if results.cohort.group else "stratified by outcome"
 
 
-def _choice(results: Results) -> str:
+def _in_a_holdout(results: Results) -> Iterator[str]:
+    design, holdout = results.design, results.design.spec.holdout
+    choosing = ", and to choose" if results.final.contenders > 1 else ""
+    how = "drawn at random within classes" if isinstance(holdout, float) else f"({holdout})"
+    yield f"Performance was estimated in {validation(results)} {how}."
+    yield f"The other {count(design.training_rows)} rows were cross-validated in {design.folds} folds,"
+    yield f"{_stratified(results)}, to calibrate and to set thresholds{choosing}."
+    yield from _choice(results)
+    yield "The saved model is the one that was fitted to those rows and tested in the hold-out."
+
+
+def _in_the_folds(results: Results, cite: References) -> Iterator[str]:
+    design = results.design
+    yield f"Performance was estimated by {validation(results)}, {_stratified(results)}."
+    if design.repeats > 1:
+        yield "Measures were averaged over the repeats."
+    yield from _choice(results)
+    if results.is_corrected:
+        yield from _correction(results, cite)
+    yield "Resampling fixed risks overlooks that each patient also trained the other folds' models, so the final"
+    yield "model's intervals for discrimination and the calibration slope were widened, by a factor that reaches √2"
+    yield "when there is no signal."
+    if design.repeats == 1:
+        yield "As the folds were not repeated, those intervals were widened by a further tenth."
+    yield "The interval for sensitivity was at least Wilson's."
+    yield f"The final model was then fitted to all {count(design.training_rows)} rows."
+
+
+def _choice(results: Results) -> Iterator[str]:
     spec, small = results.design.spec, results.saved_is_small
-    ran = sum(each.status == "ok" for each in results.candidates)
-    sentences = []
+    yield "Imputing, scaling, rebalancing and fitting used only the training rows of each fold."
     if primary := spec.primary:
         named = in_prose(MODELS[primary].label) if primary in MODELS else Names(results).spelled_out(primary)
-        sentences.append(f"The primary model was named in advance: {named}.")
-    elif results.final.contenders < ran and not small:
-        sentences.append(
-            "A candidate was not eligible if it scored fewer rows than another, or could not be saved without "
-            "patients' rows or the authors' code."
-        )
+        yield f"The primary model was named in advance: {named}."
+    elif not small and results.final.contenders < sum(each.status == "ok" for each in results.candidates):
+        yield "A candidate was not eligible if it scored fewer rows than another, or could not be saved without"
+        yield "patients' rows or the authors' code."
     if (not primary) if small else results.final.contenders > 1:
-        sentences.append(
-            f"The {'full' if small else 'final'} model was chosen{' among its variants' if primary else ''} by the "
-            f"{in_prose(metric_name(spec.choose_by))} of its calibrated out-of-fold risks. The simplest "
-            "candidate within a near tie won: a quarter of the paired standard error, or 0.05% of the score."
-        )
+        yield f"The {'full' if small else 'final'} model was chosen{' among its variants' if primary else ''} by the"
+        yield f"{in_prose(metric_name(spec.choose_by))} of its calibrated out-of-fold risks. The simplest candidate"
+        yield "within a near tie won: a quarter of the paired standard error, or 0.05% of the score."
     if small:
-        sentences.append("A smaller one was then taken as the final model.")
-    return " ".join(sentences)
+        yield "A smaller one was then taken as the final model."
 
 
-def _correction(cite: References) -> str:
-    return (
+def _correction(results: Results, cite: References) -> Iterator[str]:
+    yield (
         f"Its figures were corrected for that choice by bootstrap bias-corrected cross-validation"
         f"{cite('bias_correction')}: the choice was made again in each resample, and judged on the patients left out. "
         "Unless a fold held fewer than ten groups, that correction took the AUROC within folds, since pooling them "
-        f"lowers it{cite('pooling')}. It was never raised above the winner's pooled AUROC. "
-        "The predictive values and other figures at the threshold follow from the corrected sensitivity and "
-        "specificity."
+        f"lowers it{cite('pooling')}. It was never raised above the winner's pooled AUROC. The predictive values and "
+        "other figures at the threshold follow from the corrected sensitivity and specificity."
     )
+    was_ever_beaten = results.final.win_share < 1 and not results.saved_is_small
+    if was_ever_beaten and not results.has_many_classes and results.design.spec.recalibration != "isotonic":
+        yield "The corrected AUROC and AUPRC start from the output before recalibration, which ranks patients as the"
+        yield "saved model does."
 
 
-def _output(results: Results, cite: References) -> Paragraph:
+def _output(results: Results, cite: References) -> Iterator[str]:
     spec = results.design.spec
     method, strata = spec.recalibration, spec.recalibration_strata
     rule = next(iter(results.final.thresholds.values())).rule
@@ -202,36 +182,30 @@ def _output(results: Results, cite: References) -> Paragraph:
         each.rebalance != "none" or ((model := MODELS.get(each.model)) and (model.gives_scores or model.drifts))
         for each in results.candidates
     )
-    has_blend = any(each.model == "blend" for each in results.candidates)
-    is_refitted = not results.design.has_holdout
-    is_moved = is_refitted and rule not in ("threshold", "cost_ratio")
-    return prose(
-        f"The model gives a risk of {'each class' if results.has_many_classes else 'the event'}.",
-        "Where the scale of a candidate's output could change from fit to fit, each fit was first "
-        "given the folds' average mean and spread on its own training rows."
-        if may_rescale
-        else "",
-        "Its output was not recalibrated."
-        if method == "none"
-        else f"Outputs were recalibrated on rows that were not rebalanced. {described([method], RECALIBRATIONS, cite)}",
-        "A blend took its intercept and scale from its own stack." if has_blend and method != "isotonic" else "",
-        strata and f"The curve was fitted within the levels of {strata}.",
-        f"A patient is flagged when the risk reaches a threshold, which was set {threshold_rule(results)}.",
-        "Among m events, the aim was (m + 1)/m times that sensitivity, which gives it on average in new patients."
-        if rule == "sensitivity"
-        else "",
-        "What was learned at this step for a fold came from the out-of-fold risks of the other folds."
-        if is_refitted
-        else "What was learned at this step came from the out-of-fold risks of the training part alone.",
-        "The saved model's threshold was placed to flag the same share of its training rows as the folds' models did "
-        "of theirs, unless those rows were too few, or were flagged very differently from unseen ones."
-        if is_moved
-        else "",
-        "The doubt about the share that the saved model flags, and any gap from the folds' share, were added to its "
-        "intervals for sensitivity and specificity, and to that for accuracy."
-        if is_refitted
-        else "",
-    )
+    yield f"The model gives a risk of {'each class' if results.has_many_classes else 'the event'}."
+    if may_rescale:
+        yield "Where the scale of a candidate's output could change from fit to fit, each fit was first given the"
+        yield "folds' average mean and spread on its own training rows."
+    if method == "none":
+        yield "Its output was not recalibrated."
+    else:
+        yield f"Outputs were recalibrated on rows that were not rebalanced. {described([method], RECALIBRATIONS, cite)}"
+    if method != "isotonic" and any(each.model == "blend" for each in results.candidates):
+        yield "A blend took its intercept and scale from its own stack."
+    if strata:
+        yield f"The curve was fitted within the levels of {strata}."
+    yield f"A patient is flagged when the risk reaches a threshold, which was set {threshold_rule(results)}."
+    if rule == "sensitivity":
+        yield "Among m events, the aim was (m + 1)/m times that sensitivity, which gives it on average in new patients."
+    if results.design.has_holdout:
+        yield "What was learned at this step came from the out-of-fold risks of the training part alone."
+        return
+    yield "What was learned at this step for a fold came from the out-of-fold risks of the other folds."
+    if rule not in ("threshold", "cost_ratio"):
+        yield "The saved model's threshold was placed to flag the same share of its training rows as the folds' models"
+        yield "did of theirs, unless those rows were too few, or were flagged very differently from unseen ones."
+    yield "The doubt about the share that the saved model flags, and any gap from the folds' share, were added to its"
+    yield "intervals for sensitivity and specificity, and to that for accuracy."
 
 
 def _measures(results: Results, cite: References) -> Paragraph:
@@ -281,20 +255,17 @@ def _further(results: Results, cite: References) -> Iterator[str]:
         yield "For illustration only, rebalancing was also replayed before splitting."
 
 
-def _software(results: Results, cite: References) -> Paragraph:
+def _software(results: Results, cite: References) -> Iterator[str]:
     versions = dict(results.design.versions)
     own, python = versions.pop("rarecast"), versions.pop("python")
     models = {each.model for each in results.candidates if each.status == "ok"} & MODELS.keys() - {"xgboost"}
     takes = {setting for name in models for setting in MODELS[name].settings}
-    return prose(
-        f"The analysis used rarecast {own} on Python {python}, with "
-        f"{listed(f'{name} {version}' for name, version in versions.items())}.",
-        "Trees were grown by rarecast's own code on binned columns, except in XGBoost or with random splits."
-        if "max_depth" in takes
-        else "",
-        "Networks were trained by rarecast's own Adam, and with early stopping kept a moving average of their weights."
-        if "hidden_layers" in takes
-        else "",
-        f"The random seed was {results.design.spec.seed}, and study.toml records every choice.",
-        f"A TRIPOD+AI checklist{cite('tripod')} and the evidence for PROBAST+AI{cite('probast')} are appended.",
-    )
+    libraries = listed(f"{name} {version}" for name, version in versions.items())
+    yield f"The analysis used rarecast {own} on Python {python}, with {libraries}."
+    if "max_depth" in takes:
+        yield "Trees were grown by rarecast's own code on binned columns, except in XGBoost or with random splits."
+    if "hidden_layers" in takes:
+        yield "Networks were trained by rarecast's own Adam, and with early stopping kept a moving average of their"
+        yield "weights."
+    yield f"The random seed was {results.design.spec.seed}, and study.toml records every choice."
+    yield f"A TRIPOD+AI checklist{cite('tripod')} and the evidence for PROBAST+AI{cite('probast')} are appended."

@@ -8,7 +8,7 @@ from rarecast.catalogue.preparing import IMPUTERS
 from rarecast.report.blocks import Paragraph, Section, prose
 from rarecast.report.numbers import counted, exact_percent, listed
 from rarecast.report.sections.cohort import labels_of
-from rarecast.report.sections.phrases import in_prose
+from rarecast.report.sections.names import in_prose
 from rarecast.report.sections.sources import References, from_authors
 from rarecast.report.sections.summary import SIMULATED
 from rarecast.results import Results
@@ -33,20 +33,21 @@ def described(names: Iterable[str], catalogue: Mapping[str, Method], cite: Refer
 
 def data_methods(results: Results, cite: References) -> Iterator[Section]:
     setting = [Paragraph(SIMULATED)] if results.simulated else from_authors(results, "setting")
-    yield Section("methods_data", "Data and participants", [*setting, _participants(results)])
+    yield Section("methods_data", "Data and participants", [*setting, prose(*_participants(results))])
     yield Section("methods_outcome", "Outcome", [_outcome(results), *from_authors(results, "outcome_assessment")])
     measurement = from_authors(results, "predictor_measurement")
-    yield Section("methods_predictors", "Predictors", [_predictors(results), *measurement, _coding(results)])
+    predictors = [prose(*_predictors(results)), *measurement, prose(*_coding(results))]
+    yield Section("methods_predictors", "Predictors", predictors)
     size = prose(
         f"All eligible rows were used. Their number was compared with Riley's three criteria{cite('sample_size')} for "
         f"{counted(results.adequacy.parameters, 'parameter')}, at the event rate observed.",
         results.adequacy.needed.note or "The model's expected strength was taken from its estimated AUROC.",
     )
     yield Section("methods_size", "Sample size", [size])
-    yield Section("methods_missing", "Missing data", [_missing(results, cite)])
+    yield Section("methods_missing", "Missing data", [prose(*_missing(results, cite))])
 
 
-def _participants(results: Results) -> Paragraph:
+def _participants(results: Results) -> Iterator[str]:
     cohort = results.cohort
     read = "The rows" if cohort.rows_read is None else counted(cohort.rows_read, "row")
     steps = "; ".join(step.label for step in cohort.flow)
@@ -55,17 +56,14 @@ def _participants(results: Results) -> Paragraph:
     source = f" from {cohort.source}" if spec.data else ""
     if source and (second := spec.holdout_file):
         source += f" and {second}"
-    return prose(
-        f"{read} were read{source}{joined}.",
-        f"Rows had to meet these criteria, in order: {steps}." if steps else "No row was excluded.",
-        cohort.grouping_statement,
-        "The rows were sampled by outcome, so calibration and every measure of performance were weighted to a "
-        f"prevalence of {exact_percent(cohort.population_prevalence)}."
-        if cohort.population_prevalence
-        else None,
-        cohort.weights
-        and f'Calibration and every measure of performance used the sampling weights "{cohort.weights}".',
-    )
+    yield f"{read} were read{source}{joined}."
+    yield f"Rows had to meet these criteria, in order: {steps}." if steps else "No row was excluded."
+    yield cohort.grouping_statement or ""
+    if cohort.population_prevalence:
+        yield "The rows were sampled by outcome, so calibration and every measure of performance were weighted to a"
+        yield f"prevalence of {exact_percent(cohort.population_prevalence)}."
+    if cohort.weights:
+        yield f'Calibration and every measure of performance used the sampling weights "{cohort.weights}".'
 
 
 def _outcome(results: Results) -> Paragraph:
@@ -78,70 +76,59 @@ def _outcome(results: Results) -> Paragraph:
     return prose(f"The event was {cohort.event}.", "No column that defines the outcome was a predictor.")
 
 
-def _predictors(results: Results) -> Paragraph:
+def _predictors(results: Results) -> Iterator[str]:
     cohort, spec = results.cohort, results.design.spec
     screened = "as were any that gave the outcome away" if spec.leak_screen else "but none was screened for leaks"
     named = ", named by the authors," if spec.predictors else ""
-    limit, labels = spec.max_missing, labels_of(cohort)
-    implausible = [labels.get(name, name) for name in cohort.out_of_range]
-    z_scores = [labels.get(each.name, each.name) for each in spec.derived if each.z_score]
-    return prose(
-        f"The candidate predictors{named} were {listed(labels.values(), 30)}.",
-        f"Identifiers, constants and free text were set aside, {screened}.",
-        f"{listed(spec.keep)} stayed at the authors' choice." if spec.keep else "",
-        None if limit is None else f"Columns with more than {exact_percent(limit)} missing were set aside.",
-        f"Implausible values of {listed(implausible, 6)} were made missing." if implausible else "",
-        f"The z-scores ({listed(z_scores)}) took their means and standard deviations from all the rows outside any "
-        "hold-out, without the outcome, before the folds were drawn."
-        if z_scores
-        else "",
-        f"Named sets of predictors were also tried: {listed(spec.predictor_sets)}." if spec.predictor_sets else "",
-        "Numbers were compared between classes by rank tests, and categories by the chi-square test or, where an "
-        "expected count was under 5, Fisher's.",
-    )
+    labels = labels_of(cohort)
+    yield f"The candidate predictors{named} were {listed(labels.values(), 30)}."
+    yield f"Identifiers, constants and free text were set aside, {screened}."
+    if spec.keep:
+        yield f"{listed(spec.keep)} stayed at the authors' choice."
+    if spec.max_missing is not None:
+        yield f"Columns with more than {exact_percent(spec.max_missing)} missing were set aside."
+    if implausible := [labels.get(name, name) for name in cohort.out_of_range]:
+        yield f"Implausible values of {listed(implausible, 6)} were made missing."
+    if z_scores := [labels.get(each.name, each.name) for each in spec.derived if each.z_score]:
+        yield f"The z-scores ({listed(z_scores)}) took their means and standard deviations from all the rows outside"
+        yield "any hold-out, without the outcome, before the folds were drawn."
+    if spec.predictor_sets:
+        yield f"Named sets of predictors were also tried: {listed(spec.predictor_sets)}."
+    yield "Numbers were compared between classes by rank tests, and categories by the chi-square test or, where an"
+    yield "expected count was under 5, Fisher's."
 
 
-def _coding(results: Results) -> Paragraph:
+def _coding(results: Results) -> Iterator[str]:
     spec, kinds = results.design.spec, set(results.cohort.predictors.values())
-    encodings = ", or as ".join(CODINGS[name] for name in spec.encodings)
-    rare = " or ".join(map(str, spec.pool_below))
-    some = "In some candidates, groups" if False in spec.components else "Groups"
-    return prose(
-        f"Numeric predictors were {' or '.join(_SCALINGS[name] for name in spec.scalings)}."
-        if "numeric" in kinds
-        else "",
-        f"Categories were coded as {encodings}, with levels of fewer than {rare} training rows pooled."
-        if "category" in kinds
-        else "",
-        f"{some} of correlated numbers were replaced by the principal components that held 95% of their variance."
-        if True in spec.components
-        else "",
-    )
+    if "numeric" in kinds:
+        yield f"Numeric predictors were {' or '.join(_SCALINGS[name] for name in spec.scalings)}."
+    if "category" in kinds:
+        encodings = ", or as ".join(CODINGS[name] for name in spec.encodings)
+        rare = " or ".join(map(str, spec.pool_below))
+        yield f"Categories were coded as {encodings}, with levels of fewer than {rare} training rows pooled."
+    if True in spec.components:
+        yield "In some candidates, groups" if False in spec.components else "Groups"
+        yield "of correlated numbers were replaced by the principal components that held 95% of their variance."
 
 
-def _missing(results: Results, cite: References) -> Paragraph:
+def _missing(results: Results, cite: References) -> Iterator[str]:
     spec, missing = results.design.spec, results.description.missing
     labels, by_value = labels_of(results.cohort), defaultdict(list)
     for name, rule in spec.columns.items():
         if name in labels and rule.missing_as is not None:
             by_value[rule.missing_as].append(labels[name])
-    declared = [f'A blank in {listed(names, 8)} was counted as "{value}".' for value, names in by_value.items()]
+    yield from (f'A blank in {listed(names, 8)} was counted as "{value}".' for value, names in by_value.items())
     if not missing.columns:
-        return prose(*declared, f"No {'other ' if declared else ''}predictor had missing values.")
-    flagged = "In some candidates, a" if False in spec.flags else "A"
-    fills = not set(spec.impute) <= {"complete_case", "native"}
-    imputations = spec.imputations if "mice" in spec.impute else 1
-    return prose(
-        *declared,
-        f"{'Other missing' if declared else 'Missing'} values were handled within each training fold, without the "
-        "outcome, and in the same way in use.",
-        described(spec.impute, IMPUTERS, cite),
-        f"Chained equations made {imputations} imputations, whose risks were averaged." if imputations > 1 else "",
-        f"{flagged} predictor that was filled in also had an indicator of being missing."
-        if True in spec.flags and fills
-        else "",
-        "Imputers were compared on the rows that both scored." if results.verdicts.imputation else "",
-        None
-        if missing.little.p is None
-        else f"Little's test{cite('little')} assessed whether numbers were missing completely at random.",
-    )
+        yield f"No {'other ' if by_value else ''}predictor had missing values."
+        return
+    yield f"{'Other missing' if by_value else 'Missing'} values were handled within each training fold, without the"
+    yield f"outcome, and in the same way in use. {described(spec.impute, IMPUTERS, cite)}"
+    if "mice" in spec.impute and spec.imputations > 1:
+        yield f"Chained equations made {spec.imputations} imputations, whose risks were averaged."
+    if True in spec.flags and not set(spec.impute) <= {"complete_case", "native"}:
+        flagged = "In some candidates, a" if False in spec.flags else "A"
+        yield f"{flagged} predictor that was filled in also had an indicator of being missing."
+    if results.verdicts.imputation:
+        yield "Imputers were compared on the rows that both scored."
+    if missing.little.p is not None:
+        yield f"Little's test{cite('little')} assessed whether numbers were missing completely at random."

@@ -24,16 +24,8 @@ from rarecast.report.numbers import (
 )
 from rarecast.report.sections import assessed, judgements
 from rarecast.report.sections.cohort import labels_of, unit_of
-from rarecast.report.sections.phrases import (
-    basis,
-    in_prose,
-    label_of,
-    metric_name,
-    own_figures,
-    settings_in_words,
-    threshold_rule,
-    weighting,
-)
+from rarecast.report.sections.names import in_prose, label_of, metric_name, settings_in_words
+from rarecast.report.sections.phrases import basis, own_figures, threshold_rule, weighting
 from rarecast.results import CandidateChoices, Results
 from rarecast.results.candidates import Metrics
 from rarecast.results.evidence import Assessment, ClassEvidence

@@ -7,7 +7,8 @@ from rarecast.figures.explanation import by_size, points_to_risk, with_unit
 from rarecast.figures.picture import Picture
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
 from rarecast.report.numbers import HIDDEN, count, counted, metric, percent, point_cells, with_ci
-from rarecast.report.sections.phrases import Names, in_prose, label_of, validation
+from rarecast.report.sections.names import Names, in_prose, label_of
+from rarecast.report.sections.phrases import validation
 from rarecast.results import Results
 from rarecast.results.small_models import PointsBand, PointsCard, SmallModel, SmallModels
 

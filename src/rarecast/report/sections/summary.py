@@ -9,7 +9,8 @@ from rarecast.report.sections import judgements
 from rarecast.report.sections.assessed import tiles
 from rarecast.report.sections.cohort import studied
 from rarecast.report.sections.leaks import leak_notes
-from rarecast.report.sections.phrases import basis, final_in_words, in_prose, leaned_on, metric_name, notes_on_final
+from rarecast.report.sections.names import in_prose, metric_name
+from rarecast.report.sections.phrases import basis, final_in_words, leaned_on, notes_on_final
 from rarecast.results import Results
 
 __all__ = ["SIMULATED", "first_screen"]

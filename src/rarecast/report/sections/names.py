@@ -1,0 +1,103 @@
+"""Names the methods, metrics, columns and candidates, so that one thing always has one name."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from rarecast.catalogue.method import Method
+from rarecast.catalogue.models import MODELS
+from rarecast.catalogue.preparing import ENCODINGS, IMPUTERS, REBALANCERS, SELECTORS
+from rarecast.results import CandidateChoices, Results
+from rarecast.results.candidates import CandidateResult
+from rarecast.spec.columns import ColumnSpec
+from rarecast.stats.metrics import METRICS
+
+__all__ = ["Names", "in_prose", "label_of", "metric_name", "predicted", "settings_in_words", "with_labels"]
+
+
+_PROPER = ("Bayesian", "Friedman", "Gaussian", "Platt", "Brier", "Matthews", "Spiegelhalter", "F1", "Top k")
+
+
+_OTHER_LABELS = {"points_score": "Points score"}
+
+
+def label_of(name: str, catalogue: Mapping[str, Method]) -> str:
+    """A user's own method goes by its own name."""
+    return catalogue[name].label if name in catalogue else _OTHER_LABELS.get(name, name)
+
+
+def in_prose(label: str) -> str:
+    """Without the capital that it has only because it starts a label."""
+    first = label.split(" ")[0]
+    return label if label.startswith(_PROPER) or first[1:] != first[1:].lower() else label[:1].lower() + label[1:]
+
+
+def metric_name(name: str) -> str:
+    return METRICS[name].label
+
+
+def with_labels(results: Results) -> Results:
+    """With the comparator, subgroups, sites and periods under the labels that the authors gave their columns."""
+
+    def labelled(found: Any) -> Any:
+        return found and replace(found, column=_column_label(results, found.column))
+
+    subgroups, comparator = list(map(labelled, results.evidence.subgroups)), labelled(results.evidence.comparator)
+    evidence = replace(results.evidence, subgroups=subgroups, comparator=comparator)
+    return replace(results, evidence=evidence, sites=labelled(results.sites), periods=labelled(results.periods))
+
+
+def _column_label(results: Results, name: str) -> str:
+    return results.design.spec.columns.get(name, ColumnSpec()).label or name
+
+
+def predicted(results: Results) -> str:
+    """The outcome's name, or the event where the name would not say which value is predicted."""
+    cohort = results.cohort
+    is_plain = results.has_many_classes or len(cohort.event) > 60 or bool(results.design.spec.outcomes)
+    is_plain |= cohort.event.lower() in (f"{cohort.outcome.lower()} = {word}" for word in ("yes", "true", "1"))
+    return _column_label(results, cohort.outcome) if is_plain else cohort.event
+
+
+class Names:
+    """Candidates by id, each named by its model and by what sets it apart within the study."""
+
+    def __init__(self, results: Results) -> None:
+        self._candidates = {each.id: each for each in results.candidates}
+        self._names_imputer = len({each.impute for each in results.candidates}) > 1
+        self._names_ratio = len({CandidateChoices.of(each).ratio for each in results.candidates} - {None}) > 1
+
+    def __getitem__(self, candidate_id: str) -> str:
+        each = self._candidates[candidate_id]
+        rebalancer = in_prose(self.rebalancer(each)) if each.rebalance != "none" else ""
+        return ", ".join(filter(None, [label_of(each.model, MODELS), rebalancer, self.variant(each)]))
+
+    def rebalancer(self, each: CandidateResult) -> str:
+        ratio = CandidateChoices.of(each).ratio
+        return label_of(each.rebalance, REBALANCERS) + (f" {ratio:g}:1" if ratio and self._names_ratio else "")
+
+    def variant(self, each: CandidateResult) -> str:
+        imputer = in_prose(label_of(each.impute, IMPUTERS)) + (" imputation" if each.impute == "median" else "")
+        tags, _, named_set = each.id.partition(f"+{each.impute}")[2].partition("+set=")
+        words = [imputer if self._names_imputer else "", *map(_tag_in_words, tags.split("+"))]
+        words.append(f"set {named_set}" if named_set else "")
+        return ", ".join(filter(None, words))
+
+    def spelled_out(self, text: str) -> str:
+        """With each id in it replaced by its name."""
+        present = sorted((each for each in self._candidates if each in text), key=len, reverse=True)
+        return re.sub("|".join(map(re.escape, present)), lambda found: f'"{self[found[0]]}"', text) if present else text
+
+
+def _tag_in_words(tag: str) -> str:
+    """A default that has no name of its own goes unsaid."""
+    if tag in ("flags", "no_components"):
+        return ""
+    return in_prose(label_of(tag, {**SELECTORS, **ENCODINGS}).replace("_", " "))
+
+
+def settings_in_words(settings: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{name} = {value:.3g}" if isinstance(value, float) else f"{name} = {value}" for name, value in settings.items()
+    )
