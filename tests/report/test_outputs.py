@@ -20,7 +20,7 @@ from rarecast.figures import style
 from rarecast.figures.labels import fonts_for
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import share_bars
-from rarecast.report.blocks import Paragraph, Report, Section, Table, printable
+from rarecast.report.blocks import Command, Paragraph, Report, Section, Table, printable
 from rarecast.report.html import report_html
 from rarecast.report.numbers import decimal, listed, percent, significant
 from rarecast.report.word import report_docx
@@ -248,3 +248,8 @@ def test_the_manuscript_cites_every_table_and_figure(study, folder):
         for number in re.findall(r"S?\d+", numbers)
     }
     assert cited == {study.report.label(each) for each in (*study.report.tables, *study.report.figures)}
+
+
+def test_an_option_to_paste_is_set_as_code_and_escaped():
+    table = Table("review", "Done.", ["To undo it"], [[Command("--drop '<b>'")]])
+    assert "<code>--drop &#39;&lt;b&gt;&#39;</code>" in report_html(Report("", "", [Section("s", "", [table])]))

@@ -15,9 +15,16 @@ __all__ = ["open_study", "redraw"]
 
 
 def open_study(folder: str | os.PathLike[str]) -> Study | Studies:
-    """The study that was written to this folder. Its [paper] is taken from the study.toml there, as that now stands."""
+    """Open a finished study from its folder, without fitting anything or reading the patients' table.
+
+    `folder` is the study's output folder, or any file in it. The [paper] text is read from the study.toml there, as
+    that now stands. A folder of several outcomes gives `Studies`. Raises `InputError` if it holds no study.
+
+    >>> study = rarecast.open_study("rarecast-demo")
+    >>> print(study.summary())
+    """
     home = _home(folder)
-    paper = _paper(home / "study.toml")
+    paper = read_paper(path).model_dump() if (path := home / "study.toml").is_file() else None
     if outcomes := _outcomes(home / "results.json"):
         pairs = zip(outcomes, folder_names(outcomes), strict=True)
         return Studies({outcome: _opened(home / name, paper) for outcome, name in pairs}, home)
@@ -25,7 +32,7 @@ def open_study(folder: str | os.PathLike[str]) -> Study | Studies:
 
 
 def redraw(folder: str | os.PathLike[str]) -> Path:
-    """Writes the reports, tables and figures again, and returns the path of report.html."""
+    """Write a study's reports, tables and figures again, and return the path of report.html."""
     home = _home(folder)
     study = open_study(home)
     with staged(home, ()) as staging:
@@ -34,7 +41,7 @@ def redraw(folder: str | os.PathLike[str]) -> Path:
 
 
 def _home(folder: str | os.PathLike[str]) -> Path:
-    """One of the study's files stands for its folder."""
+    """Find the study's folder, given either the folder or one of its files."""
     path = Path(folder).expanduser().absolute()
     return path.parent if path.is_file() else path
 
@@ -46,12 +53,8 @@ def _opened(home: Path, paper: dict[str, Any] | None) -> Study:
     return Study(results, home)
 
 
-def _paper(path: Path) -> dict[str, Any] | None:
-    return read_paper(path).model_dump() if path.is_file() else None
-
-
 def _outcomes(path: Path) -> list[str]:
-    """Those under a summary. Whatever is wrong with any other file, `read_results` will say."""
+    """List the outcomes in a summary of several studies. Any other file has none, and is left to `read_results`."""
     try:
         return list(json.loads(path.read_bytes())["outcomes"].keys())
     except (OSError, ValueError, KeyError, TypeError, AttributeError):

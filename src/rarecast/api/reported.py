@@ -1,4 +1,4 @@
-"""A report as Python and a notebook see it."""
+"""Gives Python and notebooks the tables and figures of a report."""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -13,7 +13,7 @@ __all__ = ["Reported"]
 
 
 class Reported(ABC):
-    """Whatever has a report. In a notebook, it displays as that."""
+    """The base of every result that has a report, and that displays as its report in a notebook."""
 
     @abstractmethod
     def _make_report(self) -> Report: ...

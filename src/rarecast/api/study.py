@@ -1,4 +1,4 @@
-"""A finished study, as Python sees it."""
+"""The objects that `rarecast.run` and `rarecast.open_study` return."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from rarecast.api.load import Model, load
 from rarecast.api.reported import Reported
 from rarecast.errors import InputError
 from rarecast.evidence.conclusions import conclusions_of
-from rarecast.output.earlier import Subject, data_in, refuse_other_study, subject_of
+from rarecast.output.earlier import data_in, refuse_other_study, subject_of
 from rarecast.output.files import OUTPUT_NAMES, write_findings, write_report, write_spec
 from rarecast.output.folder import check_folder, staged
 from rarecast.output.package import package
@@ -36,12 +36,25 @@ _FINDINGS = ("results.json", "predictions.csv", "model.rarecast", "calculator.ht
 
 
 class Study(StudyTables, Reported):
-    """Its tables are polars frames, and it and its figures display in a notebook."""
+    """A finished study of one outcome. In a notebook, it displays as its report.
+
+    Attributes:
+        results: All that results.json holds, such as `results.final.metrics` and `results.conclusions`.
+        model: The final model, ready to score patients.
+        candidates, metrics, contrasts, subgroups: The comparison of candidates, as polars tables.
+        thresholds, roc, precision_recall, calibration, decision_curve: The points of each curve.
+        predictions: Each row's out-of-fold or hold-out risks.
+        tables, figures: Those of the report, by name.
+
+    >>> study = rarecast.run("patients.csv", outcome="died")
+    >>> study.metrics.filter(kind="final", metric="auroc")
+    >>> study.save("study")
+    """
 
     def __init__(
         self, results: Results, source: Development | Path, extra_files: Mapping[str, str] | None = None
     ) -> None:
-        """`source` is the run itself, or the folder that it was written to."""
+        """Wrap results. `source` is the run that made them, or the folder that they were read from."""
         super().__init__(replace(results, conclusions=conclusions_of(results)))
         self._source, self._extra_files = source, extra_files or {}
 
@@ -72,11 +85,12 @@ class Study(StudyTables, Reported):
         return study_summary(self.results)
 
     def save(self, folder: str | os.PathLike[str], *, inputs: Collection[Path] = ()) -> None:
-        """All the study's files. Nothing of anyone else's in the folder is replaced, nor any other study."""
-        target = Path(folder).expanduser()
-        check_folder(target, OUTPUT_NAMES, inputs=inputs)
+        """Write all the study's files to `folder`, without replacing another study or a file of the user's.
+
+        `inputs` are the files that the study read, which must not be written over.
+        """
         source = self._source if isinstance(self._source, Path) else self._source.spec
-        refuse_other_study(target, _subject([self.results], source))
+        target = _destination(folder, [self.results], source, inputs)
         with staged(target, OUTPUT_NAMES) as staging:
             self.write_findings(staging, target)
             self.write_report(staging)
@@ -101,7 +115,15 @@ class Study(StudyTables, Reported):
 
 
 class Studies(Mapping[str, Study], Reported):
-    """One study for each outcome."""
+    """A mapping from each outcome's name to its `Study`. In a notebook, it displays as a summary of them all.
+
+    Attributes:
+        metrics: The metrics of every study, with a column `outcome`.
+        tables, figures: Those of the summary, by name.
+
+    >>> studies = rarecast.run("patients.csv", outcomes=["died", "readmitted"])
+    >>> print(studies["died"].summary())
+    """
 
     def __init__(self, studies: dict[str, Study], source: Spec | Path) -> None:
         self._studies, self._source = studies, source
@@ -117,7 +139,6 @@ class Studies(Mapping[str, Study], Reported):
 
     @property
     def metrics(self) -> pl.DataFrame:
-        """Those of each study, with its outcome."""
         frames = (study.metrics.select(pl.lit(name).alias("outcome"), pl.all()) for name, study in self.items())
         return pl.concat(frames, how="vertical_relaxed")
 
@@ -128,10 +149,8 @@ class Studies(Mapping[str, Study], Reported):
         return "\n\n\n".join(study.summary() for study in self.values())
 
     def save(self, folder: str | os.PathLike[str], *, inputs: Collection[Path] = ()) -> None:
-        """A folder for each outcome, and a summary above them."""
-        target = Path(folder).expanduser()
-        check_folder(target, OUTPUT_NAMES, inputs=inputs)
-        refuse_other_study(target, _subject([study.results for study in self.values()], self._source))
+        """Write a folder for each outcome into `folder`, and a summary beside them. See `Study.save`."""
+        target = _destination(folder, [study.results for study in self.values()], self._source, inputs)
         with staged(target, OUTPUT_NAMES) as staging:
             self.write_report(staging)
             for name, study in self._by_folder.items():
@@ -169,16 +188,18 @@ def folder_names(outcomes: Collection[str]) -> list[str]:
     return names if distinct else [f"{number}_{name}" for number, name in enumerate(names, 1)]
 
 
-def _subject(results: list[Results], source: Spec | Path) -> Subject:
-    return subject_of(
-        [each.cohort for each in results],
-        data=data_in(source) if isinstance(source, Path) else source.data,
-        sheet=results[0].design.spec.sheet,
-        simulated=results[0].simulated,
-    )
+def _destination(
+    folder: str | os.PathLike[str], results: list[Results], source: Spec | Path, inputs: Collection[Path]
+) -> Path:
+    """Check that the results may be saved to this folder, and return its path."""
+    target, first = Path(folder).expanduser(), results[0]
+    check_folder(target, OUTPUT_NAMES, inputs=inputs)
+    cohorts, data = [each.cohort for each in results], data_in(source) if isinstance(source, Path) else source.data
+    refuse_other_study(target, subject_of(cohorts, data=data, sheet=first.design.spec.sheet, simulated=first.simulated))
+    return target
 
 
 def _copy_spec(home: Path, staging: Path, destination: Path) -> None:
-    """Written afresh, since its paths start at its own folder."""
+    """Copy study.toml by writing it afresh, since its paths are relative to its folder."""
     if (path := home / "study.toml").is_file():
         write_spec(read_study(path, {}), staging, destination)

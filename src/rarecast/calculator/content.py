@@ -107,7 +107,7 @@ def _hint(name: str, plan: ColumnPlan) -> str | None:
 
 
 def _z_score_hint(derived: DerivedSpec, bands: dict[str, BandNorm]) -> str:
-    """Nobody could fill in the field without the study's own means and deviations."""
+    """Say how to work out a z-score, with the study's own means and standard deviations."""
     order = bins(pl.Series([], dtype=pl.Float64), derived.cuts, []).levels if derived.cuts else bands
     figures = []
     for band in filter(bands.__contains__, order):
@@ -117,7 +117,7 @@ def _z_score_hint(derived: DerivedSpec, bands: dict[str, BandNorm]) -> str:
 
 
 def model_json(saved: SavedModel, fields: list[Field]) -> str:
-    """Safe inside a script element: it has no "<"."""
+    """Write the model and its fields as JSON for the page's scripts, with no "<" that could end the element."""
     card = saved.card
     model = {
         "function": _without_extras(to_plain(saved.function, _packed)),
@@ -131,7 +131,7 @@ def model_json(saved: SavedModel, fields: list[Field]) -> str:
 
 
 def _packed(array: NDArray) -> dict[str, Any]:
-    """Its own bytes, so that every number arrives exactly."""
+    """Encode an array's bytes in base64, so that every number arrives exactly."""
     kind = {"b": "u1", "i": "i4", "u": "i4"}.get(array.dtype.kind, "f4" if array.dtype == np.float32 else "f8")
     return {"kind": kind, "bytes": b64encode(array.astype(f"<{kind}").tobytes()).decode()}
 
@@ -154,7 +154,7 @@ def caution_of(card: ModelCard) -> str | None:
 
 
 def facts_of(card: ModelCard) -> dict[str, list[tuple[str, str]]]:
-    """Under each heading, pairs of a label and its text."""
+    """List the facts about the model that the page shows: under each heading, pairs of a label and its text."""
     frequency = f"the event's frequency was {_percent(card.prevalence)}"
     targets, averaged = ([""], "") if Classes(card.classes).is_binary else (card.classes, ", averaged over the classes")
     thresholds = "; ".join(
@@ -191,5 +191,5 @@ def _in_words(value: Estimate | None, is_share: bool) -> str | None:
 
 
 def _percent(share: float) -> str:
-    """A small share never comes out as none, nor a large one as all."""
+    """Format a share, with more digits where fewer would round it to 0% or 100%."""
     return f"{100 * share:.2g}%" if share < 0.01 else f"{share:.2%}" if 0.999 < share < 1 else f"{share:.1%}"

@@ -1,4 +1,4 @@
-// What was typed in a field, to the value that `score` would take from the same cell.
+// Turns what was typed in a field into the value that `score` would take from the same cell.
 // A reading has a `value`, and may have a `note`, be `doubtful`, or be `wrong`, which leaves the patient without a risk.
 
 const NUMBER = /^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?$/i;

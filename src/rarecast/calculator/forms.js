@@ -1,4 +1,4 @@
-// A design row to probabilities, for each form in model/forms.py and model/trees.py that holds no patient rows.
+// Turns a row of the design matrix into probabilities, as model/forms.py and model/trees.py do.
 
 const expit = (logOdds) => 1 / (1 + Math.exp(-Math.max(logOdds, -700)));
 
@@ -15,7 +15,7 @@ function fromLogOdds(output) {
 
 const mean = (rows) => rows[0].map((_, place) => sum(rows.map((row) => row[place])) / rows.length);
 
-// Straight lines between rising points, and flat beyond them.
+// Interpolates by straight lines between rising points, and flat beyond them.
 function interpolate(x, xs, ys) {
   if (Number.isNaN(x)) return NaN;
   const next = xs.findIndex((each) => each > x);

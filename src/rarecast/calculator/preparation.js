@@ -1,4 +1,5 @@
-// One patient's predictors to a design row, as model/preparation.py does it. A blank is NaN, and matrices are flat.
+// Turns one patient's predictors into a row of the design matrix, as model/preparation.py does.
+// A blank is NaN, and matrices are flat.
 
 const clip = (value, low, high) => Math.min(Math.max(value, low), high);
 const sum = (values) => values.reduce((total, value) => total + value, 0);

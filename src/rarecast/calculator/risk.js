@@ -1,4 +1,4 @@
-// One patient's predictors to risks, as model/pipeline.py and model/saved.py do it.
+// Turns one patient's predictors into risks, as model/pipeline.py and model/saved.py do.
 
 const RISK_FLOOR = 1e-10;
 const ARRAYS = { f8: Float64Array, f4: Float32Array, i4: Int32Array, u1: Uint8Array };
@@ -48,7 +48,7 @@ function assess(model, x) {
   return { risks, reached, risk: one ? risks[0] : 1 - risks[model.no_event], flagged: reached.includes(true) };
 }
 
-// The places of the predictors without which a complete-case model gives no risk.
+// Lists the positions of the predictors without which a complete-case model gives no risk.
 function required(model) {
   const pipelines = model.function.members.flatMap((member) => member.pipelines);
   return new Set(pipelines.filter((each) => each.preparation.complete_only).flatMap((each) => [...each.inputs]));

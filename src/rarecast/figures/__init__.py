@@ -1,1 +1,1 @@
-"""Findings as pictures. They compute no statistics, and import matplotlib only when one is drawn."""
+"""Draws the results. Nothing here computes a statistic, and matplotlib is imported only when a figure is drawn."""

@@ -15,7 +15,7 @@ _LEGEND_HEIGHT = 0.2
 
 
 def plot_each(draw: Callable[..., None], found: Mapping[str, Any]) -> Canvas:
-    """One plot for each entry, under its name where there are several, and one legend above them all."""
+    """Make a figure with one plot for each item of `found`, titled if there are several, under one legend."""
     across = 1 if len(found) == 1 else 2 if len(found) in (2, 4) else 3 if len(found) < 10 else 4
     width, height = (COLUMN, 2.85) if across == 1 else (PAGE, {2: 2.9, 3: 2.15, 4: 1.7}[across])
     canvas, plots = panels(len(found), across=across, width=width, height=height, top=0.12 if across == 1 else 0.27)

@@ -27,7 +27,7 @@ def with_unit(label: str, unit: str | None) -> str:
 
 
 def bars(labels: Sequence[str], series: Sequence[tuple[str, Sequence[float]]], axis: str) -> Canvas:
-    """A panel for each titled series, on one scale."""
+    """Draw horizontal bars, with a panel for each titled series, all on one scale."""
     several = len(series) > 1
     canvas, plots = rows_plot(labels, count=len(series), width=PAGE if several else 5.0, top=0.37 if several else 0.1)
     every = [0.0, *(value for _, values in series for value in values)]
@@ -39,7 +39,7 @@ def bars(labels: Sequence[str], series: Sequence[tuple[str, Sequence[float]]], a
 
 
 def beeswarm(shap: ClassShap, axis: str) -> Canvas:
-    """Each bin is a column as tall as the root of its count, shared among the shades."""
+    """Draw binned SHAP values. A bin's height is the root of its count, and its shades show the predictor's values."""
     from matplotlib.collections import PolyCollection
 
     canvas, (axes,) = rows_plot([each.label for each in shap.swarms], top=0.3)

@@ -16,7 +16,7 @@ _MOST_ENDS = 3
 
 
 def flow_diagram(first: str, steps: Sequence[tuple[str, str]], ends: Sequence[str]) -> Canvas:
-    """Each step is who left and who remained. `ends` stand side by side at the foot."""
+    """Draw the flow of rows. A step is who left and who remained, and `ends` are the boxes at the foot."""
     ends = ends if len(ends) <= _MOST_ENDS else ["\n".join(each.replace("\n", ", ") for each in ends)]
     cell = _MAIN + 0.12 if len(ends) == 1 else min(_END, (PAGE - 0.1 - 1.2 * bool(steps)) / len(ends))
     centre = cell * len(ends) / 2 + 0.05
@@ -46,7 +46,7 @@ def _drawn(
     boxes: list[tuple[float, float, float, list[str], bool]],
     lines: list[tuple[float, float, float, float, str]],
 ) -> Canvas:
-    """Positions are in inches from the top left."""
+    """Draw boxes and arrows whose positions are in inches from the top left."""
     from matplotlib.lines import Line2D
     from matplotlib.patches import Rectangle
 

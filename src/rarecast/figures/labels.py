@@ -16,7 +16,7 @@ _FALLBACKS = (
 
 
 def fonts_for(text: str) -> list[str] | None:
-    """The usual fonts and then the installed fallbacks, if the text needs any. They slow every label down."""
+    """List the fonts for text that the usual font cannot show. Other text gets None, as fallbacks are slow."""
     from matplotlib.font_manager import fontManager
 
     if all(_advance(each) is not None for each in set(text) if not each.isascii()):
@@ -26,12 +26,12 @@ def fonts_for(text: str) -> list[str] | None:
 
 
 def text_width(text: str) -> float:
-    """At the usual size. What the font lacks is taken to be square, as Korean and Chinese are."""
+    """Estimate the text's width. A character that the font lacks is taken to be square, as Korean and Chinese are."""
     return sum(1.1 if (ems := _advance(each)) is None else ems for each in text) * FONT_SIZE / 72
 
 
 def fitted(text: str, width: float) -> str:
-    """On one line. A long text loses its middle, since names often differ only at their end."""
+    """Shorten text to one line of this width. It loses its middle, since names often differ only at their end."""
     text = "".join(each for each in " ".join(text.split()) if each.isprintable())
     keep = min(len(text), 200)
     shown = text
@@ -42,12 +42,12 @@ def fitted(text: str, width: float) -> str:
 
 
 def wrapped(text: str, width: float) -> str:
-    """On two lines if one is too short."""
+    """Fit text to this width, on two lines if one is too short."""
     return "\n".join(fitted(line, width) for line in ([text] if text_width(text) <= width else halved(text)))
 
 
 def halved(text: str) -> tuple[str, ...]:
-    """Two lines, broken where they come out most even. A single word stays whole."""
+    """Break text into two lines as even as can be. A single word stays whole."""
     words = text.split()
     halves = [(" ".join(words[:cut]), " ".join(words[cut:])) for cut in range(1, min(len(words), 30))]
     return min(halves, key=lambda pair: max(map(text_width, pair)), default=(text,))
@@ -55,7 +55,7 @@ def halved(text: str) -> tuple[str, ...]:
 
 @cache
 def _advance(character: str) -> float | None:
-    """In ems, or None if matplotlib's own font lacks it."""
+    """Return a character's width in ems, or None if matplotlib's own font lacks it."""
     from matplotlib.font_manager import findfont, get_font
     from matplotlib.ft2font import LoadFlags
 

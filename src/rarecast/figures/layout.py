@@ -16,7 +16,7 @@ def blank(width: float, height: float) -> Canvas:
 
 
 def _add_axes(canvas: Canvas, left: float, bottom: float, width: float, height: float) -> Axes:
-    """Its labels stand at a fixed distance, which spares measuring every tick."""
+    """Add a plot at a position in inches. Its labels stand at a fixed distance, which spares measuring the ticks."""
     across, up = canvas.get_size_inches()
     axes = canvas.add_axes((left / across, bottom / up, width / across, height / up))
     axes.xaxis.set_label_coords(0.5, -0.25 / height)
@@ -27,7 +27,7 @@ def _add_axes(canvas: Canvas, left: float, bottom: float, width: float, height: 
 
 
 def single(x: str, y: str, *, width: float = COLUMN, height: float = 2.9, top: float = 0.12) -> tuple[Canvas, Axes]:
-    """One plot, with the labels of its axes. `top` is the room above it."""
+    """Start a figure with one plot, and label its axes. `top` is the room above it."""
     canvas, (axes,) = panels(1, width=width, height=height, top=top)
     axes.set(xlabel=x, ylabel=y)
     return canvas, axes
@@ -36,7 +36,7 @@ def single(x: str, y: str, *, width: float = COLUMN, height: float = 2.9, top: f
 def panels(
     count: int, *, across: int = 3, width: float = PAGE, height: float = 2.9, top: float = 0.25
 ) -> tuple[Canvas, list[Axes]]:
-    """Plots in rows of `across`. `height` is that of one row."""
+    """Start a figure with `count` plots in rows of `across`. `height` is that of one row."""
     across = min(across, count)
     rows, cell = -(-count // across), width / across
     canvas = blank(width, rows * height)
@@ -47,7 +47,7 @@ def panels(
 def rows_plot(
     labels: Sequence[str], *, count: int = 1, width: float = PAGE, top: float = 0.1
 ) -> tuple[Canvas, list[Axes]]:
-    """`count` plots side by side, for bars or a forest. The first label is at y = 0, on top."""
+    """Start a figure with `count` plots side by side, and a labelled row for each bar. The top row is y = 0."""
     labels = [wrapped(label, 0.42 * width) for label in labels]
     lines = [line for label in labels for line in label.split("\n")]
     tall = 0.19 if len(lines) == len(labels) else 0.27  # a row of one line, or of two
@@ -70,6 +70,6 @@ def legend_above(axes: Axes, columns: int = 3) -> None:
 
 
 def percent_ticks(*axis: Any) -> None:
-    """For `axes.xaxis` or `axes.yaxis`, whose values are shares."""
+    """Show the ticks of each `axes.xaxis` or `axes.yaxis` as percentages."""
     for each in axis:
         each.set_major_formatter(lambda value, _: f"{round(100 * value, 6):g}%".replace("-", "−"))

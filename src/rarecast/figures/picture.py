@@ -16,7 +16,7 @@ _DPI = 300
 
 
 class Picture:
-    """`Picture(draw, *arguments)`, where `draw` returns a figure that was started by `figures.style`."""
+    """A figure as `Picture(draw, *arguments)`: `draw` returns a matplotlib figure, and is called at first use."""
 
     def __init__(self, draw: Callable[..., Canvas], *arguments: Any, **keywords: Any) -> None:
         self._draw = partial(draw, *arguments, **keywords)
@@ -35,7 +35,7 @@ class Picture:
 
     @property
     def width(self) -> float:
-        """In inches."""
+        """The width in inches."""
         return float(self.figure.get_figwidth())
 
     @property
@@ -51,7 +51,7 @@ class Picture:
 
     @cached_property
     def png(self) -> bytes:
-        """At 300 dpi, and without the transparency that journals refuse."""
+        """The figure as a PNG of 300 dpi, without the transparency that journals refuse."""
         from matplotlib.backends.backend_agg import RendererAgg
         from PIL import Image
 
@@ -71,7 +71,7 @@ class Picture:
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Our style alone, whatever the user's own matplotlib settings are. Around many figures, it is set up once."""
+    """Apply rarecast's style in place of the user's matplotlib settings. Nested uses cost nothing."""
     import matplotlib
 
     ours: Any = rc_params()

@@ -19,7 +19,7 @@ _CELL_HEIGHT = 0.24
 
 @dataclass(frozen=True)
 class Forest:
-    """One panel. A row without an estimate is empty, or is a bare range if it has limits."""
+    """One panel of a forest plot. A row without an estimate is empty, or is a bare range if it has limits."""
 
     label: str
     estimates: Sequence[Estimate]
@@ -44,7 +44,7 @@ def share_bars(labels: Sequence[str], shares: Sequence[float], axis: str) -> Can
 
 
 def forest_plot(labels: Sequence[str], forests: Sequence[Forest], *, pooled: Collection[int] = ()) -> Canvas:
-    """The rows in `pooled` are drawn as diamonds."""
+    """Draw estimates with their intervals, one panel for each forest. The rows in `pooled` get diamonds."""
     canvas, plots = rows_plot(labels, count=len(forests), width=PAGE if len(forests) > 1 else 5.5)
     for axes, forest in zip(plots, forests, strict=True):
         _forest(axes, forest, pooled)
@@ -78,7 +78,7 @@ def _trim(axes: Axes, forest: Forest, reach: float) -> None:
 
 
 def _thin_ticks(axes: Axes, reference: float) -> None:
-    """In a narrow panel, every second or third tick, counted from the one nearest the reference."""
+    """Drop ticks from a narrow panel until their labels fit, keeping the one nearest the reference."""
     low, high = axes.get_xlim()
     ticks = [each for each in axes.get_xticks() if low <= each <= high]
     if len(ticks) < 2:
@@ -93,7 +93,7 @@ def _thin_ticks(axes: Axes, reference: float) -> None:
 def heat_map(
     rows: Sequence[str], columns: Sequence[str], cells: Sequence[Sequence[Cell]], *, scale: tuple[float, float]
 ) -> Canvas:
-    """Each cell shows its text, on a shade that darkens across `scale`. A marked cell is framed."""
+    """Draw a grid of texts on shades that darken across `scale`. A marked cell is framed."""
     from matplotlib.collections import PolyCollection
     from matplotlib.patches import Rectangle
 
@@ -118,7 +118,7 @@ def heat_map(
 
 
 def _under_headings(columns: list[str], left: float, top: float) -> tuple[Canvas, float]:
-    """A figure with the columns' names, on two lines where they fit and else aslant, and the width of a column."""
+    """Start a figure with the columns' names, slanted if need be, and return it with a column's width."""
     folded = ["\n".join(halved(name)) for name in columns]
     wide = max(0.6, *(text_width(line) + 0.1 for name in folded for line in name.split("\n")))
     lie: dict[str, Any] = {"ha": "center", "va": "bottom"}

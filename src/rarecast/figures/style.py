@@ -1,7 +1,6 @@
-"""One look for every figure, and the few ways of starting one.
+"""The colours, lines and sizes of every figure. Sizes are in inches, as printed.
 
 Colours are Okabe and Ito's. A series also has its own dash or marker, so that it survives greyscale.
-Sizes are in inches, as printed. Margins are worked out here, since a layout engine doubles the time to draw.
 """
 
 from typing import TYPE_CHECKING, Any, TypeAlias

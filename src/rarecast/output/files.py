@@ -1,4 +1,4 @@
-"""The files of a finished study."""
+"""Writes the files of a finished study."""
 
 import json
 from pathlib import Path
@@ -22,7 +22,7 @@ from rarecast.spec.settings import Spec
 from rarecast.spec.toml import study_text
 from rarecast.workflows.develop import Development
 
-__all__ = ["OUTPUT_NAMES", "write_figures", "write_findings", "write_report", "write_spec"]
+__all__ = ["OUTPUT_NAMES", "write_findings", "write_report", "write_spec"]
 
 OUTPUT_NAMES = (
     "report.html",
@@ -39,7 +39,7 @@ OUTPUT_NAMES = (
 
 
 def write_findings(finished: Development, staging: Path, destination: Path) -> None:
-    """All but the report. Into `staging`, from where the files will move to `destination`."""
+    """Write every file but the report into `staging`, from where they will move to `destination`."""
     (staging / "results.json").write_bytes(results_json(finished.results))
     finished.predictions.write_csv(staging / "predictions.csv")
     np.save(staging / TRAINING_ROWS, fingerprints_of(finished))
@@ -53,20 +53,16 @@ def write_report(report: Report, results: Results, staging: Path) -> None:
     from rarecast.report.word import report_docx
     from rarecast.report.workbook import workbook
 
-    write_figures(report, staging)
-    (staging / "report.html").write_bytes(report_html(report).encode())
-    (staging / "report.docx").write_bytes(report_docx(manuscript(report, results)))
-    metrics = [TableColumn(each.name, each.to_list()) for each in StudyTables(results).metrics]
-    caption = "Every metric with its 95% interval: the final model's, then each candidate's calibrated and raw ones."
-    (staging / "tables.xlsx").write_bytes(workbook(report, {"All metrics": (caption, metrics)}))
-
-
-def write_figures(report: Report, staging: Path) -> None:
     (folder := staging / "figures").mkdir()
     with styled():
         for figure in report.figures:
             (folder / f"{figure.key}.svg").write_bytes(figure.picture.svg)
             (folder / f"{figure.key}.png").write_bytes(figure.picture.png)
+    (staging / "report.html").write_bytes(report_html(report).encode())
+    (staging / "report.docx").write_bytes(report_docx(manuscript(report, results)))
+    metrics = [TableColumn(each.name, each.to_list()) for each in StudyTables(results).metrics]
+    caption = "Every metric with its 95% interval: the final model's, then each candidate's calibrated and raw ones."
+    (staging / "tables.xlsx").write_bytes(workbook(report, {"All metrics": (caption, metrics)}))
 
 
 def write_spec(spec: Spec, staging: Path, destination: Path) -> None:

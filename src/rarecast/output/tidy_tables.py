@@ -1,4 +1,4 @@
-"""A study's findings as tidy tables: a row for each estimate, with its interval."""
+"""A study's results as tidy tables: a row for each estimate, with its interval."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -17,7 +17,7 @@ class StudyTables:
 
     @property
     def candidates(self) -> pl.DataFrame:
-        """A row each, with the estimates of its calibrated risks. They are not corrected for the choice of winner."""
+        """A row for each candidate, with the metrics of its calibrated risks, not corrected for the choice of model."""
         return frame_of(
             {
                 **{name: getattr(each, name) for name in ("id", "model", "rebalance", "impute", "status", "reason")},
@@ -30,8 +30,9 @@ class StudyTables:
 
     @property
     def metrics(self) -> pl.DataFrame:
-        """`kind` is "final" for the figures to quote, and else a candidate's "calibrated" risks or "raw" output.
+        """A row for each metric of the final model and of every candidate, with its interval.
 
+        `kind` is "final" for the figures to quote, and otherwise a candidate's "calibrated" risks or "raw" output.
         With more than two classes, `class` is null for the mean over them.
         """
         final = self.results.final
@@ -43,7 +44,7 @@ class StudyTables:
 
     @property
     def thresholds(self) -> pl.DataFrame:
-        """What each threshold does to 1,000 patients. Like all the curves, it is of the winner's own risks."""
+        """What each threshold does to 1,000 patients. Like the curves, it is not corrected for the choice of model."""
         return self._by_class(lambda found: found.thresholds)
 
     @property
@@ -56,7 +57,7 @@ class StudyTables:
 
     @property
     def calibration(self) -> pl.DataFrame:
-        """The smooth curve, with its band."""
+        """The points of the smooth calibration curve, with its 95% band."""
         return self._by_class(lambda found: found.calibration.smooth)
 
     @property
@@ -65,7 +66,7 @@ class StudyTables:
 
     @property
     def subgroups(self) -> pl.DataFrame:
-        """The subgroups, sites and periods, told apart by `kind`."""
+        """The metrics within each subgroup, site and period, told apart by `kind`."""
         results = self.results
         found = [("subgroup", each.column, each.groups) for each in results.evidence.subgroups]
         transports = {"site": results.sites, "period": results.periods}
@@ -80,7 +81,7 @@ class StudyTables:
 
     @property
     def contrasts(self) -> pl.DataFrame:
-        """Each rebalanced or differently imputed candidate less its control."""
+        """The differences between each rebalanced or differently imputed candidate and its control."""
         return frame_of(
             {"question": question, "id": each.id, "control": each.control, "finding": each.finding}
             | {"metric": name, "estimate": difference}
@@ -101,7 +102,7 @@ def _long(candidate: str, kind: str, by_class: dict[Any, dict[str, Estimate] | N
 
 
 def frame_of(rows: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
-    """An estimate becomes three columns: its own, and that name with _low and _high."""
+    """Make a table from rows. An `Estimate` becomes three columns: the estimate and its low and high limits."""
     flat = [{name: value for key, each in row.items() for name, value in _flattened(key, each).items()} for row in rows]
     return pl.DataFrame(flat, infer_schema_length=None)
 

@@ -1,4 +1,4 @@
-"""What a report is made of. All text is plain: each rendering escapes it, and none reads markup in it."""
+"""The blocks that a report is made of. Their text is plain: each rendering escapes it, and none reads markup in it."""
 
 import re
 from collections import Counter
@@ -45,12 +45,12 @@ _END_OF_A_NAME = re.compile(rf"(?<={_RIGHT_TO_LEFT.pattern})(?=[,:;.\"] | [(=<>]
 @dataclass(frozen=True)
 class Paragraph:
     text: str
-    see: Sequence[str] = ()  # keys of tables and figures, cited at the end by number. An absent one is left out
+    see: Sequence[str] = ()  # keys of the tables and figures to cite at the end, if the report has them
 
 
 @dataclass(frozen=True)
 class Note:
-    """Set apart from the prose. A warning changes how the results should be read."""
+    """Text that is set apart from the prose. A warning changes how the results should be read."""
 
     text: str
     warning: bool = False
@@ -59,7 +59,7 @@ class Note:
 
 @dataclass(frozen=True)
 class Gap:
-    """What only the authors can write."""
+    """A place for text that only the authors can write."""
 
     prompt: str
 
@@ -79,7 +79,7 @@ class Answers:
 
 @dataclass(frozen=True)
 class Tiles:
-    """The few numbers to see first, as (label, value, what stands under it)."""
+    """The headline numbers, each as (label, value, the line under it)."""
 
     items: Sequence[tuple[str, str, str]]
 
@@ -91,7 +91,7 @@ class Hyperlink:
 
 
 class Heading(str):
-    """As a row's first cell: the row stands out."""
+    """Text that, as a row's first cell, makes the row bold."""
 
 
 class Command(str):
@@ -99,19 +99,19 @@ class Command(str):
 
 
 class Indented(str):
-    """As a row's first cell: the row belongs to the one above."""
+    """Text that, as a row's first cell, indents the row under the one above."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """A cell is text, or a number from `report.numbers`. A short row is filled with blanks."""
+    """A table whose cells are text, or numbers from `report.numbers`. A short row is filled with blanks."""
 
     key: str  # unique in the report, of lower-case letters, digits and _. It names the sheet, so at most 24 long
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     notes: Sequence[str] = ()
-    supplementary: bool = False  # numbered S1, S2...; folded in the HTML, and after the references in Word
+    supplementary: bool = False  # numbered S1, S2...; collapsed in the HTML, and after the references in Word
 
     @cached_property
     def cells(self) -> list[list[str]]:
@@ -119,7 +119,7 @@ class Table:
 
     @cached_property
     def numeric(self) -> list[bool]:
-        """Which columns hold numbers."""
+        """For each column, whether it holds numbers."""
         return [any(isinstance(row[place], Shown) for row in self.cells) for place in range(len(self.header))]
 
     @property
@@ -139,7 +139,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class Section:
-    """It may hold sections of its own."""
+    """A titled list of blocks, which may be sections themselves."""
 
     key: str
     title: str
@@ -151,7 +151,7 @@ Block: TypeAlias = Paragraph | Note | Gap | Bullets | Answers | Tiles | Hyperlin
 
 @dataclass(frozen=True)
 class Report:
-    """A section without a title is the first screen, and follows the report's title directly."""
+    """A titled list of sections. The section without a title is the first screen."""
 
     title: str
     subtitle: str
@@ -166,11 +166,11 @@ class Report:
         return [block for block in walk(self.sections) if isinstance(block, Figure)]
 
     def label(self, block: Table | Figure) -> str:
-        """Such as "Table 2" or "Figure S1"."""
+        """Return the block's numbered label, such as "Table 2" or "Figure S1"."""
         return self._labels[type(block).__name__, block.key]
 
     def cited(self, paragraph: Paragraph) -> str:
-        """Its text, with the numbers of the tables and figures that it points to."""
+        """Return the paragraph's text, ending with the numbers of the tables and figures that it points to."""
         parts = []
         for kind in ("Figure", "Table"):
             own = [label for (its, key), label in self._labels.items() if its == kind and key in paragraph.see]
@@ -208,7 +208,7 @@ def walk(blocks: Iterable[Block]) -> Iterator[Block]:
 
 
 def citing_all(section: Section) -> Section:
-    """A journal wants every table and figure cited, so one that no paragraph names is cited by the one above it."""
+    """Make the paragraph above each uncited table or figure cite it, since journals want them all cited."""
     cited = {key for each in section.blocks if isinstance(each, Paragraph) for key in each.see}
     blocks, uncited = [], list[str]()
     for block in reversed(section.blocks):
@@ -223,9 +223,9 @@ def citing_all(section: Section) -> Section:
 
 
 def in_reading_order(prose: str) -> str:
-    """A Hebrew or Arabic name in an English sentence would pull in the numbers and names after it, and reverse them.
+    """Put an invisible left-to-right mark after each Hebrew or Arabic name in an English sentence.
 
-    An invisible left-to-right mark ends it. Prose that is mostly in such a script is left alone.
+    Without it, the numbers and names that follow would be reversed. Prose mostly in such a script is left alone.
     """
     if 2 * len(_RIGHT_TO_LEFT.findall(prose)) > sum(map(str.isalpha, prose)):
         return prose
@@ -233,10 +233,10 @@ def in_reading_order(prose: str) -> str:
 
 
 def with_brackets_bound(heading: str) -> str:
-    """So that a line never breaks within "(n = 177)" or "(95% CI)"."""
+    """Use non-breaking spaces within "(n = 177)" and "(95% CI)"."""
     return re.sub(r"\((n = [\d,]+|95% CI)\)", lambda found: found[0].replace(" ", "\xa0"), heading)
 
 
 def printable(text: str) -> str:
-    """XML cannot hold control characters and a terminal would obey them, so each is shown as a replacement mark."""
+    """Replace control characters with a visible mark, since XML cannot hold them and a terminal would obey them."""
     return _UNPRINTABLE.sub("\ufffd", text).replace("\x0b", " ").replace("\x0c", " ")

@@ -62,12 +62,12 @@ def _title(results: Results) -> str:
 
 
 def study_summary(results: Results) -> str:
-    """The first screen as plain text, less what a terminal has no room for."""
+    """Return the first screen as plain text for a terminal."""
     return as_text(Report("", "", [first_screen(with_labels(results), brief=True)]))
 
 
 def outcomes_report(studies: Mapping[str, Results]) -> Report:
-    """Above several outcomes. `studies` are under the names of their folders."""
+    """Make the report that summarises several outcomes. `studies` are keyed by the names of their folders."""
     studies = {folder: _prepared(each) for folder, each in studies.items()}
     shown = ("auroc", "auprc", "sensitivity", "ppv")
     rows = []

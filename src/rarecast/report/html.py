@@ -21,7 +21,7 @@ def report_html(report: Report) -> str:
 
 
 def notebook_html(report: Report, *, height: int = 720) -> str:
-    """In a frame, so that its styles and the notebook's leave one another alone."""
+    """Wrap the report in an iframe, so that its styles and the notebook's leave one another alone."""
     page = report_html(report).replace("<head>", '<head><base href="about:srcdoc">', 1)
     return f'<iframe srcdoc="{escape(page)}" style="width: 100%; height: {height}px; border: 0"></iframe>'
 
@@ -60,5 +60,5 @@ def _image(figure: Figure) -> dict[str, Any]:
 
 
 def _halves(cell: str) -> list[str]:
-    """A number and its brackets: a line may break between them, but not within either."""
+    """Split a number from its brackets, the one place where a line may break."""
     return re.split(r" (?=\()", cell, maxsplit=1)

@@ -1,23 +1,10 @@
-"""The same sections in a manuscript's order, with an abstract, the authors' own parts and a supplement."""
+"""Rearranges a report as a manuscript, with an abstract, the authors' own parts and a supplement."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from rarecast.evidence.conclusions import conclusions_of
-from rarecast.report.blocks import (
-    Answers,
-    Block,
-    Figure,
-    Gap,
-    Note,
-    Paragraph,
-    Report,
-    Section,
-    Table,
-    only_if,
-    prose,
-    walk,
-)
+from rarecast.report.blocks import Answers, Block, Figure, Gap, Note, Paragraph, Report, Section, Table, walk
 from rarecast.report.numbers import count, counted
 from rarecast.report.sections import judgements
 from rarecast.report.sections.cohort import studied
@@ -44,14 +31,16 @@ _DECLARATIONS = {
 
 
 def manuscript(report: Report, results: Results) -> Report:
-    """Tables and figures keep their order, and so their numbers."""
+    """Put the report's sections in a manuscript's order. Tables and figures keep their numbers."""
     results = with_labels(results)
     by_key = {section.key: section for section in report.sections}
     summary, methods, limits, references, checklists = map(
         by_key.pop, ("summary", "methods", "limits", "references", "checklists")
     )
     found = list(by_key.values())
-    front = [*leak_notes(results), *from_authors(results, "authors"), *only_if(results.simulated, Note(SIMULATED))]
+    front: list[Block] = [*leak_notes(results), *from_authors(results, "authors")]
+    if results.simulated:
+        front.append(Note(SIMULATED))
     aim = Paragraph(f"We aimed {_objective(results)}")
     introduction = [*from_authors(results, "background"), *from_authors(results, "intended_use"), aim]
     discussion = [Paragraph(_conclusion(results)), *from_authors(results, "interpretation")]
@@ -78,7 +67,7 @@ def _is_supplementary(block: Block) -> bool:
 
 
 def _main_text(blocks: Sequence[Block]) -> list[Block]:
-    """A section that held only supplementary tables goes with them."""
+    """Leave out the supplementary tables and figures, and any section that is then empty."""
     kept = [
         replace(block, blocks=_main_text(block.blocks)) if isinstance(block, Section) else block
         for block in blocks
@@ -103,7 +92,7 @@ def _abstract(results: Results) -> list[Block]:
         f"{corrected}."
     )
     events = f"in {len(cohort.classes)} classes" if many else f"with {counted(cohort.events, 'event')}"
-    findings = [
+    found = [
         f"We studied {studied(cohort)}, {events}. The final model was {final_in_words(results)}.",
         f"{'Averaged over the classes, it' if many else 'It'} had "
         f"{in_prose_with_ci(results, 'auroc', 'calibration_slope', 'sensitivity', 'specificity', 'ppv')}.",
@@ -115,7 +104,9 @@ def _abstract(results: Results) -> list[Block]:
     return [
         Answers([("Objective", f"T{objective[1:]}")]),
         Answers([("Setting", " ".join(setting.split()))]) if setting else Gap("The setting, dates and participants."),
-        Answers([("Methods", methods), ("Results", prose(*findings).text), ("Conclusions", _conclusion(results))]),
+        Answers(
+            [("Methods", methods), ("Results", " ".join(filter(None, found))), ("Conclusions", _conclusion(results))]
+        ),
     ]
 
 

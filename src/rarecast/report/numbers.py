@@ -1,4 +1,4 @@
-"""Numbers as the reader sees them. Each is text that still knows its values, so the workbook can hold those."""
+"""Formats numbers and lists for the reader. A formatted number keeps its unrounded values, for the workbook."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -37,7 +37,7 @@ _PLACES = {"brier": 4, "log_loss": 4, "auroc": 3, "auprc": 3, "scaled_brier": 3,
 
 
 class Shown(str):
-    """`parts` are its unrounded values, each under the words that its column in the workbook adds to the heading."""
+    """A formatted number. `parts` has its unrounded values, keyed by what their columns add to the heading."""
 
     parts: Mapping[str, float | None]
     is_share: bool
@@ -63,12 +63,12 @@ def count(value: float | None) -> Shown:
 
 
 def count_or_hidden(value: float | None) -> str:
-    """For a count that is None where `hide_below` hid it."""
+    """Format a count, or say "hidden" where `hide_below` has made it None."""
     return HIDDEN if value is None else count(value)
 
 
 def significant(value: float | None, digits: int = 3) -> Shown:
-    """For a value of any size, such as a measurement or an odds ratio."""
+    """Round to significant digits, for a value of any size such as a measurement or an odds ratio."""
     if not value:
         return decimal(value, 0)
     size = math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
@@ -78,7 +78,7 @@ def significant(value: float | None, digits: int = 3) -> Shown:
 
 
 def percent(share: float | None, places: int = 1) -> Shown:
-    """With more places where fewer would show a small share as none, or a large one as all."""
+    """Format a share, with more places where fewer would round it to 0% or 100%."""
     if share is None:
         return decimal(None)
     while share < 1 - 1e-6 and round(100 * share, places) == 100:
@@ -88,7 +88,7 @@ def percent(share: float | None, places: int = 1) -> Shown:
 
 
 def exact_percent(share: float) -> str:
-    """A share that the user gave, as they gave it."""
+    """Format a share that the user gave as a percentage, without rounding it."""
     return f"{100 * share:g}%"
 
 
@@ -99,12 +99,12 @@ def p_value(p: float | None) -> Shown:
 
 
 def p_is(p: float | None) -> str:
-    """For prose: "p = 0.03"."""
+    """Format a p-value for prose, as "p = 0.03"."""
     return "p undefined" if p is None else "p < 0.001" if p < 0.001 else f"p = {p_value(p)}"
 
 
 def estimate(found: Estimate, show: Format = decimal) -> Shown:
-    """As 0.81 (0.77 to 0.85)."""
+    """Format an estimate with its interval, as "0.81 (0.77 to 0.85)"."""
     point = show(found.estimate)
     has_interval = None not in (found.estimate, found.low, found.high)
     text = f"{point} ({show(found.low)} to {show(found.high)})" if has_interval else point
@@ -112,14 +112,14 @@ def estimate(found: Estimate, show: Format = decimal) -> Shown:
 
 
 def odds_ratio(found: Estimate) -> Shown:
-    """With the digits that tell it from its limits, since one per gram would otherwise be 1.00 (1.00 to 1.00)."""
+    """Format an odds ratio with enough digits to tell it from its limits, and not as 1.00 (1.00 to 1.00)."""
     values = {found.estimate, found.low, found.high}
     digits = next((n for n in range(3, 6) if len({significant(each, n) for each in values}) == len(values)), 6)
     return estimate(found, partial(significant, digits=digits))
 
 
 def metric(name: str, found: Estimate | float | None) -> Shown:
-    """A metric by its name in results.json, rounded the same way wherever it appears."""
+    """Format a metric by its name in results.json, so that it is rounded the same way wherever it appears."""
     show: Format = percent if name in _SHARES else partial(decimal, places=_PLACES.get(name, 2))
     return estimate(found, show) if isinstance(found, Estimate) else show(found)
 
@@ -139,7 +139,7 @@ def with_level(label: str, level: str | None) -> str:
 
 
 def with_ci(shown: str) -> str:
-    """An estimate in prose, where the reader must be told what the brackets hold."""
+    """Add "95% CI" to a formatted estimate's brackets, for use in prose."""
     return "undefined" if shown == UNDEFINED_MARK else shown.replace(" (", " (95% CI ", 1)
 
 
@@ -148,7 +148,7 @@ def counted(number: float, noun: str, plural: str = "") -> str:
 
 
 def listed(items: Iterable[str], most: int = 12) -> str:
-    """As "a, b and c", or past `most`, "a, b and 9 more". Names with commas of their own get semicolons."""
+    """Join names as "a, b and c", or past `most` as "a, b and 9 more". Names with commas get semicolons."""
     names = list(items)
     if len(names) > most + 1:
         names = [*names[:most], f"{len(names) - most:,} more"]

@@ -14,7 +14,7 @@ _WIDTH, _WIDEST_CELL = 100, 36
 
 
 def as_text(report: Report, *, also: Collection[str] = ()) -> str:
-    """`also` has the keys of the supplementary tables to keep."""
+    """Render a report for a terminal. Of the supplementary tables, only those with a key in `also` are kept."""
     every = walk(report.sections)
     kept = [each for each in every if not (isinstance(each, Table) and each.supplementary) or each.key in also]
     return printable("\n\n".join(filter(None, (_text(each, report) for each in kept))))
@@ -61,7 +61,7 @@ def _padded(text: str, width: int, to_the_right: bool) -> str:
 
 
 def _heading(name: str, width: int) -> list[str]:
-    """Its brackets start a line, if it needs more than one."""
+    """Wrap a column's heading. If it needs several lines, its brackets start one."""
     parts = [name] if len(name) <= width else re.split(r" (?=\()", name)
     return [line for part in parts for line in wrap(part, width)]
 
@@ -72,5 +72,5 @@ def _cell(cell: str) -> list[str]:
 
 
 def _width(text: str) -> int:
-    """In a terminal's columns."""
+    """Count the terminal columns that the text takes up."""
     return sum(0 if combining(each) else 2 if east_asian_width(each) in "WF" else 1 for each in text)

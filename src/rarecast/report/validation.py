@@ -57,7 +57,7 @@ def warnings_of(results: ValidationResults) -> list[str]:
 
 
 def findings(results: ValidationResults) -> list[tuple[str, str]]:
-    """Short answers, each after its question."""
+    """List the first screen's questions, each with its short answer."""
     now, before = results.final.metrics, results.model.metrics
     auroc, earlier = with_ci(metric("auroc", now["auroc"])), metric("auroc", before.get("auroc", UNDEFINED))
     mean = ", averaged over the classes," if results.final.threshold is None else ""

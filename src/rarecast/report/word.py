@@ -50,7 +50,7 @@ class _Writer:
         self._style_ids = {each.name: each.style_id for each in self.document.styles}
 
     def paragraph(self, text: str = "", style: str = "", *, lead: str = "") -> Any:
-        """`lead` comes first, in bold."""
+        """Add a paragraph, which starts with `lead` in bold."""
         paragraph = self.document.add_paragraph()
         if style:
             paragraph._p.style = self._style_ids[style]  # by name, each would search all the styles
@@ -137,7 +137,7 @@ def _styled_document(title: str) -> Any:
 
 
 def _undated(file: io.BytesIO) -> bytes:
-    """The same archive without the time of writing, which python-docx stamps on each part."""
+    """Repack the archive without the time of writing, which python-docx stamps on each part."""
     repacked = io.BytesIO()
     with zipfile.ZipFile(file) as source, zipfile.ZipFile(repacked, "w") as target:
         for name in source.namelist():

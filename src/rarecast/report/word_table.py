@@ -17,7 +17,7 @@ _RULE = 'w:val="single" w:sz="6" w:color="1C2530"'
 
 
 def page_wide_parts(table: Table) -> list[Table]:
-    """The table, or if no page could hold its columns, several that each repeat the first."""
+    """Split a table that is too wide for a page into several, each of which repeats the first column."""
     least, _ = _needs(table)
     if sum(least) <= _MOST_SQUEEZE * TEXT_WIDTH:
         return [table]
@@ -77,12 +77,12 @@ def _row(table: Table, cells: list[str], widths: list[int], *, is_header: bool, 
 
 
 def _follows_numbers(table: Table, place: int) -> bool:
-    """Words set to the left would touch numbers set to the right."""
+    """Whether this is a column of words after one of numbers, which it would touch without an indent."""
     return place > 0 and table.numeric[place - 1] and not table.numeric[place]
 
 
 def _widths(table: Table) -> list[int]:
-    """Each column gets what it needs not to break a word or an interval, and then a share of the rest by its want."""
+    """Give each column enough width not to break a word or an interval, and share the rest by length of text."""
     least, wanted = _needs(table)
     share = min(max((TEXT_WIDTH - sum(least)) / max(sum(wanted) - sum(least), 1), 0), 1)
     widths = [low + share * (high - low) for low, high in zip(least, wanted, strict=True)]

@@ -27,7 +27,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 
 
 def workbook(report: Report, more: Mapping[str, tuple[str, Sequence[TableColumn]]] | None = None) -> bytes:
-    """`more` are sheets that the report has no room for: by name, a caption and the columns."""
+    """Write the report's tables as an Excel file. `more` adds sheets: by name, a caption and the columns."""
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
         book.set_properties({"created": _UNDATED})
@@ -57,7 +57,7 @@ def _fill(
     columns: Sequence[TableColumn],
     firsts: Sequence[str] = (),
 ) -> None:
-    """`firsts` are the rows' first cells, whose kind says which are headings and which are indented."""
+    """Write one table to a sheet. `firsts` are the rows' first cells, whose types mark headings and indents."""
     _write_text(sheet, 0, 0, caption, styles["bold"])
     _write_text(sheet, 1, 0, note, None)
     sheet.freeze_panes(_FIRST_ROW, 1)

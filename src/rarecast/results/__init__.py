@@ -1,4 +1,4 @@
-"""A study's findings: all that results.json holds, and all that its report is drawn from."""
+"""A study's results: all that results.json holds, and all that its report is drawn from."""
 
 import json
 from dataclasses import dataclass, field

@@ -18,7 +18,7 @@ _FEW_IN_A_THOUSAND = 20  # events; with fewer, whole numbers would hide the diff
 
 
 def tiles(metrics: Mapping[str, Estimate], labels: Mapping[str, str]) -> Tiles:
-    """`labels` are by the names of the metrics to show."""
+    """Make the headline tiles. `labels` maps the name of each metric to show to its label."""
     items = []
     for name, label in labels.items():
         found = metrics[name]
@@ -33,7 +33,7 @@ def metric_rows(names: Iterable[str], columns: Collection[Mapping[str, Any]]) ->
 
 
 def ranking_figures(panels: Mapping[str, Assessment], basis: str = "") -> Iterator[Figure]:
-    """`panels` are by their titles, and `basis` ends each caption."""
+    """Make the ROC and precision-recall figures. `panels` are keyed by title, and `basis` ends each caption."""
     if drawn := {name: each for name, each in panels.items() if each.roc}:
         rocs = {name: {"": each.roc} for name, each in drawn.items()}
         caption = f"ROC curve. The diagonal is chance. {basis}"

@@ -1,4 +1,4 @@
-"""The comparison: every candidate, why some did not run, and what the selectors chose."""
+"""The sections on the candidates: how each did, why some did not run, and what the selectors chose."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -44,7 +44,7 @@ def candidates_section(results: Results) -> Section:
 
 
 def _ranked(results: Results) -> list[CandidateResult]:
-    """Those that ran, the best first. One that scored fewer rows comes after all that scored more."""
+    """Sort the candidates that ran, best first. One that scored fewer rows comes after all that scored more."""
     by = results.design.spec.choose_by
 
     def order(each: CandidateResult) -> tuple[float, float]:
@@ -104,7 +104,7 @@ def _heat_map(results: Results, names: Names, ranked: list[CandidateResult]) -> 
 
 
 def _by_rebalancer(candidates: list[CandidateResult], names: Names) -> tuple[dict[str, str], dict[str, str]]:
-    """Each candidate's row and column. Where a page has no room for all, ratios and then variants share a cell."""
+    """Give each candidate a row and column of the heat map. If space is short, ratios and variants share cells."""
     columns = {each.id: names.rebalancer(each) for each in candidates}
     if _distinct(columns) > _MOST_MAP_COLUMNS:
         columns = {each.id: label_of(each.rebalance, REBALANCERS) for each in candidates}

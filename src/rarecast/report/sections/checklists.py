@@ -72,7 +72,7 @@ _MANUSCRIPT_ONLY = ("title", "abstract", "introduction", "discussion", "declarat
 
 
 def checklists_section(results: Results, sections: Sequence[Section]) -> Section:
-    """`sections` are those that the checklist can point to."""
+    """Make the two checklists, which point to where each item is answered among `sections`."""
     text = (
         "The first table says where each item of TRIPOD+AI is answered, and which are left to the authors. The second "
         "gives the facts that PROBAST+AI asks about the analysis. Rating them is for an independent reader."

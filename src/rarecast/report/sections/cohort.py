@@ -21,7 +21,7 @@ _QUOTED_OR_SETTING = re.compile(r'("[^"]*")|`([a-z_]+(?: = "[^"`]*")?)`')
 
 
 def unit_of(cohort: CohortSummary) -> str:
-    """What a row is called."""
+    """Return the word for the rows: "patients", or "records" if a patient may have several."""
     return "patients" if cohort.patients == cohort.rows else "records"
 
 
@@ -30,7 +30,7 @@ def labels_of(cohort: CohortSummary) -> dict[str, str]:
 
 
 def studied(cohort: CohortSummary) -> str:
-    """Such as "900 records from 700 patients"."""
+    """Describe the cohort's size, as in "900 records from 700 patients"."""
     if cohort.patients is None:
         return counted(cohort.rows, "record")
     patients = counted(cohort.patients, "patient")
@@ -38,7 +38,7 @@ def studied(cohort: CohortSummary) -> str:
 
 
 def _plain(message: str) -> str:
-    """Without the backticks that mark a setting in a terminal. The user's own names, which are quoted, keep theirs."""
+    """Remove the backticks that mark a setting in a terminal, except within the user's own quoted names."""
     return _QUOTED_OR_SETTING.sub(lambda found: found[1] or found[2], message)
 
 
@@ -143,7 +143,7 @@ def _joins(cohort: CohortSummary) -> Table:
 
 
 def _reading(cohort: CohortSummary, *, hides: bool) -> Iterator[Block]:
-    """Where small counts are hidden, these counts are left out, since they would give some away."""
+    """Report the values that were read as missing or changed. If `hides`, their counts are left out."""
     rows = [
         *([each.column, each.value, "Read as missing", count(each.count)] for each in cohort.missing_tokens),
         *([name, "beyond a limit", "Read at the limit", count(size)] for name, size in cohort.at_limit.items()),

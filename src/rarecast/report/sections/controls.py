@@ -40,7 +40,7 @@ def verdict_sections(results: Results) -> Iterator[Section]:
 
 
 def _finding(contrast: ControlContrast) -> str:
-    """Finding no difference does not show that there is none."""
+    """Word a comparison's finding. "No difference" becomes "none clear", as it does not show that there is none."""
     return "none clear" if contrast.finding == "no difference" else contrast.finding
 
 

@@ -49,7 +49,7 @@ def _drivers(results: Results, found: Explanations) -> Iterator[Block]:
 
 
 def _merged(lists: Sequence[Sequence[Importance]]) -> tuple[list[str], list[list[float]]]:
-    """The labels of the top entries over all the lists, and each list's values for them."""
+    """Combine several lists of importances: return the leading predictors' labels, and each list's values."""
     values = [{(each.predictor, each.level): each.value for each in own} for own in lists]
     labels = {(each.predictor, each.level): with_level(each.label, each.level) for own in lists for each in own}
     keys = sorted(labels, key=lambda key: -sum(own.get(key, 0) for own in values))[:TOP]

@@ -34,10 +34,8 @@ def group_sections(results: Results) -> Iterator[Section]:
     if evidence.comparator:
         rival = comparator_blocks(evidence.comparator, concluded.comparator, one_event, basis)
         yield Section("comparator", "Against the comparator", list(rival))
-    if blocks := [
-        *subgroup_blocks(evidence.subgroups, concluded.quotable_subgroups, one_event, basis),
-        *_missed(results),
-    ]:
+    within = subgroup_blocks(evidence.subgroups, concluded.quotable_subgroups, one_event, basis)
+    if blocks := [*within, *_missed(results)]:
         titles = only_if(evidence.subgroups, "subgroups") + only_if(evidence.missed, "missed cases")
         yield Section("subgroups", listed(titles).capitalize(), blocks)
     if results.sites:
@@ -50,7 +48,7 @@ def group_sections(results: Results) -> Iterator[Section]:
 def comparator_blocks(
     rival: Comparator, standing: Standing | None, one_event: str = "", basis: str = ""
 ) -> Iterator[Block]:
-    """`one_event` says what the event is among several classes, and `basis` which risks were judged."""
+    """Compare the model with an existing score. `one_event` and `basis` say which event and risks were judged."""
     sentences = [judgements.against_comparator(rival, standing), one_event]
     if rival.rows_without_score is None:
         sentences.append("Any rows without the score were left out on both sides.")
@@ -100,7 +98,7 @@ def _forests(rows: Sequence[dict[str, Estimate]]) -> list[Forest]:
 
 
 def _drawn(named: Sequence[tuple[str, GroupPerformance]]) -> tuple[list[tuple[str, dict[str, Estimate]]], str]:
-    """The groups that a forest plot has room for, in their order, and what its caption must then add."""
+    """Pick the groups that a forest plot has room for, and return them with the end of its caption."""
     usable = [place for place, (_, group) in enumerate(named) if group.metrics["auroc"].estimate is not None]
     kept = sorted(sorted(usable, key=lambda place: -(named[place][1].events or 0))[:_MOST_DRAWN])
     some = f" Of {len(named)}, the {len(kept)} with most events are drawn." if len(kept) < len(named) else ""

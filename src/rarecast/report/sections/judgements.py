@@ -137,7 +137,7 @@ def _usefulness(results: Results) -> str:
 
 
 def in_the_sample(results: Results) -> str | None:
-    """What a paper that ignored the sampling would print, beside the same flags in the population."""
+    """Set the PPV in the sample as it was drawn beside the PPV of the same flags in the population."""
     winner = results.winner
     if not winner.sample_metrics or not winner.raw_metrics:
         return None

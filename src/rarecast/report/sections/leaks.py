@@ -13,7 +13,7 @@ _MOST_NAMED = 8
 
 
 def leak_notes(results: Results) -> list[Note]:
-    """One warning for all the signs, with the options that drop their carriers. It is empty if there is no sign."""
+    """Word all the signs of a leak as one warning, with the options that drop the suspected predictors."""
     if not (signs := results.leak_signs):
         return []
     columns = results.suspected_leaks
@@ -26,7 +26,7 @@ def leak_notes(results: Results) -> list[Note]:
 
 
 def leak_caution(results: Results) -> str:
-    """The same in one sentence, for an abstract or a list of limits."""
+    """Warn of a leak briefly, for an abstract or a list of limits."""
     which = _named(results.suspected_leaks) or "a predictor"
     return f"The results show signs of a leak. They hold only if the outcome did not shape the record of {which}."
 
@@ -50,5 +50,5 @@ def _named(columns: list[str]) -> str:
 
 
 def _drop_option(name: str) -> str:
-    """Quoted for a shell. A name that starts with a hyphen would pass for an option unless joined to its own."""
+    """Write the --drop option for a shell. A name that starts with a hyphen needs "=", or it passes for an option."""
     return f"--drop{'=' if name.startswith('-') else ' '}{shlex.quote(name)}"

@@ -1,4 +1,4 @@
-"""The Methods: what this study really ran, with its references."""
+"""Writes the Methods from what the study ran. A generator here yields the pieces of one paragraph."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ __all__ = ["methods_sections"]
 
 
 def methods_sections(results: Results) -> list[Section]:
-    """The Methods, then the References."""
+    """Make the Methods section and the References that it cites."""
     cite = References()
     validated = _in_a_holdout(results) if results.design.has_holdout else _in_the_folds(results, cite)
     parts = [

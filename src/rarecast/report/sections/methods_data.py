@@ -24,7 +24,7 @@ _SCALINGS = {"standard": "standardised", "minmax": "scaled from 0 to 1 over thei
 
 
 def described(names: Iterable[str], catalogue: Mapping[str, Method], cite: References) -> str:
-    """Each method with the catalogue's own summary of it."""
+    """Name and cite each method, with the catalogue's summary of it."""
     return " ".join(
         f"{method.label}{cite(method.citation)}: {in_prose(method.summary)}"
         for method in map(catalogue.__getitem__, names)

@@ -23,12 +23,12 @@ _OTHER_LABELS = {"points_score": "Points score"}
 
 
 def label_of(name: str, catalogue: Mapping[str, Method]) -> str:
-    """A user's own method goes by its own name."""
+    """Look up a method's label in the catalogue. A user's own method keeps its own name."""
     return catalogue[name].label if name in catalogue else _OTHER_LABELS.get(name, name)
 
 
 def in_prose(label: str) -> str:
-    """Without the capital that it has only because it starts a label."""
+    """Put a label's first letter in lower case, unless it starts with a proper name or an abbreviation."""
     first = label.split(" ")[0]
     return label if label.startswith(_PROPER) or first[1:] != first[1:].lower() else label[:1].lower() + label[1:]
 
@@ -38,7 +38,7 @@ def metric_name(name: str) -> str:
 
 
 def with_labels(results: Results) -> Results:
-    """With the comparator, subgroups, sites and periods under the labels that the authors gave their columns."""
+    """Rename the comparator, subgroups, sites and periods by the labels that the authors gave their columns."""
 
     def labelled(found: Any) -> Any:
         return found and replace(found, column=_column_label(results, found.column))
@@ -53,7 +53,7 @@ def _column_label(results: Results, name: str) -> str:
 
 
 def predicted(results: Results) -> str:
-    """The outcome's name, or the event where the name would not say which value is predicted."""
+    """Name what is predicted: the outcome, or the event where the outcome's name would not say which value it is."""
     cohort = results.cohort
     is_plain = results.has_many_classes or len(cohort.event) > 60 or bool(results.design.spec.outcomes)
     is_plain |= cohort.event.lower() in (f"{cohort.outcome.lower()} = {word}" for word in ("yes", "true", "1"))
@@ -61,7 +61,7 @@ def predicted(results: Results) -> str:
 
 
 class Names:
-    """Candidates by id, each named by its model and by what sets it apart within the study."""
+    """Maps a candidate's id to a name: its model, and what sets it apart from the study's other candidates."""
 
     def __init__(self, results: Results) -> None:
         self._candidates = {each.id: each for each in results.candidates}
@@ -85,13 +85,13 @@ class Names:
         return ", ".join(filter(None, words))
 
     def spelled_out(self, text: str) -> str:
-        """With each id in it replaced by its name."""
+        """Replace each candidate's id in the text with its name."""
         present = sorted((each for each in self._candidates if each in text), key=len, reverse=True)
         return re.sub("|".join(map(re.escape, present)), lambda found: f'"{self[found[0]]}"', text) if present else text
 
 
 def _tag_in_words(tag: str) -> str:
-    """A default that has no name of its own goes unsaid."""
+    """Word one part of a candidate's id. The parts that only mark a default are left out."""
     if tag in ("flags", "no_components"):
         return ""
     return in_prose(label_of(tag, {**SELECTORS, **ENCODINGS}).replace("_", " "))

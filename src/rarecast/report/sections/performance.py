@@ -8,20 +8,9 @@ from rarecast.catalogue.preparing import RECALIBRATIONS
 from rarecast.evidence.conclusions import conclusions_of
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import Cell, heat_map
+from rarecast.report import numbers
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
-from rarecast.report.numbers import (
-    count,
-    count_or_hidden,
-    decimal,
-    listed,
-    metric,
-    metric_cells,
-    p_is,
-    p_value,
-    percent,
-    point_cells,
-    with_ci,
-)
+from rarecast.report.numbers import count, decimal, listed, metric, metric_cells, percent, point_cells
 from rarecast.report.sections import assessed, judgements
 from rarecast.report.sections.cohort import labels_of, unit_of
 from rarecast.report.sections.names import in_prose, label_of, metric_name, settings_in_words
@@ -46,9 +35,11 @@ _BELOW_CHANCE = (
 
 
 def in_prose_with_ci(results: Results, *names: str) -> str:
-    """Such as "AUROC 0.81 (95% CI 0.78 to 0.84) and PPV 12.9% (11.3% to 14.8%)"."""
+    """List final metrics for a sentence: "AUROC 0.81 (95% CI 0.78 to 0.84) and PPV 12.9% (11.3% to 14.8%)"."""
     shown = [metric(name, results.final.metrics[name]) for name in names]
-    texts = [with_ci(each) if place == 0 or each.parts[""] is None else each for place, each in enumerate(shown)]
+    texts = [
+        numbers.with_ci(each) if place == 0 or each.parts[""] is None else each for place, each in enumerate(shown)
+    ]
     return listed(f"{in_prose(metric_name(name))} {text}" for name, text in zip(names, texts, strict=True))
 
 
@@ -105,14 +96,16 @@ def _classes(results: Results) -> Iterator[Block]:
         true, likeliest = [f"Truly {label}" for label in sizes], [f"Predicted {label}" for label in sizes]
         caption = f"Confusion matrix of the calibrated risks. Darker is more of the row. {own_figures(results)}"
         yield Figure("confusion", caption, Picture(heat_map, true, likeliest, cells, scale=(0, 1)))
-        counts = [[label, *map(count_or_hidden, row)] for label, row in zip(sizes, final.confusion, strict=True)]
+        counts = [
+            [label, *map(numbers.count_or_hidden, row)] for label, row in zip(sizes, final.confusion, strict=True)
+        ]
         yield Table("confusion", "The confusion matrix.", ["True class", *likeliest], counts, supplementary=True)
 
 
 def _shaded(row: list[float | None]) -> list[Cell]:
-    """A hidden cell is left pale."""
+    """Shade each cell of a row of the confusion matrix by its share of the row. A hidden cell is left pale."""
     total = sum(each or 0 for each in row) or 1
-    return [Cell(count_or_hidden(each), (each or 0) / total) for each in row]
+    return [Cell(numbers.count_or_hidden(each), (each or 0) / total) for each in row]
 
 
 def _title(results: Results, target: ClassEvidence) -> str:
@@ -120,7 +113,7 @@ def _title(results: Results, target: ClassEvidence) -> str:
 
 
 def _panels(results: Results) -> tuple[dict[str, Assessment], str]:
-    """Each class's curves under its title, and what their captions end with."""
+    """Return each class's curves keyed by title, and the sentence that ends their captions."""
     panels = {_title(results, each): each.assessment for each in results.evidence.classes}
     basis = own_figures(results)
     return panels, f"Each class is set against the rest. {basis}" if results.has_many_classes else basis
@@ -159,7 +152,9 @@ def calibration_section(results: Results) -> Section:
         ]
     else:
         (event,) = classes
-        text = f"The final model had {figures}; in Spiegelhalter's test, {p_is(event.assessment.spiegelhalter_p)}"
+        text = (
+            f"The final model had {figures}; in Spiegelhalter's test, {numbers.p_is(event.assessment.spiegelhalter_p)}"
+        )
         both = {"Before recalibration": event.uncorrected, "After recalibration": event.assessment.calibration}
         plots = [assessed.calibration_figure("calibration", "Calibration before and after recalibration", both, basis)]
     if results.final.model == "blend":
@@ -188,7 +183,7 @@ def _calibration(results: Results) -> Table:
         first, when, judged = "Stage", "before and after", {"After": winner.metrics or {}}
         rows = [_calibration_row("Before", winner.raw_metrics or {}, classes[0].uncorrected)]
     for (name, metrics), found in zip(judged.items(), (each.assessment for each in classes), strict=True):
-        rows.append(_calibration_row(name, metrics, found.calibration, p_value(found.spiegelhalter_p)))
+        rows.append(_calibration_row(name, metrics, found.calibration, numbers.p_value(found.spiegelhalter_p)))
     header = [first, "Intercept", "Slope", "O/E", "Z", "p", "ICI", "E50", "E90", "Emax"]
     note = (
         "Estimate (95% CI). The ideal intercept is 0, and the ideal slope and O/E (observed over expected events) are "

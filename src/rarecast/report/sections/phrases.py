@@ -1,15 +1,11 @@
-"""The phrases that several sections share, so that one thing always has one name."""
+"""The phrases about a study's design and final model that several sections share."""
 
 import re
 
 from rarecast.catalogue.models import MODELS
 from rarecast.evidence.conclusions import conclusions_of
 from rarecast.report.numbers import count, counted, exact_percent, listed
-from rarecast.report.sections.names import (
-    Names,
-    in_prose,
-    label_of,
-)
+from rarecast.report.sections.names import Names, in_prose, label_of
 from rarecast.results import Results
 from rarecast.spec.threshold import rule_in_words
 
@@ -30,7 +26,7 @@ __all__ = [
 
 
 def rarest(results: Results, number: float) -> str:
-    """A count of the training rows' rarest class, which limits what can be learned and need not be the event."""
+    """Word a count of the training rows' rarest class, which need not be the event."""
     if results.has_many_classes:
         return f"{counted(number, 'event')} in the rarest class"
     events = results.cohort.events - (results.design.held_out_events or 0)
@@ -43,7 +39,7 @@ def balances_itself(results: Results) -> bool:
 
 
 def without_a_control(results: Results) -> str:
-    """The ensembles that rebalance inside, which the verdict on rebalancing says nothing about."""
+    """Say which ensembles balance their own subsamples, and so were left out of the test of rebalancing."""
     ran = dict.fromkeys(each.model for each in results.candidates if each.status == "ok" and each.model in MODELS)
     labels = [in_prose(MODELS[name].label) for name in ran if MODELS[name].balances_itself]
     text = f"Ensembles that balance their own subsamples ({listed(labels)}) had no unbalanced control."
@@ -72,13 +68,13 @@ def leaned_on(results: Results) -> list[str]:
 
 
 def notes_on_final(results: Results) -> list[str]:
-    """They follow a sentence that has just named it."""
+    """Word the notes on the final model so that they can follow a sentence that has just named it."""
     primary, names = results.design.spec.primary, Names(results)
     return [names.spelled_out(each.replace(f"{primary} was named", "It was named")) for each in results.final.notes]
 
 
 def threshold_rule(results: Results) -> str:
-    """It follows "the threshold was set"."""
+    """Word the threshold's rule so that it can follow "the threshold was set"."""
     threshold = next(iter(results.final.thresholds.values()))
     return rule_in_words(threshold.rule, threshold.target)
 
@@ -92,13 +88,13 @@ def validation(results: Results) -> str:
 
 
 def one_test_set(results: Results) -> str:
-    """For what is too slow to work out in every fold."""
+    """Name the test set that is used for analyses too slow to repeat in every fold."""
     design = results.design
     return "the hold-out" if design.has_holdout else f"the first of the {design.folds} folds alone"
 
 
 def basis(results: Results) -> str:
-    """What the final model's own figures rest on."""
+    """Say how the final model's figures were estimated."""
     text = f"These figures are from {validation(results)}"
     if results.design.has_holdout:
         text += ", which took no part in fitting or choosing"
@@ -108,14 +104,14 @@ def basis(results: Results) -> str:
 
 
 def weighting(results: Results, subject: str = "The figures") -> str:
-    """Without it, a reader would take a PPV for that of the rows as they were sampled."""
+    """Say how the figures are weighted, so that a PPV is not taken for that of the rows as they were sampled."""
     if prevalence := results.cohort.population_prevalence:
         return f"{subject} are weighted to the population's prevalence of {exact_percent(prevalence)}."
     return f'{subject} are weighted by "{results.cohort.weights}".' if results.cohort.weights else ""
 
 
 def own_figures(results: Results) -> str:
-    """The caution under whatever is drawn from the winner's own risks."""
+    """Say which risks a curve or table comes from, and whether it is uncorrected for the choice of model."""
     if results.design.has_holdout:
         return "From the hold-out."
     uncorrected = ", not corrected for the choice of model" if results.is_corrected else ""

@@ -115,7 +115,7 @@ def _shapes(shapes: list[SplineShape], many: bool) -> Iterator[Block]:
 
 
 def _exact(value: float) -> Shown:
-    """Enough digits to reproduce a risk."""
+    """Format a coefficient with enough digits to reproduce a risk."""
     return Shown(f"{value:z.7g}".replace("-", "−"), {"": value})
 
 

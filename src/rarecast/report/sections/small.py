@@ -141,7 +141,7 @@ def _totals(card: PointsCard) -> Table:
 
 
 def _shares_from(card: PointsCard, points: int) -> list[float]:
-    """The shares of the patients and of the events that have this total or more. There are none where hidden."""
+    """Return the shares of patients and of events with this total or more, or an empty list if they are hidden."""
     above = card.totals[points:]
     if above[0].share is None:
         return []

@@ -1,4 +1,4 @@
-"""Where the Methods get what the results cannot tell them: the literature, and the authors."""
+"""The papers that the Methods cite, and the text that the authors supply."""
 
 from rarecast.report.blocks import Gap, Paragraph
 from rarecast.results import Results
@@ -36,13 +36,13 @@ _PAPERS = {
 
 
 class References:
-    """Numbered in the order of first citing."""
+    """Collects the papers that are cited, and numbers them in the order of first citing."""
 
     def __init__(self) -> None:
         self.cited: list[str] = []
 
     def __call__(self, source: str) -> str:
-        """The mark for a paper above, by name, or for a citation from the catalogue. It starts with its space."""
+        """Cite a key of `_PAPERS`, or a citation from the catalogue, and return its mark, such as " [3]"."""
         if not source:
             return ""
         citation = _PAPERS.get(source, source)
@@ -52,7 +52,7 @@ class References:
 
 
 def from_authors(results: Results, key: str) -> list[Paragraph | Gap]:
-    """Their text under this key of [paper], or a gap that says what to write."""
+    """Return the authors' text under this key of [paper], or a gap that says what to write."""
     if text := (getattr(results.design.spec.paper, key) or "").strip():
         return [Paragraph(" ".join(each.split())) for each in text.split("\n\n") if each.strip()]
     return [Gap(f"{PaperSpec.model_fields[key].description} In study.toml, this is {key} under [paper].")]

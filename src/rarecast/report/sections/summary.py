@@ -40,7 +40,7 @@ _ENOUGH = {
 
 
 def first_screen(results: Results, *, brief: bool = False) -> Section:
-    """A brief one leaves out who was studied, which a run has already said."""
+    """Make the summary that opens the report. If `brief`, it leaves out who was studied, which a run has printed."""
     findings = list(_findings(results))
     blocks: list[Block] = [
         *leak_notes(results),
@@ -71,7 +71,7 @@ def _findings(results: Results) -> Iterator[tuple[str, str]]:
 
 
 def _basis(results: Results) -> str:
-    """The findings that rest on something else must not borrow the final figures' credit."""
+    """Say how the final figures were estimated, and which other findings are not corrected as they are."""
     others = [heading.lower() for heading in judgements.further_tests(results)]
     if not others:
         return basis(results)

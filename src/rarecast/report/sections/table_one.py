@@ -4,20 +4,9 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
+from rarecast.report import numbers
 from rarecast.report.blocks import Indented, Table, only_if
-from rarecast.report.numbers import (
-    HIDDEN,
-    UNDEFINED_MARK,
-    Shown,
-    count,
-    decimal,
-    estimate,
-    listed,
-    odds_ratio,
-    p_value,
-    percent,
-    significant,
-)
+from rarecast.report.numbers import HIDDEN, Shown, count, decimal, estimate, listed, odds_ratio, p_value, percent
 from rarecast.results.description import Count, Summary, Variable
 from rarecast.stats.outcome import Classes
 
@@ -35,7 +24,7 @@ def table_one(
     *,
     supplementary: bool = False,
 ) -> Table:
-    """`groups` has the rows in each. `outcome` is what they are values of."""
+    """Describe variables by group. `groups` has the rows in each, and `outcome` names what they are values of."""
     names = [f"{outcome}: {label}" if outcome and Classes(tuple(groups)).is_binary else label for label in groups]
     sizes = zip(["All", *names], [sum(groups.values()), *groups.values()], strict=True)
     header = ["Predictor", *(f"{name} (n = {count(size)})" for name, size in sizes), "p", "SMD"]
@@ -53,7 +42,7 @@ def table_one(
 
 
 def associations(variables: Sequence[Variable]) -> Iterator[Table]:
-    """Means, and with two classes, crude odds ratios."""
+    """Make the table of means and, with two classes, that of crude odds ratios."""
     numeric = [each for each in variables if each.kind == "numeric"]
     groups = [each.group or "" for each in variables[0].summaries[1:]] if variables else []
     two = Classes(tuple(groups)).is_binary
@@ -68,7 +57,9 @@ def associations(variables: Sequence[Variable]) -> Iterator[Table]:
         rows = [row for each in variables for row in _odds_rows(each)]
         note = "Per unit of a number, or against the reference level. None is adjusted for the other predictors."
         test = "p is from the test that is named, not from the odds ratio, so the two can disagree."
-        empty = "A ratio with an empty cell is undefined." if any(row[1] == UNDEFINED_MARK for row in rows) else ""
+        empty = (
+            "A ratio with an empty cell is undefined." if any(row[1] == numbers.UNDEFINED_MARK for row in rows) else ""
+        )
         notes = [note, test, empty]
         yield Table("associations", "Crude odds ratios of the event.", header, rows, notes, supplementary=True)
 
@@ -104,13 +95,14 @@ def _quartiles(found: Summary, places: int | None) -> str:
 
 
 def _measurement(value: float | None, places: int | None) -> str:
-    """Without the zeros that would claim more precision than was recorded."""
-    text = significant(value, 4 if value and abs(value) >= 100 else 3) if places is None else decimal(value, places)
+    """Format a measurement without trailing zeros, which would claim more precision than was recorded."""
+    digits = 4 if value and abs(value) >= 100 else 3
+    text = numbers.significant(value, digits) if places is None else decimal(value, places)
     return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
 
 
 def _places(spread: float | None) -> int:
-    """Those that give the spread three digits. A value's own digits would not do near 0, as for a z-score."""
+    """Count the decimal places that show the spread to three digits. They also suit values near 0, as in a z-score."""
     return max(2 - math.floor(math.log10(spread)), 0) if spread else 2
 
 
