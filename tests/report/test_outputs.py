@@ -178,7 +178,7 @@ def test_korean_is_drawn_where_a_font_has_it_and_gives_no_warning_where_none_has
 
     has_font = len(fonts_for("가")) > 2 and any("KR" in each for each in fonts_for("가"))
     with_fonts = drawn("나트륨"), drawn("혈압계")
-    monkeypatch.setattr(style, "_FALLBACKS", ())
+    monkeypatch.setattr("rarecast.figures.labels._FALLBACKS", ())
     without = drawn("나트륨")
     assert without.startswith(b"\x89PNG")
     assert not has_font or len({*with_fonts, without}) == 3
