@@ -34,7 +34,7 @@ def one_cohort(events, number):
     study = rarecast.run(table, outcome=OUTCOME, seed=number, explain=False, leak_replay=replay, jobs=1, quiet=True)
     fresh = simulate(FRESH_ROWS, prevalence=PREVALENCE, signal=SIGNALS[signal], seed=10**9 + seed)
     results, risk, chance = study.results, study.model.risk(fresh.table), fresh.true_risk
-    # Each fresh patient counts as an event by their true risk, so the yardstick has no luck of its own to speak of.
+    # Each fresh patient counts as an event by their true risk, so the yardstick has almost no sampling error.
     true = {
         "auroc": roc_auc_score(
             np.repeat([1, 0], FRESH_ROWS), np.tile(risk, 2), sample_weight=np.r_[chance, 1 - chance]

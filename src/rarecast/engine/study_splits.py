@@ -80,7 +80,8 @@ def splits_of(cohort: Cohort, spec: Spec) -> Splits:
                 label = side.classes.labels[side.counts.argmin()]
                 raise InputError(
                     f'The {name} has {side.rarest} rows with the outcome "{label}". '
-                    "Change the hold-out, or leave it out and cross-validate."
+                    "Change the hold-out, or leave it out and cross-validate.",
+                    setting="holdout",
                 )
             check_class_sizes(side.counts_by_label, spec.hide_below, f"the {name}")
     folds, repeats = default_folds(outcome.take(rows))

@@ -1,7 +1,6 @@
 """An existing score, such as a triage level, against the model on the same patients."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -22,22 +21,17 @@ _RANK_METRICS = ("auroc", "auprc")
 _LEADING_NUMBER = re.compile(r"\s*(-?\d+(?:\.\d+)?)")
 
 
-@dataclass(frozen=True)
-class _Scale:
-    rank: NDArray[np.float64]  # each row's place in `values`; NaN for a blank
-    values: pl.Series  # distinct and in order
+def _ranked(score: pl.Series) -> tuple[NDArray[np.float64], pl.Series]:
+    """Give each row's rank from 0, or NaN for a blank, and the score's distinct values in order.
 
-
-def _scale_of(score: pl.Series) -> _Scale:
-    """Rank a score. In a cohort, a score in words has two values, or each starts with its place in the order."""
+    In a cohort, a score in words has two values, or each starts with its place in the order.
+    """
     if score.dtype.is_numeric() or score.dtype == pl.Boolean:
         score = score.cast(pl.Float64).fill_nan(None)
-        return _Scale((score.rank("dense") - 1).cast(pl.Float64).to_numpy(), score.drop_nulls().unique().sort())
+        return (score.rank("dense") - 1).cast(pl.Float64).to_numpy(), score.drop_nulls().unique().sort()
     text = score.cast(pl.String)
     order = sorted(text.drop_nulls().unique().sort(), key=_leading_number)
-    return _Scale(
-        text.cast(pl.Enum(order)).to_physical().cast(pl.Float64).to_numpy(), pl.Series(order, dtype=pl.String)
-    )
+    return text.cast(pl.Enum(order)).to_physical().cast(pl.Float64).to_numpy(), pl.Series(order, dtype=pl.String)
 
 
 def compare_with_score(everyone: Predictions, score: pl.Series) -> Comparator:
@@ -45,16 +39,16 @@ def compare_with_score(everyone: Predictions, score: pl.Series) -> Comparator:
 
     The score is read in the direction that favours it.
     """
-    scale = _scale_of(score)
-    has_both = everyone.is_scored & ~np.isnan(scale.rank)
-    model, rank = everyone.subset(has_both), scale.rank[has_both]
+    ranks, values = _ranked(score)
+    has_both = everyone.is_scored & ~np.isnan(ranks)
+    model, rank = everyone.subset(has_both), ranks[has_both]
     counted = score.name, model.rows, model.events, int(everyone.is_scored.sum()) - model.rows
     if model.events in (0, model.rows):
         return Comparator(*counted, note="The patients who have this score do not include both events and non-events.")
 
     higher_is_riskier = auroc(model.event, rank, model.weights) >= 0.5
     note = f"{'Higher' if higher_is_riskier else 'Lower'} values go with the event, so they are read as riskier."
-    top = len(scale.values) - 1
+    top = len(values) - 1
     riskiness = rank if higher_is_riskier else top - rank
     cut = _nearest_cut(model, riskiness)
     rival = model.with_risk((riskiness[None, :, None] + 1) / (top + 2), riskiness[None, :, None] >= cut)
@@ -64,7 +58,7 @@ def compare_with_score(everyone: Predictions, score: pl.Series) -> Comparator:
     return Comparator(
         *counted,
         higher_is_riskier=higher_is_riskier,
-        cut=_cut_label(score, scale, int(cut if higher_is_riskier else top - cut), higher_is_riskier),
+        cut=_cut_label(score, int(cut if higher_is_riskier else top - cut), higher_is_riskier),
         matched_sensitivity=rival.point("sensitivity"),
         contrasts=(*contrasts, _matched_specificity(model, rival)),
         model_roc=tuple(roc_curve(model)),
@@ -73,17 +67,18 @@ def compare_with_score(everyone: Predictions, score: pl.Series) -> Comparator:
     )
 
 
-def _cut_label(score: pl.Series, scale: _Scale, place: int, higher_is_riskier: bool) -> str:
+def _cut_label(score: pl.Series, place: int, higher_is_riskier: bool) -> str:
     """Name the least risky value that is flagged or, if few rows have it, a number that flags the same rows."""
-    value, spared = scale.values[place], place - 1 if higher_is_riskier else place + 1
-    is_shared = np.count_nonzero(scale.rank == place) >= FEWEST_PATIENTS
+    ranks, values = _ranked(score)
+    value, spared = values[place], place - 1 if higher_is_riskier else place + 1
+    is_shared = np.count_nonzero(ranks == place) >= FEWEST_PATIENTS
     if not score.dtype.is_numeric():
         return value_label(value) if is_shared else "a value that few patients have"
     if is_shared and value == rounded(value, 0, digits=4):
         return value_label(value)
-    if 0 <= spared < len(scale.values):
-        return value_label(float(round_between(*sorted([value, scale.values[spared]]))))
-    low, high = shown_range(scale.values.to_numpy())
+    if 0 <= spared < len(values):
+        return value_label(float(round_between(*sorted([value, values[spared]]))))
+    low, high = shown_range(values.to_numpy())
     return value_label(low if higher_is_riskier else high)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -39,11 +40,8 @@ class Updater:
         stratum = saved.function.calibrators[0].stratum
         self._strata = None if stratum is None else data.x[:, stratum]
 
-    def new_intercept(self, rows: Integers, seed: int) -> RiskFunction:
-        return self._recalibrated(self._function, "intercept", rows)
-
-    def new_slope(self, rows: Integers, seed: int) -> RiskFunction:
-        return self._recalibrated(self._function, "platt", rows)
+    def recalibration(self, rows: Integers, seed: int, *, method: str) -> RiskFunction:
+        return self._recalibrated(self._function, method, rows)
 
     def further_training(self, rows: Integers, seed: int) -> RiskFunction:
         """Add boosted trees to the recalibrated log odds. Isotonic steps cannot be added to, so they are dropped."""
@@ -104,8 +102,8 @@ class Update:
 
 
 UPDATES = {
-    "intercept": Update("a new intercept", 10, Updater.new_intercept),
-    "slope": Update("a new intercept and slope", 20, Updater.new_slope),
+    "intercept": Update("a new intercept", 10, partial(Updater.recalibration, method="intercept")),
+    "slope": Update("a new intercept and slope", 20, partial(Updater.recalibration, method="platt")),
     "further_training": Update("further training", 50, Updater.further_training),
 }
 """The simplest first."""

@@ -1,1 +1,1 @@
-"""Candidates, their calibration and thresholds, the choice among them, and its honest estimate."""
+"""Candidates, their calibration and thresholds, the choice among them, and its corrected estimate."""

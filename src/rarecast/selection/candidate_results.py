@@ -1,24 +1,25 @@
 """Write what was found about each candidate, and about the final model, as plain records."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import median_low
+from statistics import fmean, median_low
 from typing import Any
 
 import numpy as np
 
 from rarecast.engine.study_splits import Splits
+from rarecast.methods.fit_plan import Unit
 from rarecast.recipe.predictor import Predictor
-from rarecast.results.candidates import CandidateResult, Final, FinalMember
+from rarecast.results.candidates import CandidateResult, Final, FinalMember, Selected, Selection, SizeScore
 from rarecast.selection.candidates import Candidate
 from rarecast.selection.final_model import FinalModel
-from rarecast.selection.fitted import Attempt, NotFitted
+from rarecast.selection.fitted import Attempt, FittedCandidate, NotFitted
 from rarecast.stats.estimate import defined
-from rarecast.stats.metrics import PROPORTIONS
+from rarecast.stats.metrics import METRICS, PROPORTIONS
 from rarecast.stats.predictions import MEAN, Predictions
 
-__all__ = ["candidate_result", "final_result"]
+__all__ = ["candidate_result", "final_result", "summarise_selections"]
 
 
 def _identity(candidate: Candidate) -> dict[str, Any]:
@@ -109,3 +110,43 @@ def _confusion(predictions: Predictions) -> list[list[float | None]]:
         scored = ~np.isnan(risk[:, 0])
         np.add.at(table, (outcome.y[scored], risk[scored].argmax(axis=1)), 1 if weights is None else weights[scored])
     return (table / len(predictions.risk)).tolist()
+
+
+def summarise_selections(
+    candidates: Sequence[FittedCandidate], predictors: Sequence[Predictor], metric: str
+) -> list[Selection]:
+    """Summarise what each selector chose, and how steadily across the folds."""
+    selections = []
+    for fitted in candidates:
+        once = fitted.candidate.found
+        searches = [each for each in ([once] if once else [fit.found for fit in fitted.fits]) if each and each.units]
+        if not searches:
+            continue
+        scores = defaultdict(list)
+        for found in searches:
+            for size, score in found.score_by_size:
+                scores[size].append(METRICS[metric].direction * score)
+        counts = Counter(unit for found in searches for unit in found.units)
+        selected = [
+            Selected(*_named(unit, predictors[unit[0]]), count / len(searches)) for unit, count in counts.most_common()
+        ]
+        selections.append(
+            Selection(
+                fitted.candidate.id,
+                fitted.candidate.choices["selector"],
+                metric,
+                len(searches),
+                sum(found.fits for found in searches),
+                [len(found.units) for found in searches],
+                [SizeScore(size, fmean(scores[size])) for size in sorted(scores)],
+                selected,
+            )
+        )
+    return selections
+
+
+def _named(unit: Unit, predictor: Predictor) -> tuple[str, str | None]:
+    code = unit[1]
+    if code is None:
+        return predictor.name, None
+    return predictor.name, predictor.levels[code] if 0 <= code < len(predictor.levels) else "missing"

@@ -172,7 +172,8 @@ def _rebalancings(spec: Spec, cohort: Cohort, foreign: Foreign) -> Iterator[tupl
     labels = cohort.outcome.classes.labels
     for label in spec.class_counts:
         if label not in labels:
-            raise InputError(f'class_counts: the outcome has no class "{label}". {nearest(label, labels)}')
+            problem = f'class_counts: the outcome has no class "{label}". {nearest(label, labels)}'
+            raise InputError(problem, setting="class_counts")
     counts = tuple((labels.index(label), count) for label, count in spec.class_counts.items())
     ratios = [1.0] if counts else list(dict.fromkeys(spec.ratios))
     yield Rebalancing(), "none"

@@ -6,11 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from rarecast.engine.queue import Queue
+from rarecast.engine.splits import Split
+from rarecast.engine.task import Task
 from rarecast.errors import InputError, nearest
 from rarecast.selection.candidates import Candidate
 from rarecast.selection.final_model import FinalModel
 from rarecast.selection.fitted import Attempt, FittedCandidate, NotFitted, fitted_among
-from rarecast.selection.search_once import search_once
 from rarecast.selection.validator import Validator
 from rarecast.selection.winner import choose
 from rarecast.spec.settings import Spec
@@ -28,7 +30,7 @@ def compare_candidates(
     deadline = None if spec.time_budget is None else time.time() + 60 * spec.time_budget
     _check_primary(spec, candidates)
     if spec.search_once and holdout:
-        candidates = search_once(candidates, holdout, queue, deadline)
+        candidates = _search_once(candidates, holdout, queue, deadline)
     attempts = validator.cross_validate(candidates, "Fitting the candidates", deadline=deadline)
 
     queue.progress.begin("Resampling")
@@ -45,6 +47,23 @@ def compare_candidates(
         attempts[attempts.index(winner)] = NotFitted(winner.candidate, "failed", f"On all the rows: {reasons[0]}")
     final = validator.finalise(eligible, choice, [done.fit for done in results if done.fit])
     return attempts, replace(final, notes=tuple(_reasons_for_choice(final, fitted, validator, spec)))
+
+
+def _search_once(candidates: list[Candidate], holdout: Split, queue: Queue, deadline: float | None) -> list[Candidate]:
+    """Tune and select once, on all the hold-out's training rows, and fix each candidate at what was found."""
+    searching = [each for each in candidates if each.plan.search and not each.skipped and not each.members]
+    training = Split(holdout.train, holdout.test[:0], holdout.seed)
+    tasks = [Task(training, each.plan, deadline=deadline if number else None) for number, each in enumerate(searching)]
+    settled = {each: each for each in candidates}
+    for each, done in zip(searching, queue.run(tasks, "Searching"), strict=True):
+        if done.fit and done.fit.found:
+            settled[each] = replace(each, plan=done.fit.found.settle(each.plan), found=done.fit.found)
+        else:
+            settled[each] = replace(each, skipped=done.reason)
+    for each in candidates:
+        if each.members:
+            settled[each] = replace(each, members=tuple(settled[member] for member in each.members))
+    return list(settled.values())
 
 
 def _is_primary(candidate: Candidate, primary: str) -> bool:

@@ -196,5 +196,6 @@ def _corrector(data: Dataset, spec: Spec) -> Corrector:
         return corrector
     categories = {each.name: place for place, each in enumerate(data.predictors) if each.kind == "category"}
     if name not in categories:
-        raise InputError(f'recalibration_strata: "{name}" is not a categorical predictor. {nearest(name, categories)}')
+        problem = f'recalibration_strata: "{name}" is not a categorical predictor. {nearest(name, categories)}'
+        raise InputError(problem, setting="recalibration_strata", column=name)
     return replace(corrector, strata=data.x[:, categories[name]], stratum=categories[name])

@@ -11,7 +11,7 @@ import numpy as np
 
 from rarecast.model.arrays import Floats, Integers
 from rarecast.stats.estimate import Z_95, Estimate, interval, wilson
-from rarecast.stats.metrics import METRICS, two_by_two
+from rarecast.stats.metrics import METRICS, mean_where_defined, two_by_two
 from rarecast.stats.predictions import MEAN, Predictions
 
 __all__ = ["Choice", "choose", "corrected_estimates", "with_binomial_sensitivity"]
@@ -94,10 +94,11 @@ def _corrections(candidates: Sequence[Predictions], choice: Choice, starts: _Sta
     for name in METRICS:
         left_out = np.concatenate([np.array([each[name] for each in block]) for block in blocks], axis=2)
         points = np.array([each[name] for each in figures])
-        unbiased = (left_out - _mean(left_out)[..., None] + points[..., None])[won, :, np.arange(len(won))].T
-        error = np.nan_to_num(points[won].T - _mean(points[won].T)[:, None])
+        centred = left_out - mean_where_defined(left_out)[..., None] + points[..., None]
+        unbiased = centred[won, :, np.arange(len(won))].T
+        error = np.nan_to_num(points[won].T - mean_where_defined(points[won].T)[:, None])
         # The errors are rolled so that each is added to a resample other than its own.
-        corrections[name] = _mean(unbiased) - final.points()[name], np.roll(error, 1, axis=1)
+        corrections[name] = mean_where_defined(unbiased) - final.points()[name], np.roll(error, 1, axis=1)
     return corrections
 
 
@@ -118,7 +119,7 @@ def _following_from_the_rates(final: Predictions, *rates: _Correction) -> dict[s
     corrections = {}
     for name in implied.keys() - {"sensitivity", "specificity"}:
         values = np.where(np.isfinite(implied[name]), implied[name], np.nan)
-        values = np.vstack([values, _mean(values.T)])
+        values = np.vstack([values, mean_where_defined(values.T)])
         corrections[name] = values[:, 0] - final.points()[name], np.nan_to_num(values[:, 1:] - values[:, :1])
     return corrections
 
@@ -143,22 +144,13 @@ def with_binomial_sensitivity(
     found: dict[str, Estimate], final: Predictions, target: int, stretch: float = 1.0
 ) -> dict[str, Estimate]:
     """Widen one target's sensitivity to at least Wilson's interval, since repeats add no events to rest it on."""
-    if target == MEAN and len(final.judged) > 1:
-        return found
-    own = found["sensitivity"]
-    events = final.judged[target][0].effective_size("sensitivity", final.outcome.patient) / stretch**2
+    own, events = found["sensitivity"], final.effective_size("sensitivity", target) / stretch**2
     if own.estimate is None or own.low is None or own.high is None or not events:
         return found
     binomial = wilson(own.estimate * events, events)
     return found | {
         "sensitivity": Estimate(own.estimate, min(own.low, binomial.low or 0), max(own.high, binomial.high or 0))
     }
-
-
-def _mean(values: Floats) -> Floats:
-    """Average along the last axis, ignoring NaN."""
-    with np.errstate(invalid="ignore"):
-        return np.nansum(values, axis=-1) / (~np.isnan(values)).sum(axis=-1)
 
 
 def _within_reason(name: str, corrected: float, own: float) -> float:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from rarecast.stats import splines
 from rarecast.stats.estimate import Z_95, Estimate, wilson
-from rarecast.stats.logistic import expit, fit_logistic, logit
+from rarecast.stats.logistic import expit, fit_logistic, logit, sandwich
 from rarecast.stats.lowess import lowess
 from rarecast.stats.predictions import Predictions
 from rarecast.stats.privacy import shown_quantiles
@@ -94,13 +94,11 @@ def _spline_curve(one: Predictions, grid: NDArray[np.float64]) -> NDArray[np.flo
     design, drawn = (np.column_stack([np.ones(x.size), splines.basis(x, knots)]) for x in (at, grid))
     fit = fit_logistic(design, share, weights=totals, firth=True)
 
-    spread = drawn @ fit.covariance
-    if one.outcome.is_simple_sample:
-        variance = (spread * drawn).sum(axis=1)
-    else:
+    covariance, patient = fit.covariance, one.outcome.patient
+    if not one.outcome.is_simple_sample:
         residual = weight * (one.event - expit(design @ fit.coefficients)[place])
-        scores = np.array([_by_patient(one, column[place] * residual) for column in design.T])
-        variance = (spread @ np.einsum("ji,ki->jk", scores, scores) * spread).sum(axis=1)
+        covariance = sandwich(covariance, design[place], residual, np.arange(one.rows) if patient is None else patient)
+    variance = (drawn @ covariance * drawn).sum(axis=1)
     centre, half = drawn @ fit.coefficients, Z_95 * np.sqrt(np.maximum(variance, 0))
     return expit([centre, centre - half, centre + half])
 

@@ -12,12 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarecast.stats.calibration import Calibration, calibration, resampled_intercepts, resampled_slopes
-from rarecast.stats.estimate import Estimate, wilson
 from rarecast.stats.logistic import RISK_FLOOR
 from rarecast.stats.ranks import cuts
 from rarecast.stats.sums import SortedRisks, resampled_sums
 
-__all__ = ["METRICS", "PROPORTIONS", "Judged", "Metric", "averaged", "two_by_two"]
+__all__ = ["METRICS", "PROPORTIONS", "Judged", "Metric", "averaged", "mean_where_defined", "two_by_two"]
 
 Totals = Mapping[str, NDArray[np.float64]]
 
@@ -85,9 +84,8 @@ class Judged:
         if not self.event.shape == self.risk.shape == self.flagged.shape == (self.event.size,):
             raise ValueError("event, risk and flagged must be one-dimensional and equally long.")
 
-    def point(self, names: Sequence[str] | None = None) -> dict[str, float]:
+    def point(self, names: Sequence[str] = tuple(METRICS)) -> dict[str, float]:
         """Compute each metric on the rows as they are. NaN where it is undefined."""
-        names = list(METRICS if names is None else names)
         totals = {name: term.sum() for name, term in self._terms(_sums_for(names)).items()}
         if not _ADDITIVE.keys() >= set(names):
             tn, fn, fp, tp = self.confusion()
@@ -103,9 +101,8 @@ class Judged:
         """Sum the weight of true negatives, false negatives, false positives and true positives."""
         return np.bincount(2 * self.flagged + self.event, self.weight, minlength=4).astype(np.float64)
 
-    def resampled(self, counts: NDArray, names: Sequence[str] | None = None) -> dict[str, NDArray[np.float64]]:
+    def resampled(self, counts: NDArray, names: Sequence[str] = tuple(METRICS)) -> dict[str, NDArray[np.float64]]:
         """Compute each metric when row i counts `counts[i, j]` times, for each column j."""
-        names = list(METRICS if names is None else names)
         counts = np.ascontiguousarray(counts.view(np.uint8) if counts.dtype == np.bool_ else counts, dtype=np.uint8)
         if counts.ndim != 2 or len(counts) != self.event.size:
             raise ValueError(f"counts must be {self.event.size} rows by resamples, got {counts.shape}.")
@@ -113,18 +110,6 @@ class Judged:
         if terms := self._terms(_sums_for(names) - totals.keys()):
             totals |= zip(terms, resampled_sums(counts, list(terms.values())), strict=True)
         return _metrics(totals, names)
-
-    def widened(self, estimates: Mapping[str, Estimate], patient: NDArray | None = None) -> dict[str, Estimate]:
-        """Give Wilson's interval to a proportion or AUROC at 0 or 1, which resampling cannot move."""
-        result = dict(estimates)
-        for name in {"auroc", *PROPORTIONS} & result.keys():
-            share, low, high = result[name].estimate, result[name].low, result[name].high
-            if share is not None and (share in (0, 1) or (low == high and name != "auroc")):
-                size = self.effective_size(name, patient)
-                if size > 0:
-                    score = wilson(share * size, size)
-                    result[name] = Estimate(share, score.low, score.high)
-        return result
 
     def effective_size(self, name: str, patient: NDArray | None = None) -> float:
         """Count the patients in a proportion's denominator, by Kish's effective sample size."""
@@ -186,12 +171,13 @@ class Judged:
 
 def averaged(repeats: Sequence[Mapping[str, float] | Totals]) -> dict[str, NDArray[np.float64]]:
     """Average each metric over the repeats in which it is defined."""
-    means = {}
-    for name in repeats[0]:
-        values = np.array([each[name] for each in repeats])
-        with np.errstate(invalid="ignore"):
-            means[name] = np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0)
-    return means
+    return {name: mean_where_defined(np.array([each[name] for each in repeats]), axis=0) for name in repeats[0]}
+
+
+def mean_where_defined(values: NDArray, axis: int = -1) -> NDArray[np.float64]:
+    """Average the values that are not NaN. Unlike `np.nanmean`, give NaN without a warning where there are none."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, axis=axis) / (~np.isnan(values)).sum(axis=axis)
 
 
 def _sums_for(names: Sequence[str]) -> set[str]:

@@ -176,9 +176,19 @@ class Predictions:
 
     def widened(self, estimates: dict[str, Estimate], target: int = MEAN) -> dict[str, Estimate]:
         """Give Wilson's interval to a proportion or AUROC that resampling cannot move, such as one of 0 or 1."""
+        result = dict(estimates)
+        for name in {"auroc", *PROPORTIONS} & result.keys():
+            share, low, high = result[name].estimate, result[name].low, result[name].high
+            is_stuck = share in (0, 1) or (low == high and name != "auroc")
+            if share is not None and is_stuck and (size := self.effective_size(name, target)):
+                result[name] = replace(wilson(share * size, size), estimate=share)
+        return result
+
+    def effective_size(self, name: str, target: int = MEAN) -> float:
+        """Count the effective patients behind a proportion or AUROC in the first repeat. A mean of several has none."""
         if target == MEAN and len(self.judged) > 1:
-            return estimates
-        return self.judged[target][0].widened(estimates, self.outcome.patient)
+            return 0.0
+        return self.judged[target][0].effective_size(name, self.outcome.patient)
 
     def minus(self, other: "Predictions", names: Sequence[str]) -> dict[str, Difference]:
         """Subtract the metrics of other risks for the same rows and resamples, on the rows that both scored."""
@@ -239,7 +249,7 @@ class Predictions:
         )
 
     def size(self, name: str) -> float:
-        """Count the effective number of patients behind a proportion or the AUROC."""
+        """Average over the repeats the effective number of patients behind a proportion or the AUROC."""
         sizes = [each.effective_size(name, self.outcome.patient) for each in self.repeats]
         return sum(sizes) / max(int(np.count_nonzero(sizes)), 1)
 

@@ -26,13 +26,12 @@ from rarecast.refits.leak_signs import find_leak_signs
 from rarecast.refits.sites_and_periods import across_sites, over_time
 from rarecast.refits.stability import instability, learning_curve
 from rarecast.results import Design, Results
-from rarecast.selection.candidate_results import candidate_result, final_result
+from rarecast.selection.candidate_results import candidate_result, final_result, summarise_selections
 from rarecast.selection.candidates import Foreign, list_candidates, with_methods_named
 from rarecast.selection.comparison import compare_candidates
 from rarecast.selection.fitted import fitted_among
 from rarecast.selection.out_of_fold import out_of_fold_table
 from rarecast.selection.recalibrations import compare_recalibrations
-from rarecast.selection.selected_predictors import summarise_selections
 from rarecast.selection.small_models import compare_small_models, small_candidates
 from rarecast.selection.validator import Validator
 from rarecast.spec.settings import MACHINE_KEYS, Spec

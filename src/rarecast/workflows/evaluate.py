@@ -60,9 +60,11 @@ def _check_cohort(cohort: Cohort) -> None:
     for predictor, risk in zip(cohort.predictors, cohort.x.T, strict=True):
         if fault := _fault(risk):
             wrong, problem, advice = fault
-            source = cohort.summary.source
-            place = f'{source}, column "{predictor.name}", row {cohort.row[wrong][0]} (not counting the header)'
-            raise InputError(f"{place}: {problem}, as in {wrong.sum():,} of {risk.size:,} rows. {advice}")
+            column, row = predictor.name, int(cohort.row[wrong][0])
+            place = f'{cohort.summary.source}, column "{column}", row {row} (not counting the header)'
+            raise InputError(
+                f"{place}: {problem}, as in {wrong.sum():,} of {risk.size:,} rows. {advice}", column=column
+            )
 
 
 def _fault(risk: NDArray[np.float64]) -> tuple[NDArray[np.bool_], str, str] | None:
