@@ -14,6 +14,7 @@ from rarecast.errors import InputError
 from rarecast.evidence.conclusions import with_conclusions
 from rarecast.report.development import study_summary
 from rarecast.results import read_results, results_json
+from rarecast.simulate import simulate
 from rarecast.stats.estimate import Estimate
 
 FORMAT_1 = Path(__file__).parents[1] / "formats" / "1"
@@ -114,10 +115,16 @@ def test_a_study_of_a_frame_with_the_users_own_estimator_opens_whole(quick_study
     from imblearn.under_sampling import RandomUnderSampler
     from sklearn.naive_bayes import GaussianNB
 
-    from rarecast.simulate import simulate
-
     table = simulate(300, prevalence=0.2).table
     study = quick_study(table, models=[GaussianNB()], rebalance=[RandomUnderSampler()], out=tmp_path)
     opened = rarecast.open_study(tmp_path)
     assert opened.results.design.spec == study.results.design.spec
     assert opened.summary() == study.summary()
+
+
+def test_a_study_and_a_validation_write_their_conclusions(study, folder, tmp_path):
+    rarecast.validate(study.model, simulate(200, prevalence=0.1, seed=4).table, out=tmp_path)
+    developed, validated = (json.loads((each / "results.json").read_bytes()) for each in (folder, tmp_path))
+    assert (developed["conclusions"]["warnings"], developed["conclusions"]["ranking"]) == ([], "above_chance")
+    assert validated["conclusions"]["warnings"][0] == "few_events"
+    assert validated["conclusions"]["flagging"]["patients"] == 1000

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 import rarecast
+from rarecast.evidence.conclusions import with_conclusions
 from rarecast.report.validation import findings
 from rarecast.simulate import simulate
 from rarecast.stats.estimate import Estimate
@@ -16,9 +17,7 @@ def results(study):
 
 
 def changed(results, **parts):
-    """The results with other figures, and without any conclusions that were drawn from the first."""
-    stale = {"conclusions": None} if hasattr(results, "conclusions") else {}
-    return replace(results, **parts, **stale)
+    return with_conclusions(replace(results, **parts))
 
 
 def test_a_very_rare_event_is_counted_among_enough_patients_to_be_seen(results):

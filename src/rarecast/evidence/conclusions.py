@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 from rarecast.evidence.hiding import with_counts_hidden
 from rarecast.model.saved import ModelCard
@@ -27,14 +27,14 @@ _NOTABLE_AUROC_GAP = 0.02
 _EVENTS_TO_QUOTE = 10
 _PLAIN_REGRESSIONS = ("logistic", "lasso", "points_score")
 
-AnyResults = TypeVar("AnyResults", bound=Results | ValidationResults)
+AnyResults = TypeVar("AnyResults", Results, ValidationResults)
 
 
 def with_conclusions(results: AnyResults) -> AnyResults:
     """Return the results with their conclusions drawn afresh, from the figures that `hide_below` leaves."""
-    given: Any = results
-    drawn = _of_study(with_counts_hidden(given)) if isinstance(given, Results) else _of_validation(given)
-    return replace(given, conclusions=drawn)
+    if isinstance(results, Results):
+        return replace(results, conclusions=_of_study(with_counts_hidden(results)))
+    return replace(results, conclusions=_of_validation(results))
 
 
 def conclusions_of(results: Results) -> Conclusions:
@@ -43,7 +43,7 @@ def conclusions_of(results: Results) -> Conclusions:
 
 
 def validation_conclusions_of(results: ValidationResults) -> ValidationConclusions:
-    return getattr(results, "conclusions", None) or _of_validation(results)
+    return results.conclusions or _of_validation(results)
 
 
 def _of_study(results: Results) -> Conclusions:
