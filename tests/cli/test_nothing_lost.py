@@ -53,7 +53,7 @@ def test_another_study_stops_before_any_fit(project, monkeypatch, name, outcome)
     if name and not Path(name).exists():
         Path(name).parent.mkdir(exist_ok=True)
         TABLE.head(350).write_csv(name)
-    monkeypatch.setattr("rarecast.api.run.conduct", None)
+    monkeypatch.setattr("rarecast.api.run.develop", None)
     with pytest.raises(InputError, match=rf'a study of "{OUTCOME}" in visits\.csv.*--out'):
         run(name or TABLE, outcome, out="study")
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import tomllib
 
@@ -59,7 +60,9 @@ def test_init_writes_the_questions_with_answers_to_uncomment(doubtful, capsys, t
     assert "Answer the questions at its top (4)" in capsys.readouterr().err
     text = (tmp_path / "study.toml").read_text()
     assert text.count("# QUESTION") == 4
-    answered = text.replace("from one answer.\n# ", "from one answer.\n")
+    answered = re.sub(r"from one answer.\n# (?!\()", "from one answer.\n", text)
+    answered = re.sub(r"# ('crp',|'screen',)(?=(.|\n)*\nkeep = )", r"\1", answered)
+    assert tomllib.loads(answered)["drop"] == ["crp", "screen"]
     assert tomllib.loads(answered)["absent"] == "no_event"
     (tmp_path / "study.toml").write_text(answered)
     main(["describe", "study.toml", "--json"])

@@ -91,3 +91,15 @@ def test_an_outcome_that_is_often_blank_is_asked_about(ward, cohort_of, event, r
     assert_array_equal(cohort_of(table, outcome=outcome, absent="no_event").outcome.y, event)
     if recorded_no:
         assert cohort_of(table, outcome=outcome, absent="unknown").summary.rows == table["readmitted"].count()
+
+
+@pytest.mark.parametrize(("ill", "well"), [("Dead died DECEASED", "Alive survived living"), ("✓ ✓ √", "x × x")])
+def test_synonyms_of_the_event_are_the_event(ward, cohort_of, event, ill, well):
+    cells = np.where(event, np.array(ill.split())[ROW % 3], np.array(well.split())[ROW % 3])
+    assert_array_equal(cohort_of(written(ward, cells), positive=ill.split()[0]).outcome.y, event)
+
+
+def test_a_slip_in_typing_the_event_is_asked_about(ward, cohort_of, event):
+    cells = np.where(event, np.where(ROW % 25, "sepsis", "sepssis"), "other")
+    with pytest.raises(QuestionsError, match='"sepssis"'):
+        cohort_of(written(ward, cells), positive="sepsis")

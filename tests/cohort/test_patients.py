@@ -173,3 +173,24 @@ def test_a_redcap_record_is_one_row_with_its_baseline_and_its_later_outcome(ward
     assert_array_equal(cohort.outcome.y, plain.outcome.y)
     assert all("may follow the outcome" in cohort.summary.set_aside[name] for name in ("dose", "drug"))
     assert list(cohort_of(redcap(ward()), baseline_events="screening_arm_1").summary.predictors) == ["age", "sex"]
+
+
+def test_a_sorted_redcap_export_keeps_its_baseline(ward, cohort_of):
+    export = redcap(ward()).with_columns(pl.col("redcap_event_name").str.replace("week_", "a_week_"))
+    assert_array_equal(cohort_of(export.sort("study_no", "redcap_event_name")).x, cohort_of(ward()).x)
+
+
+def test_a_key_that_is_named_like_a_place_is_found(ward, cohort_of):
+    table, who = visits(ward)
+    assert cohort_of(table.with_columns(pl.Series("Unit No", 4000 + who))).summary.patients == 180
+
+
+def test_yearly_visits_are_near_copies_although_the_age_rises(ward, cohort_of):
+    table, who = visits(ward, each=4)
+    turn = pl.int_range(pl.len()).over(pl.Series(who))
+    assert keeps_together(cohort_of(table.drop("sex").with_columns(pl.col("age") + turn)), who)
+
+
+def test_diagnosis_codes_that_share_a_letter_are_no_key(ward, cohort_of):
+    codes = np.random.default_rng(6).integers(100, 400, 800)
+    assert cohort_of(ward().with_columns(v9=pl.Series([f"I{each}" for each in codes]))).outcome.patient is None

@@ -1,13 +1,13 @@
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rarecast
 from rarecast.review import QuestionsError
-from rarecast.tables.odd_values import missing_codes, plausible_range
+from rarecast.tables.odd_values import missing_codes, plausible_range, second_unit
 
 ROW = np.arange(800)
 RANDOM = np.random.default_rng(11)
@@ -72,7 +72,7 @@ def test_a_skewed_test_keeps_its_tail(seed, rows, spread, digits):
 
 
 @pytest.mark.parametrize(
-    ("values", "absurd"), [(AGE, [-64, 310, 1957]), (BMI, [1.7, 2750]), (TROPONIN, [-250.0]), (EXCESS, [-4e4])]
+    ("values", "absurd"), [(AGE, [-64, 650, 1957]), (BMI, [1.7, 2750]), (TROPONIN, [-250.0]), (EXCESS, [-4e4])]
 )
 def test_a_few_absurd_values_are_blanked_and_their_rows_named(ward, cohort_of, values, absurd):
     cohort = cohort_of(ward().with_columns(new=np.r_[absurd, values[len(absurd) :]]))
@@ -133,7 +133,8 @@ def test_the_few_rows_in_another_unit_or_order_are_blamed(ward, cohort_of, read)
         (["I", "II", "III", "IV"], ("I", "II", "III", "IV")),
         (["oui", None], ("(blank)", "oui")),
         (["tehty", None], ("(blank)", "tehty")),
-        (["x", None, "✓", None], ("(blank)", "x")),
+        (["x", None, "X", None], ("(blank)", "X")),
+        (["×", "√"], ("×", "√")),
     ],
 )
 def test_levels_are_told_from_spellings(ward, cohort_of, cells, levels):
@@ -183,3 +184,34 @@ def test_a_few_whole_numbers_are_described_by_level_and_fitted_rightly(effects):
 def test_rare_ends_of_a_count_are_joined(ward, cohort_of):
     births = np.where(ROW < 3, 3 + ROW, ROW % 3)
     assert cohort_of(ward().with_columns(births=births)).predictors[-1].levels == ("0", "1", "2 or more")
+
+
+def test_a_leap_beyond_a_skewed_tail_is_absurd_but_the_sickest_patients_are_not(read):
+    crp = np.exp(3 + 1.2 * (BMI - 27) / 4.5).round(1)
+    assert np.isnan(read(np.r_[65_526, 48_000, crp[2:]])).sum() == 2
+    glucose = np.r_[480, 560, 710, (3.7 * BMI[3:]).round()]
+    assert_array_equal(read(glucose), glucose)
+
+
+def test_many_zeros_are_real_unless_the_column_is_a_body_measurement(ward, cohort_of):
+    values = np.where(ROW % 4, BMI, 0)
+    frame = cohort_of(ward().with_columns(bypass_minutes=values, skinfold=values)).frame
+    assert (frame["bypass_minutes"].null_count(), frame["skinfold"].null_count()) == (0, 200)
+
+
+def test_numbers_with_letters_are_levels(ward, cohort_of):
+    beds = [f"{n % 12 + 1}{'AAB'[n % 5 % 3]}" for n in ROW]
+    assert cohort_of(ward().with_columns(bed=pl.Series(beds))).summary.predictors["bed"] == "category"
+
+
+ODD_NUMBERS = st.sampled_from([0, 0, 0, 1, -1, -9, 9, 99, 999, 0.5, 1e-30, 1e90]) | st.floats(-1e6, 1e6)
+
+
+@settings(max_examples=150)
+@given(st.lists(st.tuples(ODD_NUMBERS, st.sampled_from([1, 1, 2, 30])), min_size=1, max_size=40))
+def test_any_column_of_numbers_keeps_most_of_its_values_plausible(runs):
+    values = np.sort(np.repeat(*zip(*runs, strict=True)).astype(float))
+    assert set(missing_codes(values)) < set(values)
+    low, high = plausible_range(values) or (-np.inf, np.inf)
+    assert ((values >= low) & (values <= high)).mean() >= 0.5
+    assert second_unit(values) is None or values[0] < second_unit(values) < values[-1]

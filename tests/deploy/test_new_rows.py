@@ -38,7 +38,15 @@ def test_another_spelling_gives_the_same_risk(model, patient, same):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"age": -40}, {"age": 300}, {"temperature": 99.1}, {"temperature": 3.7}, {"sodium": 14}, {"crp": -1}],
+    [
+        {"age": -40},
+        {"age": 300},
+        {"temperature": 99.1},
+        {"temperature": 3.7},
+        {"oxygen_saturation": 0.95},
+        {"sodium": 14},
+        {"crp": -1},
+    ],
     ids=str,
 )
 def test_an_impossible_value_gives_no_risk(model, patient, wrong):
@@ -108,3 +116,9 @@ def test_cohorts_that_only_share_identifiers_lose_no_row(study_of, shared, tmp_p
     new = pl.read_csv(second)
     study_of(first, outcome="status", positive="1", predictors=new.columns[1:-2], out=tmp_path)
     assert rarecast.validate(tmp_path, second).results.cohort.rows == len(new)
+
+
+def test_scores_to_which_a_column_was_added_are_not_replaced(model, patient, tmp_path):
+    rarecast.score(model, patient).table.with_columns(reviewed=True).write_csv(tmp_path / "risks.csv")
+    with pytest.raises(InputError, match="not replaced"):
+        rarecast.score(model, patient, out=tmp_path / "risks.csv")

@@ -75,6 +75,7 @@ PERSONAL = {
     "national numbers": RANDOM.integers(10**10, 10**11, ROWS),
     "record numbers": RANDOM.choice(900_000, ROWS, replace=False) + 100_000,
     "record numbers from several decades": (1e6 + RANDOM.beta(5, 2, ROWS) * 4e6).astype(int),
+    "phone numbers that households share, or 0": RANDOM.choice([0, 0, *RANDOM.integers(7e9, 8e9, 5)], ROWS),
     "phone numbers": [f"07{each:09}" for each in RANDOM.integers(10**9, size=ROWS)],
     "phone numbers with spaces": [f"+31 6 {each} {each * 7 % 9000}" for each in RANDOM.integers(1000, 9999, ROWS)],
     "serial numbers": RANDOM.permutation(ROWS) + 1,

@@ -76,24 +76,37 @@ def study_toml(spec: DataSpec, *, folder: Path | None = None) -> tuple[str, list
     plain = {
         key: given[key] for key in dict.fromkeys(["data", "outcome", *given]) if key in given and key not in tables
     }
+    asked = {answer.key[0] for question in questions for answer in question.answers}
+    lists: dict[str, list[str]] = {key: plain.pop(key, []) for key in ("drop", "keep") if key in asked}
     title = f"A study of {Path(spec.data or 'a table').name}. Edit it, then: rarecast run study.toml"
     lines = [*_comments(title), "", tomlkit.dumps(plain)]
-    for number, question in enumerate(questions, 1):
-        lines += _comments(f"QUESTION {number}. {question.text}", "Remove the # from one answer.")
-        for answer in question.answers:
-            lines += _comments(f"{toml_key(answer.key)} = {toml_value(answer.value)}  # {answer.meaning}")
-        lines.append("")
+    lines += _question_lines(questions, lists)
     lines += [*_comments(*_findings(cohorts[0].summary)), ""] if cohorts else []
     for key, example in _OPTIONS.items():
-        if key not in given:
+        if key not in {*given, *asked}:
             lines += [*_comments(DataSpec.model_fields[key].description or "", f"{key} = {example}"), ""]
     lines += [_SECTIONS, tomlkit.dumps(tables)] if tables else [_SECTIONS]
     for cohort in cohorts[:1]:
         lines += _comments("The predictors, as they were read. Remove the # from the lines that you change.")
         for place, predictor in enumerate(cohort.predictors):
-            if predictor.name not in spec.columns:
+            if predictor.name not in [*spec.columns, *(each.column for each in questions)]:
                 lines += ["", *_comments(*_column(cohort, place, predictor))]
     return "\n".join(lines) + "\n", questions
+
+
+def _question_lines(questions: list[Question], lists: dict[str, list[str]]) -> list[str]:
+    """Write each question with its answers. TOML allows a key once, so answers that add to `lists` stand in those."""
+    lines, entries = [], {key: [f"    {toml_value(name)}," for name in names] for key, names in lists.items()}
+    for number, question in enumerate(questions, 1):
+        lines += _comments(f"QUESTION {number}. {question.text}", "Remove the # from one answer.")
+        for answer in question.answers:
+            if (key := toml_key(answer.key)) in lists:
+                lines += _comments(f"({answer.meaning}: see `{key}` below.)")
+                entries[key] += _comments(f"{toml_value(answer.value)[1:-1]},  # answers question {number}")
+            else:
+                lines += _comments(f"{key} = {toml_value(answer.value)}  # {answer.meaning}")
+        lines.append("")
+    return lines + [line for key, names in entries.items() for line in (f"{key} = [", *names, "]", "")]
 
 
 def _findings(summary: CohortSummary) -> list[str]:

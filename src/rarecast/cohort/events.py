@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 
 import polars as pl
 
@@ -22,6 +23,7 @@ MAX_CLASSES = 20
 NO_YES = ["no", "yes"]
 _MOST_UNASKED = 0.45  # of the rows, for an event that its word or code points to
 _CLEARLY_RARE = 1 / 3  # for one that has only its rarity to go by
+_CLEARLY_RARE_WORD = 0.15
 _COMMON = 0.15
 _MISSING_CODE = re.compile(r"9|88|9[789]|888|9{2,}[89]|-[1789]|-9{2,}")
 
@@ -83,7 +85,7 @@ def _likelier_event(first: Level, second: Level) -> tuple[Level, Level, str, flo
     """Choose the likelier event of two. Also gives the other, why, and the share of rows from which to ask anyway."""
     pairs = [(first, second), (second, first)]
     for event, other in pairs:  # a label outranks its code: 0 may be labelled "yes"
-        if YES & set(event.keys) and NO & set(other.keys):
+        if (YES | vocabulary.CHECK_MARKS) & set(event.keys) and (NO | vocabulary.CROSSES) & set(other.keys):
             return event, other, f", since the other value is {other.label}", _MOST_UNASKED
     for event, other in pairs:
         own, others = _leaning(fold(event.label)), _leaning(fold(other.label))
@@ -94,7 +96,9 @@ def _likelier_event(first: Level, second: Level) -> tuple[Level, Level, str, flo
             why = ", since the other value is 0" if event.label == "1" else ", which is coded 1"
             return event, other, why, _MOST_UNASKED
     event, other = sorted([first, second], key=lambda level: level.rows)
-    return event, other, ", the rarer value", 0 if _leaning(fold(event.label)) < 0 else _CLEARLY_RARE
+    is_word = event.label.replace(" ", "").isalpha()  # which could be one for health, in a language that is not listed
+    most = _CLEARLY_RARE_WORD if is_word else _CLEARLY_RARE
+    return event, other, ", the rarer value", 0 if _leaning(fold(event.label)) < 0 else most
 
 
 def _leaning(text: str) -> int:
@@ -124,15 +128,24 @@ def _neither_answer(levels: list[Level], event: Level | None, settings: ColumnSp
             is_common = sum(level.rows for level in others) >= _COMMON * sum(level.rows for level in levels)
             is_class = event is None and (pair[0] is not YES or is_common)
             return [] if is_class or (event and event not in answers) else others
+    if event and (alike := [each for each in levels if each is not event and _may_mean(each, event)]):
+        return [level for level in alike if not real & set(level.keys)]
     codes = [level for level in levels if _MISSING_CODE.fullmatch(level.label) and level is not event]
     is_code = len(levels) == 3 and len(codes) == 1 and codes[0].label not in real
     return codes if is_code and all(level.label in ("0", "1", "2") for level in levels if level not in codes) else []
 
 
+def _may_mean(level: Level, event: Level) -> bool:
+    """Whether another level may be the event too: a slip in typing it, or a word for illness beside the event 1."""
+    own, events = fold(level.label), fold(event.label)
+    is_slip = len(events) > 3 and events.isalpha() and abs(len(own) - len(events)) < 2 and level.rows < event.rows / 4
+    return (is_slip and SequenceMatcher(None, own, events).ratio() >= 0.75) or (events == "1" and _leaning(own) > 0)
+
+
 def _what_is(doubtful: list[Level], levels: list[Level], name: str, settings: ColumnSpec) -> Question:
     shown = ", ".join(f"{quoted(level.label)} ({level.rows:,})" for level in doubtful[:8])
     more = f" and {len(doubtful) - 8} more" if len(doubtful) > 8 else ""
-    answered = " nor ".join(quoted(level.label) for level in levels if level not in doubtful)
+    answered = " nor ".join([quoted(level.label) for level in levels if level not in doubtful][:6])
     cells = [spelling for level in doubtful[:50] for spelling in level.spellings]
     answers = [
         column_choice("The outcome is unknown there", name, "missing_values", [*settings.missing_values, *cells]),

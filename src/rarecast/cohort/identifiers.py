@@ -87,15 +87,17 @@ def _identifier(columns: Columns, name: str, first_rows: int, likeness: Likeness
     is_place = bool(vocabulary.PLACE.fullmatch(words)) and not is_patient
     if distinct < min(10, rows) or (rows > _MOST_ROWS_EACH * distinct and not is_patient):
         return None
-    is_key = _looks_like_key(values, sample, distinct, words, is_named) and not (is_place and found.repeats)
+    is_key = _looks_like_key(values, sample, distinct, words, is_named) and not (is_place and distinct < 0.9 * rows)
     if is_key and not found.repeats:
         return _with_suffix(columns, found, likeness)
-    if not is_key and (is_place or is_demographic(name) or not found.repeats or not _may_be_key(values, distinct)):
+    if not is_key and (is_demographic(name) or not found.repeats or not _may_be_key(values, distinct)):
         return None
     shared = likeness.of(name, keys)
-    if shared.is_patient:
+    if shared.is_patient and (is_key or not is_place or any(map(is_demographic, shared.constant))):
         return replace(found, shared=shared)
-    if is_key and shared.is_patient is False and rows > _FEW_ROWS_EACH * distinct * (5 if is_patient else 1):
+    is_vague = vocabulary.BARE_KEY.fullmatch(words) or (not is_named and sample.cast(str).str.len_chars().median() == 4)
+    most_each = 5 * _FEW_ROWS_EACH if is_patient else 1.25 if is_vague else _FEW_ROWS_EACH  # NO is a gas, I251 a code
+    if shared.is_patient is False and rows > most_each * distinct:
         return None  # many strangers share each value
     return found if is_key else None
 

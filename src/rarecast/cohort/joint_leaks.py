@@ -12,8 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from rarecast.cohort.likeness import is_demographic
 from rarecast.recipe.levels import Level, are_numbered
 from rarecast.recipe.predictor import Predictor
+from rarecast.stats.ranks import auroc
 from rarecast.tables import vocabulary
 from rarecast.tables.cells import fold, name_words
 
@@ -64,7 +66,7 @@ def only_in_non_events(columns: list[Coded], event: Flags) -> Iterator[Suspicion
     if events < _FEWEST_EVENTS:
         return
     categories = [each for each in columns if 2 <= len(each.predictor.levels) <= _MOST_LEVELS]
-    boxes = [box for each in categories if (box := _box(each, event))]
+    boxes = [box for each in categories if not is_demographic(each.name) and (box := _box(each, event))]
     ticks = [box for box in boxes if len(box.column.predictor.levels) == 2]
     found: set[str] = set()
     for group, among in _sets_of(ticks, categories):
@@ -101,6 +103,7 @@ def _box(column: Coded, event: Flags) -> _Box | None:
     if not len(levels):
         return None
     is_scale = size > 2 and (predictor.ordered or are_numbered([Level(label, (), 0) for label in predictor.levels]))
+    is_scale &= not (predictor.numbered and len(levels) > 1 and predictor.levels[0] == "1")  # codes start at 1
     is_one_end = levels[-1] == len(levels) - 1 or levels[0] == size - len(levels)
     box = _Box(column, levels, float(others[levels].sum() / np.count_nonzero(~event)))
     return None if is_scale and is_one_end and not _is_named_later([box]) else box
@@ -188,8 +191,6 @@ def follow_up_times(columns: list[Coded], y: NDArray[np.int64], wider: list[Code
 
 def _shorter(values: Floats, flag: Flags) -> float:
     """The chance that a flagged row has the lower value, or 0.5 if either side has too few."""
-    flagged, others = (np.sort(values[side & ~np.isnan(values)]) for side in (flag, ~flag))
-    if min(len(flagged), len(others)) < _FEWEST_EVENTS:
-        return 0.5
-    below = np.searchsorted(others, flagged, "left") + np.searchsorted(others, flagged, "right")
-    return 1 - float(below.mean() / (2 * len(others)))
+    known = ~np.isnan(values)
+    is_enough = min(flag[known].sum(), (~flag[known]).sum()) >= _FEWEST_EVENTS
+    return auroc(flag[known], -values[known]) if is_enough else 0.5

@@ -53,6 +53,8 @@ def unusable(column: Column, name: str, distinct: int) -> tuple[str | None, bool
         return "it has one value only" + (", besides blanks" if column.values.has_nulls() else ""), True
     if distinct >= FEWEST_PATIENTS and vocabulary.PERSONAL.fullmatch(name_words(name)):
         return "it holds names or other personal details", True
+    if column.is_numbers and not column.kind and _are_long_numbers(values, name):
+        return "it holds long numbers, like national or phone numbers", True
     if column.is_numbers and column.kind != "category":
         looks_like_dates = not column.kind and distinct > 2 and _are_dates_as_numbers(values, name)
         return "it seems to hold dates as numbers; declare its `kind` to use it" if looks_like_dates else None, True
@@ -122,7 +124,7 @@ def _category(
     is_public = bool(rule.levels) or column.is_banded or (len(every) <= 2 and all(_is_answer(each) for each in every))
     levels = [level for level, count in zip(every, patients, strict=True) if count >= FEWEST_PATIENTS or is_public]
     pooled = column.values.count() - sum(level.rows for level in levels)
-    unfit, actions = _unfit(column, levels, pooled), list(_merged_spellings(name, levels))
+    unfit, actions = _unfit(column, levels, pooled, len(every)), list(_merged_spellings(name, levels))
     ordered = column.ordered and not pooled
     if rule.reference is not None:
         if not (first := find_level(every, rule.reference)):
@@ -145,7 +147,7 @@ def _is_answer(level: Level) -> bool:
     return set(level.keys) <= _ANSWERS | {"2"} and bool(set(level.keys) & _ANSWERS)
 
 
-def _unfit(column: Column, named: list[Level], pooled: int) -> str | None:
+def _unfit(column: Column, named: list[Level], pooled: int, distinct: int) -> str | None:
     """Say why these levels make no predictor, if so. `pooled` rows have levels that are too rare to be named."""
     rows = column.values.count()
     if not named:
@@ -158,7 +160,9 @@ def _unfit(column: Column, named: list[Level], pooled: int) -> str | None:
     if pooled > (0.9 if are_codes else 0.5) * rows:
         return f"most of its values are shared by under {FEWEST_PATIENTS} patients, as with names or comments"
     commonest = sum(sorted(level.rows for level in named)[-10:])
-    if not are_codes and len(named) >= 50 and rows <= 15 * len(named) + pooled and commonest < rows / 4:
+    is_spread_thin = len(named) >= 50 and rows <= 15 * len(named) + pooled and commonest < rows / 4
+    are_surnames = distinct >= 100 and commonest < rows / 2 and all(level.label.isalpha() for level in named)
+    if not are_codes and (is_spread_thin or are_surnames):
         return "it has many words, each in a few rows, as with names"
     return None
 
@@ -168,6 +172,13 @@ def _merged_spellings(name: str, levels: list[Level]) -> list[Action]:
         return []
     detail = "; ".join(merged[:5]) + (f" and {len(merged) - 5} more" if len(merged) > 5 else "")
     return [Action("Read different spellings as one level", name, detail)]
+
+
+def _are_long_numbers(values: pl.Series, name: str) -> bool:
+    """Whether they are unrounded whole numbers of nine digits or more, but for zeros that stand for none."""
+    sample = values.head(5000).filter(values.head(5000) != 0).to_numpy()
+    is_long = len(sample) > 0 and (sample >= 1e8).mean() > 0.9 and not (sample % 1).any()
+    return bool(is_long and (sample % 10 == 0).mean() < 0.6 and not vocabulary.AMOUNT.search(name_words(name)))
 
 
 def _are_dates_as_numbers(values: pl.Series, name: str) -> bool:

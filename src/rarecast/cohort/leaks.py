@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from rarecast.stats.ranks import auroc_of_counts
+
 __all__ = ["Screen", "Screening"]
 
 _FEW_VALUES = 32  # up to this many different numbers may be codes, in any order
@@ -161,7 +163,8 @@ def _by_value(table: NDArray[np.int64], auroc: float, *, by_level: bool) -> str 
     unusual = counts[1:].sum(axis=0) - counts[1 + counts[1:, 0].argmax()] if len(counts) > 1 else counts[0]
     for level in [*(counts if by_level else counts[:1]), unusual]:
         is_many = level[1] >= max(30, events / 10) or level[1] >= max(10, 0.6 * events)
-        is_alone = level[1] >= _TOO_MANY_TO_BE_ALONE and not level[0] and (events < others or level[1] >= events / 2)
+        # Where events are most of the rows, the others may be healthy controls, who have no condition at all.
+        is_alone = not level[0] and level[1] >= _TOO_MANY_TO_BE_ALONE * (1 if events < others else 10)
         if is_alone or (events < others and is_many and level[1] >= _PURITY * level.sum()):
             return f"{level[1]:,} events have a value that practically no other row has"
     return None
@@ -172,10 +175,7 @@ def _rates(counts: NDArray[np.int64]) -> NDArray[np.float64]:
 
 
 def _auroc(counts: NDArray[np.int64], score: NDArray[np.float64]) -> float:
-    rank = np.unique(score, return_inverse=True)[1]
-    others, events = (np.bincount(rank, counts[:, event]) for event in (0, 1))
-    pairs = others.sum() * events.sum()
-    return float((events * (np.cumsum(others) - others / 2)).sum() / pairs) if pairs else 0.5
+    return auroc_of_counts(counts, score) if counts.sum(axis=0).all() else 0.5
 
 
 def _crossed_auroc(first: NDArray[np.int64], second: NDArray[np.int64]) -> float:

@@ -37,7 +37,8 @@ class _Binned:
         self.share = np.bincount(self.bins, minlength=self.blank + 1)[:-1] / max(len(known), 1)
         self.rank = np.cumsum(self.share) - self.share / 2
         self.is_measure = self.blank >= _MANY_VALUES
-        self.near = np.abs(self.rank[:, None] - self.rank) <= (_NEAR if self.is_measure else 0)
+        steps = np.abs(np.arange(self.blank)[:, None] - np.arange(self.blank))  # an age goes up by one
+        self.near = (np.abs(self.rank[:, None] - self.rank) <= _NEAR) | (steps <= 1) if self.is_measure else steps == 0
         self.exactly, self.nearly = 0.15, 0.15  # the chances that copies agree so, beyond those of strangers
 
     def weights(self) -> NDArray[np.float32]:
@@ -70,7 +71,9 @@ class _Binned:
             step = random.choice([-1, 1], len(moved)) * random.uniform(_NUDGE, 2 * _NUDGE, len(moved))
             place = np.where((place + step < places[0]) | (place + step > places[-1]), place - step, place + step)
             target = np.interp(place, places, self.rank[own_bins])
-            bins[moved] = np.minimum(np.searchsorted(np.cumsum(self.share), target), self.blank - 1)
+            landed = np.minimum(np.searchsorted(np.cumsum(self.share), target), self.blank - 1)
+            beyond = np.clip(bins[moved] + 2 * np.sign(landed - bins[moved]), own_bins[0], own_bins[-1])
+            bins[moved] = np.where(np.abs(landed - bins[moved]) == 1, beyond, landed)
         return bins
 
 
@@ -79,7 +82,7 @@ class Matcher:
         random = np.random.default_rng(0)
         rare = y != np.bincount(y).argmax()
         self._rows, self._matched = _chosen_rows(rare, random)
-        self._y = y[self._rows]
+        self._y, self._rare = y[self._rows], rare[self._rows]
         variety = [len(np.unique(column[self._rows[:500]])) for column in values]
         self._places = sorted(np.argsort(np.negative(variety), kind="stable")[:_MOST_COLUMNS].tolist())
         self._columns = [_Binned(values[place][self._rows]) for place in self._places]
@@ -106,12 +109,15 @@ class Matcher:
         nudged_scores = np.mean([each for _, each in nudged], axis=0)
         # Where few patients repeat, they are the rows that lose the most by the nudge.
         order = np.argsort(nudged_scores - scores, kind="stable")
-        for part, least in ((order, _LEAST_GAIN), (order[: len(order) // 3], 2.5 * _LEAST_GAIN)):
+        # Any match of a non-event tends to be a non-event, so the events alone show about twice the gain.
+        events = order[self._rare[rows[order]]]
+        both_sides = [(order, _LEAST_GAIN)] if len(events) < len(order) else []
+        for part, least in (*both_sides, (events, 2 * _LEAST_GAIN), (order[: len(order) // 3], 2.5 * _LEAST_GAIN)):
             if _is_gain(hits[part], nudged_hits[part], least):
                 clearest = part[: len(part) // 2]
                 constant = self._constant(rows[clearest[hits[clearest]]], matches[clearest[hits[clearest]]])
                 # Two columns that rise together also lose by a nudge. Copies agree in more, or exactly.
-                if len(constant) > 1 or sum(each.exactly + each.nearly > 0.7 for each in self._columns) > 2:
+                if len(constant) + sum(each.exactly + each.nearly > 0.7 for each in self._columns) > 2:
                     return constant
         return [] if self._has_blurred_copies(barred) else None
 
@@ -154,10 +160,11 @@ class Matcher:
 def _chosen_rows(rare: Flags, random: np.random.Generator) -> tuple[Codes, Codes]:
     """Choose the rows to search, and the places among them of those to match: half from each side of the outcome.
 
-    A large table keeps the first rows of each side, since a patient's rows tend to lie near each other.
+    A large table keeps its first events, since a patient's rows tend to be close, and other rows from among them.
     """
     cases = np.flatnonzero(rare)[: 2 * _MOST_ROWS // 3]
-    others = np.flatnonzero(~rare)[: _MOST_ROWS - len(cases)]
+    span = len(rare) if len(cases) == rare.sum() else cases[-1]
+    others = np.sort(random.permutation(np.flatnonzero(~rare[:span]))[: _MOST_ROWS - len(cases)])
     sides = [np.arange(len(cases)), len(cases) + np.arange(len(others))]
     if len(others) < np.count_nonzero(~rare) / 2:
         sides.pop()  # most of their copies would be out of reach

@@ -11,12 +11,11 @@ __all__ = ["are_whole", "counts_on", "is_serial", "may_number_patients", "number
 
 Floats = NDArray[np.float64]
 
-_SUFFIXES = [0, 0.1, 0.2, 0.3, 0.01, 0.02, 0.03]
-
 
 def are_whole(sample: Floats) -> bool:
     """Whether these are whole numbers, perhaps with a suffix that counts visits, as in 17.1 and 17.2."""
-    return bool(np.isin((sample % 1).round(4), _SUFFIXES).mean() >= 0.8 and (np.abs(sample) >= 1).mean() > 0.9)
+    suffixes = np.sort(np.unique((sample % 1).round(4), return_counts=True)[1])
+    return bool(suffixes[-6:].sum() >= 0.85 * len(sample) and (np.abs(sample) >= 1).mean() > 0.9)
 
 
 def counts_on(numbers: Floats) -> bool:
@@ -37,7 +36,9 @@ def numbers_each_row(numbers: Floats, distinct: Floats) -> bool:
     rows, repeats = len(numbers), len(numbers) - len(distinct)
     if rows < 10 or repeats > rows / 4:
         return False
-    if _are_long(distinct) or (rows >= 30 and (np.diff(numbers) > 0).all()):
+    if _are_long(distinct) or (
+        rows >= 30 and (np.diff(numbers) > 0).mean() >= (0.85 if np.median(distinct) >= 1e5 else 1)
+    ):
         return True
     # Measurements this close together would have coincided more often.
     room = rows * max(_usual_gap(distinct), 1) / math.log(2)
@@ -66,9 +67,6 @@ def _are_long(distinct: Floats) -> bool:
     low, middle, high = np.quantile(distinct, [0.1, 0.5, 0.9])
     if middle < 1e4 or (distinct % 10 == 0).mean() > 0.5:
         return False
-    is_skewed = high - middle > 1.5 * (middle - low)
-    return (
-        (len(distinct) >= 30 and _is_flat(distinct))
-        or middle >= 1e9
-        or (low >= 1e6 and not (is_skewed and high > 3 * low))
-    )
+    is_bell = 0.75 < (high - middle) / (middle - low) < 1.33 and not _is_flat(distinct) and high > 1.1 * low
+    has_one_length = low >= 1e5 and int(math.log10(low)) == int(math.log10(high))
+    return (len(distinct) >= 30 and _is_flat(distinct)) or middle >= 1e9 or (has_one_length and not is_bell)

@@ -84,9 +84,9 @@ def apply_outcome(columns: Columns, rule: OutcomeRule, flow: Flow) -> DefinedOut
         y = y.set(blank, 0)
     if spec.codes:
         y = _completed(columns, spec, y)
-    flow = flow.then("Outcome known", y.is_not_null())
     if spec.follow_up and spec.horizon:
         y = _by_horizon(columns, spec.follow_up, spec.horizon, y, flow)
+    flow = flow.then("Outcome known", y.is_not_null())
     return DefinedOutcome(rule, y, flow, questions=tuple(questions))
 
 
@@ -139,9 +139,11 @@ def _what_is_blank(spec: OutcomeSpec, blank: int, rows: int) -> Question:
 def _by_horizon(columns: Columns, follow_up: str, horizon: float, y: pl.Series, flow: Flow) -> pl.Series:
     """Flag the events by the horizon. Anyone censored earlier is an error, as leaving them out inflates risks."""
     time = columns.numbers(follow_up, "follow_up")
-    lost = flow.kept & (time.is_null() | ((y == 0) & (time < horizon))).fill_null(False)
+    lost = flow.kept & ((time.is_null() & y.is_not_null()) | ((y.fill_null(0) == 0) & (time < horizon))).fill_null(
+        False
+    )
     if not lost.any():
-        return ((y == 1) & (time <= horizon)).cast(pl.Int64)
+        return ((y == 1) & (time <= horizon)).cast(pl.Int64).set(y.is_null(), None)
     shortest = time.filter(lost).min()
     advice = "Fill in the blank times, or give the column `missing_as`."
     if not time.filter(lost).has_nulls():

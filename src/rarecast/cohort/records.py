@@ -104,7 +104,7 @@ def _redcap(records: Records, spec: DataSpec) -> Records | None:
         next(filter(None, (find_name(name, table.columns) for name in names)), None)
         for names in (vocabulary.REDCAP_EVENT, vocabulary.REDCAP_FORM, vocabulary.REDCAP_INSTANCE)
     )
-    key = find_name(spec.group or "", table.columns) or next(iter(table.columns))
+    key = find_name(spec.group or "record_id", table.columns) or next(iter(table.columns))
     if not (event or form) or key == event:
         return None
     record = patient_codes(key_text(table.columns[key], []))
@@ -113,14 +113,15 @@ def _redcap(records: Records, spec: DataSpec) -> Records | None:
     if record.max() + 1 == table.height:
         return replace(records, set_aside=own)
     is_baseline = ~_is_filled(table.columns[form]) if form else np.ones(table.height, bool)
-    baseline: list[str] = []
+    outcomes, baseline = outcome_columns(spec, list(table.columns)), list[str]()
     if event:
         events = as_text(table.columns[event]).str.strip_chars().fill_null("")
-        baseline = _baseline_events(events.filter(is_baseline), record[is_baseline], spec.baseline_events)
+        with_outcome = {each for name in outcomes for each in events.filter(_is_filled(table.columns[name])).unique()}
+        baseline = _baseline_events(events.filter(is_baseline), record[is_baseline], spec.baseline_events, with_outcome)
         is_baseline &= events.is_in(baseline).to_numpy()
     if instance:
         is_baseline &= as_text(table.columns[instance]).cast(pl.Float64, strict=False).fill_null(1).to_numpy() <= 1
-    outcomes, columns, late = outcome_columns(spec, list(table.columns)), {}, {}
+    columns, late = {}, {}
     for name, cells in table.columns.items():
         filled = _is_filled(cells)
         if name in outcomes and (filled & ~is_baseline).any():
@@ -140,7 +141,7 @@ def _redcap(records: Records, spec: DataSpec) -> Records | None:
     return Records(combined, first, table.height, "One row for each record", late | own, (action,))
 
 
-def _baseline_events(events: pl.Series, record: Rows, named: list[str]) -> list[str]:
+def _baseline_events(events: pl.Series, record: Rows, named: list[str], with_outcome: set[str]) -> list[str]:
     """List each arm's events up to the last that is called screening, baseline or the like, or else its first."""
     turns = pl.DataFrame({"event": events, "record": record}).with_columns(turn=pl.int_range(pl.len()).over("record"))
     order = turns.group_by("event", maintain_order=True).agg(pl.col("turn").mean()).sort("turn", maintain_order=True)
@@ -153,7 +154,12 @@ def _baseline_events(events: pl.Series, record: Rows, named: list[str]) -> list[
     for name in known:
         arms.setdefault("".join(re.findall(r"arm[ _](\d+)", name.lower())), []).append(name)
     baseline = []
-    for names in arms.values():
+    for every in arms.values():
+        # The rows may have been sorted since the export, so an event's name and the outcome outrank its place.
+        timely = [name for name in every if not vocabulary.LATER_EVENT.search(name)] or every
+        names = [
+            name for name in timely if name not in with_outcome or vocabulary.BASELINE_EVENT.search(name)
+        ] or timely
         last = max((place for place, name in enumerate(names) if vocabulary.BASELINE_EVENT.search(name)), default=0)
         baseline += names[: last + 1]
     return baseline

@@ -1,6 +1,7 @@
 """The file that `score --out` writes."""
 
 import csv
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,7 +14,8 @@ from rarecast.output.leftovers import abandoned, own_mark
 __all__ = ["scores_file"]
 
 _NOT_CSV = {".parquet", ".xlsx", ".xls", ".json", ".gz", ".zip", ".rarecast", ".toml", ".html", ".docx"}
-_OWN_COLUMNS = {"risk", "flagged", "reason"}
+# An identifier, then only what scoring writes: a column that the user has added would be lost.
+_HEADER = re.compile(r"[^,]*,risk,flagged(,risk:[^,]*|,likeliest)*,reason(,main_reason_\w+|,note)*")
 _LONGEST_HEADER = 100_000  # characters
 
 
@@ -50,4 +52,4 @@ def scores_file(path: Path, inputs: list[Path]) -> Iterator[IO[bytes]]:
 def _holds_scores(path: Path) -> bool:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         header = file.readline(_LONGEST_HEADER)
-    return set(next(csv.reader([header]), [])) >= _OWN_COLUMNS
+    return bool(_HEADER.fullmatch(",".join(name.replace(",", " ") for name in next(csv.reader([header]), []))))

@@ -15,7 +15,7 @@ from rarecast.errors import InputError, nearest
 from rarecast.tables.cells import find_name, fold, fold_all
 from rarecast.tables.column import Column
 from rarecast.tables.dates import parse_dates
-from rarecast.tables.vocabulary import NO, SEXES, YES
+from rarecast.tables.vocabulary import ALIVE, DEAD, NEGATIVE, NO, POSITIVE, SEXES, YES
 
 __all__ = ["columns_in", "evaluate", "holds", "looks_like_formula"]
 
@@ -177,7 +177,7 @@ def _to_sql(
 
 def _spelled_as(answer: str, words: pl.Series) -> pl.Series:
     """Rewrite every spelling of the answer as the answer itself: "y", "true" and "1" become "yes"."""
-    for same in (YES | {"1"}, NO | {"0"}, *SEXES):
+    for same in (YES | {"1"}, NO | {"0"}, *SEXES, DEAD, ALIVE, POSITIVE, NEGATIVE):
         if answer in same:
             return words.replace(dict.fromkeys(same, answer))
     return words

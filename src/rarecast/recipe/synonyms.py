@@ -2,18 +2,37 @@
 
 from collections.abc import Collection, Sequence
 
-from rarecast.tables.vocabulary import NO, SEXES, TICKS, UNKNOWN, YES
+from rarecast.tables.vocabulary import (
+    ALIVE,
+    CHECK_MARKS,
+    CROSSES,
+    DEAD,
+    NEGATIVE,
+    NO,
+    POSITIVE,
+    SEXES,
+    TICKS,
+    UNKNOWN,
+    YES,
+)
 
 __all__ = ["merged_keys", "place_of"]
 
 _ENGLISH = {"yes", "y", "true", "no", "n", "false"}
 _DIGITS = {"0", "1"}
+_SAME_STATES = (DEAD, ALIVE, POSITIVE, NEGATIVE)
 
 
 def merged_keys(present: Collection[str]) -> dict[str, str]:
     """Map each key in a column to a name that all spellings of its level share."""
     merged = {key: key for key in present} | _initials(present)
+    for same in _SAME_STATES:
+        merged = {key: min(same) if word in same else word for key, word in merged.items()}
     words = set(merged.values()) - UNKNOWN
+    if words & CHECK_MARKS and words & CROSSES:
+        return {
+            key: "yes" if word in CHECK_MARKS else "no" if word in CROSSES else word for key, word in merged.items()
+        }
     digits = _DIGITS if {key for key in words if key.isdigit()} <= _DIGITS else set()
     if words <= YES | TICKS | {"1"} and words != {"1"}:
         return {key: "yes" if word in words else word for key, word in merged.items()}
@@ -29,7 +48,11 @@ def merged_keys(present: Collection[str]) -> dict[str, str]:
 def _initials(present: Collection[str]) -> dict[str, str]:
     """Pair each single letter with the only word that it begins. One pair may be chance, unless the words are two."""
     letters = [key for key in present if len(key) == 1 and key.isalpha()]
-    words = [key for key in present if len(key) > 2 and key.isalpha() and set(key) - set("ivx")]
+    words = [
+        key
+        for key in present
+        if (len(key) > 2 or key in YES) and key not in letters and key.isalpha() and set(key) - set("ivx")
+    ]
     begun = {letter: [word for word in words if word[0] == letter] for letter in letters}
     pairs = {letter: found[0] for letter, found in begun.items() if len(found) == 1}
     levels = set(present) - set(pairs) - UNKNOWN
@@ -43,7 +66,7 @@ def place_of(key: str, levels: Sequence[Collection[str]]) -> int | None:
     groups = [YES | {"1"}, NO | {"0"}] if is_flag else [YES, NO]
     if not known & NO:
         groups[0] |= TICKS
-    spellings = next((group for group in [*groups, *SEXES] if key in group and group & known), None)
+    spellings = next((group for group in [*groups, *SEXES, *_SAME_STATES] if key in group and group & known), None)
     if spellings is None and len(key) == 1 and key.isalpha() and len(levels) == 2:
         spellings = frozenset(each for each in known if len(each) > 2 and each.startswith(key))
     places = [place for place, level in enumerate(levels) if spellings and spellings & set(level)]

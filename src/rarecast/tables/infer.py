@@ -165,15 +165,15 @@ class Typist:
         values = np.sort(column.values.drop_nulls().to_numpy())
         real = pl.Series(spec.real_values, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
         real += [] if column.at_limit is None else column.values.filter(column.at_limit).drop_nulls().unique().to_list()
-        codes = [code for code in missing_codes(values) if code not in real]
+        codes = [code for code in missing_codes(values, name) if code not in real]
         measured = values[~np.isin(values, codes)] if codes else values
-        limits = plausible_range(measured)
+        limits = plausible_range(measured, name)
         if limits and not limits[0] <= measured[0] <= measured[-1] <= limits[1]:
             # One absurd value would hide the gap that shows 999 to be a code.
             sound = values[((values >= limits[0]) & (values <= limits[1])) | np.isin(values, _NINES)]
-            codes = sorted({*codes, *missing_codes(sound)} - set(real))
+            codes = sorted({*codes, *missing_codes(sound, name)} - set(real))
             measured = values[~np.isin(values, codes)]
-            limits = plausible_range(measured)
+            limits = plausible_range(measured, name)
         if limits:
             low = -LARGEST if spec.min is not None else min([limits[0], *real])
             high = LARGEST if spec.max is not None else max([limits[1], *real])
@@ -267,7 +267,7 @@ def _shared_suffix(filled: pl.Series, cells: pl.Series) -> str | None:
     usual = next(iter(by_row.drop_nulls().mode().sort()), suffixes[0])
     if pl.Series([usual]).str.contains(f"^{LAB_FLAG}").item() and len(suffixes) < len(filled):
         return None
-    is_shared = len(suffixes) > max(FEW, len(filled) / 2) and (by_row == usual).sum() > by_row.count() / 2
+    is_shared = len(suffixes) > max(FEW, len(filled) / 2) and (by_row == usual).sum() > 0.8 * by_row.count()
     return usual if is_shared else None
 
 
@@ -277,6 +277,8 @@ def _are_numbers(filled: pl.Series, parsed: pl.DataFrame, as_category: bool) -> 
     others = filled.filter(parsed["value"].is_null())
     if others.is_empty() and not parsed["at_limit"].any() and not filled.str.contains(f"\\d{LAB_FLAG}").any():
         return True
+    if len(others) == len(filled) and others.str.contains(r"^\d+[A-Z]{1,2}$").all():
+        return False  # beds or eyes, such as 12A and 17OD
     if not as_category and len(others) > 2 * FEW and others.str.contains(r"^[\d.,]+ ?\p{L}{2}[\p{L}/]*$").all():
         return True  # in mixed units, which the user must settle
     if as_category or (plain.n_unique() <= FEW and (plain == plain.round()).all()):

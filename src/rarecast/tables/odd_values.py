@@ -1,29 +1,33 @@
 """Finds the numbers in a column that are not measurements: codes for missing, and absurd values.
 
-Each test asks whether a value stands apart from the column's own distribution, so none needs to know what is measured.
+Each test asks whether a value stands apart from the column's own distribution, so the column's name is only a hint.
 Callers pass the column's values sorted, without blanks.
 """
 
 import math
 import re
 from collections.abc import Callable
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rarecast.tables.cells import number_text
+from rarecast.tables import vocabulary
+from rarecast.tables.cells import name_words, number_text
 
 __all__ = ["missing_codes", "plausible_range", "second_unit"]
 
 Floats = NDArray[np.float64]
 
-_CODE = re.compile(r"-[1-9]|-?(9+[6-9]|7{2,}|8{2,}|6{3,})(\.9+|\.8+)?|-?9\.9+")
+_CODE = re.compile(r"-[1-9]|-?(9+[6-9]|7{2,}|8{2,}|6{3,}|9{2,}0)(\.9+|\.8+)?|-?9\.9+")
 _MANY_VALUES = 20  # different ones, from which a column has a shape to judge by
 _FEWEST_ROWS = 20
+_NARROW = 0.08  # a spread on the log scale, as of temperature, sodium or height
+_OLDEST = 130
 _BELL = 3.5  # a median this many standard deviations above zero: the quantity does not come near zero
 
 
-def missing_codes(values: Floats) -> list[float]:
+def missing_codes(values: Floats, name: str = "") -> list[float]:
     """Find values such as -9, 999, or 9 beside 0 and 1, that are written like codes and stand apart from the rest."""
     starts = np.flatnonzero(np.diff(values, prepend=-np.inf))
     distinct, counts = values[starts], np.diff(starts, append=len(values))
@@ -36,7 +40,7 @@ def missing_codes(values: Floats) -> list[float]:
         commonest = np.flatnonzero(counts >= max(5, len(values) / 500))
         codes += [each for each in distinct[commonest].tolist() if _is_spike(each, values)]
         measured = values[~np.isin(values, codes)] if codes else values
-        codes += [0.0] if _zero_is_code(measured) else []
+        codes += [0.0] if _zero_is_code(measured, name) else []
     return sorted(set(codes))
 
 
@@ -83,23 +87,29 @@ def _high_codes(distinct: Floats, counts: NDArray[np.int64]) -> list[float]:
 
 def _is_spike(value: float, values: Floats) -> bool:
     """Whether far more rows have this code than the values around it explain, even were it an instrument's limit."""
-    if value < 77 or not _is_written_as_code(value):
+    if not _is_written_as_code(value):
         return False
-    further, near, at, beyond = np.searchsorted(values, [0.81 * value, 0.9 * value, value, 1.1 * value])
-    own = np.searchsorted(values, value, side="right") - at
+    reach = max(1.5, 0.025 * value)
+    own, nearby = np.count_nonzero(values == value), np.diff(np.searchsorted(values, [value - reach, value + reach]))[0]
+    is_at_an_end = min(np.count_nonzero(values < value), np.count_nonzero(values > value)) < len(values) / 100
+    is_cap = value == values[-1] and value > 5 * _median(values) and own < np.count_nonzero(values > value / 3) - own
+    if is_cap or (is_at_an_end and own >= 10 and nearby - own <= own / 20):
+        return not is_cap  # a long tail piles up at its limit
+    if value < 77:
+        return False
+    further, near, beyond = np.searchsorted(values, [0.81 * value, 0.9 * value, 1.1 * value])
     around = np.count_nonzero(np.abs(values[near:beyond] - value) > 0.003 * value)  # 998 is no neighbour of 999
-    if value == values[-1] and value > 5 * _median(values) and own < at - np.searchsorted(values, value / 3):
-        return False  # a long tail piles up at its limit
     decay = min((around + 1) / (near - further + 1), 0.8)
     return bool(own > 3 * (around + 1) * max(1, decay / (1 - decay)))
 
 
-def _zero_is_code(values: Floats) -> bool:
-    """Whether 0 stands in for a blank, in a quantity such as a body mass index that never comes near it."""
-    if values[0] != 0:
+def _zero_is_code(values: Floats, name: str) -> bool:
+    """Whether 0 stands in for a blank, in a quantity that never comes near it. Many zeros may mean "none"."""
+    if values[0] != 0 or not _has_many_values(measured := values[np.searchsorted(values, 0, side="right") :]):
         return False
-    measured = values[np.searchsorted(values, 0, side="right") :]
-    return len(measured) >= 0.7 * len(values) and _is_bell(measured) and measured[0] > _median(measured) / 4
+    if vocabulary.NEVER_ZERO.fullmatch(name_words(name)):
+        return measured[len(measured) // 100] > _median(measured) / 5
+    return len(measured) >= 0.9 * len(values) and _is_bell(measured) and measured[0] > _median(measured) / 3
 
 
 def _median(values: Floats) -> float:
@@ -119,12 +129,8 @@ def _has_many_values(values: Floats) -> bool:
     return int(np.count_nonzero(np.diff(values[:: 1 + len(values) // 5000]))) >= _MANY_VALUES - 1
 
 
-def plausible_range(values: Floats) -> tuple[float, float] | None:
-    """Give round limits beyond which a value is absurd. A few of `values` may themselves lie beyond them.
-
-    The upper limit is the highest value times the square of its ratio to the median, and at least twice that value. So
-    troponin, whose tail spans powers of ten, has practically none. An age, which has no tail, gets just twice.
-    """
+def plausible_range(values: Floats, name: str = "") -> tuple[float, float] | None:
+    """Give round limits beyond which a value is absurd. A few of `values` may themselves lie beyond them."""
     if len(values) < _FEWEST_ROWS or values[0] == values[-1]:
         return None
     negative, zeros = np.searchsorted(values, 0), np.searchsorted(values, 0, side="right")
@@ -132,41 +138,42 @@ def plausible_range(values: Floats) -> tuple[float, float] | None:
     sizes = np.sort(np.abs(values[values != 0])) if is_signed else values[zeros:]
     if not len(sizes):
         return None
-    few = min(max(3, len(sizes) // 100), (len(sizes) - 1) // 4)
-    if is_signed:
-        return -(high := _highest(sizes, few, at_most=np.inf)), high
-    high = _highest(sizes, few, at_most=2 if _has_no_tail(sizes, few) else np.inf)
-    if not _is_bell(sizes):
-        return 0.0, high
-    # Beside a bell, up to a twentieth of the rows can be in another unit. They lie close together, as a tail does not.
-    more = max(few, len(sizes) // 20)
-    wider = _highest(sizes, more, at_most=2 if _has_no_tail(sizes, more) else np.inf)
-    if len(beyond := sizes[sizes > wider]) and _spread(beyond) < _median(beyond) / 2:
-        high = wider
     median = _median(sizes)
-    low = _rounded(median / _limit(median / sizes[more::-1], least=4, at_most=20), math.floor)
-    return 0.0 if zeros > negative else low, high
+    high = _rounded(median * _limit(sizes / median, has_shape=_has_many_values(sizes) or median > 10), math.ceil)
+    if is_signed:
+        return -high, high
+    if vocabulary.AGE_IN_YEARS.fullmatch(name_words(name)) and 15 < sizes[int(0.85 * len(sizes))] <= 100:
+        return 0.0, min(high, _OLDEST)
+    if zeros > negative or not (_has_many_values(sizes) or median > 20) or sizes[len(sizes) // 100] < median / 4:
+        return 0.0, high  # it may come as near to zero as it likes
+    return _rounded(median / _limit(median / sizes[::-1], has_shape=True, least=4), math.floor), high
 
 
-def _highest(sizes: Floats, few: int, *, at_most: float) -> float:
-    """Find the upper limit of the plausible, beyond which no more than `few` of the values lie."""
-    median, least = _median(sizes), 2 if _has_many_values(sizes) else 10
-    limit = _limit(sizes[len(sizes) - few - 1 :] / median, least=least, at_most=max(least, at_most))
-    return _rounded(median * limit, math.ceil)
+def _limit(ratios: Floats, *, has_shape: bool, least: float = 2) -> float:
+    """Find the first leap among the last of some rising ratios to the median, and give the limit set before it.
+
+    A leap is a doubling for a narrow quantity, and fivefold for most. For a skewed test it is twentyfold, or more where
+    a log-normal tail would make such a leap once in 1,000 columns.
+    """
+    z = NormalDist().inv_cdf(1 - 1 / (len(ratios) + 10))
+    width = math.log(ratios[int(0.9 * len(ratios))]) / 1.28
+    few = min(max(3, len(ratios) // 100), (len(ratios) - 1) // 4)
+    least = 10 if not has_shape else max(least, 2 if width < _NARROW else 5 if width < 0.3 else 20)
+    # Up to a twentieth of the rows may be in another unit. They then lie close together, as a tail does not.
+    for count in (max(few, len(ratios) // 20), few):
+        last = np.minimum(ratios[len(ratios) - count - 1 :], 1e15)
+        limits = last * np.maximum(last ** (7 / z**2 / np.maximum(np.arange(count, -1, -1), 1)), least)
+        place = next(iter(np.flatnonzero(last[1:] > limits[:-1])), count)
+        if count - place <= few or _is_other_unit(ratios[: place - count], last[place + 1 :]):
+            break
+    return float(limits[place])
 
 
-def _has_no_tail(positive: Floats, few: int) -> bool:
-    """Whether the values lie evenly about a median that is well above zero, as ages do. A `few` at each end may not."""
-    median, spread = _median(positive), _spread(positive)
-    return bool(median > 1.8 * spread and positive[-1 - few] - median < 1.3 * (median - positive[few]))
-
-
-def _limit(ratios: Floats, *, least: float, at_most: float = np.inf) -> float:
-    """Find the first leap among rising ratios to the median, and give the limit that the ratio before it sets."""
-    with np.errstate(over="ignore"):
-        limits = np.minimum(ratios * np.clip(ratios**2, least, at_most), 1e100)
-    leaps = np.flatnonzero(ratios[1:] > limits[:-1])
-    return float(limits[leaps[0] if len(leaps) else -1])
+def _is_other_unit(lower: Floats, upper: Floats) -> bool:
+    """Whether two groups of values could be one quantity in two units: each narrow, beside the factor between them."""
+    factor = _median(upper) / _median(lower)
+    widest = max(_spread(part) / _median(part) for part in (lower, upper))
+    return (factor > 9.5 or widest < _NARROW) and widest < min(0.6, math.log(factor) / 6)
 
 
 def _are_stray_negatives(values: Floats, negative: int) -> bool:
@@ -195,8 +202,4 @@ def second_unit(values: Floats) -> float | None:
     lower, upper = sample[:cut], sample[cut:]
     if upper[0] < 2 * lower[-1] or min(len(np.unique(lower)), len(np.unique(upper))) < 8:
         return None
-    # The same quantity in two units has two narrow spreads, far narrower than the gap between them.
-    spreads = [math.log(part[3 * len(part) // 4] / part[len(part) // 4]) for part in (lower, upper)]
-    if max(spreads) > min(0.8, math.log(_median(upper) / _median(lower)) / 5):
-        return None
-    return _rounded(math.sqrt(lower[-1] * upper[0]), round)
+    return _rounded(math.sqrt(lower[-1] * upper[0]), round) if _is_other_unit(lower, upper) else None

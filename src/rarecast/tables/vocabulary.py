@@ -33,9 +33,11 @@ YES = _words(
 NO = _words(
     "no, n, false, não, nao, non, nein, nee, nej, nei, nie, hayır, ei, nem, нет, ні, όχι, 否, 无, いいえ, 아니오, لا"
 )
-TICKS = _words("x, checked, ✓, ✔, ☑, √, ×")
+CHECK_MARKS, CROSSES = _words("checked, ✓, ✔, ☑, √"), _words("x, ×, ✗, ✘, unchecked")
+TICKS = (CHECK_MARKS | CROSSES) - {"unchecked"}  # a cross is a tick, unless the column has check marks too
 UNEXPOSED = NO | _words("negative, absent, unchecked")
 SEXES = (_words("male, m, man"), _words("female, f, woman"))
+POSITIVE, NEGATIVE = _words("positive, pos, positivo"), _words("negative, neg, negativo")
 HELD_OUT = YES | _words("1, test, testing, holdout, hold-out, validation, valid, external")
 
 # Outcomes, word by word
@@ -49,11 +51,16 @@ DEAD = _words(
     "dead, death, died, die, deceased, expired, fatal, mortality, exitus, óbito, obito, morto, muerto, fallecido,"
     "décès, décédé, tot, verstorben, overleden, deceduto, умер, 死亡, 사망"
 )
-HEALTH = ALIVE | _words(
-    "healthy, well, normal, benign, control, controls, negative, neg, absent, none, recovered, recovery, cured, good,"
-    "stable, favourable, favorable, discharged, home, censored, alta, cura, sano, sain, gesund, negativo, 阴性, 正常"
+HEALTH = (
+    ALIVE
+    | NEGATIVE
+    | _words(
+        "absence, remission, success, successful, improved, resolved, responder, uneventful, uncomplicated, saludable,"
+        "healthy, well, normal, benign, control, controls, absent, none, recovered, recovery, cured, good,"
+        "stable, favourable, favorable, discharged, home, censored, alta, cura, sano, sain, gesund, 阴性, 正常"
+    )
 )
-ILLNESS = DEAD | _words("malignant, abnormal, case, positive, pos, present, sick, ill, poor, positivo, 阳性")
+ILLNESS = DEAD | POSITIVE | _words("malignant, abnormal, case, present, presence, sick, ill, poor, 阳性")
 
 # What a laboratory prints after a result that is out of its range. Letter case matters: "l" is litres.
 LAB_FLAG = r"\s*(?:\*+|[↑↓]+|!+|[(\[]?(?:HH?|LL?|(?i:high|low))[)\]]?[*!]*)$"
@@ -79,30 +86,36 @@ PATIENT_KEY = re.compile(
 )
 ANY_KEY = re.compile(
     rf"(.* )?(id|uid|uuid|guid|identifier|nbr|key)|id .*|(.* )?{_ROW} ?{_ID}"
-    r"|\w+(stay|visit|admission|encounter)id|fall ?(nummer|nr)|nr|no|num|number|ref|#|name|row|index|obs|seqn"
+    r"|\w+(stay|visit|admission|encounter)id|fall ?(nummer|nr)|nr|no|num|number|ref|#|name|row|index|obs|seqn|sample"
 )
 PERSONAL = re.compile(
     r"((patient|pat|pt|first|last|given|family|middle|full|mother|father|child|baby|kin|contact)('?s)? ?)name"
-    r"|(sur|fore|f|l|vor|nach)?name|initials|next of kin|(nombre|nome|nom)( .*(paciente|patient|mãe|completo))?"
+    r"|name of (the )?(patient|mother|child|participant)|(sur|fore|f|l|vor|nach)?name|initials|next of kin"
+    r"|(nombre|nome|nom)( .*(paciente|patient|mãe|completo))?"
     r"|apellidos?|sobrenome|pr[ée]nom|cognome|naam|navn|фио|姓名|患者姓名|氏名|이름"
     r"|(.* )?(phone|telephone|tel|telefone?|e ?mail)( (no|number|address))?|(home |street )?address"
 )
 PLACE = re.compile(
     r"(.* )?(site|hosp|hospital|cent(er|re)|clinic|facility|practice|ward|unit|region|district|county|village|area"
-    r"|post ?code|postal|zip|psu|cluster|stratum|strata|weight|wt|type|source|disposition|diagnosis"
+    r"|post ?code|postal|zip|psu|cluster|stratum|strata|weight|wt|type|source|disposition|diagnosis|diag|dx|icd"
     r"|doctor|physician|surgeon|provider|nurse) ?(id|code|no|number|name)?"
 )
-AMOUNT = re.compile(r"cost|charge|income|salary|price|amount|count|platelet|plt|copies|load|volume|steps")
+AMOUNT = re.compile(r"cost|charge|income|salary|price|amount|count|plt|plate|plaque|tromb|[rw]bc|copies|load|steps")
+BARE_KEY = re.compile(r"nr|no|num|number|ref|index|sample")
 COUNTER = re.compile(r"column 1|unnamed: 0|x|n|\.+1")
 CODES = re.compile(r".*(code| id)|(.* )?zip")
 AGE = re.compile(r"(.* )?(age|edad|idade|alter|âge|età|leeftijd|возраст|年龄|年齢)( .*)?")
+AGE_IN_YEARS = re.compile(rf"(?!.*(month|week|day|hour|gest|mes|dia)){AGE.pattern}")
+NEVER_ZERO = re.compile(
+    r"(.* )?(bmi|weight|bwt|grams|height|glucose|chol|cholesterol|[sd]?bp|blood pressure|skin ?(fold|thickness))"
+)
 SEX = re.compile(r"(.* )?(sex|gender|sexo|sexe|sesso|geschlecht|geslacht|пол|性别|性別)( .*)?")
 DATE = re.compile(r"date|dob|birthday")
 IMPUTATION = re.compile(r"[._]?(imp|imputation|mi m|mj)( ?(no|nr|num|number))?_?")
 LATER_OUTCOME = re.compile(r"discharg|dispo|outcome|death|died|dead|mortal|surviv|alive|admitted$|recover|follow ?up")
 FOLLOW_UP = re.compile(
-    r"\w{0,2} ?time( (days|months|years))?|(.* )?(follow ?up|fu|surv(ival)?|os) ?(time|days|months|years)( .*)?"
-    r"|follow ?up|(time|days|months|years) (to|until) (death|event|censor\w*|last .*)|tte"
+    r"(\w|d |fu ?)?time( (days|months|years))?|(.* )?(fu|surv(ival)?|os|pfs|dfs) ?(time|days|months|years)( .*)?"
+    r"|.*(follow|lenfol|seguim|suivi).*|(time|days|months|years) (to|until) (death|event|censor\w*|last .*)|tte"
 )
 
 # REDCap's own columns, in its raw export and in its export with labels
@@ -110,4 +123,5 @@ REDCAP_EVENT = ("redcap_event_name", "Event Name")
 REDCAP_FORM = ("redcap_repeat_instrument", "Repeat Instrument")
 REDCAP_INSTANCE = ("redcap_repeat_instance", "Repeat Instance")
 FORM_STATUS = re.compile(r".+_complete|Complete\?( \(\d+\))?")
+LATER_EVENT = re.compile(r"(day|week|month|year)[ _]?0*[1-9]|follow|discharge", re.IGNORECASE)
 BASELINE_EVENT = re.compile(r"^(screen|enrol)|(?<!post.)base ?line|(day|week|month)[ _]?0(?!\d)", re.IGNORECASE)
