@@ -27,7 +27,6 @@ from rarecast.methods.learners.table import BUILDERS
 from rarecast.methods.learners.xgb import as_trees, boost, focal_derivatives, trial_risk, xgboost_learner
 from rarecast.methods.rebalancers import rebalance
 from rarecast.model.forms import Network
-from rarecast.model.links import by_target
 from rarecast.stats.logistic import expit
 
 LEARNERS = [name for name in MODELS if name != "blend"]
@@ -244,7 +243,7 @@ def test_adam_takes_scikit_learns_steps(sample, classes, weighted):
     library.partial_fit(design, training.y, classes=np.arange(classes))
     del library._optimizer  # the first call was only to make weights: the next starts Adam afresh
     adam = Adam(Network(tuple(library.coefs_), tuple(library.intercepts_)), alpha=0.5, learning_rate=0.01)
-    with_ones, targets = np.column_stack([design, np.ones(400, np.float32)]), by_target(training.y, classes)
+    with_ones, targets = np.column_stack([design, np.ones(400, np.float32)]), training.events
     for _ in range(20):
         library.partial_fit(design, training.y, sample_weight=weights)
         for rows in (slice(0, 150), slice(150, 300), slice(300, 400)):

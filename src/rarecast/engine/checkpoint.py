@@ -37,7 +37,7 @@ class Checkpoints:
             with np.load(self._path(data_key, task), allow_pickle=False) as stored:
                 record = json.loads(stored["record"].tobytes())
                 pipelines = from_plain(record.pop("pipelines"), stored.__getitem__)
-                risks = stored["risk"], stored["probed"]
+                risks = stored["risk"], stored["reference_risk"]
         except (OSError, ValueError, KeyError, EOFError, BadZipFile):
             return None  # absent or damaged: it is fitted again
         found = record.pop("found")
@@ -49,11 +49,11 @@ class Checkpoints:
     def save(self, data_key: str, task: Task, done: TaskResult) -> None:
         """Write a fit, unless it holds patients' rows or uses the user's own objects, which cannot be hashed."""
         own_objects = task.plan.estimator is not None or task.plan.rebalancing.sampler is not None
-        if done.fit is None or done.risk is None or done.probed is None or own_objects:
+        if done.fit is None or done.risk is None or done.reference_risk is None or own_objects:
             return
         if any(holds_rows(pipeline.form) for pipeline in done.fit.pipelines):
             return
-        arrays: dict[str, NDArray] = {"risk": done.risk, "probed": done.probed}
+        arrays: dict[str, NDArray] = {"risk": done.risk, "reference_risk": done.reference_risk}
 
         def put(array: NDArray) -> str:
             arrays[name := str(len(arrays))] = array

@@ -60,8 +60,12 @@ class TaskResult:
     status: Status
     reason: str | None = None
     fit: Fit | None = None
-    risk: Floats | None = None  # uncorrected, test rows by targets
-    probed: Floats | None = None  # the same of the probe rows
+    risk: Floats | None = None  # before recalibration, as test rows by targets
+    reference_risk: Floats | None = None  # the same for the split's reference rows
+
+    @property
+    def probed(self) -> Floats | None:
+        return self.reference_risk
 
 
 def perform(data: Dataset, task: Task, folds: Memo) -> TaskResult:
@@ -69,7 +73,7 @@ def perform(data: Dataset, task: Task, folds: Memo) -> TaskResult:
     if task.deadline is not None and time.time() > task.deadline:
         return TaskResult("skipped", OUT_OF_TIME)
     fold = folds.get(task.split.key, lambda: Fold(data, task.split.train, task.split.seed))
-    scored = np.concatenate([task.split.test, task.split.probe])
+    scored = np.concatenate([task.split.test, task.split.reference])
     try:
         fit = fit_plan(fold, task.plan, deadline=task.deadline)
         risk = mean_risk(fit.pipelines, data.x[scored]) if len(scored) else np.empty((0, 0))

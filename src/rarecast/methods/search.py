@@ -19,7 +19,7 @@ STRONGEST = "strongest"  # the selector of small models, which needs no inner fo
 class Found:
     settings: dict[str, Any]
     units: tuple[Unit, ...]  # none when there was no selection
-    score_by_size: tuple[tuple[int, float], ...]  # the inner folds' best; optimistic, since they chose the subsets
+    score_by_size: tuple[tuple[int, float], ...]  # the best inner score, which is optimistic: it chose the subset
     fits: int
 
     def settle(self, plan: FitPlan) -> FitPlan:

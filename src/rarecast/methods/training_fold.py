@@ -21,24 +21,12 @@ from rarecast.methods.stratify import assign_folds
 from rarecast.methods.training import TrainingSet
 from rarecast.model.arrays import Floats, Integers
 from rarecast.model.preparation import Preparation
-from rarecast.recipe.predictor import Predictor
-from rarecast.stats.outcome import Outcome
 
-__all__ = ["Fold", "Rows"]
+__all__ = ["Fold"]
 
 _WATCH_ONE_IN = 8
 _ROWS_AT_A_TIME = 300_000  # medians, scales and levels need no more, and a copy of millions is costly
 _CELLS_KEPT = 100_000_000  # of rebalanced designs that wait for another candidate
-
-
-class Rows(Dataset):
-    """A `Dataset` made from bare arrays."""
-
-    def __init__(
-        self, x: Floats, y: Integers, classes: int, predictors: tuple[Predictor, ...], patient: Integers | None = None
-    ) -> None:
-        super().__init__(x, predictors, Outcome.of(tuple(map(str, range(classes))), y, patient))
-        self.y, self.classes, self.patient = y, classes, patient
 
 
 @dataclass(frozen=True)

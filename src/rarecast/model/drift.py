@@ -11,7 +11,7 @@ from rarecast.model.arrays import Floats, Integers
 from rarecast.model.profile import Profile, bin_counts
 from rarecast.recipe.predictor import Predictor
 
-__all__ = ["LEAST_DRIFT", "DriftTally", "Shift", "shifts_of"]
+__all__ = ["LEAST_DRIFT", "DriftCounts", "DriftTally", "Shift", "shifts_of"]
 
 LEAST_DRIFT = 0.1
 _FEWEST_ROWS = 30
@@ -30,7 +30,7 @@ class Shift:
 
 
 @dataclass(frozen=True)
-class DriftTally:
+class DriftCounts:
     rows: int
     bins: tuple[Floats, ...]  # weighted
     unusual: Integers  # for each predictor: rows below the training range, above it, and blank
@@ -45,22 +45,25 @@ class DriftTally:
             counts[2] = np.count_nonzero(np.isnan(values))
         return cls(len(x), tuple(bins), unusual)
 
-    def __add__(self, other: "DriftTally") -> "DriftTally":
-        return DriftTally(
+    def __add__(self, other: "DriftCounts") -> "DriftCounts":
+        return DriftCounts(
             self.rows + other.rows, tuple(map(np.add, self.bins, other.bins)), self.unusual + other.unusual
         )
 
 
+DriftTally = DriftCounts
+
+
 def shifts_of(
-    tally: DriftTally, predictors: Sequence[Predictor], profiles: Sequence[Profile], training_rows: int
+    counted: DriftCounts, predictors: Sequence[Predictor], profiles: Sequence[Profile], training_rows: int
 ) -> list[Shift]:
     shifts = []
-    for predictor, profile, counts, unusual in zip(predictors, profiles, tally.bins, tally.unusual, strict=True):
+    for predictor, profile, counts, unusual in zip(predictors, profiles, counted.bins, counted.unusual, strict=True):
         shares = counts / (counts.sum() or 1)
         index, drifted = None, False
-        if tally.rows >= _FEWEST_ROWS:
-            index = _stability_index(np.array(profile.shares), shares, min(tally.rows, training_rows))
-            drifted = index > LEAST_DRIFT + _by_chance(len(counts) - 1, tally.rows, training_rows)
+        if counted.rows >= _FEWEST_ROWS:
+            index = _stability_index(np.array(profile.shares), shares, min(counted.rows, training_rows))
+            drifted = index > LEAST_DRIFT + _by_chance(len(counts) - 1, counted.rows, training_rows)
         below, above, blanks = unusual.tolist()
         shifts.append(
             Shift(predictor.name, index, drifted, below, above, blanks, float(shares[-1]), profile.blank_share)

@@ -87,7 +87,7 @@ class Pattern:
 
 @dataclass(frozen=True)
 class LittleTest:
-    """A small p speaks against values being missing completely at random."""
+    """Little's test. A small p speaks against values being missing completely at random."""
 
     statistic: float | None = None
     df: int | None = None

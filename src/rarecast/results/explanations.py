@@ -51,7 +51,7 @@ class Importance:
 
 @dataclass(frozen=True)
 class Swarm:
-    """`counts` has a list for each fifth of the predictor's values, lowest first, and a count in it for each bin."""
+    """A beeswarm plot. `counts` has a histogram of SHAP values for each fifth of the predictor, lowest first."""
 
     predictor: str
     label: str

@@ -35,7 +35,7 @@ class OddsRatio:
 
 @dataclass(frozen=True)
 class OddsRatios:
-    """Of one class against another."""
+    """The adjusted odds ratios of one class against another."""
 
     event: str
     against: str
@@ -52,7 +52,7 @@ class OddsRatios:
 
 @dataclass(frozen=True)
 class EquationTerm:
-    """`coefficient` times the value, or added at a level or when blank. A first level adds nothing."""
+    """A term: `coefficient` times the value, or added at a level or when blank. A first level adds nothing."""
 
     predictor: str
     label: str
@@ -64,7 +64,10 @@ class EquationTerm:
 
 @dataclass(frozen=True)
 class Spline:
-    """Harrell's restricted cubic basis, of the value or of its score: read between `values`, and flat beyond them."""
+    """A restricted cubic spline in Harrell's basis, of the value or of its normal score.
+
+    The score is interpolated between `values`, and flat beyond them.
+    """
 
     predictor: str
     label: str

@@ -78,7 +78,7 @@ def fit_logistic(
     )
     here = problem.at(np.array(problem.prior_mean if start is None else start, dtype=np.float64))
     here, settled = maximise(here, problem.at, lambda position: position.objective, problem.step, rounding=1e-13)
-    return LogisticFit(here.coefficients, here.covariance, here.log_likelihood, settled and problem.is_pinned(here))
+    return LogisticFit(here.coefficients, here.covariance, here.log_likelihood, settled and problem.is_identified(here))
 
 
 def sandwich(covariance: NDArray, design: NDArray, residual: NDArray, cluster: NDArray) -> NDArray[np.float64]:
@@ -155,7 +155,7 @@ class _Problem:
             return None
         return step * min(1.0, _MAX_MOVE / move)
 
-    def is_pinned(self, here: _Position) -> bool:
+    def is_identified(self, here: _Position) -> bool:
         """Say whether the data determine the fit. They do not if separation left a direction without curvature."""
         if (here.variance >= 1e-9 * self.weights).all():
             return True

@@ -24,7 +24,7 @@ def adaboost(training: TrainingSet, settings: dict[str, Any], seed: int, *, unde
     classes, counts, by_class = training.classes, training.counts(), rows_by_class(training)
     weights = training.weights_within_class() / counts[training.y] if undersampled else training.weights.copy()
     everyone, target, growth = np.arange(len(weights)), training.y.astype(np.float64), Growth(settings["max_depth"])
-    trees, total_say = [], 0.0
+    trees, total_weight = [], 0.0
     for _ in range(settings["n_estimators"]):
         weights /= weights.sum()
         np.maximum(weights, np.finfo(np.float64).eps, out=weights)
@@ -42,16 +42,16 @@ def adaboost(training: TrainingSet, settings: dict[str, Any], seed: int, *, unde
             if undersampled:
                 continue  # the next subsample may do better
             break
-        say = settings["learning_rate"] * np.log((1 - error) / error * (classes - 1)) if error > 0 else 1.0
-        tree.value, tree.leaf = say * _votes(label, classes), tree.leaf[:0].copy()
+        vote_weight = settings["learning_rate"] * np.log((1 - error) / error * (classes - 1)) if error > 0 else 1.0
+        tree.value, tree.leaf = vote_weight * _votes(label, classes), tree.leaf[:0].copy()
         trees.append(tree)
-        total_say += say
+        total_weight += vote_weight
         if error == 0:
             break
-        weights *= 1 + wrong * np.expm1(say)
+        weights *= 1 + wrong * np.expm1(vote_weight)
     if not trees:
         raise CannotFitError("No tree did better than chance on the training rows.")
-    return Learned(join(trees, np.zeros(trees[0].value.shape[1]), "log_odds", factor=1 / total_say))
+    return Learned(join(trees, np.zeros(trees[0].value.shape[1]), "log_odds", factor=1 / total_weight))
 
 
 def easy_ensemble(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:

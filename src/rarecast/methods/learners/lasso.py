@@ -63,26 +63,28 @@ class _Problem:
 
     def solve(self, start: Position, penalty: float, *, enough: float) -> Position:
         """Take Newton steps until one gains less than `enough`."""
-        likelihood, pulls = self.likelihood, penalty * self.scale
+        likelihood, penalties = self.likelihood, penalty * self.scale
 
         def step_from(here: Position, gain: float) -> Floats | None:
             if gain < enough:
                 return None
-            goal = _descend(likelihood.information(here), likelihood.gradient(here), here.coefficients, pulls, enough)
+            goal = _descend(
+                likelihood.information(here), likelihood.gradient(here), here.coefficients, penalties, enough
+            )
             return goal - here.coefficients
 
-        return likelihood.fit(start, lambda coefficients: float(pulls @ np.abs(coefficients)), step_from)
+        return likelihood.fit(start, lambda coefficients: float(penalties @ np.abs(coefficients)), step_from)
 
 
 @njit(cache=True, nogil=True)
-def _descend(information: Floats, gradient: Floats, start: Floats, pulls: Floats, enough: float) -> Floats:
+def _descend(information: Floats, gradient: Floats, start: Floats, penalties: Floats, enough: float) -> Floats:
     """Minimise the quadratic approximation plus the L1 penalty by coordinate descent. Overwrites `gradient`."""
     coefficients = start.copy()
     for _ in range(2000):
         largest = 0.0
         for j in range(len(start)):
             free = gradient[j] + information[j, j] * coefficients[j]
-            shrunk = max(free - pulls[j], 0.0) + min(free + pulls[j], 0.0)
+            shrunk = max(free - penalties[j], 0.0) + min(free + penalties[j], 0.0)
             change = shrunk / information[j, j] - coefficients[j]
             if change != 0:
                 coefficients[j] = shrunk / information[j, j]

@@ -17,7 +17,7 @@ __all__ = ["network"]
 
 _MOST_PRECISION = 25  # of the prior on each weight
 _STEPS_WITHOUT_WATCH = 300
-_STEPS_A_LOOK, _LOOKS_AN_EPOCH = 20, 3  # at the held-back rows: whichever is rarer
+_STEPS_A_LOOK, _LOOKS_AN_EPOCH = 20, 3  # how often the held-back rows are scored: whichever is rarer
 _LOOKS_OF_PATIENCE = 4
 
 

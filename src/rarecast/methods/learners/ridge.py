@@ -17,8 +17,8 @@ __all__ = ["Priors", "fit_ridge"]
 
 _ADAPTING_STEPS = 6
 _SMALL_GAIN = 0.01  # a step that gains less has left the curvature as it was
-_FAMILY_FREEDOM = 1.0  # how many coefficients' worth of belief holds a family's variance to its first guess
-_MEMBER_FREEDOM = 2.0  # and a member's to its family's
+_FAMILY_FREEDOM = 1.0  # degrees of freedom of the prior that shrinks a family's variance to its first guess
+_MEMBER_FREEDOM = 2.0  # and of the one that shrinks a member's to its family's
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,9 @@ class Priors:
         return 1 / (self.shape * variance)
 
 
-def _pooled(group: Integers, squares: Floats, freedom: Floats, guess: Floats, belief: float) -> Floats:
-    return (np.bincount(group, squares)[group] + belief * guess) / (np.bincount(group, freedom)[group] + belief)
+def _pooled(group: Integers, squares: Floats, freedom: Floats, guess: Floats, prior_freedom: float) -> Floats:
+    total = np.bincount(group, squares)[group] + prior_freedom * guess
+    return total / (np.bincount(group, freedom)[group] + prior_freedom)
 
 
 def fit_ridge(likelihood: Likelihood, penalties: Floats | Priors) -> Floats:

@@ -21,7 +21,7 @@ def rounds_for_few_cases(real_cases: int, learning_rate: float) -> int:
 class Stopper:
     """Stops a learner when its log loss on the held-back rows no longer improves.
 
-    A rebalanced learner's risks are meant to be off, and will be recalibrated, so its loss is taken after that.
+    A rebalanced learner's risks are too high by design, so its loss is taken after recalibration.
     """
 
     def __init__(self, training: TrainingSet, watch: TrainingSet, *, patience: int, stalls: bool = False) -> None:

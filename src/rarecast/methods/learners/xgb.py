@@ -95,7 +95,7 @@ def _resolve(settings: dict[str, Any], training: TrainingSet) -> dict[str, Any]:
     """Work out the "auto" settings: shallow trees when cases are few, and a higher learning rate when they are many."""
     cases, rate, depth = training.real_cases, settings["learning_rate"], settings["max_depth"]
     if rate == "auto":
-        rate = 0.2 if training.counts().min() >= 40_000 else 0.12 if cases >= 4000 else 0.08  # made ones cost time too
+        rate = 0.2 if training.counts().min() >= 40_000 else 0.12 if cases >= 4000 else 0.08  # synthetic cases count
     if depth == "auto":
         depth = 2 if cases < 100 else 3 if cases < 600 else 4 if cases < 20_000 else 5
     rounds = settings["n_estimators"]
