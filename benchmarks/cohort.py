@@ -33,7 +33,7 @@ def build(path):
 
 
 def prepare(path, recipe):
-    for _ in recipe.apply(path, carry=["visit_id"]):
+    for _ in recipe.apply(path, id_columns=["visit_id"]):
         pass
 
 

@@ -34,8 +34,8 @@ def test_a_study_of_labelled_codes_scores_a_file_of_labels_or_of_codes(shared):
     cohort = build(shared, "low_birth_weight/lowbwt.sav", "low")
     assert (cohort.predictors[2].label, cohort.predictors[2].levels) == ("Race", ("White", "Black", "Other"))
     for suffix in "xlsx", "csv":
-        (batch,) = cohort.recipe.apply(shared / f"data/low_birth_weight/lowbwt.{suffix}", carry=["id"])
-        assert_array_equal(batch.x[batch.carried["id"].cast(int).arg_sort(), 2:4], cohort.x[:, 2:4])  # race and smoking
+        (batch,) = cohort.recipe.apply(shared / f"data/low_birth_weight/lowbwt.{suffix}", id_columns=["id"])
+        assert_array_equal(batch.x[batch.ids["id"].cast(int).arg_sort(), 2:4], cohort.x[:, 2:4])  # race and smoking
 
 
 @pytest.mark.parametrize(

@@ -61,10 +61,10 @@ def test_a_long_file_streams_and_late_faults_stay_with_their_rows(recipe, tmp_pa
     cells = TABLE.cast(pl.String).with_columns(pl.col("visit_id").str.zfill(6))
     cells[400, "age"], cells[500, "lactate"] = "old", "<0.1"
     (tmp_path / "t.csv").write_text(cells.write_csv(null_value="NA") + "\nTotal,99999\n")
-    batches = list(recipe.apply(tmp_path / "t.csv", carry=["visit_id"]))
+    batches = list(recipe.apply(tmp_path / "t.csv", id_columns=["visit_id"]))
     assert len(batches) > 5
     assert_array_equal(np.vstack([batch.x for batch in batches]), prepared(recipe, cells))
-    assert pl.concat([batch.carried for batch in batches]).equals(cells.select("visit_id"))
+    assert pl.concat([batch.ids for batch in batches]).equals(cells.select("visit_id"))
     reasons = pl.concat([batch.reasons for batch in batches])
     assert (reasons.count(), reasons[400]) == (1, 'column "age": "old" is not a number')
 

@@ -50,20 +50,20 @@ def score(
     """Give each row of a table its risk, or the reason why it has none.
 
     `model` is a model file, a study's folder or a loaded model. `data` and each of the joined `tables` is a file or a
-    frame. With `out`, the rows are streamed to that CSV file. `id` names the column to carry through; by default it is
+    frame. With `out`, the rows are streamed to that CSV file. `id` names the column to copy; by default it is
     the study's own identifier, if the table has it. `reasons` adds each patient's three main reasons.
 
     >>> rarecast.score("study", "new_patients.csv").table
     """
     saved, model_file = saved_model_of(model)
-    carry = [name] if (name := id or saved.recipe.id_column) else []
+    id_columns = [name] if (name := id or saved.recipe.id_column) else []
     if id:  # the study's own identifier is optional, but one that is asked for is not
         recipe = saved.recipe.model_copy(update={"id_column": None})
         saved = SavedModel(saved.function, recipe, saved.card, saved.background)
     watch, flagged = Watch(saved), []
 
     def batches() -> Iterator[pl.DataFrame]:
-        for scored in scored_batches(saved, data, tables, carry=carry):
+        for scored in scored_batches(saved, data, tables, id_columns=id_columns):
             rows = _rows(saved, scored, watch.rows + 1, reasons=reasons)
             watch.add(scored)
             flagged.append(int(rows["flagged"].cast(pl.Int64).sum()))
@@ -111,8 +111,8 @@ def _rows(saved: SavedModel, scored: Scored, first: int, *, reasons: bool) -> pl
 
         own |= main_reasons(saved, batch.x, scored.risk)
     own["note"] = scored.notes()
-    carried = {f"input {each.name}" if each.name in own else each.name: each for each in batch.carried}
-    return pl.DataFrame((carried or {"row": pl.int_range(first, first + len(risk), eager=True)}) | own)
+    ids = {f"input {each.name}" if each.name in own else each.name: each for each in batch.ids}
+    return pl.DataFrame((ids or {"row": pl.int_range(first, first + len(risk), eager=True)}) | own)
 
 
 def _as_plain_text(cells: pl.Series) -> pl.Series:

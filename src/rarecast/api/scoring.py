@@ -45,9 +45,9 @@ class Scored:
 
 
 def scored_batches(
-    saved: SavedModel, data: Data, tables: Mapping[str, Data] | None = None, *, carry: Sequence[str] = ()
+    saved: SavedModel, data: Data, tables: Mapping[str, Data] | None = None, *, id_columns: Sequence[str] = ()
 ) -> Iterator[Scored]:
-    return _in_order(lambda batch: _scored(saved, batch), saved.recipe.apply(data, tables, carry=carry))
+    return _in_order(lambda batch: _scored(saved, batch), saved.recipe.apply(data, tables, id_columns=id_columns))
 
 
 def _in_order(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import rarecast
-from rarecast.cli.flags import Text
+from rarecast.cli.flags import JudgingFlags, settings_of
 from rarecast.errors import InputError
 
 __all__ = ["score", "validate"]
@@ -35,7 +35,7 @@ def score(
     table
         A joined table, as NAME=FILE. May be repeated.
     id
-        The column to carry through. By default, the study's own identifier.
+        The column to copy beside the risks. By default, the study's own identifier.
     reasons
         Add each patient's three main reasons.
     """
@@ -52,15 +52,10 @@ def validate(
     out: str = "validation",
     table: list[str] | None = None,
     outcome: str | None = None,
-    positive: Text = None,
-    absent: str | None = None,
-    group: str | None = None,
     site: str | None = None,
-    subgroups: list[str] | None = None,
     comparator: str | None = None,
-    weights: str | None = None,
     population_prevalence: float | None = None,
-    seed: int = 0,
+    judging: JudgingFlags | None = None,
 ) -> None:
     """Judge a saved model on a new cohort, and offer updates of it.
 
@@ -76,24 +71,12 @@ def validate(
         A joined table, as NAME=FILE. May be repeated.
     outcome
         A column or a condition, where this table records the outcome another way.
-    positive
-        The outcome's value that is the event.
-    absent
-        What a blank outcome means: no_event or unknown.
-    group
-        The column that names the patient, where one patient has many rows.
     site
         Also judge the model within each value of this column.
-    subgroups
-        Columns within whose values the model is judged, as A,B.
     comparator
         An existing score to judge on the same patients.
-    weights
-        A column of sampling weights.
     population_prevalence
         The outcome's real frequency, where the rows were sampled by outcome.
-    seed
-        Of the folds and the bootstrap.
     """
     validation = rarecast.validate(
         model,
@@ -101,15 +84,10 @@ def validate(
         out=out,
         tables=_tables(table),
         outcome=outcome,
-        positive=positive,
-        absent=absent,
-        group=group,
         site=site,
-        subgroups=",".join(subgroups or ()),
         comparator=comparator,
-        weights=weights,
         population_prevalence=population_prevalence,
-        seed=seed,
+        **settings_of(judging),
     )
     print(f"{validation.summary()}\n\nOpen {Path(out) / 'report.html'}", file=sys.stderr)
 

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from rarecast.errors import InputError
 
-__all__ = ["CohortFlags", "Json", "Text", "ThresholdFlags", "settings_of"]
+__all__ = ["CohortFlags", "Json", "JudgingFlags", "ThresholdFlags", "settings_of"]
 
 _KEY = r"""(?:\s*(?:"(?:[^"\\]|\\.)*"|'[^']*')\s*|[^.="'][^.=]*)"""
 Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
@@ -43,6 +43,23 @@ class CohortFlags:
     """The sheet of a workbook."""
     set: list[str] | None = None
     """Any other key of study.toml, as KEY=VALUE. May be repeated."""
+
+
+@Parameter(name="*", group="Parameters")
+@dataclass(kw_only=True)
+class JudgingFlags:
+    positive: Text = None
+    """The outcome's value that is the event."""
+    absent: str | None = None
+    """What a blank outcome means: no_event or unknown."""
+    group: str | None = None
+    """The column that names the patient, where one patient has many rows."""
+    weights: str | None = None
+    """A column of sampling weights."""
+    subgroups: list[str] | None = None
+    """Columns within whose values the risks are judged, as A,B."""
+    seed: int | None = None
+    """The same seed gives the same numbers."""
 
 
 @Parameter(name="*", group="Threshold (one of)")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import rarecast
-from rarecast.cli.flags import CohortFlags, Json, Text, ThresholdFlags, settings_of
+from rarecast.cli.flags import CohortFlags, Json, JudgingFlags, ThresholdFlags, settings_of
 from rarecast.errors import InputError
 
 __all__ = ["describe", "evaluate", "init", "methods", "print_json", "sample_size"]
@@ -82,12 +82,7 @@ def evaluate(
     *,
     outcome: str,
     risk: list[str],
-    positive: Text = None,
-    absent: str | None = None,
-    group: str | None = None,
-    weights: str | None = None,
-    subgroups: str = "",
-    seed: int = 0,
+    judging: JudgingFlags | None = None,
     threshold: ThresholdFlags | None = None,
     json: Json = False,
 ) -> None:
@@ -101,28 +96,8 @@ def evaluate(
         A column, or a condition.
     risk
         A column of risks from 0 to 1. Repeat it to compare models.
-    positive
-        The outcome's value that is the event.
-    absent
-        What a blank outcome means: no_event or unknown.
-    group
-        The column that names the patient, where one patient has many rows.
-    weights
-        A column of sampling weights.
-    subgroups
-        Columns within whose values the risks are judged, as A,B.
-    seed
-        Of the bootstrap.
     """
-    rows: dict[str, Any] = {
-        "positive": positive,
-        "absent": absent,
-        "group": group,
-        "weights": weights,
-        "subgroups": subgroups,
-        "seed": seed,
-    }
-    found = rarecast.evaluate(file, outcome=outcome, risk=risk, **rows | settings_of(threshold))
+    found = rarecast.evaluate(file, outcome=outcome, risk=risk, **settings_of(judging, threshold))
     if json:
         for note in found.notes:
             print(note, file=sys.stderr)

@@ -46,7 +46,9 @@ def find_patient_key(columns: Columns, named: str | None, identifiers: dict[str,
         return PatientKey(named, keys_of(columns, named, has_suffix=has_suffix), None)
     if (found := patient_key(identifiers)) is None:
         return None
-    evidence = "rows that share it are far more alike than others" if found.shared else "it is an identifier that repeats"
+    evidence = (
+        "rows that share it are far more alike than others" if found.shared else "it is an identifier that repeats"
+    )
     if found.shared and found.shared.constant:
         evidence = f"rows that share it{' but for its suffix' if found.has_suffix else ''} agree in "
         evidence += _listed(found.shared.constant)

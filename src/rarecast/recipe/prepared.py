@@ -28,7 +28,7 @@ class Prepared:
     """A batch of rows, in the order of the input."""
 
     x: NDArray[np.float64]
-    carried: pl.DataFrame  # as text, exactly as typed
+    ids: pl.DataFrame  # as text, exactly as typed
     reasons: pl.Series  # for each row, null or why it cannot be scored
     remarks: list[Remark] = field(default_factory=list)
     unseen: list[UnseenLevel] = field(default_factory=list)
@@ -38,7 +38,7 @@ class Prepared:
     notes: tuple[str, ...] = ()  # about the file; the last batch has them all
 
 
-def prepare(columns: Columns, codings: Sequence[Coding], carried: pl.DataFrame) -> Prepared:
+def prepare(columns: Columns, codings: Sequence[Coding], ids: pl.DataFrame) -> Prepared:
     """Code the predictors of one batch, and gather what was wrong or unusual in each row."""
     table = columns.table
     values, unseen, remarks = [], list[UnseenLevel](), list[Remark]()
@@ -69,7 +69,7 @@ def prepare(columns: Columns, codings: Sequence[Coding], carried: pl.DataFrame) 
         ]
     return Prepared(
         x=stack(values, table.height),
-        carried=carried,
+        ids=ids,
         reasons=reasons,
         remarks=remarks,
         unseen=unseen,

@@ -66,15 +66,15 @@ class Recipe(Stored):
         return self.model_copy(update={"codings": codings, "plan": self.plan.only(kept)})
 
     def apply(
-        self, data: Data, tables: Mapping[str, Data] | None = None, *, carry: Sequence[str] = ()
+        self, data: Data, tables: Mapping[str, Data] | None = None, *, id_columns: Sequence[str] = ()
     ) -> Iterator[Prepared]:
-        """Prepare new rows, in one or more batches. `carry` columns are passed on; only `id_column` may be absent."""
+        """Prepare new rows, in one or more batches. `id_columns` are copied; only the study's own may be absent."""
         others = self.open_tables(self.table_names, tables, strict=False)
         inputs = self.inputs
-        for batch in self._batches(data, carry):
+        for batch in self._batches(data, id_columns):
             self.require(batch, inputs)
             columns = Columns(self.plan, batch, others, learning=False, strict=False)
-            yield prepare(columns, self.codings, self._carried(batch, carry))
+            yield prepare(columns, self.codings, self._ids(batch, id_columns))
 
     def open_tables(self, names: list[str], given: Mapping[str, Data] | None, *, strict: bool) -> dict[str, OtherTable]:
         given = given or {}
@@ -104,22 +104,22 @@ class Recipe(Stored):
     def _needed(self) -> list[str]:
         return self.plan.closure(predictor.name for predictor in self.predictors)
 
-    def _batches(self, data: Data, carry: Sequence[str]) -> Iterator[RawTable]:
+    def _batches(self, data: Data, id_columns: Sequence[str]) -> Iterator[RawTable]:
         reading, inputs = self.plan.reading, self.inputs
-        as_typed = [*self.plan.typed, *carry]
+        as_typed = [*self.plan.typed, *id_columns]
         numbers = [
             name
             for name, kind in self.plan.types.items()
             if kind.holds == "numbers" and not kind.doubts_points and not find_name(name, as_typed)
         ]
-        batches = read_batches(data, _own_layout(reading), inputs, numbers, carry)
+        batches = read_batches(data, _own_layout(reading), inputs, numbers, id_columns)
         first = next(batches)
         if _needs_stored_layout(first, reading, inputs):
-            return read_batches(data, reading, inputs, numbers, carry)
+            return read_batches(data, reading, inputs, numbers, id_columns)
         return chain([first], batches)
 
-    def _carried(self, table: RawTable, carry: Sequence[str]) -> pl.DataFrame:
-        present = [name for name in carry if name != self.id_column or find_name(name, table.columns)]
+    def _ids(self, table: RawTable, id_columns: Sequence[str]) -> pl.DataFrame:
+        present = [name for name in id_columns if name != self.id_column or find_name(name, table.columns)]
         return pl.DataFrame(
             {name: as_text(table.columns[require_name(name, table.columns, source=table.source)]) for name in present}
         )
