@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from rarecast.model.arrays import Floats
-from rarecast.model.drift import DriftTally, Shift, shifts_of
+from rarecast.model.drift import DriftCounts, Shift, shifts_of
 from rarecast.model.profile import Profile
 from rarecast.model.saved import SavedModel
 from rarecast.recipe.prepared import Prepared, Remark
@@ -32,7 +32,7 @@ _Result = TypeVar("_Result")
 class Scored:
     prepared: Prepared  # its `reasons` are those of every row without a risk
     risk: Floats  # rows by targets
-    tally: DriftTally  # of the rows with a risk
+    tally: DriftCounts  # of the rows with a risk
 
     def notes(self) -> pl.Series:
         """For each row with a risk, null or what was unusual about it."""
@@ -78,7 +78,7 @@ def _scored(saved: SavedModel, batch: Prepared) -> Scored:
         unscored = reasons.is_not_null().to_numpy()
         risk[unscored] = np.nan
         blocks = [x[~unscored]]
-    first, *rest = (DriftTally.of(saved.card.profiles, block) for block in blocks)
+    first, *rest = (DriftCounts.of(saved.card.profiles, block) for block in blocks)
     return Scored(replace(batch, reasons=reasons, remarks=remarks), risk, sum(rest, first))
 
 
@@ -119,7 +119,7 @@ class Watch:
     def __init__(self, saved: SavedModel) -> None:
         self._saved = saved
         self.rows = 0
-        self._tally = DriftTally.of(saved.card.profiles, np.empty((0, len(saved.card.profiles))))
+        self._tally = DriftCounts.of(saved.card.profiles, np.empty((0, len(saved.card.profiles))))
         self._unseen: Counter[tuple[str, str]] = Counter()
         self._treatments: dict[tuple[str, str], str] = {}
         self._at_limit: Counter[str] = Counter()

@@ -27,10 +27,6 @@ class Split:
     # Rows that every split's fit scores too, so that the fits' risks can be compared with each other.
     reference: Integers = field(default_factory=lambda: np.empty(0, np.int64))
 
-    @property
-    def probe(self) -> Integers:
-        return self.reference
-
     @cached_property
     def key(self) -> str:
         digest = blake2b(f"{self.seed} {len(self.train)} {len(self.test)}".encode(), digest_size=12)

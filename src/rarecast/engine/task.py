@@ -63,10 +63,6 @@ class TaskResult:
     risk: Floats | None = None  # before recalibration, as test rows by targets
     reference_risk: Floats | None = None  # the same for the split's reference rows
 
-    @property
-    def probed(self) -> Floats | None:
-        return self.reference_risk
-
 
 def perform(data: Dataset, task: Task, folds: Memo) -> TaskResult:
     """Fit the task's plan and score its test rows. `folds` holds the prepared folds that tasks share."""

@@ -11,7 +11,7 @@ from rarecast.model.arrays import Floats, Integers
 from rarecast.model.profile import Profile, bin_counts
 from rarecast.recipe.predictor import Predictor
 
-__all__ = ["LEAST_DRIFT", "DriftCounts", "DriftTally", "Shift", "shifts_of"]
+__all__ = ["LEAST_DRIFT", "DriftCounts", "Shift", "shifts_of"]
 
 LEAST_DRIFT = 0.1
 _FEWEST_ROWS = 30
@@ -49,9 +49,6 @@ class DriftCounts:
         return DriftCounts(
             self.rows + other.rows, tuple(map(np.add, self.bins, other.bins)), self.unusual + other.unusual
         )
-
-
-DriftTally = DriftCounts
 
 
 def shifts_of(

@@ -2,15 +2,10 @@
 
 import numpy as np
 
-from rarecast.model.arrays import Flags, Floats, Integers
+from rarecast.model.arrays import Floats
 from rarecast.stats.logistic import expit
 
-__all__ = ["by_target", "from_log_odds", "normalised"]
-
-
-def by_target(y: Integers, classes: int) -> Flags:
-    """Mark whether each row has each target, as rows by targets."""
-    return y[:, None] == (np.arange(classes) if classes > 2 else np.array([1]))
+__all__ = ["from_log_odds", "normalised"]
 
 
 def from_log_odds(output: Floats) -> Floats:

@@ -118,4 +118,4 @@ def gather_fits(
     votes = MODELS[plan.model].votes if plan.model in MODELS else plan.estimator is not None
     smoothing = _SMOOTHING * float(np.nanmean(output[:, splits.training_rows])) if votes else 0.0
     fits = tuple(done.fit for done in results if done.fit)
-    return FoldFits(candidate, fits, output, output, np.array([done.probed for done in results]), smoothing)
+    return FoldFits(candidate, fits, output, output, np.array([done.reference_risk for done in results]), smoothing)

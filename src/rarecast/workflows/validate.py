@@ -13,7 +13,7 @@ from rarecast.errors import InputError
 from rarecast.evidence.conclusions import with_conclusions
 from rarecast.evidence.gather import gather_evidence
 from rarecast.evidence.hiding import hidden_evidence
-from rarecast.model.drift import DriftTally, Shift, shifts_of
+from rarecast.model.drift import DriftCounts, Shift, shifts_of
 from rarecast.model.profile import Profile, profile_of, shares_of
 from rarecast.model.saved import SavedModel
 from rarecast.refits.update_comparison import compare_updates, validation_estimates
@@ -50,7 +50,7 @@ def validate_model(
     evidence = hidden_evidence(evidence, events, below)
 
     profiles = profile_of(cohort.predictors, cohort.x, outcome.weights, below)
-    binned = DriftTally.of(card.profiles, cohort.x, outcome.weights)
+    binned = DriftCounts.of(card.profiles, cohort.x, outcome.weights)
     shifts = shifts_of(binned, cohort.predictors, card.profiles, card.rows)
     shifts = [_rounded_shift(*pair, len(outcome), below) for pair in zip(shifts, profiles, strict=True)]
     is_alike = all(shares_of(new, below) == old.shares for new, old in zip(binned.bins, card.profiles, strict=True))
