@@ -1,7 +1,5 @@
 """The commands that use a saved model."""
 
-import atexit
-import gc
 import sys
 from pathlib import Path
 
@@ -39,7 +37,6 @@ def score(
     reasons
         Add each patient's three main reasons.
     """
-    atexit.register(gc.freeze)  # the last collection of garbage would take a tenth of one patient's time
     scores = rarecast.score(model, data, out=out or sys.stdout.buffer, tables=_tables(table), id=id, reasons=reasons)
     print(f"{scores!r} Wrote {out}." if out else repr(scores), file=sys.stderr)
 

@@ -52,7 +52,8 @@ def cross_counts(codes: NDArray, levels: int, outcome: Outcome) -> NDArray[np.in
 def _numeric(
     predictor: Predictor, column: NDArray[np.float64], members: list[NDArray], classes: Classes, hide_below: int
 ) -> Variable:
-    pooled, by_class = _sorted(column), [_sorted(column[rows]) for rows in members]
+    by_class = [_sorted(column[rows]) for rows in members]
+    pooled = np.sort(np.concatenate(by_class), kind="stable")  # a merge, which is quicker than sorting afresh
     sizes = [column.size, *(rows.size for rows in members)]
     summaries = [
         Summary(group, each.size, size - each.size, *samples.mean_of(each), *_quartiles(each))

@@ -1,6 +1,7 @@
 """Whether a column can be a predictor, and as a number or as a category."""
 
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -183,8 +184,7 @@ def _are_long_numbers(values: pl.Series, name: str) -> bool:
 
 def _are_dates_as_numbers(values: pl.Series, name: str) -> bool:
     """Whether the numbers are a spreadsheet's count of days since 1900, or written like 20210403."""
-    numbers = values.to_numpy()
-    low, high = numbers.min(), numbers.max()
+    low, high = cast(float, values.min()), cast(float, values.max())
     if vocabulary.DATE.search(name.lower()) and low >= 2_200 and high <= 60_000:
         return True
     if low >= 19_000_101 and high <= 21_001_231:
