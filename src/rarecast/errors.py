@@ -33,7 +33,7 @@ class NotApplicableError(CannotFitError):
 
 @contextmanager
 def concerning(*, setting: str | None = None, column: str | None = None) -> Iterator[None]:
-    """Give this setting and column to any InputError that is raised meanwhile and has none of its own."""
+    """Attach this setting and column to any InputError raised in the `with` block that lacks its own."""
     try:
         yield
     except InputError as error:

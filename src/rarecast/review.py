@@ -49,7 +49,7 @@ class Action:
     detail: str = ""
     undo: Choice | None = None
     count: int | None = None  # of the rows that it changed
-    rows: list[int] = field(default_factory=list)  # the first of them, numbered as the user sees them
+    rows: list[int] = field(default_factory=list)  # the first few changed rows, numbered as the user sees them
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Question:
     column: str | None
     text: str
     answers: list[Choice]
-    row: int | None = None  # the first that it concerns, as the user sees it
+    row: int | None = None  # the first row concerned, numbered as the user sees it
 
     def __str__(self) -> str:
         return "\n".join([self.text, *(f"   {each.meaning}: {each.flag}" for each in self.answers)])
@@ -97,7 +97,7 @@ class QuestionsError(InputError):
 
 
 def choice(meaning: str, key: str | Sequence[str], value: Any) -> Choice:
-    """Describe one setting, and write it as a flag."""
+    """Make a `Choice` for one key of study.toml, together with the command-line flag that sets it."""
     path = [key] if isinstance(key, str) else list(key)
     if len(path) == 1 and path[0] in _OWN_FLAGS:
         text = ",".join(value) if isinstance(value, list) else value
@@ -108,7 +108,7 @@ def choice(meaning: str, key: str | Sequence[str], value: Any) -> Choice:
 
 
 def column_choice(meaning: str, column: str, key: str, value: Any) -> Choice:
-    """Describe a setting under [columns]."""
+    """Make a `Choice` for one column's setting under [columns]."""
     return choice(meaning, ["columns", column, key], value)
 
 
@@ -136,7 +136,7 @@ def toml_value(value: Any) -> str:
 
 
 def _for_shell(text: str) -> str:
-    """Quote text for a shell. Double quotes work on Windows too, but do not protect every sign."""
+    """Quote text for a shell. Double quotes work on Windows too, but do not protect every character."""
     if re.fullmatch(r"[\w.=/+-]+", text):
         return text
     return shlex.quote(text) if re.search(r'["$`\\!]', text) else f'"{text}"'

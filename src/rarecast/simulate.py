@@ -1,4 +1,4 @@
-"""A simulated cohort with known true risks: a rare outcome, holes, bends, categories and columns of noise."""
+"""A simulated cohort with known true risks: a rare outcome, blanks, non-linear effects, categories and noise."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ _POPULATION_ROWS = 50_000
 @dataclass(frozen=True)
 class Simulated:
     table: pl.DataFrame
-    true_risk: NDArray[np.float64]  # given every value, also those that the table leaves blank
+    true_risk: NDArray[np.float64]  # from the complete record, before any value was blanked
 
 
 def simulate(

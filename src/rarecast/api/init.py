@@ -61,9 +61,9 @@ _SECTIONS = """\
 
 
 def study_toml(spec: DataSpec, *, folder: Path | None = None) -> tuple[str, list[Question]]:
-    """Write the file's text, and give the open questions that stand at its top.
+    """Give the text of a study.toml for `spec`, and the open questions that are written at its top.
 
-    Running it unchanged is the same as running `spec`. Its paths start at `folder`, where it will be saved.
+    Running it unchanged is the same as running `spec`. Its paths are relative to `folder`, where it will be saved.
     """
     try:
         cohorts = review_cohorts(spec, min_events=1)
@@ -95,7 +95,7 @@ def study_toml(spec: DataSpec, *, folder: Path | None = None) -> tuple[str, list
 
 
 def _question_lines(questions: list[Question], lists: dict[str, list[str]]) -> list[str]:
-    """Write each question with its answers. TOML allows a key once, so answers that add to `lists` stand in those."""
+    """Write the questions and answers as TOML comments. Answers that add to `drop` or `keep` go inside that list."""
     lines, entries = [], {key: [f"    {toml_value(name)}," for name in names] for key, names in lists.items()}
     for number, question in enumerate(questions, 1):
         lines += _comments(f"QUESTION {number}. {question.text}", "Remove the # from one answer.")

@@ -54,7 +54,7 @@ def _opened(home: Path, paper: dict[str, Any] | None) -> Study:
 
 
 def _outcomes(path: Path) -> list[str]:
-    """List the outcomes in a summary of several studies. Any other file has none, and is left to `read_results`."""
+    """List the outcomes in a results.json that sums up several studies. Empty for any other or unreadable file."""
     try:
         return list(json.loads(path.read_bytes())["outcomes"].keys())
     except (OSError, ValueError, KeyError, TypeError, AttributeError):

@@ -1,4 +1,4 @@
-"""From what the user passed, a table or a study.toml with keyword arguments over it, to one spec."""
+"""Builds one spec from a table or a study.toml, and the keyword arguments that override it."""
 
 import os
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ class Request:
 
     @property
     def files(self) -> list[Path]:
-        """All that it reads."""
+        """The paths of every file that the study reads."""
         named = [self.spec.data, self.spec.holdout_file, *(table.file for table in self.spec.tables.values())]
         return [Path(each) for each in (self.study_file, *named) if each]
 

@@ -92,7 +92,7 @@ def _run(
     with ExitStack() as stack:
         if progress is None:
             progress = Progress() if quiet else stack.enter_context(Bar())
-        stack.enter_context(threadpool_limits(1))  # the queue owns the cores, and sums keep one order
+        stack.enter_context(threadpool_limits(1))  # the queue runs fits in parallel; one thread keeps sums reproducible
         cohorts = build_cohorts(spec, request.frame, frames)
         if out is not None:
             summaries = [cohort.summary for cohort in cohorts]
@@ -121,7 +121,7 @@ def _run(
 
 
 def _take_objects(settings: dict[str, Any], key: str, method: str) -> dict[str, Any]:
-    """Take the user's own objects out of the setting `key`, and return them by their given or class names."""
+    """Remove the user's estimators or samplers from `settings[key]`, and return them by given or class name."""
     given = settings.get(key)
     if given is None or isinstance(given, str):
         return {}

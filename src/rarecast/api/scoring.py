@@ -35,7 +35,7 @@ class Scored:
     tally: DriftCounts  # of the rows with a risk
 
     def notes(self) -> pl.Series:
-        """For each row with a risk, null or what was unusual about it."""
+        """Join each row's remarks into one note. Null for a row with no remarks or no risk."""
         notes = self.prepared.reasons.clear(len(self.risk)).alias("note")
         for remark in self.prepared.remarks:
             if len(remark.rows):
@@ -208,7 +208,7 @@ def _drift_note(shift: Shift) -> str:
 
 
 def _worst(sizes: dict[str, float], kind: str) -> list[str]:
-    """Keep the largest notes of one kind. A wide table's would otherwise bury the other kinds."""
+    """Keep the notes with the largest `sizes`, and count the rest, so that one kind does not bury the others."""
     notes = sorted(sizes, key=lambda note: -sizes[note])
     if len(notes) > _MOST_NAMED + 1:
         notes[_MOST_NAMED:] = [f"There are {len(notes) - _MOST_NAMED} more predictors {kind}."]

@@ -191,7 +191,7 @@ def folder_names(outcomes: Collection[str]) -> list[str]:
 def _destination(
     folder: str | os.PathLike[str], results: list[Results], source: Spec | Path, inputs: Collection[Path]
 ) -> Path:
-    """Check that the results may be saved to this folder, and return its path."""
+    """Check the folder with `check_folder`, refuse it if it holds another study, and return its path."""
     target, first = Path(folder).expanduser(), results[0]
     check_folder(target, OUTPUT_NAMES, inputs=inputs)
     cohorts, data = [each.cohort for each in results], data_in(source) if isinstance(source, Path) else source.data

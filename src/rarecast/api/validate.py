@@ -137,7 +137,7 @@ def validate(
         refuse_other_study(Path(out).expanduser(), subject_of([cohort.summary], is_validation=True))
     within = list(dict.fromkeys(filter(None, [spec.site, *spec.subgroups])))
     listener = Progress() if progress is None else progress
-    with threadpool_limits(1):  # so that sums keep one order
+    with threadpool_limits(1):  # one thread keeps sums reproducible
         results, updated = validate_model(
             saved, cohort, listener, subgroups=within, comparator=comparator, seed=spec.seed
         )

@@ -37,13 +37,13 @@ class Field:
     name: str
     label: str
     unit: str | None
-    levels: tuple[str, ...]  # none for a number
-    hint: str | None  # how a value that the study worked out is arrived at
+    levels: tuple[str, ...]  # empty for a numeric predictor
+    hint: str | None  # how to work out a derived value, or which table it comes from
     typical: float | None
     low: float | None  # in training
     high: float | None
     never_blank: bool  # in training
-    lowest: float | None  # that is plausible
+    lowest: float | None  # the lowest plausible value
     highest: float | None
     missing_ranges: list[tuple[float | None, float | None]]  # numbers that stand for missing
     blank_means: float | None
@@ -107,7 +107,6 @@ def _hint(name: str, plan: ColumnPlan) -> str | None:
 
 
 def _z_score_hint(derived: DerivedSpec, bands: dict[str, BandNorm]) -> str:
-    """Say how to work out a z-score, with the study's own means and standard deviations."""
     order = bins(pl.Series([], dtype=pl.Float64), derived.cuts, []).levels if derived.cuts else bands
     figures = []
     for band in filter(bands.__contains__, order):
@@ -143,7 +142,7 @@ def _without_extras(plain: Any) -> Any:
 
 
 def caution_of(card: ModelCard) -> str | None:
-    """Word the report's gravest warning, since the page is passed on without the report."""
+    """Give the study's most serious warning as a sentence, or None. The page is shared without the report."""
     leaks = ", ".join(card.suspected_leaks)
     words = {
         "leak": f"Its study showed signs of a leak through {leaks}, so its risks may not hold.",

@@ -15,7 +15,7 @@ _SCRIPTS = ("preparation.js", "forms.js", "risk.js", "fields.js", "page.js")
 
 
 def calculator_html(saved: SavedModel) -> str:
-    """Write the calculator's page. A model that holds patients' rows gets one that says why it has no form."""
+    """Give the calculator's HTML. If the model holds patients' rows, the page has an explanation and no form."""
     usable = not saved.holds_rows
     style = _source("page.css")
     script = '"use strict";\n' + "\n".join(map(_source, _SCRIPTS))

@@ -86,5 +86,5 @@ def _stop(message: str, status: int) -> NoReturn:
 
 
 def _discard(stream: TextIO) -> None:
-    """Drop a stream that has failed. Otherwise the interpreter tries it again as it exits, and reports that too."""
+    """Redirect a failed stream to the null device, or Python would flush it again at exit and report the error."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -12,7 +12,7 @@ __all__ = ["check_structure"]
 
 
 def check_structure(saved: SavedModel) -> None:
-    """Raise ValueError if the model's parts disagree. What numpy checks by itself is left to the check cases."""
+    """Raise ValueError if the model's parts disagree. Faults that numpy catches show when the check cases run."""
     card, predictors = saved.card, saved.recipe.predictors
     targets = len(Classes(tuple(card.classes)).targets)
     _require(isinstance(saved.function, RiskFunction) and saved.recipe.outcome is not None, "it holds no model")

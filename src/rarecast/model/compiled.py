@@ -11,7 +11,7 @@ _STEPS_WORTH_COMPILING = 50_000
 
 
 def kernel_for(function: Callable[..., Any], *, steps: int) -> Callable[..., Any]:
-    """Return `function` compiled if its inner loop will take many `steps`, and otherwise as it is."""
+    """Return `function` compiled if it will take many `steps` or numba is already loaded, and otherwise as it is."""
     if steps < _STEPS_WORTH_COMPILING and "numba" not in sys.modules:
         return function
     return compiled(function)

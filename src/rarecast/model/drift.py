@@ -75,5 +75,5 @@ def _stability_index(before: Floats, after: Floats, rows: int) -> float:
 
 
 def _by_chance(freedom: int, rows: int, training_rows: int) -> float:
-    """Find how high the index could be without drift: four standard deviations above its chi-square mean."""
+    """Find how high the stability index could be without drift: four SDs above its chi-square mean."""
     return (freedom + 4 * math.sqrt(2 * freedom)) * (1 / rows + 1 / training_rows)

@@ -30,13 +30,13 @@ _MOST_DOCUMENT_BYTES = 100_000_000
 _MOST_ARRAYS = 200_000
 # Real arrays shrink to a few per cent at best. Past this allowance, a file that shrank further is a zip bomb.
 _FREE_BYTES, _MOST_SHRINKAGE = 50_000_000, 100
-_FIRST_WITH_DIGEST = 2  # format
+_FIRST_WITH_DIGEST = 2  # the first format that must have a digest
 _CHECK_CASES = 8
 _TOLERANCE = 1e-7
 
 
 class _RefusedError(ValueError):
-    """Its message follows the file's name."""
+    """A reason to refuse a model file, worded to follow the file's name."""
 
 
 def model_path(path: Path) -> Path:
@@ -141,7 +141,7 @@ def _unpack(archive: zipfile.ZipFile, size: int) -> SavedModel:
 
 
 def _digest(document: dict[str, Any], array_digests: dict[str, str]) -> str:
-    """Fingerprint all that the file holds. The check cases start from coded values, so they test only the function."""
+    """Hash the document and its arrays, to catch changes that the check cases miss, as to a coding or threshold."""
     return _digest_of(json.dumps([document, sorted(array_digests.items())]).encode())
 
 

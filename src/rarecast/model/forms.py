@@ -111,7 +111,7 @@ class Network(_OnLogOdds):
     biases: tuple[Floats, ...]
 
     def signals(self, design: Design) -> list[Floats]:
-        """Compute the input to each layer's units, and last the output."""
+        """Compute each layer's values before its activation. The last layer's are the network's output."""
         signals = [design @ self.weights[0] + self.biases[0]]
         for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
             signals.append(np.maximum(signals[-1], 0) @ weights + bias)

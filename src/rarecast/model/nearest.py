@@ -8,7 +8,7 @@ from rarecast.model.compiled import kernel_for
 
 __all__ = ["distance_factors", "nearest_rows"]
 
-_BLOCK = 320  # rows a side; a block of gaps stays in the processor's cache
+_BLOCK = 320  # rows a side; a block of distances stays in the processor's cache
 _SPARE = 3  # kept beyond k by the single-precision pass, so that its rounding cannot lose a true neighbour
 
 
@@ -73,7 +73,7 @@ def _city_block_gaps(queries: Design, columns: Design) -> Design:
 
 
 def _keep_smallest(gaps: Design, first_query: int, first_row: int, mirror: bool, best: Design, index: Integers) -> None:
-    """Merge a block of gaps into each query's sorted list and, with `mirror`, into each row's."""
+    """Merge a block of distances into each query's nearest in `best` and `index`; with `mirror`, each row's too."""
     last, width = best.shape[1] - 1, gaps.shape[1]
     worst_of_row = np.full(width, -np.inf, np.float32)
     for row in range(width if mirror else 0):

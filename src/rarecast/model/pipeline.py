@@ -53,7 +53,7 @@ def mean_risk(pipelines: tuple[Pipeline, ...], x: Floats) -> Floats:
 
 
 def smoothed_log_odds(risk: Floats, smoothing: float) -> Floats:
-    """Convert risks to log odds. `smoothing` keeps a unanimous vote of trees or neighbours from being certainty."""
+    """Convert risks to log odds. `smoothing` keeps risks of 0 and 1, as from a unanimous vote, finite."""
     return logit((risk + smoothing) / (1 + 2 * smoothing))
 
 
@@ -72,7 +72,7 @@ class Steps:
 
     log_odds: Floats
     risk: Floats
-    level: int | None = None  # of the calibrator's stratum; None serves every other row
+    level: int | None = None  # the stratum that this fit is for; None for rows without a fit of their own
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Calibrator:
 
     intercept: float
     weights: Floats  # one for each member, none negative; with one member, the slope
-    steps: tuple[Steps, ...] = ()  # those for every row come first
+    steps: tuple[Steps, ...] = ()  # the fit for all rows first, then those that replace it within a stratum
     stratum: int | None = None  # a column of the predictor matrix
 
     def log_odds(self, members: Floats) -> Floats:

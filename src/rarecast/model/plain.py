@@ -48,7 +48,7 @@ def to_plain(part: Any, put: Callable[[NDArray], Any]) -> Any:
 
 
 def from_plain(plain: Any, get: Callable[[Any], NDArray]) -> Any:
-    """Rebuild a part of a model. `get` returns the array for a value that `put` gave."""
+    """Rebuild a part of a model from the JSON values of `to_plain`. `get` loads an array from its stored reference."""
     if isinstance(plain, list):
         return tuple(from_plain(each, get) for each in plain)
     if not isinstance(plain, dict):

@@ -30,7 +30,7 @@ class DesignColumn:
 
 
 def encode(columns: tuple[DesignColumn, ...], filled: Floats, blank: Flags) -> Floats:
-    """Compute the design's columns by rows, from inputs by rows. An input that is still blank stays blank."""
+    """Encode and scale `filled` (inputs by rows) into design columns by rows. NaN in an input stays NaN."""
     encoded = np.empty((len(columns), filled.shape[1]))
     for values, column in zip(encoded, columns, strict=True):
         source = column.sources[0]
@@ -66,7 +66,7 @@ class ChainStep:
 
 @dataclass(frozen=True)
 class Chain:
-    """Chained equations, replayed in the order in which they were fitted.
+    """Imputation by chained equations, replayed in the order in which they were fitted.
 
     They work on `columns`, held within the training range from `low` to `high`. A number takes its predicted value;
     a category takes the level whose column is predicted highest.
@@ -86,7 +86,7 @@ class Chain:
         return np.clip(predicted, self.low[step.first], self.high[step.first])
 
     def refill(self, filled: Floats, blank: Flags) -> None:
-        """Replace the starting values of the blanks in `filled` (inputs by rows)."""
+        """Impute the blanks in `filled` (inputs by rows) in place, replacing their starting values."""
         working = np.ascontiguousarray(np.clip(encode(self.columns, filled, blank).T, self.low, self.high))
         for step in self.steps:
             rows = np.flatnonzero(blank[step.source])

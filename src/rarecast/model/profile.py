@@ -19,7 +19,7 @@ _DECILES = np.arange(1, 10) / 10
 class Profile:
     """One predictor's distribution, in bins: one for each level, or up to each edge and then beyond the last."""
 
-    shares: tuple[float, ...]  # of all rows: in each bin, and last the blanks
+    shares: tuple[float, ...]  # the share of all rows in each bin, followed by the share of blanks
     typical: float | None  # the median, or the commonest level; None if it was never measured
     low: float | None = None  # the range, widened to round numbers
     high: float | None = None
@@ -60,7 +60,7 @@ def shares_of(counts: Floats, hide_below: int) -> tuple[float, ...]:
 
 
 def bin_counts(values: Floats, edges: Sequence[float] | np.ndarray, weights: Floats | None = None) -> Floats:
-    """Count the rows in each bin, and last the blanks."""
+    """Count the rows in each bin, which includes its upper edge. The last count is of the blanks."""
 
     def total(rows: np.ndarray) -> float:
         return float(np.count_nonzero(rows) if weights is None else weights[rows].sum())

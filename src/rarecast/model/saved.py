@@ -16,7 +16,7 @@ from rarecast.stats.outcome import Classes
 __all__ = ["ON_THRESHOLD", "ModelCard", "SavedModel"]
 
 ON_THRESHOLD = 1e-12
-"""A risk within this share of a threshold is the threshold, so that rounding never decides who is flagged."""
+"""A risk within this relative distance of a threshold is set to it, so that rounding never decides who is flagged."""
 
 
 class ModelCard(Stored):
@@ -38,12 +38,12 @@ class ModelCard(Stored):
     criteria: tuple[str, ...] = ()
     rows: int
     events: int
-    prevalence: float  # weighted, where the rows were
+    prevalence: float  # weighted, if the rows have sampling weights
     validation: str  # how `metrics` were estimated, as a phrase
     metrics: dict[str, Estimate]
     updates: tuple[str, ...] = ()  # what was done to the study's model since, oldest first
     profiles: tuple[Profile, ...]  # one for each predictor
-    hide_below: int = 0  # the study's, which a validation of the model keeps to
+    hide_below: int = 0  # the study's setting for hiding small counts, which a validation also obeys
     suspected_leaks: tuple[str, ...] = ()  # predictors that the study warned of
 
 
@@ -52,7 +52,7 @@ class SavedModel:
     function: RiskFunction  # of a matrix whose columns are the recipe's predictors
     recipe: Recipe
     card: ModelCard
-    background: Floats  # synthetic rows, with which a patient is compared to give reasons
+    background: Floats  # synthetic rows that serve as the reference for SHAP values
 
     @property
     def holds_rows(self) -> bool:

@@ -22,7 +22,7 @@ _FRAME = "The table"  # a cohort's source, where it had no file
 
 @dataclass(frozen=True)
 class Subject:
-    """What a study or a validation is of."""
+    """The table and outcomes of a study or a validation, by which a rerun is recognised."""
 
     source: str  # the file's name
     outcomes: tuple[str, ...]
@@ -48,7 +48,7 @@ def subject_of(
     simulated: bool = False,
     is_validation: bool = False,
 ) -> Subject:
-    """Say what a study is of. `cohorts` has one for each outcome, and `data` is the path of their file."""
+    """Build a study's `Subject`. `cohorts` has a summary for each outcome, and `data` is the table's path."""
     return replace(
         _subject([vars(each) for each in cohorts], simulated=simulated),
         path=Path(data) if data else None,
@@ -100,7 +100,7 @@ def _subject(cohorts: Sequence[Mapping[str, Any]], *, simulated: bool) -> Subjec
 
 
 def _subject_in(folder: Path) -> Subject | None:
-    """Read what a folder's study is of. results.json says, since study.toml may describe the next study already."""
+    """Read the folder's `Subject` from results.json, as study.toml may have been edited since. None if it has none."""
     try:
         results = json.loads((folder / "results.json").read_bytes())
         studies = list(results["outcomes"].values()) if "outcomes" in results else [results]

@@ -32,7 +32,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def check_folder(folder: Path, names: Collection[str], *, inputs: Collection[Path] = ()) -> None:
-    """Check, before any work, that the folder can be written and that `names` replace nothing of anyone else's."""
+    """Remove what killed runs left, and refuse a folder that is unwritable or where `names` replace a user's file."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a folder for the output.")
     _remove_leftovers(folder)
@@ -52,7 +52,7 @@ def check_folder(folder: Path, names: Collection[str], *, inputs: Collection[Pat
 def staged(folder: Path, names: Collection[str]) -> Iterator[Path]:
     """Yield a temporary folder to write into. Only when all is written do its files replace the last study's.
 
-    Earlier figures, and earlier outputs with one of these `names`, go even if nothing replaces them. A file that the
+    Earlier figures, and earlier outputs in `names`, are deleted even if nothing replaces them. A file that the
     user has changed is kept, as `name.kept-1.suffix` if its name is needed. Other files are not touched.
     """
     with writing(folder):
@@ -73,7 +73,7 @@ def _new_staging(folder: Path) -> Path:
 
 
 def _remove_leftovers(folder: Path) -> None:
-    """Remove the staging folders of killed runs. One that was killed among its last moves holds earlier results."""
+    """Remove the staging folders of killed runs, first restoring any earlier results that they had moved away."""
     for staging in abandoned(folder, f"{_STAGING}*"):
         if (staging / "new" / _RECORD).exists():  # the record is the last to move
             with writing(folder):

@@ -13,7 +13,7 @@ from secrets import token_hex
 __all__ = ["abandoned", "own_mark"]
 
 _MARK = re.compile(r"-([0-9a-f]{8})-(\d{1,9})-[0-9a-f]{8}\b")
-_SECONDS_TO_GIVE_UP = 86_400  # on a process of another machine, which cannot be asked
+_SECONDS_TO_GIVE_UP = 86_400  # after which another machine's process, which cannot be checked, counts as dead
 _CLOCK_SLACK = 60  # seconds by which a file server's clock may be behind
 
 
@@ -46,7 +46,7 @@ def _is_in_use(path: Path) -> bool:
         return True
     try:
         process = psutil.Process(int(mark[2]))
-        # A process that started later has only inherited the number.
+        # A process that started later has only reused the process ID.
         return bool(process.status() != psutil.STATUS_ZOMBIE and process.create_time() <= changed + _CLOCK_SLACK)
     except psutil.NoSuchProcess:
         return False

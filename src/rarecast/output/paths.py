@@ -16,7 +16,7 @@ AnySpec = TypeVar("AnySpec", bound=DataSpec)
 
 
 def path_from(folder: Path, file: str) -> str:
-    """Give the path by which a study.toml in `folder` finds the file: relative, or from ~ if that names the user.
+    """Give the file's path relative to `folder`, or from ~ where a relative path would reveal the user's name.
 
     It is absolute only on Windows, for a file on another drive.
     """
@@ -29,7 +29,7 @@ def path_from(folder: Path, file: str) -> str:
 
 
 def with_shared_paths(spec: AnySpec, folder: Path) -> tuple[AnySpec, dict[str, str]]:
-    """Rewrite the spec's paths for a file in `folder`. Also gives the full paths of those that it only names."""
+    """Make the spec's paths relative to `folder`, or bare names if far from it. Also map those names to full paths."""
     places: dict[str, str] = {}
 
     def shared(file: str) -> str:
@@ -60,7 +60,7 @@ def _home() -> Path | None:
 
 
 def _is_near(path: Path, folder: Path) -> bool:
-    """Whether the two are in one project, so that the way between them passes through nobody's own folder."""
+    """Whether `path` is in the same project as `folder`, so that a relative path reveals no home folder's name."""
     common = next((each for each in (folder, *folder.parents) if each in path.parents), None)
     if common is None or common == path.parent:
         return common is not None

@@ -22,7 +22,7 @@ def fingerprints_of(finished: Development) -> NDArray[np.uint64]:
 
 
 def read_fingerprints(model_file: Path) -> NDArray[np.uint64] | None:
-    """Read the fingerprints that lie beside a model, if any do."""
+    """Read the fingerprints of the training rows from beside a model file. None if they are absent or damaged."""
     try:
         found = np.load(model_file.with_name(TRAINING_ROWS), allow_pickle=False)
     except (OSError, ValueError, EOFError):

@@ -20,7 +20,7 @@ class Coding:
     keys: tuple[tuple[str, ...], ...] = ()  # for each level, the folded cells that mean it
     blank_level: int | None = None  # in a column of ticks, a blank is a level
     other_level: int | None = None  # the pool of rare levels, which takes every value that `keys` does not have
-    starts: tuple[float, ...] = ()  # for a few whole numbers, the one at which each level starts
+    starts: tuple[float, ...] = ()  # where the levels are whole numbers, the lowest number in each level
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class UnseenLevel:
 
 
 def code_column(column: Column, coding: Coding) -> tuple[NDArray[np.float64], pl.Series | None]:
-    """Give the column's values in the predictor matrix, and the places of any rows without a known level."""
+    """Code a column for the predictor matrix. Also give the indices of the rows with an unseen level, or None."""
     if coding.predictor.kind == "numeric":
         return column.values.to_numpy(), None
     index, unseen = level_index(column.values, list(coding.keys)), None
@@ -55,7 +55,7 @@ def code_column(column: Column, coding: Coding) -> tuple[NDArray[np.float64], pl
 
 
 def unseen_levels(cells: pl.Series, coded: NDArray[np.float64], predictor: Predictor) -> list[UnseenLevel]:
-    """Count the different values among these cells, which `code_column` did not know and coded as `coded`."""
+    """Count each unseen value in `cells`, and record the level that it was given, from its code in `coded`."""
     found = pl.DataFrame({"value": map_distinct(as_text(cells), tidy), "code": pl.Series(coded, nan_to_null=True)})
     counts = found.group_by("value").agg(pl.len(), pl.col("code").first()).sort("value")
     return [

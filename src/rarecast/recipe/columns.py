@@ -61,7 +61,7 @@ class Columns:
         return column
 
     def unchecked(self, name: str) -> Column:
-        """Get a column even if some cells are unreadable, to decide whether it is used at all."""
+        """Get a column without raising for unreadable cells, so that the caller can decide whether to use it."""
         self._note_need(name)
         if name not in self.made:
             table = f"tables.{self.plan.outputs[name].table}" if name in self.plan.outputs else None
@@ -81,7 +81,7 @@ class Columns:
 
     @contextmanager
     def working_out(self, name: str, setting: str | None = None) -> Iterator[None]:
-        """Record whatever is read meanwhile as a need of `name`, and put any error down to `setting`."""
+        """Within the block, record each column read as a dependency of `name`, and blame errors on `setting`."""
         if name in self._making:
             raise InputError(f'"{name}" is worked out from itself.')
         self._making.append(name)
@@ -175,7 +175,7 @@ class Columns:
         output = self.plan.outputs.get(name)
         is_read = name not in self.plan.derived and not (output and output.summary)
         if not fits(self.get(name)) and self.learning and is_read and not rule.kind:
-            # Its use says what it holds. Reading it so finds spreadsheet dates, or names the cell at fault.
+            # Read it again as the kind that the setting needs. That finds spreadsheet dates, or names the bad cell.
             self.plan.rules[name] = rule.model_copy(update={"kind": kind})
             self.forget(name)
         if not fits(self.get(name)):

@@ -91,7 +91,7 @@ def evaluate(formula: str, names: Iterable[str], column: Callable[[str], Column]
 
 
 def _tokens(formula: str, names: list[str]) -> Iterator[_Token]:
-    """Split a formula up. Column names need no quotes, even "In-hospital death": the longest that fits is taken."""
+    """Split a formula into tokens. Column names need no quotes. `names` must be sorted longest first."""
     rest = formula.strip()
     while rest:
         match = _TOKEN.match(rest.translate(_STRAIGHT_QUOTES))
@@ -115,7 +115,7 @@ def _starts_with_name(text: str, name: str) -> bool:
 
 
 def _is_own_word(match: re.Match[str], text: str) -> bool:
-    """Whether this is a number, a keyword or a call, which a column of the same name must not capture."""
+    """Whether the token is a literal, symbol, keyword or function call, even if a column has the same name."""
     word = match[0].lower()
     is_call = word in _FUNCTIONS and text[match.end() :].lstrip().startswith("(")
     return match.lastgroup != "word" or word in _KEYWORDS or is_call
@@ -188,7 +188,7 @@ def _text(text: str) -> str:
 
 
 def _compared_with(subject: Column, operator: str, token: _Token, text: str, formula: str) -> str | None:
-    """Write a value in the terms of the column that it is compared with: a label as its code, a number as text."""
+    """Write a value as SQL to suit the column `subject`, such as a label as its code. None if it needs no change."""
     if subject.is_dates and token.kind in ("text", "quoted"):
         if (date := parse_dates(pl.Series([text]), None).item()) is None:
             raise InputError(f"\"{formula}\": write a date as '2021-04-03'.")

@@ -11,7 +11,7 @@ class JoinCount:
     source: str
     rows: int
     rows_unmatched: int  # whose key is not in the table of patients
-    rows_outside_window: int  # also those without a time
+    rows_outside_window: int  # including rows without a time
     rows_unnamed: int  # results without the name of a test
     values_out_of_range: int
     patients_matched: int  # rows of the table of patients

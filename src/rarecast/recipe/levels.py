@@ -67,7 +67,7 @@ def find_level(levels: list[Level], text: str) -> Level | None:
 
 
 def level_index(values: pl.Series, keys: list[tuple[str, ...]]) -> pl.Series:
-    """Find each value's place among the levels, or null."""
+    """Give the index of each value's level, or null. `keys` lists each level's spellings, after `fold`."""
     places = {key: place for place, level in enumerate(keys) for key in level}
     distinct = values.unique().drop_nulls()
     folded = [fold(_written(value)) for value in distinct]

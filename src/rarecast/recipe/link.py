@@ -36,7 +36,7 @@ class Matched:
         self.other, self.spec, self.link = other, other.spec, other.link
         self.patients, self._key = len(key), key
         self.out_of_range: dict[str, int] = {}
-        self.implausible: dict[str, pl.Series] = {}  # for each test, the patients who had such a value left out
+        self.implausible: dict[str, pl.Series] = {}  # for each test, the patients with an implausible value left out
         self.actions: list[Action] = []  # in reading the tests that are summarised
         self._tests: dict[str, tuple[pl.DataFrame, Column]] = {}
         patients = key.to_frame("key").with_row_index("patient")
@@ -70,7 +70,7 @@ class Matched:
         return pairs.with_columns(elapsed=seconds / unit, latest=(seconds + 86_399 * self.link.whole_days) / unit)
 
     def within(self, window: list[float] | None) -> pl.DataFrame:
-        """Pair each `patient` with each `row` inside the window, in order of time and then of the file."""
+        """Give the pairs of `patient` and `row` inside the window, in time order. With no window, give every pair."""
         if not window:
             return self.every_pair
         if not self.spec.time:
@@ -207,7 +207,7 @@ class Matched:
         return self._tests[source]
 
     def _as_test(self, action: Action, test: str) -> Action:
-        """Restate an action under the test's name, with the setting that undoes it for a test."""
+        """Rewrite an action on a column so that it, and the setting that undoes it, refer to the test instead."""
         undo = action.undo
         if undo and undo.key[-1] in MeasureSpec.model_fields:
             undo = choice(undo.meaning, ["tables", self.other.name, "tests", test, undo.key[-1]], undo.value)
@@ -283,7 +283,7 @@ class Matched:
         return pl.Series(np.where(counts, sums / (np.maximum(counts, 1) if average else 1), np.nan), nan_to_null=True)
 
     def _spread(self, patients: pl.Series, values: pl.Series) -> pl.Series:
-        """Place the values of some patients among all of them, with null for the others."""
+        """Expand the values of some patients to one for every patient, with null for the others."""
         place = np.full(self.patients, len(values))
         place[patients.to_numpy()] = np.arange(len(values))
         return values.extend_constant(None, 1).gather(place)

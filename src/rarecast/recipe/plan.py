@@ -54,7 +54,7 @@ class ColumnPlan(Stored):
     needs: dict[str, list[str]] = {}  # the columns that each is worked out from; "table:" stands for a whole table
 
     def type_of(self, name: str) -> ColumnType:
-        """How a column's cells are read. One that is worked out or summarised has no type of its own."""
+        """Give the type by which a column is read. Derived and summarised columns default to plain numbers."""
         if part := self.parts.get(name):
             return part.kind or ColumnType("numbers")
         if (output := self.outputs.get(name)) and not output.summary:

@@ -17,7 +17,7 @@ __all__ = ["Prepared", "Remark", "other_units", "prepare"]
 
 @dataclass(frozen=True)
 class Remark:
-    """What some rows' own cells in the scores should say about a value that was used all the same."""
+    """A note in the scores for some rows, about a value that was unusual but did not stop them being scored."""
 
     rows: pl.Series  # their places in the batch
     text: pl.Series | str

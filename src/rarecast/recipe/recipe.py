@@ -22,7 +22,7 @@ from rarecast.tables.read import Data, read_batches, read_table
 __all__ = ["COHORT", "OutcomeRule", "Recipe", "for_new_file"]
 
 COHORT = ":cohort"
-"""In `ColumnPlan.needs`, the name for all that the criteria and the outcome read."""
+"""The key in `ColumnPlan.needs` for the columns that the inclusion criteria and the outcome read."""
 
 
 class OutcomeRule(Stored):
@@ -68,7 +68,7 @@ class Recipe(Stored):
     def apply(
         self, data: Data, tables: Mapping[str, Data] | None = None, *, id_columns: Sequence[str] = ()
     ) -> Iterator[Prepared]:
-        """Prepare new rows, in one or more batches. `id_columns` are copied; only the study's own may be absent."""
+        """Prepare new rows in batches. `id_columns` are copied, and must exist, except the study's `id_column`."""
         others = self.open_tables(self.table_names, tables, strict=False)
         inputs = self.inputs
         for batch in self._batches(data, id_columns):
@@ -126,7 +126,7 @@ class Recipe(Stored):
 
 
 def for_new_file(data: Data, reading: Reading, wanted: list[str]) -> RawTable:
-    """Read a whole table, whether it is laid out as the study's was or in any usual way."""
+    """Read a whole new table. Use the study's separator and header row only if no wanted column is found otherwise."""
     table = read_table(data, _own_layout(reading), wanted, any_sheet=True)
     return read_table(data, reading, wanted, any_sheet=True) if _needs_stored_layout(table, reading, wanted) else table
 
@@ -142,6 +142,6 @@ def _needs_stored_layout(table: RawTable, reading: Reading, wanted: list[str]) -
 
 
 def _listed(noun: str, names: list[str]) -> str:
-    """Name some things after their noun, as in: columns "age", "sex"."""
+    """List names after a singular or plural noun, as in: columns "age", "sex"."""
     more = f" and {len(names) - 20} more" if len(names) > 20 else ""
     return f"{noun if len(names) == 1 else noun + 's'} " + ", ".join(f'"{name}"' for name in names[:20]) + more

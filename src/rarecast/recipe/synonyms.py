@@ -1,4 +1,4 @@
-"""Which different spellings are one level: Yes, Y and 1, or M and male. Every key here is folded."""
+"""Which different spellings are one level: Yes, Y and 1, or M and male. A key is a cell's text after `fold`."""
 
 from collections.abc import Collection, Sequence
 
@@ -46,7 +46,7 @@ def merged_keys(present: Collection[str]) -> dict[str, str]:
 
 
 def _initials(present: Collection[str]) -> dict[str, str]:
-    """Pair each single letter with the only word that it begins. One pair may be chance, unless the words are two."""
+    """Map each single letter to the only word that it begins, as "m" to "male". Empty if that may be chance."""
     letters = [key for key in present if len(key) == 1 and key.isalpha()]
     words = [
         key
@@ -60,7 +60,7 @@ def _initials(present: Collection[str]) -> dict[str, str]:
 
 
 def place_of(key: str, levels: Sequence[Collection[str]]) -> int | None:
-    """Find the level that a key stands for, although no level has that very spelling."""
+    """Give the index of the one level that `key` is a synonym of, as "y" is of "yes", or None."""
     known = {each for level in levels for each in level}
     is_flag = {each for each in known if each.isdigit()} <= _DIGITS
     groups = [YES | {"1"}, NO | {"0"}] if is_flag else [YES, NO]

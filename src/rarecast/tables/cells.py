@@ -40,7 +40,7 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """Reduce text to what its spellings share: "Yes ", "yes" and "YES." fold alike, as do "1" and "1.0"."""
+    """Normalise text for comparison: "Yes ", "yes" and "YES." give the same result, as do "1" and "1.0"."""
     key = tidy(unicodedata.normalize("NFKC", text)).translate(_PLAIN_PUNCTUATION).casefold()
     if _WHOLE_WITH_POINT.fullmatch(key):
         return number_text(float(key.replace(",", ".")))
@@ -73,7 +73,7 @@ def fold_all(cells: pl.Series) -> pl.Series:
 
 
 def is_missing(cells: pl.Series, declared: Iterable[str] = ()) -> pl.Series:
-    """Flag the stripped cells that mean missing, by custom or because the user says so."""
+    """Flag the cells that are a usual marker for missing, or one of `declared`. Cells must be stripped."""
     missing = pl.first().is_in(list(MISSING)) | pl.first().str.contains(_SPREADSHEET_ERROR)
     if spellings := [token.strip().lower() + end for token in declared for end in ("", ".0")]:
         missing |= pl.first().str.to_lowercase().is_in(spellings)
@@ -100,7 +100,7 @@ def quoted(cell: object) -> str:
 
 
 def find_name(name: str, known: Iterable[str]) -> str | None:
-    """Find the known name that is this one, or the only one that differs just in case, spaces or underscores."""
+    """Find `name` among `known`, ignoring case, spaces and underscores if need be. None if absent or ambiguous."""
     known = tuple(known)
     if name in known:
         return name

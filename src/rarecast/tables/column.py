@@ -45,19 +45,19 @@ class ColumnType:
     unit: str | None = None  # as the study's file stated it
     brackets_are_minus: bool = True  # as in accounts; a laboratory brackets a doubtful result
     fractions_are_percent: bool = False  # 0.95 beside 95%
-    is_flag: bool = False  # it held 0 and 1 only, so yes and no mean those
+    is_flag: bool = False  # the study's column held only 0 and 1, so "no" and "yes" are read as 0 and 1
     found_codes: tuple[float, ...] = ()  # numbers that stand for missing, although nobody declared them
     plausible: tuple[float, float] | None = None  # beyond these limits a value is absurd
 
     @property
     def limits(self) -> tuple[float | None, float | None]:
-        """The ends of `plausible`, with None for one that a stated `min` or `max` has replaced."""
+        """The ends of `plausible`, each None if there is no limit or the user's `min` or `max` replaces it."""
         low, high = self.plausible or (-LARGEST, LARGEST)
         return low if low > -LARGEST else None, high if high < LARGEST else None
 
     @property
     def doubts_points(self) -> bool:
-        """Whether the point in a cell such as 2.523 may mark thousands in this column."""
+        """Whether, in this column, the point in a cell such as 2.523 may be a thousands separator."""
         size = self.size
         return self.decimal == "," or (size is not None and size.high >= 1000 and (size.whole or size.low > 1))
 
@@ -95,7 +95,7 @@ class Column:
         return text.replace(self.value_labels) if self.value_labels else text
 
     def with_code(self, code: float | None) -> "Column":
-        """Put one code for missing back into the column, for a setting that names it as a value."""
+        """Copy the column with the blanked missing code `code` restored, for a setting such as "sbp = 999"."""
         if (
             code is None
             or self.coded is None
@@ -182,7 +182,7 @@ def _numbers(cells: pl.Series, kind: ColumnType) -> Column:
 
 
 def _needs_a_closer_look(cells: pl.Series, values: pl.Series, kind: ColumnType) -> pl.Series | None:
-    """Find the rows that a plain conversion may have got wrong. Clean columns cost no work on their text."""
+    """Give the indices of the rows that a plain cast to float may have misread, or None if there are none."""
     odd = None
     if values.null_count() > cells.null_count() or not abs(float(values.sum())) < LARGEST:
         odd = cells.is_not_null() & ~(values.abs() < LARGEST).fill_null(False)
@@ -259,7 +259,7 @@ def _dates(cells: pl.Series, kind: ColumnType) -> Column:
     read = parse_dates(distinct, min(orders) if len(orders) == 1 else None)
     is_odd = pl.repeat(False, len(distinct), eager=True)
     if len(orders) > 1 and not kind.date_format and (usual := usual_order(distinct)):
-        # A few dates in the other order are the fault, and not the many that they would put in doubt.
+        # Report the few dates with day and month swapped, rather than call all the others ambiguous.
         is_odd = in_other_order(distinct, usual)
         read = parse_dates(distinct, usual).set(is_odd, None)
     if kind.date_format:

@@ -42,7 +42,7 @@ def order_shown(cells: pl.Series) -> set[Order]:
 
 
 def usual_order(cells: pl.Series) -> Order | None:
-    """Find the order of at least nine in ten of the cells that prove one."""
+    """Give the order of day and month in at least 90% of the unambiguous cells, or None if there is none."""
     counts = {order: int(shows.sum()) for order, shows in _only_in_order(cells).items()}
     return next((order for order, count in counts.items() if count and count >= 0.9 * sum(counts.values())), None)
 
@@ -71,7 +71,7 @@ def dates_from_numbers(numbers: pl.Series) -> pl.Series:
 
 
 def parse_dates(cells: pl.Series, order: Order | None) -> pl.Series:
-    """Parse stripped cells. One that is no date, has a two-digit year or needs an unknown order becomes null."""
+    """Parse stripped cells as dates. Null for a non-date, a two-digit year, or 03/04/2021 without an `order`."""
     spaced = cells.str.to_lowercase().str.replace(r"^(\d\d?)([a-z]{3})(\d{4})", "$1 $2 $3")  # SAS: 03APR2021
     parts = spaced.str.replace(r"^(\d{4}-\d\d)$", "${1}-01").str.extract_groups(LOOKS_LIKE_DATE).struct.unnest()
 

@@ -1,4 +1,4 @@
-"""Cuts a grid of text down to its table: the patients' rows under their column names, and a note of all else."""
+"""Extracts the column names and patients' rows from a grid (a file's cells as text), and notes what was skipped."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ _KEPT_EMPTY = "a row of blank cells was read as a patient with nothing measured,
 
 @dataclass
 class GridFacts:
-    """What the caller wants of a grid, and what its reader saw that the grid's cells no longer show."""
+    """The caller's options for reading a grid, and details of the file's layout that the readers fill in."""
 
     wanted: Sequence[str] = ()  # column names or conditions
     is_for_model: bool = False  # the wanted names are those of a study's earlier file
@@ -34,7 +34,7 @@ class GridFacts:
     top_widths: list[int] = field(default_factory=list)  # the cells in each of the first rows
     short_rows: list[int] = field(default_factory=list)  # rows with fewer cells than most
     numbers: set[str] = field(default_factory=set)  # the grid's columns whose text the caller does not need
-    # When each row is owed an answer: the columns that would name it. Without one, rows are known by their place.
+    # In scoring, the ID columns. A table with none of them keeps its blank rows, so that the scores line up.
     identifiers: Sequence[str] | None = None
     encoding: str | None = None  # of a text file that is not plain ASCII
     merged: list[Merged] = field(default_factory=list)
@@ -43,7 +43,7 @@ class GridFacts:
 
 @dataclass
 class _Account:
-    """What became of the rows below the heading, so far."""
+    """Running counts and row numbers of the rows below the heading that were kept or skipped."""
 
     last_line: int
     patients: int = 0
@@ -61,7 +61,7 @@ def top_rows(grid: pl.DataFrame, header_row: int | None = None) -> list[Row]:
 def tables_in(
     grids: Iterator[pl.DataFrame], source: str, reading: Reading, facts: GridFacts, numbers: Sequence[str] = ()
 ) -> Iterator[RawTable]:
-    """Yield a batch of data rows for each consecutive piece of a grid."""
+    """Yield a table of data rows for each consecutive piece of a grid, adding to `facts.notes` on the way."""
     grid = next(grids, None)
     if grid is None or grid.is_empty():
         raise InputError(f"{source} is empty.")
@@ -99,7 +99,6 @@ def tables_in(
 
 
 def _heading(top: list[Row], source: str, reading: Reading, facts: GridFacts) -> tuple[HeaderRows, list[str]]:
-    """Find the header rows, and the columns' names."""
     told = reading.header_row
     if not any(map(any, top[told - 1 : told] if told else top)):
         raise InputError(
@@ -167,7 +166,7 @@ def totals_note(lines: list[int], what: str = "totals, averages or the like") ->
 
 
 def _rows(lines: list[int]) -> str:
-    """Start a sentence about some rows, with its verb."""
+    """Start a sentence about some rows, as in "2 rows (4, 9) were"."""
     if len(lines) == 1:
         return f"1 row (row {lines[0]}) was"
     return f"{len(lines):,} rows ({', '.join(map(str, lines[:5]))}{', ...' if len(lines) > 5 else ''}) were"
@@ -191,7 +190,7 @@ def _closing_notes(account: _Account, heading: HeaderRows) -> Iterator[str]:
 
 
 def _data_rows(grid: pl.DataFrame, heading: list[Row], account: _Account) -> pl.DataFrame:
-    """Drop the empty rows, and the header wherever files that were pasted together repeat it."""
+    """Drop empty rows and repeats of the header, as in files pasted together. Count the repeats in `account`."""
     repeats = [_rows_like(grid, row) for row in heading]
     account.repeats += sum(map(len, repeats))
     return _without(grid, pl.concat([_rows_like(grid, [""] * (grid.width - 1)), *repeats]).to_list())
@@ -214,7 +213,7 @@ def _without_totals(rows: pl.DataFrame, facts: GridFacts, account: _Account, *, 
 
 
 def _with_empty_rows(grid: pl.DataFrame, rows: pl.DataFrame, facts: GridFacts, *, is_cut: bool) -> pl.DataFrame:
-    """Put back rows of blank cells, as patients with nothing measured. With `is_cut`, not those at the end."""
+    """Put the grid's blank rows back among `rows`, and note it in `facts`. `is_cut` omits trailing ones."""
     empty = _rows_like(grid, [""] * (grid.width - 1))
     empty = empty.filter(~empty.is_in(facts.short_rows))  # a bare line break has no cells
     if is_cut:

@@ -1,4 +1,4 @@
-"""Stops at column names that were decoded with the wrong code page. It only advises: `encoding` decides."""
+"""Refuses column names that were decoded with the wrong code page. It suggests an `encoding`, but never applies one."""
 
 import re
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ def refuse_garbled_names(
 
 
 def _meant(name: str, absent: list[str], read_as: str) -> tuple[str, str] | None:
-    """Find the wanted name that this garbled one's bytes spell, and the code page in which they do."""
+    """Find a code page in which `name` reads as a name in `absent`. Give that reading and the page, or None."""
     texts = [fold(text) for text in absent if not text.isascii() and fold(name) not in fold(text)]
     for page in _CODE_PAGES if texts else ():
         with suppress(UnicodeError):

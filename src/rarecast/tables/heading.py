@@ -33,7 +33,7 @@ class HeaderRows:
 
 
 def find_heading(top: list[Row], header_row: int | None, spans: Spans, *, skip_labels: bool = True) -> HeaderRows:
-    """Find the heading among a file's first rows. `header_row` is the user's, from 1, and lies within `top`."""
+    """Find the header rows among a file's first rows, `top`. The user's `header_row` counts from 1, within `top`."""
     names = header_row - 1 if header_row else None
     if header_row is None:
         names = _row_of_names(top)
@@ -45,7 +45,7 @@ def find_heading(top: list[Row], header_row: int | None, spans: Spans, *, skip_l
 
 
 def _row_of_names(top: list[Row]) -> int | None:
-    """Find the first row with about as many different words as any row has, unless that is a patient's."""
+    """Find the row of column names, usually the first with many distinct words. None if there is no header."""
     words = [len({cell for cell in row if cell and not is_number(cell)}) for row in top]
     found = next(place for place, count in enumerate(words) if count >= 0.75 * max(words) and any(top[place]))
     below = top[found + 1 : found + 3]
@@ -66,7 +66,7 @@ def _row_of_names(top: list[Row]) -> int | None:
 
 
 def _stands_among_patients(top: list[Row], place: int) -> bool:
-    """Whether this row is a patient, who merely has more different words than any other row."""
+    """Whether the row at `place` is a patient: the row above looks like one, and it shares values with those below."""
     if not place or not _is_wide(top[place - 1], top) or not looks_like_patient(top[place - 1], top[place + 1 :]):
         return False
     found = likeness(top[place], top[place + 1 :])
@@ -95,7 +95,7 @@ def _first_patient(top: list[Row]) -> int:
 
 
 def _with_groups(top: list[Row], found: int, spans: Spans) -> HeaderRows:
-    """Join the rows of names, where no one of them names every column by itself."""
+    """Join the row of names at `found` with adjacent rows, where a header has group names above column names."""
     last = found
     while last + 2 < len(top) and last - found + 1 < _MOST_ROWS_OF_NAMES and _names_continue(top, last):
         last += 1
@@ -112,7 +112,7 @@ def _with_groups(top: list[Row], found: int, spans: Spans) -> HeaderRows:
 
 
 def _names_continue(top: list[Row], place: int) -> bool:
-    """Whether this row has groups of columns, whose own names are in the next."""
+    """Whether the row at `place` names groups of columns, and the next row names the columns themselves."""
     upper, lower = top[place], top[place + 1]
     start = next((column for column, cell in enumerate(upper) if cell), len(upper))
     gaps = [column for column in range(start, len(upper)) if lower[column] and not upper[column]]
@@ -122,7 +122,7 @@ def _names_continue(top: list[Row], place: int) -> bool:
     found = likeness(lower, top[place + 2 :])
     if not found.usual_numbers and not found.usual_words:
         return found.words_above_numbers + found.novelties >= 2
-    # Names such as 0, 24 and 48 hours look like values, but a patient is not blank in just the ungrouped columns.
+    # Names such as 0, 24 and 48 hours look like values, but only a header is blank in just the ungrouped columns.
     alone = [column for column, cell in enumerate(upper) if cell and column + 1 not in gaps]
     return bool(gaps) and len(alone) >= 2 and not any(lower[column] for column in alone)
 
@@ -143,7 +143,7 @@ def _unnamed(cells: Row, used: list[bool]) -> int:
 
 
 def _joined(upper: Row, lower: Row, merged_ends: dict[int, int]) -> Row:
-    """Put each group's name before those of its columns. A group reaches to the next, as a merged cell does in CSV."""
+    """Prefix each column's name with its group's. Unless merged cells say, a group usually runs up to the next."""
     starts = [column for column, cell in enumerate(upper) if cell]
     copies = Counter(lower)
     lone_names_are_above = any(not lower[column] for column in starts)
@@ -179,7 +179,7 @@ def _with_units_and_labels(heading: HeaderRows, top: list[Row]) -> HeaderRows:
 
 
 def _holds_labels(row: Row, below: list[Row], names: Row) -> bool:
-    """Whether nearly every column has words of its own here, and none has what its patients have."""
+    """Whether the row holds column labels: distinct text in most columns, unlike the values below it."""
     words = [cell for cell in row if not is_blank(cell)]
     if row == names or has_number(row) or len(words) < 0.7 * _filled(names) or len(set(words)) < 0.7 * len(words):
         return False
@@ -199,7 +199,7 @@ def _is_wordy(row: Row, names: Row) -> bool:
 
 
 def _units(row: Row, below: list[Row]) -> Row | None:
-    """Read the row as units, if it has words above columns of numbers and nothing that a patient's row has."""
+    """Read the row as units, which are words above columns of numbers. None if it is not a row of units."""
     if not any(row) or has_number(row):
         return None
     if set(row) <= {"", "-"}:

@@ -1,4 +1,4 @@
-"""Decides, once, what a column holds."""
+"""Infers whether a column holds numbers, words or dates. A study does this once, and scoring reuses the result."""
 
 import math
 from dataclasses import replace
@@ -28,7 +28,7 @@ _NINES = [sign * (10.0**digits - 1) for digits in range(1, 8) for sign in (1, -1
 
 
 class Typist:
-    """Types the columns of one table. What a column leaves in doubt, the table's other columns may settle."""
+    """Infers the types of one table's columns. Other columns may settle a doubtful decimal mark or date order."""
 
     def __init__(self, table: RawTable, reading: Reading) -> None:
         self.table = table
@@ -37,7 +37,7 @@ class Typist:
         self._question: Question | None = None
 
     def read(self, name: str, spec: ColumnSpec, *, as_written: bool = False) -> tuple[ColumnType, Column]:
-        """Decide the column's type and read it. With `as_written`, no number is taken for a code or for absurd."""
+        """Infer the column's type and read it. `as_written` skips the search for missing codes and absurd values."""
         declared = self.table.declared.get(name, Declared())
         kind = ColumnType(
             "words",
@@ -128,7 +128,7 @@ class Typist:
         return mark
 
     def _brackets(self, name: str, kind: ColumnType, filled: pl.Series, values: pl.Series) -> ColumnType:
-        """Decide whether brackets are a minus. They are only if the numbers would then run smoothly through zero."""
+        """Decide whether "(5)" means -5: only if the column then runs smoothly through 0. May act or ask the user."""
         bracketed = filled.str.contains(BRACKETED)
         inside, others = (np.abs(values.filter(rows).drop_nulls().to_numpy()) for rows in (bracketed, ~bracketed))
         if not len(inside) or len(others) < FEW or (values.filter(~bracketed) < 0).any():
@@ -161,7 +161,7 @@ class Typist:
     def _without_odd_values(
         self, name: str, kind: ColumnType, column: Column, spec: ColumnSpec
     ) -> tuple[ColumnType, Column]:
-        """Find the codes for missing and the limits of the plausible, and blank the values that they rule out."""
+        """Find and blank missing codes and absurd values. Record the actions, and any question about two units."""
         values = np.sort(column.values.drop_nulls().to_numpy())
         real = pl.Series(spec.real_values, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
         real += [] if column.at_limit is None else column.values.filter(column.at_limit).drop_nulls().unique().to_list()
@@ -194,7 +194,7 @@ class Typist:
         low, high = limits
         sides = [f"under {low:g}"] if values[0] < low else []
         sides += [f"over {high:g}"] if values[-1] > high else []
-        # A power of ten, since the action is shared and the value is one patient's.
+        # Round to a power of ten, since the report shows the action and must not quote a patient's value.
         key, extreme = ("max", values[-1]) if values[-1] > high else ("min", values[0])
         bound = (
             0.0 if key == "min" and extreme >= 0 else math.copysign(10 ** math.ceil(math.log10(abs(extreme))), extreme)
@@ -236,7 +236,7 @@ def _is_declared_category(spec: ColumnSpec, declared: Declared) -> bool:
 
 
 def _has_more_than_numbers(cells: pl.Series, column: Column) -> bool:
-    """Whether a column that began with plain numbers needs a second look."""
+    """Whether a column read as numbers has unreadable cells, limits such as <0.01, or bracketed numbers."""
     if column.problems is not None or column.at_limit is not None:
         return True
     return cells.dtype == pl.String and cells.filter(column.values < 0).str.ends_with(")").any()
@@ -258,7 +258,7 @@ def _all_marks_in_doubt(sample: pl.Series) -> bool:
 
 
 def _shared_suffix(filled: pl.Series, cells: pl.Series) -> str | None:
-    """Find the unit in cells such as "72 kg" or "95%", if most rows have it. Those with another are then errors."""
+    """Find the unit that most rows share, in cells such as "72 kg" or "95%", or return None."""
     pattern = r"^[<>+-]?[\d.,]+\s*([%°\p{L}][^\d]*\d?)$"
     suffixes = filled.str.extract(pattern).drop_nulls()
     if suffixes.is_empty() or (suffixes == "%").all():
@@ -272,7 +272,7 @@ def _shared_suffix(filled: pl.Series, cells: pl.Series) -> str | None:
 
 
 def _are_numbers(filled: pl.Series, parsed: pl.DataFrame, as_category: bool) -> bool:
-    """Whether these different cells are measurements, perhaps with a few faults, rather than levels or codes."""
+    """Whether these distinct cells are measurements, perhaps with a few typos, rather than levels or codes."""
     plain = parsed.filter(~pl.col("at_limit"))["value"].drop_nulls()
     others = filled.filter(parsed["value"].is_null())
     if others.is_empty() and not parsed["at_limit"].any() and not filled.str.contains(f"\\d{LAB_FLAG}").any():

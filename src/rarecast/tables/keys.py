@@ -8,7 +8,7 @@ __all__ = ["key_text"]
 
 
 def key_text(cells: pl.Series, missing_values: list[str]) -> pl.Series:
-    """Normalise identifiers: 7, "007" and "7.0" are one key, as are "ab1" and "AB1 ". No digit is lost."""
+    """Normalise identifiers: 7, "007" and "7.0" are one key, as are "ab1" and "AB1 ". Long IDs stay exact."""
     whole = cells if cells.dtype.is_integer() else as_text(cells).cast(pl.Int64, strict=False)
     if whole.null_count() == cells.null_count() and not missing_values:
         return whole.cast(pl.String)

@@ -64,7 +64,7 @@ def read_labelled(path: Path, reading: Reading) -> RawTable:
 
 
 def _dated(numbers: pl.Series, clock: Clock, missing_counts: dict[str, int]) -> tuple[pl.Series, dict[str, int]]:
-    """Convert the column to dates, and count its missing codes under the dates that the user knows them by."""
+    """Convert stored numbers to dates, and restate the counts of missing codes by date, as the user sees them."""
     dates, counts = as_dates(numbers, clock), Counter[str]()
     for code, count in missing_counts.items():
         is_letter = code.startswith(".")

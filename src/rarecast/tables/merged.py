@@ -20,9 +20,9 @@ class Merged(NamedTuple):
 
 
 def fill_down(grid: pl.DataFrame, merged: Sequence[Merged], first_row: int, notes: list[str]) -> pl.DataFrame:
-    """Copy each merged cell from `first_row` on into the rows that it covers.
+    """Copy each merged cell from `first_row` on into the rows that it covers, and say so in `notes`.
 
-    A row with nothing of its own stays empty, or a patient whose every cell is two rows high would count twice.
+    An empty row stays empty. Otherwise a patient whose every cell is two rows high would count twice.
     """
     by_column = defaultdict(list)
     for each in merged:

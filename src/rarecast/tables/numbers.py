@@ -28,7 +28,7 @@ _PLAIN = dict(zip("０１２３４５６７８９．，－−–＜＞", "012345
 
 @dataclass(frozen=True)
 class Size:
-    """The powers of ten between which a column's numbers lay."""
+    """The powers of ten that bound a column's absolute values, and whether all the values are whole numbers."""
 
     low: float
     high: float
@@ -94,7 +94,7 @@ def marks_shown(parsed: pl.DataFrame) -> set[Mark]:
 
 
 def settle(parsed: pl.DataFrame, decimal: Mark | None, size: Size | None) -> pl.Series:
-    """Decide each cell that could be read either way, by the decimal mark or the column's size, or else give null."""
+    """Give the parsed values, resolving cells such as 1,234 by `decimal` or `size`. Null where neither decides."""
     doubt, small = pl.col("doubt"), pl.col("value")
     large = (small * 1000).round()
     value = pl.when(doubt == (decimal or ".")).then(small).otherwise(large if decimal else None)

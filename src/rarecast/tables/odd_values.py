@@ -20,7 +20,7 @@ __all__ = ["missing_codes", "plausible_range", "second_unit"]
 Floats = NDArray[np.float64]
 
 _CODE = re.compile(r"-[1-9]|-?(9+[6-9]|7{2,}|8{2,}|6{3,}|9{2,}0)(\.9+|\.8+)?|-?9\.9+")
-_MANY_VALUES = 20  # different ones, from which a column has a shape to judge by
+_MANY_VALUES = 20  # distinct values that a column needs before its distribution is judged
 _FEWEST_ROWS = 20
 _NARROW = 0.08  # a spread on the log scale, as of temperature, sodium or height
 _OLDEST = 130
@@ -86,7 +86,7 @@ def _high_codes(distinct: Floats, counts: NDArray[np.int64]) -> list[float]:
 
 
 def _is_spike(value: float, values: Floats) -> bool:
-    """Whether far more rows have this code than the values around it explain, even were it an instrument's limit."""
+    """Whether `value` is written like a missing code, and is too frequent for its neighbours or an assay's limit."""
     if not _is_written_as_code(value):
         return False
     reach = max(1.5, 0.025 * value)
@@ -130,7 +130,7 @@ def _has_many_values(values: Floats) -> bool:
 
 
 def plausible_range(values: Floats, name: str = "") -> tuple[float, float] | None:
-    """Give round limits beyond which a value is absurd. A few of `values` may themselves lie beyond them."""
+    """Give round limits beyond which a value is absurd, from sorted values. None if they are few or constant."""
     if len(values) < _FEWEST_ROWS or values[0] == values[-1]:
         return None
     negative, zeros = np.searchsorted(values, 0), np.searchsorted(values, 0, side="right")
@@ -150,7 +150,7 @@ def plausible_range(values: Floats, name: str = "") -> tuple[float, float] | Non
 
 
 def _limit(ratios: Floats, *, has_shape: bool, least: float = 2) -> float:
-    """Find the first leap among the last of some rising ratios to the median, and give the limit set before it.
+    """Give the largest plausible ratio to the median, from sorted ratios, stopping at any leap in their upper tail.
 
     A leap is a doubling for a narrow quantity, and fivefold for most. For a skewed test it is twentyfold, or more where
     a log-normal tail would make such a leap once in 1,000 columns.
@@ -159,7 +159,7 @@ def _limit(ratios: Floats, *, has_shape: bool, least: float = 2) -> float:
     width = math.log(ratios[int(0.9 * len(ratios))]) / 1.28
     few = min(max(3, len(ratios) // 100), (len(ratios) - 1) // 4)
     least = 10 if not has_shape else max(least, 2 if width < _NARROW else 5 if width < 0.3 else 20)
-    # Up to a twentieth of the rows may be in another unit. They then lie close together, as a tail does not.
+    # Up to a twentieth of the rows may be in another unit. Unlike a tail, they then lie close together.
     for count in (max(few, len(ratios) // 20), few):
         last = np.minimum(ratios[len(ratios) - count - 1 :], 1e15)
         limits = last * np.maximum(last ** (7 / z**2 / np.maximum(np.arange(count, -1, -1), 1)), least)
@@ -170,14 +170,14 @@ def _limit(ratios: Floats, *, has_shape: bool, least: float = 2) -> float:
 
 
 def _is_other_unit(lower: Floats, upper: Floats) -> bool:
-    """Whether two groups of values could be one quantity in two units: each narrow, beside the factor between them."""
+    """Whether two sorted groups could be one quantity in two units: each is narrow compared with their ratio."""
     factor = _median(upper) / _median(lower)
     widest = max(_spread(part) / _median(part) for part in (lower, upper))
     return (factor > 9.5 or widest < _NARROW) and widest < min(0.6, math.log(factor) / 6)
 
 
 def _are_stray_negatives(values: Floats, negative: int) -> bool:
-    """Whether the few negative values are cut off from the rest, rather than being its tail."""
+    """Whether the first `negative` values, those below 0, are few and far from the rest, rather than a tail."""
     if negative > max(3, len(values) // 50):
         return False
     rest = values[negative:]
@@ -193,7 +193,7 @@ def _rounded(limit: float, to_whole: Callable[[float], int]) -> float:
 
 
 def second_unit(values: Floats) -> float | None:
-    """Find a round number between two separate bells of values, such as heights in metres and in centimetres."""
+    """Find a round cut-off between two clusters of sorted values that seem to be in different units, or None."""
     sample = values[np.searchsorted(values, 0, side="right") :: 1 + len(values) // 5000]
     edge = len(sample) // 25
     if edge < 2:

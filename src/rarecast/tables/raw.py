@@ -38,7 +38,7 @@ class RawTable:
 
     source: str
     columns: dict[str, pl.Series]
-    lines: pl.Series  # each row's number as the user sees it: with the header, in a text file or a sheet
+    lines: pl.Series  # each row's number as the user sees it; a text file or a sheet counts the header too
     declared: dict[str, Declared] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     header_line: int | None = None

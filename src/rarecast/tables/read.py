@@ -34,7 +34,7 @@ _BATCHES_BEFORE_SIZE_CHECK = 3  # a small file is not worth a second pass
 def read_table(data: Data, reading: Reading, wanted: Sequence[str] = (), *, any_sheet: bool = False) -> RawTable:
     """Read a whole table. `wanted` are column names or conditions, which tell a workbook's sheets apart.
 
-    `any_sheet` is for a file that should have the columns of a study's first file, but may be laid out otherwise.
+    Set `any_sheet` for a later file with a study's columns: it may lack the named sheet, or a header.
     """
     (table,) = _read(data, reading, GridFacts(wanted, is_for_model=any_sheet), whole=True)
     check_shape(table.source, table.height, len(table.columns))

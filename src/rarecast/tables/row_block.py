@@ -12,7 +12,7 @@ from rarecast.tables.running_figures import Floats, RunningFigures, numbers_in
 
 __all__ = ["SAMPLE_ROWS", "RowBlock"]
 
-SAMPLE_ROWS = 5_000  # at each end of a long table, which show whether the rest is worth adding up
+SAMPLE_ROWS = 5_000  # checked at each end of a long table, before all its rows are added up
 
 
 class _Column:
@@ -50,7 +50,7 @@ class RowBlock:
         self.columns = {name: _Column(rows[name]) for name in names}
 
     def row(self, place: int) -> dict[str, str]:
-        """The cells that are not empty."""
+        """Give the row's non-empty cells, by column."""
         return {name: cell for name, column in self.columns.items() if (cell := column.text[place])}
 
     def first_cell(self, place: int) -> tuple[str, str]:
@@ -62,7 +62,7 @@ class RowBlock:
         return {name: column.tally(start, end) for name, column in self.columns.items()}
 
     def label(self, place: int, end: int) -> str | None:
-        """The row's first cell, if it is words where the rows before `end` have numbers or codes."""
+        """Give the row's first filled cell if it is new text where rows before `end` hold numbers or codes, or None."""
         name, cell = self.first_cell(place)
         if is_blank(cell) or is_number(cell):
             return None
@@ -73,7 +73,7 @@ class RowBlock:
         return cell if (among_numbers or among_codes) and not (column.text[:end] == cell).any() else None
 
     def gaps(self, place: int, start: int, end: int) -> list[str]:
-        """The columns that are empty in this row, and in none from `start` to `end`."""
+        """List the columns that are empty in row `place` but filled in every row from `start` to before `end`."""
         return [
             name
             for name, column in self.columns.items()

@@ -23,7 +23,7 @@ class RowLikeness:
     usual_numbers: int = 0
     usual_words: int = 0
     words_above_numbers: int = 0
-    novelties: int = 0  # numbers far from their column's, and words that a column of a few values lacks
+    novelties: int = 0  # numbers outside their column's range, and new words in a column of few levels
 
 
 def is_number(cell: str) -> bool:
@@ -40,7 +40,7 @@ def is_blank(cell: str) -> bool:
 
 
 def likeness(row: Row, below: list[Row]) -> RowLikeness:
-    """Compare each of the row's cells with its column."""
+    """Count the row's cells that are like, and unlike, the values below them in their columns."""
     others = [each for each in below if each != row]  # files that were pasted together repeat their header
     others = [each for each in others if has_number(each[:_COLUMNS_COMPARED])] or others
     found = RowLikeness()
@@ -65,7 +65,7 @@ def likeness(row: Row, below: list[Row]) -> RowLikeness:
 
 
 def looks_like_patient(row: Row, below: list[Row]) -> bool:
-    """Whether the row is more like those below than like their names, which may be years or 1, 2, 3."""
+    """Whether the row holds a patient's values rather than column names, which may be years or 1, 2, 3."""
     found, numbers = likeness(row, below), _values(row)
     if found.words_above_numbers:
         is_ascending = all(first < second for first, second in pairwise(numbers))

@@ -1,4 +1,4 @@
-"""Whether a row's cells are the sums, means or other figures of the rows above it, beyond chance."""
+"""Whether a row's cells are the sums, means or other summary statistics of the rows above it, beyond chance."""
 
 import math
 import re
@@ -20,7 +20,7 @@ _LEADING_NUMBER = re.compile(r"(?:[^\d=:]{1,12}[=:]\s*)?(-?\d[\d.,]*(?:[ \xa0']\
 UNLIKELY = 1e-6  # the chance below which a row is not a patient
 _ROWS_FOR_SHARES = 20_000
 _COMMON = 0.2  # a value that this share of the patients have is no sign of anything
-# One row may sum one column and average the next. The other figures each have a row to themselves.
+# One row may sum one column and average the next. Other statistics each have a row to themselves.
 SUMS_AND_MEANS = ("sum", "mean", "count")
 _KINDS_OF_ROW = (SUMS_AND_MEANS, ("sd", "population_sd"), ("median", "sum", "count"), ("min",), ("max",))
 
@@ -38,10 +38,10 @@ def numbers_in(cells: pl.Series) -> Floats:
 
 @dataclass(frozen=True)
 class RunningFigures:
-    """A column's running figures, and the latest of its values."""
+    """A column's count, sum, sum of squares and range so far, with its most recent values."""
 
     values: Floats  # without blanks
-    filled: int  # cells, of words too
+    filled: int  # non-empty cells, including text
     count: int
     total: float
     squares: float
@@ -88,10 +88,10 @@ class RunningFigures:
 
 @dataclass(frozen=True)
 class Agreement:
-    matches: int = 0  # cells that equal their column's figure, where few patients have that value
+    matches: int = 0  # cells that equal their column's statistic, at a value that few patients have
     misses: int = 0
     chance: float = 1.0  # that a patient would match as well
-    is_possible: bool = False  # the cells equal their columns' figures, though many a patient's might too
+    is_possible: bool = False  # the cells equal their columns' statistics, even if only by chance
 
     @property
     def holds(self) -> bool:

@@ -76,7 +76,7 @@ def _marks_in_xlsx(archive: zipfile.ZipFile, part: str) -> SheetMarks:
 
 
 def _formula_rows(xml: bytes) -> list[int]:
-    """Find the rows that hold sums or means as formulas and no typed values, which a patient's row would have."""
+    """Find the rows with a formula over the rows above and, unlike a patient's, nothing typed but a label or two."""
     places = {
         int(found[2]): found.start()
         for found in _COLUMN_FORMULA.finditer(xml)

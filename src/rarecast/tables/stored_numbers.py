@@ -50,7 +50,7 @@ _CLOCKS = {".dta": _STATA, ".sas7bdat": _SAS, ".xpt": _SAS, ".sav": _SPSS, ".zsa
 
 
 def clock_of(display_format: str, suffix: str) -> Clock | None:
-    """Find how a column with this format counts time, if it does. pyreadstat knows only some of the formats."""
+    """Find how a column with this display format counts time, or None. pyreadstat knows only some formats."""
     text = display_format if suffix == ".dta" else display_format.upper()
     return next((clock for pattern, clock in _CLOCKS[suffix].items() if re.fullmatch(pattern, text)), None)
 
@@ -103,7 +103,7 @@ def from_short_sas(numbers: pl.Series, length: int) -> pl.Series:
 
 
 def _first_that_fits(numbers: pl.Series, shortened: list[pl.Expr]) -> pl.Series:
-    """Take for each value the first rounding that gives the stored number. Whole numbers stay as they are."""
+    """Replace each fractional value by its first non-null rounding in `shortened`, if it has one."""
     number = pl.first().cast(pl.Float64)
     whole = pl.when(number == number.floor()).then(number)
     return numbers.to_frame().select(pl.coalesce(whole, *shortened, number)).to_series()

@@ -18,7 +18,7 @@ _GROUPS_TRIED = 20
 
 
 def find_subtotals(rows: pl.DataFrame, names: list[str]) -> list[int]:
-    """Find the rows of subtotals: one by its values, and the others by having its gaps or label and adding up."""
+    """Give the row numbers of subtotals: the first found by its values, the rest by looking like it and adding up."""
     head = RowBlock(rows.head(SAMPLE_ROWS), names)
     if (found := _first_subtotal(head)) is None:
         return []
@@ -35,7 +35,7 @@ def find_subtotals(rows: pl.DataFrame, names: list[str]) -> list[int]:
 
 
 def _first_subtotal(head: RowBlock) -> tuple[int, int] | None:
-    """Find the first row of a group, and the row that sums it up. Patients must follow it."""
+    """Find the first subtotal that has patients below it. Give its group's first row and its own, or None."""
     patients = None
     for start in range(_LATEST_START):  # the first groups may be of one patient, which shows nothing
         for place in _running_matches(head, start)[:_MOST_TRIES]:
@@ -57,7 +57,7 @@ def _first_subtotal(head: RowBlock) -> tuple[int, int] | None:
 
 
 def _evidence(head: RowBlock, start: int, place: int, patients: dict[str, RunningFigures]) -> Agreement:
-    """Measure how well a row sums its group up, leaving out constant columns: each visit has the mean age."""
+    """Measure how well a row matches its group's sums or means, ignoring constant columns, which any row matches."""
     varying = {name: each for name, each in head.tallies(start, place).items() if each.high > each.low}
     return agreement(head.row(place), varying, patients, kinds=[SUMS_AND_MEANS])
 
@@ -81,7 +81,7 @@ def _running_matches(head: RowBlock, start: int) -> list[int]:
 
 
 def _alike(part: RowBlock, start: int, place: int) -> np.ndarray:
-    """Find the rows that look like this subtotal: empty in the same columns, or with words among numbers."""
+    """Flag the rows that look like the subtotal at `place`: with the same empty column or the same kind of label."""
     if gaps := part.gaps(place, start, place):
         # A short group may have a value by chance in a column that is mostly empty, so the fullest column is used.
         return ~max((part.columns[name].is_filled for name in gaps), key=np.sum)

@@ -61,7 +61,7 @@ def text_grids(path: Path, reading: Reading, facts: GridFacts) -> Iterator[pl.Da
 
 
 def check_text_size(path: Path, columns: int) -> None:
-    """Refuses a file past the limits without holding any of it."""
+    """Refuse a file that is over the size limits, without loading it into memory."""
     size = rows = 0
     check_bytes(path.name, path.stat().st_size)
     with _open(path) as stream:
@@ -109,10 +109,11 @@ def _utf8_blocks(path: Path, encoding: str | None, facts: GridFacts) -> Iterator
 
 
 def encoding_of(content: bytes, legacy: str = "cp1252") -> str | None:
-    """Find the encoding, preferring Unicode wherever it is valid: the library takes a lone "±" for two letters."""
+    """Detect whether bytes are UTF-8, UTF-16 or `legacy`, preferring Unicode. None if they are none of these."""
     from charset_normalizer import from_bytes
 
     matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", legacy], threshold=10)
+    # The library's own first choice can read a lone UTF-8 "±" as two legacy letters.
     return min((each.encoding for each in matches), key=lambda name: not name.startswith("utf"), default=None)
 
 
@@ -156,9 +157,9 @@ def _find_separator(top: list[str]) -> str:
 
 
 def _regular_grid(block: bytes, separator: str, names: list[str], numbers: set[str]) -> pl.DataFrame | None:
-    """Read the rows with polars' fast reader, if they are quoted as the standard says and none is too long.
+    """Read the rows with polars' fast reader. None if their quoting is not standard or a row is too long.
 
-    The columns in `numbers` skip the stage of text, which halves their cost, until one holds something else.
+    The columns in `numbers` are read straight to floats, at half the cost. One that holds text is removed from the set.
     """
     if separator == " " or not separator.isascii():
         return None

@@ -1,6 +1,6 @@
-"""Finds the rows that are no patients: totals and averages at a table's foot or within it, and footnotes.
+"""Finds the rows that are not patients: totals and averages at a table's foot or within it, and footnotes.
 
-A row is known by its values, whatever its label says. A frame's first column holds its rows' numbers in the file.
+A row is judged by its values; its label is only a hint. A frame's first column holds the file's row numbers.
 """
 
 import re
@@ -20,7 +20,7 @@ __all__ = ["FOOT_ROWS", "Skipped", "find_totals", "tallied"]
 FOOT_ROWS = 25
 
 _FIRST_COLUMNS, _FILLED_COLUMNS = 20, 40  # that are looked at, in a wide table
-_UNLIKELY_IN_A_STUDY = 1e-4  # which loses little with one average patient, where scoring owes each an answer
+_UNLIKELY_IN_A_STUDY = 1e-4  # laxer: a study can spare one average patient, but scoring must keep every patient
 _FORMULA = re.compile(r"=[\w.]+\(.*\$?(\b[A-Z]{1,3})\$?\d+:\$?\1\$?\d+.*", re.IGNORECASE)  # over a column's rows
 # Only hints, for a table that is too short or too coarse to rule out chance, or whose totals are out of date.
 _SUM_WORD = re.compile(
@@ -33,7 +33,7 @@ _FIGURE_WORD = re.compile(r"(mean|average|m[eé]dian[ae]?|min(imum)?|max(imum)?)
 
 @dataclass(frozen=True)
 class Skipped:
-    """The rows that are no patients, by their numbers in the file."""
+    """The rows that are not patients, by their numbers in the file."""
 
     totals: list[int]
     footnotes: list[int]
@@ -48,7 +48,7 @@ def tallied(earlier: Mapping[str, RunningFigures], rows: pl.DataFrame, names: li
 def find_totals(rows: pl.DataFrame, earlier: Mapping[str, RunningFigures] | None, *, is_scoring: bool) -> Skipped:
     """Find the totals among a table's last `rows`. `earlier` has the running figures of any batches before them.
 
-    In a table to be scored, a row must also hold something that its patients do not, since one may be average.
+    In a table to be scored, a total also needs a label or an impossible value, since a real patient may be average.
     """
     if rows.height < 2:
         return Skipped([], [])
@@ -66,7 +66,7 @@ def find_totals(rows: pl.DataFrame, earlier: Mapping[str, RunningFigures] | None
 def _foot(
     rows: pl.DataFrame, names: list[str], earlier: Mapping[str, RunningFigures] | None, *, is_scoring: bool
 ) -> Skipped:
-    """Find the longest run of last rows in which none is a patient."""
+    """Find the totals and footnotes that end the table: the longest run of last rows without a patient."""
     tail = RowBlock(rows.tail(SAMPLE_ROWS), names)
     whole = tail if rows.height == tail.height else RowBlock(rows, names)
     last = tail.height - 1
@@ -82,7 +82,7 @@ def _foot(
 def _foot_from(
     first: int, tail: RowBlock, rows: pl.DataFrame, tallies: dict[str, RunningFigures], *, is_scoring: bool
 ) -> Skipped | None:
-    """Take the rows from `first` on, if none is a patient. Medians of codes prove little, except beside sums."""
+    """Sort the rows from `first` on into totals and footnotes. None if one may be a patient, or no total is sure."""
     found, least_chance = Skipped([], []), 1.0
     limit = UNLIKELY if is_scoring else _UNLIKELY_IN_A_STUDY
     for place in range(first, tail.height):
@@ -130,7 +130,7 @@ def _tallies_above(
 
 
 def _odd_rows(tail: RowBlock) -> Iterator[int]:
-    """Find the last rows that have something which no row above has. This spares a long table the adding up."""
+    """Yield the places near the end where totals could start, such as a column's first blank, word or fraction."""
     places = np.arange(max(1, tail.height - FOOT_ROWS), tail.height)
     is_odd = np.zeros(len(places), bool)
     for column in tail.columns.values():
@@ -170,7 +170,7 @@ def _is_footnote(tail: RowBlock, place: int, end: int, rows: pl.DataFrame) -> bo
 
 
 def _chance_of_a_patient(tail: RowBlock, place: int, end: int, figures: Agreement, *, is_scoring: bool) -> float:
-    """Roughly how likely a patient is to look as much like a row of figures as this row does."""
+    """Estimate roughly the chance that a patient's row would look as much like a row of totals as this one."""
     row, label = tail.row(place), tail.label(place, end)
     if not row:
         return 1

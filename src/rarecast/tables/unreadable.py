@@ -15,7 +15,7 @@ _MOST_LISTED = 12
 def refuse_unreadable(
     column: Column, kind: ColumnType, table: RawTable, name: str, joined_as: str | None = None
 ) -> None:
-    """Raise the column's question, if it has one. `joined_as` is the name under [tables] of a joined table."""
+    """Raise QuestionsError if the column has unreadable cells or a question. `joined_as` names a joined table."""
     if column.problems is None:
         if column.question and not joined_as:
             raise QuestionsError([column.question])

@@ -1,7 +1,7 @@
 """Every word that rarecast knows, in cells and in column names.
 
 The values of a column come first. These lists serve where a value is a word, and as hints about a name. Unless noted,
-cells are compared after `words.fold`, and names after `words.name_words`.
+cells are compared after `cells.fold`, and names after `cells.name_words`.
 """
 
 import re

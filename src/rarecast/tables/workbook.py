@@ -26,7 +26,7 @@ _MAX_SHEET_CELLS = 60_000_000
 
 
 def read_workbook(path: Path, reading: Reading, facts: GridFacts) -> RawTable:
-    """Read the sheet that is named or has the wanted columns. In a model's later file, the named one may be absent."""
+    """Read the sheet that `reading` names, or else the likeliest. With `is_for_model`, the named one may be absent."""
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             check_bytes(path.name, sum(part.file_size for part in archive.infolist()))
@@ -122,7 +122,7 @@ def _is_headerless(grid: pl.DataFrame, reading: Reading) -> bool:
 
 
 def _within(merged: list[Merged], places: list[int]) -> list[Merged]:
-    """Renumber merged cells for a grid that has only these of the sheet's columns."""
+    """Renumber merged cells for a grid that keeps only the sheet's columns in `places`."""
     own = {place: column for column, place in enumerate(places)}
     return [
         each._replace(first_column=own[each.first_column], last_column=bisect_right(places, each.last_column) - 1)
