@@ -1,1 +1,1 @@
-"""Splits, and the one queue that fits candidates to them. It knows no winner."""
+"""Splits, and the one queue that fits candidates to them. Choosing among them is left to `selection`."""

@@ -36,7 +36,7 @@ class Queue:
     def run(self, tasks: Sequence[Task], stage: str) -> list[TaskResult]:
         """Perform the tasks that have no checkpoint, and return every result in the order given.
 
-        If the listener raises, the fit that it was told of is already saved, and the waiting tasks are dropped.
+        Each fit is saved before `progress` hears of it. If `progress` raises, the waiting tasks are dropped.
         """
         results = [self.checkpoints.load(self.data.key, task) if self.checkpoints else None for task in tasks]
         places = _in_running_order(tasks, [place for place, done in enumerate(results) if done is None])

@@ -30,7 +30,7 @@ class Splits:
 
     @property
     def tested_places(self) -> slice:
-        """The places in `every_split` of those whose test rows give the reported figures."""
+        """The slice of `every_split` whose test rows give the reported figures: the hold-out, or else all folds."""
         return slice(-1, None) if self.holdout else slice(None)
 
     @property
@@ -57,12 +57,12 @@ class Splits:
 
     @property
     def reference(self) -> Integers:
-        """The rows that every split's fit scores."""
+        """A fixed sample of `training_rows` that every split's fit scores, so that the fits can be compared."""
         return self.folds[0].reference
 
     @cached_property
     def trained_on_reference(self) -> Flags:
-        """Whether each of `every_split` trained on each reference row."""
+        """A mask, `every_split` by `reference` rows, that is true where the row was in the split's training set."""
         return np.array([~np.isin(self.reference, split.test) for split in self.every_split])
 
 

@@ -22,7 +22,7 @@ __all__ = ["Task", "TaskResult", "perform"]
 
 
 _SECONDS_A_PAIR_AND_COLUMN = 2.7e-11
-_OVERHEAD_CELLS = 25_000  # what any fit costs, in the cells of a design that would cost the same
+_OVERHEAD_CELLS = 25_000  # the fixed cost of a fit, as an equivalent number of design cells
 
 
 @dataclass(frozen=True, eq=False)

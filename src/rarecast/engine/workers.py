@@ -1,6 +1,6 @@
 """Run tasks on this machine, in threads or in worker processes.
 
-Each way yields a task's place and its result as it finishes. Closing the generator drops the tasks that are left.
+Both yield each task's index and result as it finishes. Closing the generator drops the tasks that are left.
 """
 
 import signal
@@ -132,7 +132,7 @@ def _serve(pipe: Connection) -> None:
 
 
 def in_worker(data: Dataset, task: Task) -> TaskResult:
-    """Perform a task in another process, which keeps its last prepared fold."""
+    """Perform a task inside a worker process, which caches its last prepared fold for the next task."""
     with _IMPORTING:  # a cluster's worker may have several threads
         import_libraries([task.plan], data.outcome.classes)
     return perform(data, task, _worker_memory().get(data.key, lambda: Memo(keep=1)))

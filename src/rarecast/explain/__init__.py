@@ -1,1 +1,1 @@
-"""What a model has learned, and smaller models: SHAP values, odds ratios, equations and points scores."""
+"""What a model has learned: SHAP values, importance, odds ratios and equations."""

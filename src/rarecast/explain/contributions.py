@@ -96,7 +96,7 @@ def _is_on_log_odds(member: Member) -> bool:
 
 def _log_odds(member: Member, by_term: Callable[..., Shares], *, many: bool) -> Shares:
     if _is_on_log_odds(member) and not many:
-        # A risk is held off 0 and 1, which only an extreme row, as of naive Bayes, comes up against.
+        # The model keeps risks away from 0 and 1, so clip likewise. It affects only extreme rows, as in naive Bayes.
         return by_term(member.pipelines[0], of_output).through(lambda output: output.clip(*logit([0, 1])))
     log_odds = partial(smoothed_log_odds, smoothing=member.smoothing)
     if len(member.pipelines) == 1:

@@ -22,7 +22,7 @@ _POINTS_ON_A_CURVE = 40
 def equation_of(
     function: RiskFunction, predictors: Sequence[Predictor], classes: Sequence[str]
 ) -> tuple[Equation | None, str | None]:
-    """Write the model as an equation. For a regression that has no short one, give the reason instead."""
+    """Return (equation, None), or (None, why) for a regression with no short equation, or else (None, None)."""
     pipelines = [pipeline for member in function.members for pipeline in member.pipelines]
     if not all(_regressions(each.form) for each in pipelines):
         return None, None

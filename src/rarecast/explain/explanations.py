@@ -71,7 +71,7 @@ def explain(
 def _sample(validator: Validator, winner: FittedCandidate, count: int, rng: np.random.Generator) -> Floats:
     """Sample training rows that the model scores, evenly by weight from the lowest risk to the highest.
 
-    A random 60 would often hold no twin, say, and then misstate what every singleton owes to being one.
+    A small random sample often misses a rare, strong risk factor, and so distorts everyone's SHAP value for it.
     """
     x, rows, weights = validator.data.x, validator.splits.training_rows, validator.data.outcome.weights
     risk = winner.cross_validated.as_one_event().risk[0, :, 0]

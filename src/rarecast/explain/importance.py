@@ -69,7 +69,7 @@ def permutation_importance(
 
 
 def gains(final: FinalModel, predictors: tuple[Predictor, ...]) -> list[Gain]:
-    """Total each predictor's gain over the splits of each member that is made of trees."""
+    """Find each predictor's share of the total gain from splits, in each member that is made of trees."""
     found = []
     for fitted, member in zip(final.winner.weighted_members(), final.function.members, strict=True):
         total = np.zeros(len(predictors))
@@ -86,7 +86,7 @@ def gains(final: FinalModel, predictors: tuple[Predictor, ...]) -> list[Gain]:
 def rankings(
     validator: Validator, winner: FittedCandidate, pairs: Sequence[_Pair], x: Floats, background: Floats
 ) -> Rankings | None:
-    """Rank the predictors by SHAP value for one learner, with and without rebalancing: the winner's, if possible."""
+    """Rank predictors by SHAP value with and without rebalancing, preferably for the winner. None if no pair suits."""
     usable = [(own, control) for own, control in pairs if _is_quick_to_explain(own)]
     if not usable:
         return None

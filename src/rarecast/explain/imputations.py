@@ -1,7 +1,7 @@
 """Proper multiple imputation, for inference only, and Rubin's rules.
 
 A model's own chains fill a blank with its expected value and never see the outcome, as prediction demands. That would
-bias odds ratios and narrow their intervals, so these draw the regression and its noise, and use the outcome.
+bias odds ratios and narrow their intervals, so here coefficients and noise are drawn, and the outcome is used.
 """
 
 from collections.abc import Sequence
@@ -51,7 +51,7 @@ def draw_blanks(x: Floats, predictors: Sequence[Predictor], outcome: Floats, see
 def _drawn_regression(
     products: Floats, own: Integers, holes: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Draw a regression from its posterior. Return its predictions for `holes`, and its residual deviation."""
+    """Draw a regression from its posterior. Return its predictions for the rows `holes`, and its residual SD."""
     others = np.setdiff1d(np.arange(len(products)), own)
     root = np.linalg.cholesky(products[np.ix_(others, others)] + _RIDGE * np.eye(len(others)))
     along = np.linalg.solve(root, products[np.ix_(others, own)])

@@ -57,7 +57,7 @@ def odds_ratios(
     imputations: int = 1,
     seed: int = 0,
 ) -> list[OddsRatios]:
-    """Fit a logistic regression on `inputs` and give its odds ratios, for each class against the commonest.
+    """Fit a logistic regression on `inputs` and give its odds ratios, for each class against the no-event class.
 
     `selected` says that the inputs were chosen by looking at the outcome, so that intervals would be too narrow.
     """

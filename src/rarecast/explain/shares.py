@@ -26,7 +26,7 @@ class Shares:
     base: Floats  # for each output
 
     def through(self, function: Callable[[Floats], Floats]) -> "Shares":
-        """Convert the values to those of a function of the outputs, by its slopes between the base and each row.
+        """Convert to SHAP values of `function` of the outputs, using its slope between the base and each row's output.
 
         The rescale rule (Chen, Lundberg and Lee 2022, Nat Commun 13:4512), moving the outputs in both orders.
         """
@@ -60,7 +60,7 @@ def gives_risk(form: Form) -> bool:
 
 
 def of_output(form: Form, design: Design, background: Design, *, quick: bool = False) -> Shares:
-    """Compute SHAP values on the form's own scale. `quick` lets a forest's values be an estimate."""
+    """Compute SHAP values of the form's raw output, whether risk or log odds. `quick` approximates a forest's."""
     if isinstance(form, Regression | Gaussians):
         return Shares(
             _effects(form, design) - _effects(form, background).mean(axis=0), form.output(background).mean(axis=0)

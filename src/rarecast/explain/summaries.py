@@ -33,7 +33,7 @@ def summarise_shap(
     *,
     hide_below: int = 0,
 ) -> list[ClassShap]:
-    """Summarise SHAP values for each target: importances, beeswarms and dependence plots. `found` is by level."""
+    """Summarise each target's SHAP values as importances, beeswarms and dependence plots. `found` is by `terms`."""
     summaries, every = [], by_predictor(terms, found, len(predictors)).values
     for target, event in enumerate(classes[-len(found.base) :]):
         values, levels = every[:, :, target], np.abs(found.values[:, :, target]).mean(axis=0)
@@ -68,7 +68,6 @@ def _of_term(term: Term, predictor: Predictor, value: float) -> Importance:
 
 
 def _quantile_bins(values: Floats, bins: int) -> Integers:
-    """Put each value in one of `bins` equally full bins. Equal values share a bin."""
     return (bins * (midranks(values) - 0.5) / max(len(values), 1)).astype(np.int64)
 
 
@@ -85,7 +84,7 @@ def _swarm(predictor: Predictor, x: Floats, values: Floats, edges: Floats, hide_
 
 
 def _gathered(counts: Integers, hide_below: int) -> list[int]:
-    """Merge small counts with their neighbours, into the bin of their middle patient. A small total is left out."""
+    """Merge small histogram counts with their neighbours, into the median patient's bin. A small total gives zeros."""
     gathered = np.zeros_like(counts)
     for run in merged_runs(counts[:, None], hide_below) if counts.sum() >= hide_below else ():
         reach = counts[run].cumsum()

@@ -48,7 +48,7 @@ def _add_values(
     path: Integers,
     values: Floats,
 ) -> None:
-    """Add each tree's SHAP values to `values`, walking both ways wherever a row and background rows part.
+    """Add each tree's SHAP values to `values`, following both branches where a row and the background rows diverge.
 
     `path` lists the columns at which that has happened, from 1: positive if the row's value was followed, negative if
     the background's. A line of `stack` is a node, its background rows, the length of its path and what it adds to it.

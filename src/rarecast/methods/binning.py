@@ -31,7 +31,7 @@ class Bins:
 
     @cached_property
     def starts(self) -> Places:
-        """Find where each column begins when all the bins are laid end to end, and last where they end."""
+        """Find each column's offset when all the columns' bins are laid end to end. The last entry is the total."""
         return np.append(0, self.sizes).cumsum().astype(np.uint32)
 
     @cached_property

@@ -24,9 +24,9 @@ _FEWEST_KNOWN = 5  # a predictor with fewer known values keeps its median
 def fit_chain(
     filled: Floats, blank: Flags, predictors: Sequence[Predictor], *, draw: int | None = None
 ) -> Chain | None:
-    """Fit the regressions that predict each input's blanks. `filled` holds starting values, as inputs by rows.
+    """Fit the regressions that predict each input's blanks. None with no blanks, or under two usable inputs.
 
-    With a seed as `draw`, the equations are fitted to a bootstrap sample: one of several imputations.
+    `filled` holds starting values, as inputs by rows. For multiple imputation, `draw` seeds a bootstrap sample to fit.
     """
     columns = chain_columns(filled, predictors)
     if len({column.sources for column in columns}) < 2 or not blank.any():
@@ -65,10 +65,11 @@ def run_chain(
     order: Sequence[int],
     impute: Callable[[int, Integers, Floats, Floats], Floats],
 ) -> None:
-    """Replace the blanks of each input of `order` in turn, in `working`: rows by `columns`, any others, then ones.
+    """Impute each input of `order` in turn, overwriting its blanks in `working`.
 
-    `impute` takes the input, its places among the columns, the cross-products of the rows in which it is known, and
-    the rows in which it is blank. It returns those rows' new values.
+    `working` has a row for each row of data, and holds `columns`, then any extra columns, then a column of ones.
+    `impute` takes the input, the indices of its columns, the cross-products of the rows in which it is known, and the
+    rows in which it is blank. It returns those rows' new values.
     """
     owner = np.array([column.sources[0] for column in columns])
     products = working.T @ working
@@ -84,7 +85,7 @@ def run_chain(
 
 
 def _bounds(column: DesignColumn, filled: Floats, blank: Flags) -> Floats:
-    """Find the range to which a column's imputed values are held. A number's ends are no patient's own value."""
+    """Find the range to which a column's imputed values are clipped. Numeric limits are rounded for privacy."""
     if column.role == "level":
         return np.array([0.0, 1.0])
     source = column.sources[0]

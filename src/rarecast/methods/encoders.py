@@ -120,7 +120,7 @@ def _centre_and_spread(known: Floats, role: str, scaling: str) -> tuple[float, f
 def _level_columns(
     codes: Floats, source: int, *, pool_below: int, without: int | None = None, every_level: bool = False
 ) -> list[DesignColumn]:
-    """Make an indicator column for each level, and one for all the rare levels, which lists the commonest first.
+    """Make an indicator column for each common level, and one that pools the rare levels, listed commonest first.
 
     Of two levels only the second gets a column, unless `every_level`.
     """

@@ -19,10 +19,10 @@ __all__ = ["Fit", "fit_plan"]
 @dataclass(frozen=True)
 class Fit:
     pipelines: tuple[Pipeline, ...]  # one for each imputation
-    chosen: dict[str, Any]  # what tuning chose, and what each setting of "auto" came to
+    chosen: dict[str, Any]  # what tuning chose, and the value used for each "auto" setting
     notes: tuple[str, ...]
     counts_before: tuple[int, ...]  # training rows of each class
-    counts_after: tuple[float, ...]  # their weight after rebalancing, less any rows held back for early stopping
+    counts_after: tuple[float, ...]  # each class's weight after rebalancing, less any rows held back for early stopping
     found: Found | None = None
 
 

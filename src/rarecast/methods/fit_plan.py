@@ -6,7 +6,7 @@ from typing import Any
 __all__ = ["FitPlan", "Preparing", "Rebalancing", "Search", "Unit"]
 
 Unit = tuple[int, int | None]
-"""What a selector adds or removes: (predictor, None) is a variable, (predictor, code) a level, and code -1 its flag."""
+"""What a selector adds or removes: (predictor, None), or (predictor, code) for a level. Code -1 is the missing flag."""
 
 
 @dataclass(frozen=True)

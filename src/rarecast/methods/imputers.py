@@ -19,7 +19,7 @@ __all__ = ["fit_preparation"]
 def fit_preparation(
     x: Floats, predictors: Sequence[Predictor], how: Preparing, *, draw: int | None = None
 ) -> Preparation:
-    """Learn how to fill blanks and encode `x`, which has only the inputs. `draw` seeds one of several imputations."""
+    """Learn to impute and encode `x`, whose columns are `how.inputs`. `draw` seeds one of several imputations."""
     values = np.ascontiguousarray(x.T)
     fill = np.full(len(predictors), np.nan)
     if how.impute != "native":

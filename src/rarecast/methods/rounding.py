@@ -20,23 +20,23 @@ _BEYOND_ALL = np.float32(3e38)
 
 
 def held_within(column: DesignColumn, values: Floats, places: Floats) -> Floats:
-    """Clip places on a design's column to a range that leaves out its most extreme values."""
+    """Clip `places`, which are points on a numeric column's scale, to a range that excludes the extreme `values`."""
     if column.role != "number":
         return places
     return np.clip(places, *_in_design(column, np.array(inner_range(_in_own_units(column, values)))))
 
 
 def shown_places(column: DesignColumn, values: Floats, places: Floats) -> Floats:
-    """Round quantiles of a design's column in the predictor's own units, as `shown_quantiles` does."""
+    """Round `places`, quantiles of a scaled column's `values`, in the predictor's own units with `shown_quantiles`."""
     if column.role != "number":
         return places
     return _in_design(column, shown_quantiles(_in_own_units(column, values), _in_own_units(column, places)))
 
 
 def with_round_splits(form: Form, training: TrainingSet) -> Form:
-    """Move each split on a number to a round place between the same two training values.
+    """Move each tree's numeric splits to round numbers that lie between the same two training values.
 
-    Every training row goes the way that it went. XGBoost splits at a patient's value, and a midpoint gives either
+    No training row changes leaf. This is for privacy: XGBoost splits at a patient's value, and a midpoint gives either
     value away to someone who knows the other.
     """
     if isinstance(form, Average | OneAgainstRest):

@@ -35,7 +35,7 @@ class Found:
 def search(fold: Fold, plan: FitPlan, how: Search, deadline: float | None = None) -> Found:
     """Choose the plan's settings and predictors by inner cross-validation.
 
-    An exhaustive search selects under every setting. Racing tunes, selects under the best setting, and tunes again.
+    An exhaustive search selects predictors at every setting. Racing tunes, selects at the best, then tunes again.
     """
     if how.selector == STRONGEST:
         return _strongest(fold, plan.preparing, how.size or 1)

@@ -59,7 +59,7 @@ def _stepwise(selection: SubsetSearch, *, adding: bool) -> Iterator[frozenset[Un
 def _ranked(
     selection: SubsetSearch, strength: Callable[[TrainingSet, int], Floats], *, add_up: bool
 ) -> Iterator[frozenset[Unit]]:
-    """Rank predictors by `strength` on imputed, unrebalanced rows, and yield the top few at each size."""
+    """Rank predictors by `strength` on imputed, unrebalanced rows, and yield the top k for increasing k."""
     preparing = selection.plan.preparing
     if preparing.impute == "native":
         preparing = replace(preparing, impute="median", flags=False)

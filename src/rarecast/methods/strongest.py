@@ -29,7 +29,7 @@ def thinned(training: TrainingSet, seed: int) -> TrainingSet:
 
 
 def rank_inputs(training: TrainingSet, count: int, seed: int) -> list[int]:
-    """List the first `count` inputs to enter an additive model of splines, levels and missing flags."""
+    """List the first `count` inputs that forward selection adds to a logistic model of splines, levels and flags."""
     training = thinned(training, seed)
     knots = 4 if training.real_cases >= _CASES_FOR_FOUR_KNOTS else 3
     blocks, owners = [], []
@@ -45,7 +45,7 @@ def rank_inputs(training: TrainingSet, count: int, seed: int) -> list[int]:
 def forward(
     terms: Design, groups: Sequence[Integers], training: TrainingSet, is_open: Callable[[int], bool] | None = None
 ) -> Iterator[tuple[int, float]]:
-    """Add groups of terms one at a time. Yield each, with the fall in AIC that the score test expects of it.
+    """Run forward selection over groups of `terms`. Yield each group's index and its fall in AIC, by the score test.
 
     Coefficients have a standard normal prior, so a rare level counts for less than a whole degree of freedom.
     """

@@ -30,7 +30,7 @@ class SubsetNeighbours:
         self._found = np.empty((len(queries), 0), np.int64)
 
     def nearest(self, columns: Flags, parent: Flags, k: int) -> tuple[Integers, Floats]:
-        """Find the `k` nearest rows on `columns`. It is quickest if `parent` is close to them and rarely changes."""
+        """Find each query's `k` nearest rows and distances on `columns`. Quickest if `parent` is similar and stable."""
         if self._found.shape[1] != k:
             self._found = np.tile(np.arange(k), (len(self._gaps), 1))
         best = np.empty(self._found.shape, np.int32)

@@ -49,9 +49,9 @@ class Order:
         return self.training.design[self.rows]
 
     def between(self, start: Integers, end: Integers, step: Floats) -> TrainingSet:
-        """Make new cases, each `step` of the way from one training row to another, and weighted likewise.
+        """Make new cases, each `step` of the way from row `start` to row `end`. Weights are interpolated too.
 
-        A row of another class lends its position, but not its weight.
+        If `end` is of another class, the new case takes the weight of `start`.
         """
         training = self.training
         first, design = training.design[start], training.design[end]
@@ -62,7 +62,7 @@ class Order:
         return replace(training, design=design, y=training.y[start], weights=training.weights[start] + step * gap)
 
     def nearest(self, k: int) -> tuple[Integers, Integers]:
-        """Find each case's `k` nearest training rows, and its `neighbours` nearest cases as places among the cases."""
+        """Find each case's `k` nearest training rows, and its `neighbours` nearest cases as indices into `cases`."""
         cases, design = self.cases, self.training.design
         own, rest = self.rows, np.flatnonzero(self.training.y != self.label)
         among_own, own_distance = nearest_rows(cases, cases, min(k + 1, len(own)))
@@ -72,12 +72,12 @@ class Order:
         return np.take_along_axis(rows, order, axis=1), among_own[:, 1 : self.neighbours + 1]
 
     def others_among(self, rows: Integers) -> Integers:
-        """Count, for each case, how many of these rows are of another class."""
+        """Count, for each case, how many of its neighbours in `rows` (cases by neighbours) are of another class."""
         return (self.training.y[rows] != self.label).sum(axis=1)
 
 
 def other_rows_nearest(queries: Design, rows: Design, k: int) -> Integers:
-    """Find the `k` nearest rows of queries that are among the rows, leaving out the query itself."""
+    """Find each query's `k` nearest rows other than itself. Every query must be one of `rows`."""
     return nearest_rows(queries, rows, k + 1)[0][:, 1:]
 
 
@@ -118,7 +118,7 @@ def adasyn(order: Order) -> TrainingSet:
 
 
 def safe_level(order: Order) -> TrainingSet:
-    """Make new cases nearer the parent with more cases around it (Bunkhumpornpat and others 2009).
+    """Run Safe-Level-SMOTE, which puts each new case nearer the safer of its parents (Bunkhumpornpat and others 2009).
 
     A case's safe level is the number of cases among its nearest rows. Two parents of level 0 make nothing. Otherwise
     the new case lies within the share of the line that is the ratio of their levels; so it is a copy of the safer

@@ -35,7 +35,7 @@ class TrainingSet:
 
     @property
     def targets(self) -> range:
-        """List the classes that get a risk: the event of two, or each of more."""
+        """List the classes that get a risk: the event, or with three or more classes, every class."""
         return range(1, 2) if self.is_binary else range(self.classes)
 
     @property
@@ -77,7 +77,7 @@ class TrainingSet:
         return self.class_weights() / self.weights.sum()
 
     def base_log_odds(self) -> Floats:
-        """Find the output for each target of a model that has no predictors."""
+        """Compute each target's log odds in a model with no predictors: log shares, with three or more classes."""
         return logit(self.shares()[1:]) if self.is_binary else np.log(self.shares())
 
     def weights_within_class(self) -> Floats:
@@ -109,7 +109,7 @@ class TrainingSet:
         return narrow
 
     def written_out(self) -> "TrainingSet":
-        """Make each of random oversampling's copies a row of its own."""
+        """Expand the rows that random oversampling weighted into repeated rows, one for each copy."""
         if self.copies is None:
             return self
         single = replace(self, weights=self.weights / self.copies, copies=None)
@@ -126,5 +126,5 @@ class TrainingSet:
 @dataclass(frozen=True)
 class Learned:
     form: Form
-    chosen: dict[str, Any] = field(default_factory=dict)  # what each setting of "auto" came to
+    chosen: dict[str, Any] = field(default_factory=dict)  # the value used for each "auto" setting
     notes: tuple[str, ...] = ()

@@ -60,7 +60,7 @@ class Fold:
         return training
 
     def inner(self, folds: int) -> list[tuple["Fold", Integers]]:
-        """Split these rows into inner folds, each given with its test rows."""
+        """Split this fold's training rows into inner folds, each paired with its test rows."""
         return self._inner.get(folds, lambda: self._split(folds))
 
     def _split(self, folds: int) -> list[tuple["Fold", Integers]]:

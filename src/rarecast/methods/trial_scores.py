@@ -19,7 +19,7 @@ __all__ = ["FOLD_SCORES", "log_score"]
 
 
 def _calibrated(event: Flags, risk: Floats, weights: Floats) -> Floats:
-    """Fit a new intercept and slope, as the study would, so that no fit wins or loses by its scale."""
+    """Recalibrate the risks by a new intercept and slope, as the study would, so that miscalibration costs no score."""
     log_odds = smoothed_log_odds(risk, 1e-3)
     centred = log_odds - np.average(log_odds, weights=weights)
     standard = centred / (np.sqrt(np.average(centred**2, weights=weights)) + 1e-9)

@@ -106,7 +106,7 @@ class Trials:
         return len(self._known.get(option, ()))
 
     def best(self, options: Sequence[Option]) -> Option:
-        """Pick the best option, the first in a tie. Racing keeps a third of them each time it triples the folds."""
+        """Pick the best option, the first in a tie. Racing tries all on one fold, then the best third on three, etc."""
         folds = 1
         while self._racing and folds < len(self._folds) and len(options) > 2:
             ranked = sorted(options, key=lambda option: -self.score(option, folds))

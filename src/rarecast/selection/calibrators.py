@@ -27,7 +27,7 @@ _EVENTS_IN_A_STRATUM = 20
 class Sample:
     log_odds: Floats  # rows by members
     event: Flags
-    weights: Floats  # in units of one real event, so that priors weigh what they should
+    weights: Floats  # scaled so that an event weighs 1 over all repeats, which keeps the priors' strength right
 
     def rate(self) -> float:
         return float((self.weights @ self.event + 0.01) / (self.weights.sum() + 0.02))
@@ -47,7 +47,7 @@ def _with_intercept(sample: Sample, weights: Floats) -> Calibrator:
 
 
 def _slope(sample: Sample) -> tuple[float, float, float]:
-    """Fit the slope for one standard deviation of the output. Return it, its variance and that standard deviation."""
+    """Fit the calibration slope per standard deviation (SD) of the log odds. Return it, its variance and the SD."""
     values = sample.log_odds[:, 0]
     spread = max(float(values.std()), 1e-6)
     design = np.stack([np.ones(len(values)), (values - values.mean()) / spread]).T
@@ -68,7 +68,7 @@ def _platt(sample: Sample) -> Calibrator:
 
 
 def _bayesian(sample: Sample) -> Calibrator:
-    """Keep the slope at 1 if that is the likelier account of the data, and otherwise use its posterior mean."""
+    """Recalibrate with a slope of 1 if that is the more probable given the data, or else with its posterior mean."""
     slope, variance, spread = _slope(sample)
     right = _PRIOR_RIGHT * _density(slope, spread, variance)
     near, near_mean = _positive_posterior(slope, variance, spread, (_NEAR_SPREAD * spread) ** 2)
@@ -124,7 +124,7 @@ def stack(sample: Sample) -> Calibrator:
 
 
 def _merit(sample: Sample, log_odds: Floats) -> Floats:
-    """Score each member for the prior on the weights: its likelihood, tempered by the noise in comparing two."""
+    """Score each member for the prior on a blend's weights: its likelihood relative to the best, damped for noise."""
     log_likelihood = -(sample.weights @ np.logaddexp(0, np.where(sample.event[:, None], -log_odds, log_odds)))
     noise = 0.5 * math.sqrt(1 + sample.weights @ sample.event)
     return np.exp((log_likelihood - log_likelihood.max()) / noise) + 1e-9
@@ -133,7 +133,7 @@ def _merit(sample: Sample, log_odds: Floats) -> Floats:
 def with_steps(
     calibrator: Calibrator, sample: Sample, strata: Floats | None = None, stratum: int | None = None
 ) -> Calibrator:
-    """Add isotonic regression to the calibrator. A stratum with few events shares the steps of all rows."""
+    """Add isotonic regression to the calibrator, within any strata. A stratum with few events uses the overall fit."""
     log_odds = calibrator.log_odds(sample.log_odds)
     steps = [Steps(*_isotonic(log_odds, sample.event, sample.weights))]
     for level in [] if strata is None else np.unique(strata[~np.isnan(strata)]):

@@ -55,7 +55,6 @@ def candidate_result(attempt: Attempt, splits: Splits) -> CandidateResult:
 
 
 def _unweighted(predictions: Predictions) -> dict[str, float | None]:
-    """Compute some metrics of the sample as it is, without its sampling weights."""
     sample = replace(predictions, outcome=replace(predictions.outcome, weights=None))
     return {name: defined(values[MEAN]) for name, values in sample.points(["auroc", "f1", *PROPORTIONS]).items()}
 

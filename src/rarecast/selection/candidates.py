@@ -45,7 +45,7 @@ class Candidate:
     found: Found | None = None  # by a search that was made once, and whose result is already in `plan`
 
     def count_parameters(self, predictors: Sequence[Predictor]) -> int:
-        """Count one for each number that it is offered, and one fewer than its levels for each category."""
+        """Count the candidate parameters: one for each numeric predictor, and a category's levels less one, capped."""
         offered = (predictors[each] for each in self.plan.preparing.inputs)
         return sum(max(min(len(each.levels) - 1, MOST_LEVELS), 1) for each in offered)
 

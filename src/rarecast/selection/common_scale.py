@@ -28,7 +28,7 @@ class CommonScale:
     spread: Floats
 
     def line(self, own: Floats) -> tuple[Floats, Floats]:
-        """Find the intercepts and slopes that bring a fit onto the scale, from its `own` risks of reference rows."""
+        """Find the intercepts and slopes that put a fit's log odds on this scale, from its `own` reference risks."""
         centre, spread = _moments(own)
         slope = np.where(np.minimum(spread, self.spread) > 1e-6, self.spread / np.maximum(spread, 1e-6), 1)
         return self.centre - slope * centre, slope
@@ -49,7 +49,7 @@ def scale_varies(plan: FitPlan, fits: Sequence[Fit]) -> bool:
 
 
 def common_scale(x: Floats, own_risks: Sequence[Floats]) -> CommonScale:
-    """Average the folds' scales. `own_risks` are each fold's, of the reference rows that it trained on."""
+    """Average the folds' mean and spread of log odds. `own_risks` are of the reference rows that each trained on."""
     centre, spread = np.mean([_moments(each) for each in own_risks], axis=0)
     return CommonScale(x, centre, spread)
 

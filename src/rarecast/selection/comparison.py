@@ -93,7 +93,7 @@ def _check_primary(spec: Spec, candidates: Sequence[Candidate]) -> None:
 def _eligible(attempts: Sequence[Attempt], spec: Spec) -> list[FittedCandidate]:
     """List the candidates that may be chosen, simplest first.
 
-    One that scores fewer rows than another may not: it may have dropped the hard ones.
+    A candidate that scores fewer rows than another is excluded, since it may have dropped the hard ones.
     """
     allowed = [
         each

@@ -31,7 +31,7 @@ class Correction:
 
 @dataclass(frozen=True)
 class Corrector:
-    """Learns corrections from `members`: out-of-fold log odds, or NaN, as repeats by rows by targets by members."""
+    """Fits calibrators and thresholds to `members`: out-of-fold log odds, as repeats by rows by targets by members."""
 
     outcome: Outcome
     method: str  # of recalibration
@@ -40,7 +40,7 @@ class Corrector:
     stratum: int | None = None  # that predictor's column
 
     def learn(self, members: Floats, rows: Integers) -> Correction:
-        """Fit the calibrators and thresholds to these rows, pooled over the repeats."""
+        """Fit the calibrators and thresholds to these rows, pooled over the repeats. Rows with NaN are left out."""
         repeats = len(members)
         values, rows = members[:, rows].reshape(-1, *members.shape[2:]), np.tile(rows, repeats)
         if not (scored := ~np.isnan(values[:, 0].sum(axis=1))).all():

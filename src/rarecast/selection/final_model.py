@@ -29,5 +29,5 @@ class FinalModel:
 
     @property
     def predictions(self) -> Predictions:
-        """Its candidate's out-of-fold or held-out risks, which are not corrected for the choice."""
+        """The winner's out-of-fold or held-out predictions, which are not corrected for the choice."""
         return self.winner.predictions

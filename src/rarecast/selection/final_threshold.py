@@ -20,14 +20,14 @@ __all__ = ["MovedThreshold", "move_thresholds", "widen_for_thresholds"]
 
 _GIVEN_AS_A_RISK = ("threshold", "cost_ratio")
 _FEWEST_ROWS_A_SIDE = 20
-_MOST_MEMORISED = 0.2  # a model that flags so different a share of the rows it has seen cannot be placed by them
+_MOST_MEMORISED = 0.2  # if the shares flagged in training and test rows differ by more, the threshold is not moved
 
 
 @dataclass(frozen=True)
 class MovedThreshold:
     threshold: Threshold
-    extra_share: float  # that the deployed model flags beyond the folds' models; ties can leave it far from 0
-    error: float = 0.0  # the standard error of the share that it was aimed at
+    extra_share: float  # the share that the deployed model flags, less the folds' share; ties can make it large
+    error: float = 0.0  # the standard error of the share that the threshold aims to flag
 
 
 def move_thresholds(
@@ -53,7 +53,7 @@ def move_thresholds(
 
 
 def widen_for_thresholds(metrics: dict[str, Estimate], moved: Sequence[MovedThreshold]) -> dict[str, Estimate]:
-    """Widen three intervals for the error in moving the thresholds to the final model."""
+    """Widen the intervals of sensitivity, specificity and accuracy for the error in moving the thresholds."""
     extra, margin = fmean(each.extra_share for each in moved), Z_95 * fmean(each.error for each in moved)
     stretched = dict(metrics)
     for name, shift in [("sensitivity", extra), ("specificity", -extra), ("accuracy", -extra)]:

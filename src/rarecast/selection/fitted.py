@@ -20,7 +20,7 @@ from rarecast.stats.predictions import Predictions
 
 __all__ = ["Attempt", "FittedCandidate", "FoldFits", "NotFitted", "fitted_among", "gather_fits", "log_odds_of"]
 
-_SMOOTHING = 0.05  # of the mean output, added to both sides of a vote
+_SMOOTHING = 0.05  # times the mean output; added to a vote's share and its complement, to keep log odds finite
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class FoldFits:
     """One learner's fit in each split, and its output before calibration."""
 
     candidate: Candidate
-    fits: tuple[Fit, ...]  # the first and the hold-out's keep their pipelines
+    fits: tuple[Fit, ...]  # one for each split; only the first fold's and the hold-out's keep their pipelines
     output: Floats  # repeats by rows by targets, with the hold-out's rows in repeat 0
     rescaled: Floats  # the same, on `scale` if there is one
     reference_output: Floats  # splits by reference rows by targets, likewise rescaled
@@ -64,7 +64,7 @@ class FittedCandidate:
 
     @property
     def fits(self) -> tuple[Fit, ...]:
-        """One for each split. A blend has none of its own."""
+        """The fit in each split. Empty for a blend, whose members hold the fits."""
         return () if self.candidate.members else self.members[0].fits
 
     def weighted_members(self) -> list[FoldFits]:
@@ -106,7 +106,7 @@ def log_odds_of(members: Sequence[FoldFits]) -> Floats:
 def gather_fits(
     candidate: Candidate, results: Sequence[TaskResult], splits: Splits, shape: tuple[int, ...]
 ) -> FoldFits | NotFitted:
-    """Put together a candidate's results in `every_split`, unless any of them failed. `shape` is rows by targets."""
+    """Combine a candidate's results, one for each of `every_split`, or report a failure. `shape` is rows by targets."""
     if problem := next((done for done in results if done.status != "ok"), None):
         return NotFitted(candidate, problem.status, problem.reason)
     output = np.full((splits.repeats, *shape), np.nan)

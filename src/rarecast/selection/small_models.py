@@ -111,7 +111,6 @@ def compare_small_models(
 
 
 def _fit(validator: Validator, candidates: list[Candidate]) -> tuple[list[Attempt], _Fits]:
-    """Cross-validate the small models, and fit each to all the training rows."""
     attempts, fits = validator.cross_validate(candidates, "Fitting the small models"), {}
     fitted = fitted_among(attempts)
     for each, done in zip(fitted, validator.fit_for_use([each.members[0] for each in fitted]), strict=True):

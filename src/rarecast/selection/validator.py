@@ -60,7 +60,7 @@ class Validator:
         return self.queue.data
 
     def predictions(self, risk: np.ndarray, flagged: Flags) -> Predictions:
-        """Set risks and flags beside the study's outcome, on the study's resamples."""
+        """Wrap risks and flags as `Predictions`, with the study's outcome and resamples."""
         return Predictions(self.data.outcome, risk, flagged, self.resamples)
 
     def cross_validate(
@@ -93,7 +93,7 @@ class Validator:
         return [[next(done) for _ in plans] for _ in splits]
 
     def fit_for_use(self, members: Sequence[FoldFits]) -> list[TaskResult]:
-        """Fit each member to all the training rows. With a hold-out, that is the fit that was tested."""
+        """Fit each member to all the training rows. With a hold-out, reuse the fit that was tested on it."""
         if self.splits.holdout:
             return [TaskResult("ok", fit=each.fits[-1]) for each in members]
         everyone = Split(self.splits.training_rows, np.empty(0, np.int64), seed_for(self.seed, "final"))
@@ -101,7 +101,7 @@ class Validator:
         return self.refit([everyone], plans, "Fitting the final model", keep_pipelines=True)[0]
 
     def finalise(self, compared: list[FittedCandidate], choice: Choice, fits: list[Fit]) -> FinalModel:
-        """Make the chosen candidate the final model, from its `fit_for_use`, and estimate its performance."""
+        """Build the final model from `fits`, the winner's fits to all training rows, and estimate its performance."""
         winner = compared[choice.winner]
         if self.splits.holdout:
             estimates = winner.predictions.estimates_by_target()
@@ -119,7 +119,7 @@ class Validator:
         return FinalModel(function, fits, tuple(each.threshold for each in moved), estimates, compared, choice)
 
     def thresholds_for(self, fitted: FittedCandidate, function: RiskFunction) -> list[MovedThreshold]:
-        """Move a candidate's thresholds to `function`, which is that candidate fitted for use."""
+        """Move a candidate's thresholds from its folds' models to `function`, its fit to all the training rows."""
         if self.splits.holdout:  # they were moved before the hold-out was judged
             return [MovedThreshold(each, 0.0) for each in fitted.correction.thresholds]
         deployed = function.risk(self.data.x[self.splits.reference])
@@ -164,7 +164,7 @@ class Validator:
             risk, flagged = np.full(shape, np.nan, np.float32), np.zeros(shape, bool)
             risk[0, test], flagged[0, test] = correction.apply(log_odds[0, test], self.corrector.strata_of(test))
             tested, output = self.predictions(risk, flagged), np.where(np.isnan(risk), np.nan, output[:1])
-        if candidate.members:  # a blend has no output before calibration, because its stack is one
+        if candidate.members:  # a blend has no uncalibrated output, because stacking calibrates it
             output = tested.risk.astype(np.float64)
         uncalibrated = self.predictions(output, flag_likeliest(output))
         return FittedCandidate(candidate, tuple(members), correction, cross_validated, tested, uncalibrated)
@@ -177,14 +177,14 @@ class Validator:
 
 
 def final_plan(member: FoldFits) -> FitPlan:
-    """Plan the fit to all rows. A booster that stopped early takes its rounds from the folds, and holds none back."""
+    """Plan the fit to all rows. A booster that stopped early in the folds gets a fixed number of rounds from them."""
     plan, fits = member.candidate.plan, member.fits
     stopped = all(stops_early(plan.settings, min(fit.counts_before)) and "n_estimators" in fit.chosen for fit in fits)
     if plan.search is not None or not stopped:
         return plan
     rounds = round(_MORE_ROUNDS * median(fit.chosen["n_estimators"] for fit in fits))
     settings = plan.settings | fits[0].chosen | {"n_estimators": rounds}
-    # One fit can afford the same path in smaller steps, which is steadier while events are not plentiful.
+    # A single fit can afford twice the rounds at half the learning rate, which is steadier with fewer events.
     if plan.settings["learning_rate"] == "auto" and min(fits[0].counts_before) < _PLENTY_OF_EVENTS:
         settings |= {"learning_rate": settings["learning_rate"] / 2, "n_estimators": 2 * rounds}
     return replace(plan, settings=settings)

@@ -16,21 +16,23 @@ from rarecast.stats.predictions import MEAN, Predictions
 
 __all__ = ["Choice", "choose", "corrected_estimates", "with_binomial_sensitivity"]
 
-# A near tie: within this share of the paired difference's standard error, or of the best score itself.
+# A near tie is within `_TIE_ERRORS` paired standard errors of the best score, or within `_TIE_SHARE` of its size.
 _TIE_ERRORS, _TIE_SHARE = 0.25, 0.0005
 _ONE_SPLIT = 1.1  # without repeats the folds add noise; in simulation, intervals were a tenth too narrow
+# Overall measures of performance, which the correction may worsen but never improve.
 _OVERALL = ("auroc", "auprc", "log_loss", "brier", "scaled_brier")
+# Metrics that depend on discrimination, whose intervals are widened by `_training_inflation`.
 _OF_DISCRIMINATION = ("auroc", "auprc", "calibration_slope", "informedness", "mcc", "markedness")
 _SKEWED = ("ppv", "f1", "lr_positive", "lr_negative")  # with a rare event their errors multiply, rather than add
 
 _Starts = Callable[[int], dict[str, Floats]]
 _Correction = tuple[Floats, Floats]
-"""For each target: what to add to the winner's figure, and in each resample the error from which candidate wins."""
+"""For each target: the shift to add to the winner's figure, and each resample's error due to a changing winner."""
 
 
 @dataclass(frozen=True)
 class Choice:
-    """Which candidate was chosen, as places in the list of those compared."""
+    """Which candidate was chosen, as indices into the list of those compared."""
 
     winner: int
     best: int  # by the metric alone; it differs from the winner after a near tie
@@ -42,7 +44,7 @@ class Choice:
 
 
 def choose(candidates: Sequence[Predictions], metric: str) -> Choice:
-    """Choose the first candidate that is within a near tie of the best. They come simplest first."""
+    """Choose the first candidate within a near tie of the best, overall and in each resample. Pass simplest first."""
     scores = METRICS[metric].direction * np.array([each.point_and_drawn(metric) for each in candidates])
     covariance = np.atleast_2d(np.cov(np.nan_to_num(scores[:, 1:] - scores[:, :1])))
     variance = covariance.diagonal()
@@ -58,8 +60,8 @@ def corrected_estimates(
 ) -> list[dict[str, Estimate]]:
     """Estimate the winner's metrics, corrected for the choice, for each target and then their mean.
 
-    `parameters` is how many the winner had to estimate. `starts` gives, for a place among the candidates, any figures
-    that its correction starts from in place of the pooled ones.
+    `parameters` is the number that the winner had to estimate. `starts` takes a candidate's index, and returns any
+    metrics to use in place of its pooled ones before the correction.
     """
     final, corrections = candidates[choice.winner], _corrections(candidates, choice, starts)
     if (choice.in_resamples != choice.winner).any():
@@ -103,7 +105,7 @@ def _corrections(candidates: Sequence[Predictions], choice: Choice, starts: _Sta
 
 
 def _following_from_the_rates(final: Predictions, *rates: _Correction) -> dict[str, _Correction]:
-    """Derive the corrections at the threshold from those of sensitivity and specificity, and the prevalence.
+    """Derive the other threshold metrics' corrections from corrected sensitivity and specificity, and the prevalence.
 
     Corrected one by one, the figures at a threshold could contradict each other.
     """
@@ -143,7 +145,7 @@ def _training_inflation(final: Predictions, target: int, parameters: int) -> flo
 def with_binomial_sensitivity(
     found: dict[str, Estimate], final: Predictions, target: int, stretch: float = 1.0
 ) -> dict[str, Estimate]:
-    """Widen one target's sensitivity to at least Wilson's interval, since repeats add no events to rest it on."""
+    """Widen a target's sensitivity interval to cover Wilson's, since repeating cross-validation adds no events."""
     own, events = found["sensitivity"], final.effective_size("sensitivity", target) / stretch**2
     if own.estimate is None or own.low is None or own.high is None or not events:
         return found

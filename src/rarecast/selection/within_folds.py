@@ -19,7 +19,7 @@ _FEWEST_GROUPS_A_FOLD = 10  # with fewer, as when the groups are hospitals, a fo
 
 
 def starting_figures(fitted: FittedCandidate, splits: Splits, recalibration: str) -> dict[str, Floats]:
-    """Compute the AUROC and AUPRC free of differences between folds where possible, for each target and their mean.
+    """Compute AUROC and AUPRC without the bias of pooling folds, by target and their mean. Either may be absent.
 
     AUPRC is always pooled, since it runs high in a fold with few events.
     """

@@ -19,7 +19,7 @@ _CHUNK = 256  # patients whose counts stay in the processor's cache while they a
 
 
 class Resamples:
-    """`count` ordinary bootstrap resamples of the patients. Without `patient`, each row is one."""
+    """`count` ordinary bootstrap resamples of the patients. Without `patient`, each row is its own patient."""
 
     def __init__(self, rows: int, *, patient: NDArray[np.int64] | None = None, count: int = 1000, seed: int) -> None:
         self.rows, self.count, self.seed = rows, count, seed
@@ -28,7 +28,7 @@ class Resamples:
         self._only_block: NDArray[np.uint8] | None = None
 
     def blocks(self) -> Iterator[NDArray[np.uint8]]:
-        """Yield how often each row is drawn, as rows by some of the resamples. Every call gives the same counts."""
+        """Yield how often each row is drawn, in blocks of rows by resamples. Every call gives the same counts."""
         width = max(_BLOCK_BYTES // max(self.rows, 1), 1)
         if width >= self.count:
             if self._only_block is None:

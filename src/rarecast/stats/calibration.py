@@ -16,7 +16,7 @@ _SETTLED = 3e-3  # in log odds; Newton's method leaves about the square of its l
 
 @dataclass(frozen=True)
 class Calibration:
-    """A calibration line. All is NaN with one class, and the slope with equal or perfectly separating risks."""
+    """A calibration line. All is NaN with one class. The slope is NaN if risks are constant or separate the classes."""
 
     intercept: float = np.nan  # with the slope held at 1
     intercept_error: float = np.nan
@@ -67,7 +67,7 @@ def resampled_intercepts(
 def resampled_slopes(
     log_odds: NDArray[np.float64], events: NDArray[np.float64], totals: NDArray[np.float64], start: Calibration
 ) -> NDArray[np.float64]:
-    """Fit the calibration slope to each column, starting from the fit to all rows. NaN where the bins separate."""
+    """Fit the calibration slope in each resample (column), from `start`, the fit to all rows. NaN under separation."""
     slopes = np.full(events.shape[1], np.nan)
     if np.isnan(start.slope):
         return slopes

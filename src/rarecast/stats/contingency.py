@@ -28,7 +28,7 @@ class Association:
 
 
 def association(table: Table) -> Association:
-    """Run Pearson's chi-square test, or Fisher's if an expected count is under 5. Empty lines are ignored."""
+    """Run Pearson's chi-square test, or Fisher's if an expected count is under 5. Ignore empty rows and columns."""
     table = table[table.any(axis=1)][:, table.any(axis=0)]
     if min(table.shape) < 2:
         return Association()
@@ -48,7 +48,7 @@ def chi_square(table: Table) -> tuple[float, int, float]:
 
 
 def fisher_exact(table: Table, *, most_tables: int = 200_000) -> float | None:
-    """Run Fisher's exact test. None if both sides have over two levels, or over `most_tables` would be listed.
+    """Find Fisher's exact p. None if rows and columns both exceed two, or over `most_tables` would be listed.
 
     SciPy's test is exact only for 2 x 2. For more levels, they are split in two halves, each half's possible tables
     are listed, and the halves are matched by sorting.
@@ -91,7 +91,7 @@ def standardised_difference(table: Table) -> float | None:
 
 
 def odds_ratio(level: Table, reference: Table) -> Estimate:
-    """Compute an odds ratio and Wald's interval from two (non-events, events). An empty cell leaves it undefined."""
+    """Compute an odds ratio with Wald's interval. Each argument is (non-events, events). Undefined if a cell is 0."""
     cells = np.array([*level, *reference], dtype=np.float64)
     if not cells.all():
         return UNDEFINED
@@ -103,7 +103,7 @@ def _log_choose(n: NDArray | int, k: NDArray | int) -> NDArray[np.float64]:
 
 
 def _half_tables(sizes: Table, total: int, most: int) -> dict[int, NDArray[np.float64]] | None:
-    """List every way to spread up to `total` hits over these levels, as log counts grouped by the hits used."""
+    """List the log weight of every table over these levels, keyed by its events, up to `total`. None if over `most`."""
     used, ways = np.zeros(1, dtype=np.int64), np.zeros(1)
     for size in sizes:
         options = np.minimum(total - used, size) + 1
@@ -117,7 +117,6 @@ def _half_tables(sizes: Table, total: int, most: int) -> dict[int, NDArray[np.fl
 
 
 def _fisher_simulated(table: Table) -> float:
-    """Estimate Fisher's p from random tables with the same margins. The seed is fixed, so it repeats."""
     tables = stats.random_table(table.sum(axis=1), table.sum(axis=0))
     drawn = tables.rvs(_SIMULATED_TABLES, random_state=np.random.default_rng(0))
     return float((1 + (tables.logpmf(drawn) <= tables.logpmf(table) + _TIE).sum()) / (_SIMULATED_TABLES + 1))

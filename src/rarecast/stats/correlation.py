@@ -17,14 +17,15 @@ def correlated_groups(matrix: NDArray[np.float64], threshold: float) -> list[lis
 
 
 def sampled_rows(rows: int, most: int) -> NDArray[np.int64]:
-    """Choose all the rows, or a random `most` of them that is the same every time."""
+    """Choose row indices: all of them, or if there are over `most`, a random `most` that is the same every time."""
     return np.arange(rows) if rows <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
 def rank_correlations(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Compute Spearman's correlations on at most `MOST_ROWS` rows. Each column is ranked once, over its known values.
+    """Compute the matrix of Spearman's correlations between columns, on a sample of at most `MOST_ROWS` rows.
 
-    A pair uses the rows that have both. With under ten such rows, or a constant, its correlation is 0.
+    Each column is ranked once, ignoring blanks. Two columns are compared on the rows where neither is blank, and get
+    a correlation of 0 if there are under ten such rows or either column is constant in them.
     """
     ranks = np.array(matrix[sampled_rows(len(matrix), MOST_ROWS)].T, dtype=np.float64, order="C")
     present = ~np.isnan(ranks)
@@ -40,7 +41,7 @@ def rank_correlations(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def groups_of(correlations: NDArray[np.float64], threshold: float) -> list[list[int]]:
-    """Cluster a correlation matrix by complete linkage, leaving out the columns that stand alone."""
+    """Cluster columns by complete linkage on absolute correlation, cut at `threshold`. Omit groups of one."""
     if len(correlations) < 2:
         return []
     distances = 1 - np.abs(correlations[np.triu_indices(len(correlations), 1)])

@@ -9,10 +9,10 @@ __all__ = ["influence", "standard_error"]
 
 
 def influence(event: NDArray[np.bool_], risk: NDArray) -> NDArray[np.float64]:
-    """Compute each row's part in the AUROC's error: its placement less the AUROC, over the size of its class.
+    """Compute each row's influence on the AUROC: its DeLong placement less the AUROC, over the size of its class.
 
-    Parts are linear, so those of a mean or a difference of AUROCs on the same rows are their mean or difference.
-    A row with a NaN risk has no part.
+    Influences are linear, so they can be averaged or subtracted for a mean or a difference of AUROCs on the same rows.
+    A row with a NaN risk gets 0.
     """
     kept = ~np.isnan(risk)
     parts, ranks = np.zeros(risk.size), np.zeros(risk.size)
@@ -25,7 +25,7 @@ def influence(event: NDArray[np.bool_], risk: NDArray) -> NDArray[np.float64]:
 
 
 def standard_error(event: NDArray[np.bool_], parts: NDArray[np.float64]) -> float:
-    """Combine the rows' parts into a standard error. NaN unless there are two events and two non-events."""
+    """Compute the standard error from `parts`, the rows' `influence`. NaN with under two events or non-events."""
     classes = parts[event], parts[~event]
     if min(each.size for each in classes) < 2:
         return np.nan

@@ -27,7 +27,7 @@ def defined(value: float | None) -> float | None:
 
 
 def interval(point: float, resampled: NDArray) -> Estimate:
-    """Attach the 95% percentile interval. Resamples in which the figure is undefined are ignored."""
+    """Attach the 95% bootstrap percentile interval to `point`, ignoring resampled values that are not finite."""
     usable = resampled[np.isfinite(resampled)].astype(np.float64)
     if defined(point) is None or usable.size == 0:
         return Estimate(defined(point), None, None)

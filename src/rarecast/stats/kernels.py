@@ -9,7 +9,7 @@ __all__ = ["add_ranked", "add_terms", "scatter"]
 
 @njit(cache=True, nogil=True)
 def scatter(draws: NDArray[np.int64], chunk: int, state: np.uint64, counts: NDArray[np.uint8]) -> None:
-    """Spread `draws[c, j]` picks evenly over chunk c of the rows of `counts[:, j]`, by the SplitMix64 generator."""
+    """Add `draws[c, j]` uniformly random picks to chunk c of the rows of `counts[:, j]`, using SplitMix64."""
     half = np.uint64(32)
     for c in range(draws.shape[0]):
         first = np.uint64(c * chunk)
@@ -64,7 +64,7 @@ def add_ranked(
     cells: NDArray[np.float64],
     state: NDArray[np.float64],
 ) -> None:
-    """Walk the rows from the highest risk down, adding each to its cell and to the areas under both curves.
+    """Add each row, from the highest risk down, to its entry in `cells` and to the AUROC and AUPRC sums in `state`.
 
     An odd cell holds events. `ends` is 1 on the last row of a run within one cell, 2 where a flat step of the ROC
     curve ends too, and 3 where one with events does. `run` is zeroed scratch space. The rows of `state` are the

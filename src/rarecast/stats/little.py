@@ -24,7 +24,7 @@ class Little:
 
 
 def patterns_of(blank: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
-    """Find the distinct rows of a matrix of blanks, and which of them each row is."""
+    """Find the distinct patterns of missing values, and for each row the index of its pattern."""
     packed = np.packbits(blank, axis=1)
     words = np.zeros((len(blank), packed.shape[1] // 8 * 8 + 8), dtype=np.uint8)
     words[:, : packed.shape[1]] = packed

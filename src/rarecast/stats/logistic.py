@@ -37,9 +37,9 @@ def expit(log_odds: ArrayLike) -> NDArray[np.float64]:
 
 
 def weighted_products(design: NDArray, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Compute X'WX for a wide design, in its own precision and without a weighted copy of it.
+    """Compute X'WX for a design with many columns, in the design's precision and without a weighted copy of it.
 
-    Only a study fits so wide a design, and it holds BLAS to one thread.
+    BLAS's last digits depend on its threads, but wide designs arise only in a study, which limits it to one.
     """
     root, total = np.sqrt(weights).astype(design.dtype), np.zeros((design.shape[1],) * 2)
     for start in range(0, len(root), _ROWS_AT_A_TIME):
@@ -59,11 +59,11 @@ def fit_logistic(
     start: ArrayLike | None = None,
     firth: bool = False,
 ) -> LogisticFit:
-    """Fit by maximum likelihood, or find the posterior mode under a normal prior. `design` includes the intercept.
+    """Fit a logistic regression by maximum likelihood, or its posterior mode under a normal prior.
 
-    `event` may hold proportions, with their totals as `weights`. `firth` adds Jeffreys' penalty (Firth 1993,
-    Biometrika 80:27-38). Under separation the coefficients are large but finite and `converged` is false.
-    Collinear columns share their effect.
+    `design` must include the intercept's column. `event` may hold proportions, with their totals as `weights`.
+    `firth` adds Jeffreys' penalty (Firth 1993, Biometrika 80:27-38). Under separation the coefficients are large but
+    finite and `converged` is false. Collinear columns share their effect.
     """
     columns = np.ascontiguousarray(np.asarray(design).T, dtype=np.float64)
     width, rows = columns.shape
@@ -84,7 +84,7 @@ def fit_logistic(
 def sandwich(covariance: NDArray, design: NDArray, residual: NDArray, cluster: NDArray) -> NDArray[np.float64]:
     """Make a fit's covariance robust to weights and to rows that share a `cluster` (Liang and Zeger 1986).
 
-    `residual` is each row's weight times its event less its risk. No small-sample factor is applied.
+    `residual` is weight * (event - risk) for each row. No small-sample factor is applied.
     """
     scores = np.array([np.bincount(cluster, residual * column) for column in design.T], np.float64)
     return covariance @ _products(scores, np.ones(scores.shape[1])) @ covariance
@@ -140,7 +140,7 @@ class _Problem:
         return _Position(coefficients, risk, variance, curvature, log_likelihood, objective)
 
     def step(self, here: _Position, gain: float) -> NDArray[np.float64] | None:
-        """Find Newton's step. The last is too small to change any sum, so it is added to `here` and ends the fit."""
+        """Find Newton's step. If it is negligible, add it to `here` in place and return None, which ends the fit."""
         residual, covariance = self.weights * (self.event - here.risk), here.covariance
         if self.firth:
             leverage = here.variance * np.einsum("ji,ji->i", covariance @ self.columns, self.columns)

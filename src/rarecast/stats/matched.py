@@ -19,7 +19,7 @@ _CELLS = 2**20  # rows times resamples that are compared at once
 
 
 def matched_specificities(pairs: Sequence[tuple[Predictions, Predictions]], parallel: Map = map) -> list[NDArray]:
-    """Find, for each pair, the first's specificity with its threshold moved to the second's sensitivity.
+    """Find, for each pair of models, the first's specificity at the threshold that matches the second's sensitivity.
 
     Each array has the value on the rows as they are, and then in each resample. All pairs share their resamples.
     """
@@ -51,7 +51,7 @@ def specificity_at(
     counts: NDArray[np.uint8],
     weights: NDArray[np.float64] | None = None,
 ) -> NDArray[np.float64]:
-    """Find, for each column of `counts`, the specificity at the highest threshold that reaches its `sensitivity`."""
+    """Find the specificity in each resample, at the highest threshold that reaches that resample's `sensitivity`."""
     weight = np.where(np.isnan(risk), 0.0, 1.0 if weights is None else weights)
     cases = np.flatnonzero(event & (weight > 0))
     if cases.size == 0:

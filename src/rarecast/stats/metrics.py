@@ -112,7 +112,7 @@ class Judged:
         return _metrics(totals, names)
 
     def effective_size(self, name: str, patient: NDArray | None = None) -> float:
-        """Count the patients in a proportion's denominator, by Kish's effective sample size."""
+        """Count the patients in a proportion's denominator, or the AUROC's smaller class, as Kish's effective size."""
         if name == "auroc":  # it varies no more than a proportion of the smaller class would
             return min(self.effective_size("sensitivity", patient), self.effective_size("specificity", patient))
         weight = self.weight * PROPORTIONS[name](self.event, self.flagged)
@@ -203,7 +203,7 @@ def _from_counts(totals: Totals) -> dict[str, NDArray[np.float64]]:
 
 
 def two_by_two(tn: NDArray, fn: NDArray, fp: NDArray, tp: NDArray) -> dict[str, NDArray[np.float64]]:
-    """Compute the metrics at a threshold from the table of flags by events. Callers silence division by zero."""
+    """Compute the metrics of a 2 x 2 table of counts, weights or proportions. Callers silence division by zero."""
     events, others = tp + fn, tn + fp
     sensitivity, specificity, ppv, npv = tp / events, tn / others, tp / (tp + fp), tn / (tn + fn)
     return {

@@ -15,10 +15,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Classes:
-    """An outcome's labels. A model gives a risk for each *target*: the event of two classes, or each of more."""
+    """An outcome's labels. A model gives a risk for each *target*: the event, or each of three or more classes."""
 
     labels: tuple[str, ...]
-    no_event: int = 0  # a place in `labels`: the first of two, or the commonest of more
+    no_event: int = 0  # an index into `labels`: 0 with two classes, otherwise the commonest class
     horizon: float | None = None  # by when the event must occur
 
     def __len__(self) -> int:
@@ -33,7 +33,7 @@ class Classes:
         return self.labels[1:] if self.is_binary else self.labels
 
     def by_class(self, values: Sequence[T]) -> dict[str, T] | None:
-        """Label one value for each class, ignoring any further ones. None for two classes, which have one target."""
+        """Map each class's label to its entry in `values`, dropping extras such as a mean. None with two classes."""
         return None if self.is_binary else dict(zip(self.labels, values, strict=False))
 
     def as_one_event(self, risk: NDArray, flagged: NDArray[np.bool_]) -> tuple[NDArray, NDArray[np.bool_]]:
@@ -62,7 +62,7 @@ class Outcome:
         weights: NDArray[np.float64] | None = None,
         horizon: float | None = None,
     ) -> Self:
-        """Make an outcome in which, of more than two classes, the commonest is no event."""
+        """Make an outcome. The class that means no event is the first if there are two, and otherwise the commonest."""
         no_event = 0 if len(labels) == 2 else int(np.bincount(y).argmax())
         return cls(Classes(labels, no_event, horizon), y, patient, weights)
 
@@ -70,7 +70,7 @@ class Outcome:
         return len(self.y)
 
     def take(self, rows: NDArray) -> Self:
-        """Keep these rows alone."""
+        """Select these rows, with their patients and weights."""
         arrays = (self.patient, self.weights, self.given_fit_weights)
         return type(self)(self.classes, self.y[rows], *(None if each is None else each[rows] for each in arrays))
 
@@ -96,12 +96,12 @@ class Outcome:
 
     @property
     def strata(self) -> NDArray[np.int64]:
-        """The groups of rows that every fold should have its share of."""
+        """Each row's stratum, for stratifying the folds."""
         return self.y
 
     @cached_property
     def counts(self) -> NDArray[np.int64]:
-        """The rows in each class."""
+        """The number of rows in each class."""
         return np.bincount(self.y, minlength=len(self.classes))
 
     @property
@@ -117,7 +117,7 @@ class Outcome:
 
     @property
     def rarest(self) -> int:
-        """The rows in the rarest class, which limit how much can be learned."""
+        """The number of rows in the rarest class, which limits how much can be learned."""
         return int(self.counts.min())
 
     @property

@@ -63,7 +63,7 @@ class Predictions:
         return cls(outcome, risk, np.zeros(risk.shape, bool) if flagged is None else flagged, drawn)
 
     def with_risk(self, risk: NDArray, flagged: NDArray | None = None) -> Self:
-        """Judge other risks for the same rows, on the same resamples."""
+        """Copy these predictions with other risks, keeping the rows and resamples. By default nobody is flagged."""
         return replace(self, risk=risk, flagged=np.zeros(risk.shape, bool) if flagged is None else flagged)
 
     @cached_property
@@ -73,7 +73,7 @@ class Predictions:
         return has_risk if self.weights is None else has_risk & (self.weights > 0)
 
     def subset(self, rows: NDArray) -> Self:
-        """Judge these scored rows as a sample of their own, with intervals by formula where one holds."""
+        """Take `rows`, which must be scored, as a new sample with its own resamples, and formula intervals if valid."""
         risk, seed, count = self.risk[:, rows].astype(np.float64), self.resamples.seed, self.resamples.count
         part = self.of(self.outcome.take(rows).simplified(), risk, self.flagged[:, rows], seed=seed, resamples=count)
         return replace(part, intervals="formula")
@@ -130,11 +130,11 @@ class Predictions:
         return float(self.points([name])[name][target])
 
     def on(self, counts: NDArray, names: Sequence[str] = _ALL) -> Figures:
-        """Compute each metric when row i counts `counts[i, j]` times: targets and their `MEAN` by the columns j."""
+        """Compute each metric in each resample of `counts` (rows by resamples), for each target and their `MEAN`."""
         return self._over_targets(lambda each: each.resampled(counts, names))
 
     def drawn(self, name: str, target: int = MEAN) -> NDArray[np.float64]:
-        """Compute a metric in each resample."""
+        """Get a metric's value in each bootstrap resample, computing it on first use."""
         draw_together([self], [name])
         return self._drawn[name][target]
 
@@ -175,7 +175,7 @@ class Predictions:
         return [self.estimates(target=target) for target in [*range(len(self.judged)), MEAN]]
 
     def widened(self, estimates: dict[str, Estimate], target: int = MEAN) -> dict[str, Estimate]:
-        """Give Wilson's interval to a proportion or AUROC that resampling cannot move, such as one of 0 or 1."""
+        """Replace a degenerate interval of a proportion or AUROC, as at an estimate of 0 or 1, by Wilson's."""
         result = dict(estimates)
         for name in {"auroc", *PROPORTIONS} & result.keys():
             share, low, high = result[name].estimate, result[name].low, result[name].high
@@ -185,13 +185,13 @@ class Predictions:
         return result
 
     def effective_size(self, name: str, target: int = MEAN) -> float:
-        """Count the effective patients behind a proportion or AUROC in the first repeat. A mean of several has none."""
+        """Count the effective patients for a proportion or AUROC in the first repeat. 0 for a mean of targets."""
         if target == MEAN and len(self.judged) > 1:
             return 0.0
         return self.judged[target][0].effective_size(name, self.outcome.patient)
 
     def minus(self, other: "Predictions", names: Sequence[str]) -> dict[str, Difference]:
-        """Subtract the metrics of other risks for the same rows and resamples, on the rows that both scored."""
+        """Estimate paired differences, `self` less `other`, on the rows that both scored. They must share resamples."""
         first, second = self.where_scored_by(other), other.where_scored_by(self)
         draw_together([first, second], [name for name in names if self.method(name) != "DeLong"])
         return {
@@ -277,7 +277,7 @@ class Predictions:
 
 
 def draw_together(several: Iterable[Predictions], names: Sequence[str] = _ALL, parallel: Map = map) -> None:
-    """Resample the metrics of predictions that share their resamples in one pass, since drawing is the slow part."""
+    """Bootstrap the metrics of several predictions in one pass, and cache them in each. All must share resamples."""
 
     def measure(each: Predictions, new: list[str], counts: NDArray[np.uint8]) -> Figures:
         each.points(new)  # here, so that it runs in parallel too
@@ -291,7 +291,7 @@ def draw_together(several: Iterable[Predictions], names: Sequence[str] = _ALL, p
 
 
 def bootstrap_difference(name: str, gaps: NDArray[np.float64]) -> Difference:
-    """Summarise a difference, given on the rows as they are and then in each resample.
+    """Give a difference its interval and p. `gaps[0]` is the observed difference; the rest are the resamples'.
 
     The interval is a percentile one, and the p-value agrees with it: twice the share of resamples beyond zero.
     """

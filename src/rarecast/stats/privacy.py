@@ -68,14 +68,14 @@ def rounded(values: ArrayLike, spread: ArrayLike, *, digits: int = 3) -> Floats:
 
 
 def round_between(low: ArrayLike, high: ArrayLike) -> Floats:
-    """Find a round number in the middle half of each gap, which parts two values and reveals neither."""
+    """Find a round number in the middle half of each gap from `low` to `high`, so that it reveals neither end."""
     start = np.asarray(low, np.float64)
     half = (np.asarray(high, np.float64) - start) / 2
     return _at_place(start + half, _first_place(half))
 
 
 def is_scant(known: Floats) -> bool:
-    """Say whether a mean and a standard deviation of these values, none blank, would give some of them away.
+    """Say whether the mean and standard deviation of `known`, which has no blanks, would reveal individual values.
 
     They would if there are few values, or if all but a few are the same.
     """
@@ -86,7 +86,7 @@ def is_scant(known: Floats) -> bool:
 
 
 def _around_the_top(known: Floats) -> tuple[float, float]:
-    """Find round numbers just below and just above the largest value. Both are that value if it may be shown."""
+    """Find round numbers just below and just above the maximum. If the maximum is safe to show, return it twice."""
     top = float(known.max())
     centre = float(np.median(known[:: 1 + known.size // _ROWS_FOR_A_CENTRE]))
     step = _round_step((top - centre or abs(top) or 1.0) / 4)
@@ -110,12 +110,12 @@ def _round_step(most: float) -> float:
 
 
 def _first_place(size: Floats) -> Floats:
-    """Find the power of ten of each first digit."""
+    """Find the power of ten of each number's leading digit: 2 for 345."""
     return np.floor(np.log10(np.where(size > 0, size, 1.0))).clip(-290, 290)
 
 
 def _at_place(values: ArrayLike, place: Floats) -> Floats:
-    """Round to multiples of ten to the power `place`. Only whole powers are exact, so a small one is divided by."""
+    """Round to multiples of 10 ** `place`. Negative powers of ten are inexact, so only positive ones are used."""
     up, down = 10.0 ** np.maximum(-place, 0), 10.0 ** np.maximum(place, 0)
     return np.round(np.asarray(values, np.float64) * up / down) * down / up + 0.0
 

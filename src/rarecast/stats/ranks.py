@@ -56,7 +56,7 @@ def cuts(event: NDArray[np.bool_], risk: NDArray, weights: NDArray | None = None
 
 
 def auroc(event: NDArray[np.bool_], risk: NDArray, weights: NDArray | None = None) -> float:
-    """Find the chance that an event has a higher risk than a non-event. Ties count half. NaN if either is absent."""
+    """Compute the AUROC, with ties counting half. NaN unless there are both events and non-events."""
     curve = cuts(event, risk, weights)
     pairs = curve.events * curve.non_events
     return max(1 - curve.discordant() / pairs, 0.0) if pairs else np.nan

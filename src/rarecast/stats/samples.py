@@ -29,7 +29,7 @@ def mean_of(sample: Sample) -> tuple[Estimate, float | None]:
 
 
 def welch(first: Sample, second: Sample) -> tuple[Estimate, float | None]:
-    """Subtract the first mean from the second, with Welch's interval and p."""
+    """Estimate the second sample's mean less the first's, with the interval and p-value of Welch's t test."""
     if min(first.size, second.size) < 2:
         return UNDEFINED, None
     gap = second.mean() - first.mean()
@@ -44,7 +44,7 @@ def welch(first: Sample, second: Sample) -> tuple[Estimate, float | None]:
 
 
 def rank_test(samples: Sequence[Sample]) -> tuple[str | None, float | None]:
-    """Run the Mann-Whitney test with continuity correction, or Kruskal-Wallis past two classes. Give its name and p."""
+    """Run the Mann-Whitney test (continuity corrected), or Kruskal-Wallis for 3 or more classes. Return name and p."""
     samples = [each for each in samples if each.size]
     if len(samples) < 2 or min(each[0] for each in samples) == max(each[-1] for each in samples):
         return None, None
@@ -54,7 +54,7 @@ def rank_test(samples: Sequence[Sample]) -> tuple[str | None, float | None]:
 
 
 def standardised_difference(samples: Sequence[Sample]) -> float | None:
-    """Divide the gap in means by the root mean variance, and average over pairs of classes, as R's tableone."""
+    """Compute the absolute standardised mean difference, averaged over pairs of classes, as R's tableone does."""
     moments = [(each.mean(), each.var(ddof=1) if each[0] < each[-1] else 0.0) for each in samples if each.size > 1]
     pairs = [(abs(a[0] - b[0]), (a[1] + b[1]) / 2) for a, b in itertools.combinations(moments, 2)]
     if not pairs or not all(variance > 0 for _, variance in pairs):
@@ -63,14 +63,14 @@ def standardised_difference(samples: Sequence[Sample]) -> float | None:
 
 
 def separates(first: Sample, second: Sample) -> bool:
-    """Say whether a cut on the value tells the classes apart, except perhaps at the cut itself."""
+    """Say whether two sorted samples are completely separated, or overlap only at one shared value."""
     if not first.size or not second.size or min(first[0], second[0]) == max(first[-1], second[-1]):
         return False
     return bool(first[-1] <= second[0] or second[-1] <= first[0])
 
 
 def odds_ratio_per_unit(non_events: Sample, events: Sample) -> Estimate:
-    """Find the odds ratio for one unit from a logistic regression on the value alone, with Wald's interval."""
+    """Estimate the unadjusted odds ratio per unit from sorted samples, with Wald's interval. Undefined if separated."""
     if not non_events.size or not events.size or non_events[-1] <= events[0] or events[-1] <= non_events[0]:
         return UNDEFINED
     centre, spread = events[events.size // 2], max(events[-1], non_events[-1]) - min(events[0], non_events[0])
@@ -85,7 +85,7 @@ def odds_ratio_per_unit(non_events: Sample, events: Sample) -> Estimate:
 
 
 def _condensed(sample: Sample) -> tuple[Sample, Sample]:
-    """Reduce a sample to weighted points: its distinct values, or if they are many, two for each narrow bin.
+    """Reduce a sorted sample to weighted points: its distinct values, or if they are many, two for each narrow bin.
 
     The two points keep the bin's mean and variance, so a fit to them agrees with the full one to about six digits.
     """

@@ -16,7 +16,7 @@ def is_small(counts: ArrayLike, below: int) -> NDArray[np.bool_]:
 
 
 def merged_runs(table: NDArray, below: int) -> list[slice]:
-    """Join neighbouring rows of counts until no sum is small. There is one run if the totals themselves are."""
+    """Group adjacent rows of `table` into slices whose sums are not small. Small overall totals give one slice."""
     ends, held, left = [0], np.zeros(table.shape[1]), table.sum(axis=0, dtype=np.float64)
     for number, row in enumerate(table, 1):
         held, left = held + row, left - row
@@ -27,7 +27,7 @@ def merged_runs(table: NDArray, below: int) -> list[slice]:
 
 
 def shown_totals(totals: NDArray, below: int) -> NDArray[np.bool_]:
-    """Mark the rows of running totals that may be shown, so that no two differ by a small count. The first is shown."""
+    """Mark the rows of running totals to show, starting with the first, so that no two differ by a small count."""
     shown, last = np.zeros(len(totals), np.bool_), totals[0]
     for number, row in enumerate(totals):
         if not is_small(np.abs(row - last), below).any():
@@ -36,7 +36,7 @@ def shown_totals(totals: NDArray, below: int) -> NDArray[np.bool_]:
 
 
 def rounded_counts(counts: NDArray, below: int) -> NDArray[np.float64]:
-    """Round the parts of a whole to multiples of `below`, and none to nothing. The largest takes up the difference."""
+    """Round counts to multiples of `below`, but never down to 0. The largest absorbs the change in their total."""
     if below <= 1:
         return counts.astype(np.float64)
     parts = below * np.maximum(np.round(counts / below), counts > 0)

@@ -17,7 +17,7 @@ def knots(x: ArrayLike, count: int) -> NDArray[np.float64]:
 
 
 def basis(x: ArrayLike, knots: ArrayLike) -> NDArray[np.float64]:
-    """Build the columns of a spline: x, then a cubic term for each knot but the last two. Under three knots give x."""
+    """Build a spline's columns: x, then a cubic term for each knot but the last two. With under three knots, only x."""
     values, at = np.asarray(x, dtype=np.float64)[:, None], np.asarray(knots, dtype=np.float64)
     if at.size < 3:
         return values.copy()

@@ -16,7 +16,7 @@ _MOST_BINS = 4000
 
 
 def resampled_sums(counts: NDArray[np.uint8], terms: Sequence[NDArray]) -> NDArray[np.float64]:
-    """Sum each term in each resample, as terms by resamples."""
+    """Sum each term over the rows of each resample. `counts` is rows by resamples; the result, terms by resamples."""
     from rarecast.stats.kernels import add_terms
 
     rows, width = counts.shape
@@ -29,7 +29,7 @@ def resampled_sums(counts: NDArray[np.uint8], terms: Sequence[NDArray]) -> NDArr
 
 
 class SortedRisks:
-    """The rows that have a risk, sorted once, in cells by fine bins of log odds, flag and outcome."""
+    """Rows sorted once by risk and grouped into cells: one for each narrow bin of log odds, flag and outcome."""
 
     def __init__(
         self, event: NDArray[np.bool_], risk: NDArray, flagged: NDArray[np.bool_], weights: NDArray | None
@@ -58,7 +58,7 @@ class SortedRisks:
         self._ends[steps] = 2 + has_event[steps]
 
     def count(self, counts: NDArray[np.uint8]) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
-        """Sum, in each resample, each cell (bin, flag, outcome), the discordant pairs and the events' precision."""
+        """Sum, in each resample, the weight in each cell, the discordant pairs, and the precision at each event."""
         from rarecast.stats.kernels import add_ranked
 
         width = counts.shape[1]
@@ -69,14 +69,14 @@ class SortedRisks:
 
 
 def _changes(values: NDArray, *, first: bool = False) -> NDArray[np.bool_]:
-    """Mark the last, or else the first, of each run of equal values."""
+    """Mark the last value of each run of equal values, or with `first`, the first."""
     marks = np.ones(values.size, dtype=np.bool_)
     marks[slice(1, None) if first else slice(-1)] = values[1:] != values[:-1]
     return marks
 
 
 def _bins(descending: NDArray[np.float64]) -> NDArray[np.int64]:
-    """Put log odds in bins, numbered from 0, that are narrow beside both their spread and the logistic curve."""
+    """Number the bins of descending log odds from 0. Bins are narrow enough to fit a calibration line to."""
     if descending.size == 0:
         return np.zeros(0, dtype=np.int64)
     depth = descending[0] - descending

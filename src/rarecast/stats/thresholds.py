@@ -48,7 +48,7 @@ def choose_threshold(
 def thresholds_for_new_patients(
     outcome: Outcome, risk: NDArray, rule: str, target: float | None, *, repeats: int
 ) -> tuple[Threshold, ...]:
-    """Choose a threshold for each column of `risk` that should meet the rule in patients who are not among these.
+    """Choose a threshold for each target (column of `risk`) that is expected to meet the rule in new patients.
 
     A threshold that catches k of m events catches k of m + 1 new ones on average, so a sensitivity is aimed that much
     higher. Each patient's rows appear `repeats` times.
@@ -63,7 +63,7 @@ def thresholds_for_new_patients(
 
 
 def flag_likeliest(risk: NDArray) -> NDArray[np.bool_]:
-    """Flag as most papers do: a risk above 0.5, or of several targets (the last axis) the likeliest."""
+    """Flag as most papers do: a risk above 0.5, or with several targets (the last axis), the likeliest target."""
     if risk.shape[-1] == 1:
         return risk > 0.5
     return np.nan_to_num(risk).argmax(axis=-1)[..., None] == np.arange(risk.shape[-1])

@@ -1,6 +1,6 @@
 """Train a network of rectified linear units by Adam, step for step as scikit-learn's MLPClassifier does.
 
-It is quicker because it takes no loss while training, and keeps all weights, biases among them, in one array.
+It is quicker because it does not compute the loss while training, and keeps all weights and biases in one array.
 """
 
 from collections.abc import Sequence

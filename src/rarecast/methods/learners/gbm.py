@@ -47,7 +47,7 @@ def gbm(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
 
 
 def _derivatives(event: Floats, log_odds: Floats, loss: str) -> tuple[Floats, Floats]:
-    """Find the loss's negative gradient and second derivative, by the log odds."""
+    """Compute the loss's negative gradient and second derivative with respect to the log odds."""
     if loss == "exponential":
         sign = 2 * event - 1
         size = np.exp(np.minimum(-sign * log_odds / 2, 300))

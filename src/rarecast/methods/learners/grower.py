@@ -37,11 +37,11 @@ class Tree:
     gain: Floats
     cover: Floats
     value: Floats  # at first, each node's weighted mean target, or its share of each class
-    leaf: NDArray[np.int32]  # of each row that it was grown on; `join` does not need it
+    leaf: NDArray[np.int32]  # the leaf of each training row; `join` does not need it
 
 
 def grow(bins: Bins, rows: Integers, weights: Floats, target: Floats, classes: int, growth: Growth, seed: int) -> Tree:
-    """Grow a tree on `rows`. `target` is a number for each row, or with more than two `classes`, its class."""
+    """Grow a tree on `rows`. `target` holds each row's number to fit, or with more than two `classes`, its class."""
     depth = growth.max_depth if isinstance(growth.max_depth, int) else _NO_LIMIT
     room = min(2 * len(rows) // growth.min_leaf + 1, 2 ** min(depth + 1, 40))
     outputs = classes if classes > 2 else 1

@@ -17,7 +17,7 @@ from rarecast.model.forms import Regression
 
 __all__ = ["entry_strength", "lasso"]
 
-_PATH = 0.8 * 0.72 ** np.arange(22)  # shares of the least lambda that keeps every column out
+_PATH = 0.8 * 0.72 ** np.arange(22)  # the lambdas, as shares of the smallest that zeroes every coefficient
 _PATIENCE = 3
 
 

@@ -20,7 +20,7 @@ class Position:
 
 
 class Likelihood:
-    """The columns are centred inside, which keeps single precision accurate. `null` is the intercept-only fit."""
+    """A weighted logistic likelihood, on columns centred for single precision. `null` is the intercept-only fit."""
 
     def __init__(self, terms: Design, y: Integers, weights: Floats) -> None:
         self.y, self.weights = y, weights
@@ -42,7 +42,7 @@ class Likelihood:
         return maximise(start, self.at, lambda at: -at.loss - penalty(at.coefficients), step_from, rounding=1e-6)[0]
 
     def gradient(self, here: Position) -> Floats:
-        """Differentiate the log likelihood by each coefficient."""
+        """Compute the gradient of the log likelihood with respect to the coefficients."""
         return ((self.weights * (self.y - here.risk)).astype(np.float32) @ self._terms).astype(np.float64)
 
     def information(self, here: Position) -> Floats:
@@ -56,5 +56,5 @@ class Likelihood:
         return np.einsum("r,rc,rc->c", weights, self._terms, self._terms)[1:].astype(np.float64)
 
     def uncentred(self, here: Position) -> Floats:
-        """Convert the coefficients to those of the columns as they were given."""
+        """Convert the coefficients, intercept first, from the centred columns back to the original ones."""
         return np.r_[here.coefficients[0] - here.coefficients[1:] @ self.means, here.coefficients[1:]]

@@ -59,7 +59,7 @@ def _start(sizes: list[int], output: Floats, rng: np.random.Generator) -> Networ
 
 
 def _path(adam: Adam, training: TrainingSet, batch: int, rng: np.random.Generator, span: float) -> Iterator[Design]:
-    """Train without end. After each step, yield the moving average of the parameters, always in the same array."""
+    """Train indefinitely. After each step, yield the parameters' moving average, in one array that is overwritten."""
     design = np.column_stack([training.design, np.ones(len(training.y), np.float32)])
     targets, weights = training.events, training.weights.astype(np.float32)
     average = adam.parameters.copy()

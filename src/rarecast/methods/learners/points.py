@@ -30,7 +30,7 @@ _LEAST_GAIN = 3.0  # in AIC, so that a cut needs a chi-square of about 5
 _HIGHEST_POINTS = np.arange(2, 10.1, 0.5)  # tried for the predictor with the widest range
 _PRIOR_PRECISION = 2.0
 _GRAIN = 2.0**-30
-_DEVIANCE_GIVEN_UP = 0.01  # of what the score explains, for the sake of smaller numbers
+_DEVIANCE_GIVEN_UP = 0.01  # the share of explained deviance that may be lost to get smaller points
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def points_score(training: TrainingSet, settings: dict[str, Any], seed: int) -> 
 
 
 def cut_point(column: DesignColumn, threshold: np.float32) -> float:
-    """Recover the round number, in the predictor's own units, from which a split gives its points."""
+    """Convert a split's threshold back to the round cut-point that it came from, in the predictor's own units."""
     rough = (float(threshold) - column.offset) / column.factors[0]
     coarsest = -math.ceil(math.log10(abs(rough) + 1 / column.factors[0])) - 1
     guesses = (round(rough, digits) + 0.0 for digits in range(coarsest, coarsest + 18))

@@ -18,7 +18,7 @@ __all__ = ["Priors", "fit_ridge"]
 _ADAPTING_STEPS = 6
 _SMALL_GAIN = 0.01  # a step that gains less has left the curvature as it was
 _FAMILY_FREEDOM = 1.0  # degrees of freedom of the prior that shrinks a family's variance to its first guess
-_MEMBER_FREEDOM = 2.0  # and of the one that shrinks a member's to its family's
+_MEMBER_FREEDOM = 2.0  # the same, for shrinking a member's variance to its family's
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def _pooled(group: Integers, squares: Floats, freedom: Floats, guess: Floats, pr
 
 
 def fit_ridge(likelihood: Likelihood, penalties: Floats | Priors) -> Floats:
-    """Fit with a fixed penalty for each column, or with `Priors` that adapt. The free intercept is returned first."""
+    """Fit a ridge logistic regression, with fixed penalties or `Priors` that adapt. The intercept is returned first."""
     if isinstance(penalties, Priors):
         precision, adapting_steps, enough = np.r_[0, penalties.start()], _ADAPTING_STEPS, 1e-3
     else:

@@ -50,8 +50,8 @@ def split_nodes(
 ) -> int:
     """Grow a tree by splitting its nodes in the order in which they were made. Return the number of nodes.
 
-    Each node owns a stretch of `rows`. Given `Bins.by_row`, it counts every column in one pass. Otherwise it counts the
-    columns that it tries, one by one.
+    The last five arrays are filled in, and `rows` is reordered so that each node's rows are adjacent. Histograms are
+    built in one pass if `row_bounds` and `row_bins` hold `Bins.by_row`, and otherwise for each column tried.
     """
     width, places, by_row = len(codes), totals.shape[1], len(row_bounds) > 0
     histogram, left, filled = np.zeros((starts[width], places)), np.zeros(places), np.zeros(257, np.uint32)
@@ -106,7 +106,7 @@ def split_nodes(
 def _sum_node(
     node: int, own: Places, weights: Floats, target: Floats, parts: Parts, total: Floats, leaf: NDArray[np.int32]
 ) -> bool:
-    """Sum the node's rows into `parts` and `total`, mark them as its own, and say whether their targets differ."""
+    """Fill `parts` and `total` from the node's rows, record the node in `leaf`, and say whether the targets differ."""
     weight, amount, place = parts
     mixed, first_target, all_weight, all_sum = False, target[own[0]], 0.0, 0.0
     for i in range(len(own)):
@@ -217,7 +217,7 @@ def _purity(weight: float, part: float, entropy: bool, one_output: bool) -> floa
 
 @_step
 def _partition(own: Places, codes: Codes, below: int, blank_second: bool, spare: Places) -> int:
-    """Put the first child's rows before the second's, each in their order, and count the first's."""
+    """Reorder `own` in place, stably, so that the first child's rows come first. Return how many those are."""
     first = second = uint64(0)
     for i in range(len(own)):
         row = own[i]

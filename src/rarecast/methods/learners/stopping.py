@@ -25,7 +25,7 @@ class Stopper:
     """
 
     def __init__(self, training: TrainingSet, watch: TrainingSet, *, patience: int, stalls: bool = False) -> None:
-        """Set `stalls` for a learner that makes no progress at first among synthetic cases: it gets a later start."""
+        """`stalls` delays the first check if there are synthetic cases, among which some learners start slowly."""
         self._patience = patience
         self._first_round = 4 * patience if stalls and training.counts().min() > training.real_cases else 0
         self._events, self._weights = watch.events, watch.weights

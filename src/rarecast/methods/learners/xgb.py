@@ -30,7 +30,7 @@ def xgboost_learner(training: TrainingSet, settings: dict[str, Any], seed: int) 
 
 
 def trial_risk(training: TrainingSet, settings: dict[str, Any], seed: int, design: Design) -> Floats:
-    """Fit and predict `design` without converting the trees, which would add a third to a small tuning fit."""
+    """Fit XGBoost and predict risks for `design`. For tuning: skipping `as_trees` saves a quarter of a small fit."""
     booster, _, base = _from_class_shares(training, settings, seed)
     rows = _as_given(np.where(_without_zeros(training), design > 0.5, design), training)
     output = booster.inplace_predict(rows, predict_type="margin", base_margin=np.tile(base, (len(design), 1)))
@@ -105,9 +105,9 @@ def _resolve(settings: dict[str, Any], training: TrainingSet) -> dict[str, Any]:
 
 
 def focal_derivatives(log_odds: Floats, y: Integers, gamma: float) -> tuple[Floats, Floats]:
-    """Differentiate the focal loss twice by the log odds (Lin and others, ICCV 2017).
+    """Compute each row's first and second derivative of the focal loss with respect to the log odds.
 
-    The loss is -(1 - p)^gamma log p, where p is the probability given to the true class.
+    The loss is -(1 - p)^gamma log p, where p is the probability given to the true class (Lin and others, ICCV 2017).
     """
     sign = 2.0 * y - 1
     right = np.clip(expit(sign * log_odds), 1e-12, 1 - 1e-12)
@@ -123,7 +123,7 @@ def _focal_objective(training: TrainingSet, gamma: float, log_odds: Floats, _: A
 
 
 def _without_zeros(training: TrainingSet) -> Flags:
-    """Mark the 0/1 columns to pass as sparse. They split the same way, and XGBoost's time goes by the cells present."""
+    """Mark the 0/1 columns to pass as sparse. The splits are the same, and XGBoost is quicker with fewer cells."""
     return training.indicators & (training.indicators.mean() >= _SHARE_WORTH_LEAVING_OUT)
 
 
@@ -149,8 +149,8 @@ def as_trees(booster: xgboost.Booster, base: Floats, training: TrainingSet) -> T
     value = np.zeros((len(nodes), len(base)))
     value[nodes, np.repeat(model["tree_info"], sizes)] = np.where(leaf, condition, 0)
     column, blank_second = np.where(leaf, 0, gathered("split_indices", np.int32)), ~gathered("default_left", bool)
-    threshold = np.nextafter(condition, np.float32(-np.inf))  # XGBoost sends a value on the threshold second
-    on_indicator = _without_zeros(training)[column] & ~leaf  # there it took each 0 for a blank
+    threshold = np.nextafter(condition, np.float32(-np.inf))  # XGBoost sends ties to the second child
+    on_indicator = _without_zeros(training)[column] & ~leaf  # in a sparse column, XGBoost took each 0 for a blank
     children = np.where((on_indicator & blank_second)[:, None], children[:, ::-1], children)
     return Trees(
         roots=roots,
