@@ -31,7 +31,7 @@ from rarecast.tables.keys import key_text
 __all__ = ["CRITERIA", "Shared", "assemble", "need_of"]
 
 CRITERIA = ":criteria"
-"""In `ColumnPlan.needs`, the name for all that the criteria read."""
+"""The key under which `ColumnPlan.needs` lists the columns that the inclusion criteria read."""
 
 _STRONGEST = 5
 _SIGNS_IN_WORDS = {"<=": "at most", ">=": "at least", "!=": "not", "<>": "not", "<": "under", ">": "over"}
@@ -39,7 +39,7 @@ _SIGNS_IN_WORDS = {"<=": "at most", ">=": "at least", "!=": "not", "<>": "not", 
 
 @dataclass(frozen=True)
 class Shared:
-    """What the cohorts of one study share."""
+    """What every outcome's cohort in one study shares: the table's columns, identifiers, patient key and hold-out."""
 
     columns: Columns
     records: Records
@@ -55,7 +55,7 @@ class Shared:
         return self.key.codes(rows) if self.key else None
 
     def identifiers_among(self, recipe: Recipe, rows: pl.Series) -> pl.Series | None:
-        """These rows' values of the recipe's identifier, if the table has it."""
+        """Give the recipe's identifier column in these rows, as text, or None if the table lacks it."""
         name = find_name(recipe.id_column or "", self.columns.table.columns)
         return key_text(self.columns.table.columns[name].filter(rows), []) if name else None
 
@@ -143,7 +143,6 @@ def _key_action(key: PatientKey | None) -> list[Action]:
 
 
 def _actions(columns: Columns, read: dict[str, Column]) -> list[Action]:
-    """List what was done in reading the columns that the study uses."""
     split = dict.fromkeys(part.source for name, part in columns.plan.parts.items() if name in read)
     actions = [
         Action(
@@ -156,7 +155,7 @@ def _actions(columns: Columns, read: dict[str, Column]) -> list[Action]:
 
 
 def _own_column(columns: Columns, outcome: DefinedOutcome) -> str | None:
-    """The column that is the outcome itself. It is not listed as set aside."""
+    """Name the outcome's column, or give None if the outcome is a condition, a percentile or codes alone."""
     return find_name(outcome.rule.spec.outcome or "", columns.names) if outcome.rule.keys else None
 
 

@@ -1,4 +1,4 @@
-"""From files and settings to a study's cohorts, or to the cohort for risks that another model gave."""
+"""Builds a study's cohorts from its files and settings, or one cohort of the risks that another model gave."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -42,7 +42,7 @@ def build_cohorts(
 
 
 def answered(cohorts: list[Cohort]) -> list[Cohort]:
-    """Return the cohorts, or raise the questions that their reviews leave open."""
+    """Return the cohorts unchanged, or raise `QuestionsError` if any has a question for the user."""
     if questions := [each for cohort in cohorts for each in cohort.summary.review.questions]:
         raise QuestionsError(questions, cohorts[0].summary.review)
     return cohorts
@@ -51,7 +51,7 @@ def answered(cohorts: list[Cohort]) -> list[Cohort]:
 def review_cohorts(
     spec: DataSpec, data: Data = None, tables: Mapping[str, Data] | None = None, *, min_events: int = MIN_EVENTS
 ) -> list[Cohort]:
-    """Build the cohorts as far as can be done without answers. Their reviews hold the open questions."""
+    """Build the cohorts, leaving questions for the user in their reviews. Raises if one blocks the building."""
     columns, records = open_columns(spec, data, tables or {})
     asked = list(records.questions)
     with _all_questions_at_once(columns, spec, asked):
@@ -69,7 +69,7 @@ def review_cohorts(
 
 @contextmanager
 def _all_questions_at_once(columns: Columns, spec: DataSpec, asked: list[Question]) -> Iterator[None]:
-    """If the cohort cannot be finished for want of an answer, add the other columns' questions before stopping."""
+    """On an input error while questions are open, raise every column's questions together in its place."""
     try:
         yield
     except InputError as error:
@@ -122,7 +122,7 @@ def build_risk_cohort(spec: DataSpec, risks: Sequence[str], data: Data = None) -
 
 
 def shared_of(columns: Columns, records: Records, spec: DataSpec, held_out: pl.Series | None = None) -> Shared:
-    """Find the columns with a part of their own, the identifiers, and the patient's key."""
+    """Find the columns with a role (site, weights and so on), the identifiers, and the patient's key."""
     roles = find_roles(columns, spec)
     outcomes = outcome_columns(spec, list(columns.table.columns))
     identifiers = find_identifiers(columns, _first_rows(columns), outcomes)

@@ -1,4 +1,4 @@
-"""Finds rows that are copies or near-copies of one another, where no key says who is who.
+"""Finds rows that are copies or near-copies of one another, for tables in which no column names the patient.
 
 A model that has seen one copy recognises the next, so copies must stay in one fold.
 """
@@ -22,7 +22,7 @@ _LARGEST_GROUP = 0.1  # of the rows; with more, folds cannot be even
 @dataclass(frozen=True)
 class NearCopies:
     constant: list[int]  # the predictors in which near-copies agree
-    groups: Codes | None  # None if those do not tell the patients apart
+    groups: Codes | None  # None if those predictors do not tell the patients apart
 
 
 def patient_codes(keys: pl.Series) -> Codes:
@@ -33,7 +33,7 @@ def patient_codes(keys: pl.Series) -> Codes:
 
 
 def near_copies(values: list[Floats], y: Codes, known: Codes | None) -> NearCopies | None:
-    """Find near-copies that share their outcome, beyond those that the `known` groups already keep together.
+    """Find near-copies with the same outcome that the `known` groups do not keep together, or give None.
 
     The rows that agree in every predictor that is constant among near-copies make a group. That may put strangers
     together, which does no harm.
@@ -64,7 +64,7 @@ def _hashes(values: list[Floats]) -> pl.Series:
 
 
 def copies_of_rows(values: list[Floats], y: Codes) -> tuple[int, Codes | None]:
-    """Count the rows that repeat another, and give codes that keep them together if chance cannot explain so many."""
+    """Count duplicate rows. Also give codes that group identical rows, or None if chance explains the count."""
     hashes = _hashes(values)
     if hashes.n_unique() == len(y):
         return 0, None

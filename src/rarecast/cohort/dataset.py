@@ -21,7 +21,7 @@ class Dataset:
 
     @cached_property
     def key(self) -> str:
-        """Hash all that decides a fit to these rows."""
+        """A hash of everything in the data that affects a fit: predictors, outcome, fit weights and patients."""
         outcome = self.outcome
         digest = sha256(repr((len(outcome.classes), self.predictors)).encode())
         for array in (

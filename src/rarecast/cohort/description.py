@@ -68,7 +68,7 @@ def _rates(cohort: Cohort, factors: list[Groups], hide_below: int) -> list[Rate]
 
 
 def _hidden_cells(table: NDArray[np.int64], below: int) -> NDArray[np.bool_]:
-    """Mark the cells to hide in a two-way table: the levels that Table 1 hides, and more of the first if needed."""
+    """Mark the cells to hide in a two-way table: levels that Table 1 hides, and more of the first factor if needed."""
     second = hidden_rows(table.sum(axis=0), below)
     knowable = np.hstack([table[:, ~second].reshape(len(table), -1), table[:, second].sum(axis=1)])
     first = hidden_rows(knowable, below, already=hidden_rows(table.sum(axis=1), below))

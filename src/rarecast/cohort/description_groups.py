@@ -55,7 +55,7 @@ def group_column(column: pl.Series, patient: NDArray[np.int64] | None = None) ->
 
 
 def group_codes(codes: NDArray[np.float64], levels: Sequence[str], *, keep_first: bool = False) -> Groups:
-    """Group the rows by level, in the levels' order. Past `MOST_LEVELS`, the rarest become one. NaN is a blank."""
+    """Group the rows by level (NaN is blank). Past `MOST_LEVELS`, merge the rarest; `keep_first` spares the first."""
     index = np.where(np.isnan(codes), len(levels), codes).astype(np.int64)
     sizes = np.bincount(index, minlength=len(levels) + 1)[:-1]
     kept, merged, note = np.flatnonzero(sizes), [], None
@@ -79,9 +79,9 @@ def value_label(value: object) -> str:
 
 
 def named_values(column: pl.Series, patient: NDArray[np.int64] | None) -> tuple[NDArray[np.int64], list[str]]:
-    """Number each row by its value's place in order (-1 for a blank), and label the values.
+    """Give each row's index among the column's sorted values (-1 for a blank), and the values' labels.
 
-    The values that few patients have become one, which is last and unnamed.
+    Values that too few patients have are pooled as `OTHER`.
     """
     column = column.fill_nan(None) if column.dtype.is_float() else column
     shared = shared_values(column, patient)
@@ -105,9 +105,9 @@ def shared_values(column: pl.Series, patient: NDArray[np.int64] | None) -> pl.Se
 
 
 def cut_evenly(column: pl.Series, parts: int) -> tuple[NDArray[np.int64], list[str]]:
-    """Cut numbers or dates at round places into parts of about equally many rows. Equal values stay together.
+    """Cut numbers or dates at round values into up to `parts` groups of similar size. Equal values stay together.
 
-    It gives each row's part (-1 for a blank) and the parts' labels.
+    Return each row's group (-1 for a blank) and the groups' labels.
     """
     if column.dtype == pl.Date or column.dtype == pl.Datetime:
         column = column.cast(pl.Date)

@@ -60,7 +60,7 @@ def _column(variable: Variable) -> MissingColumn:
 
 
 def _shown_patterns(patterns: NDArray[np.bool_], sizes: NDArray, hidden: NDArray[np.bool_], below: int) -> NDArray:
-    """Choose the commonest patterns to show, less any from which subtraction would give a small count."""
+    """Choose the commonest patterns of blanks to show, omitting any that would reveal a small count by subtraction."""
     order = np.argsort(-sizes, kind="stable")
     if not below:
         return order[:_MOST_PATTERNS]

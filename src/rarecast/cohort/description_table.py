@@ -33,7 +33,7 @@ def describe_variables(
     groups: Sequence[str],
     hide_below: int,
 ) -> list[Variable]:
-    """Compare each predictor between the `groups`. `y` is each row's place among them."""
+    """Make Table 1's entry for each predictor, comparing the `groups`. `y` is each row's index in `groups`."""
     outcome = Outcome(Classes(tuple(groups)), y)
     members = [np.flatnonzero(outcome.y == number) for number in range(len(outcome.classes))]
     return [
@@ -84,7 +84,7 @@ def _numeric(
 
 
 def _quartiles(sample: NDArray[np.float64]) -> list[float | None]:
-    """Find the quartiles, rounded since each can be one patient's value: finely, or in a small sample, roughly."""
+    """Give a sample's quartiles, rounded since each can be one patient's value. A tiny sample gets three Nones."""
     if sample.size < FEWEST_PATIENTS:
         return [None] * 3
     exact = np.quantile(sample, [0.25, 0.5, 0.75])
@@ -92,7 +92,7 @@ def _quartiles(sample: NDArray[np.float64]) -> list[float | None]:
 
 
 def _without_scant_figures(found: Variable, by_group: list[NDArray[np.float64]]) -> Variable:
-    """Round every mean roughly, so that subtraction cannot give one that rests on a few values."""
+    """Drop the summaries of tiny groups, and round the others' means so that subtraction cannot recover them."""
     summaries = []
     for summary, sample in zip(found.summaries, by_group, strict=True):
         if sample.size < FEWEST_PATIENTS:

@@ -21,8 +21,8 @@ __all__ = ["NO_YES", "FoundClasses", "classes_of", "unknown_words"]
 
 MAX_CLASSES = 20
 NO_YES = ["no", "yes"]
-_MOST_UNASKED = 0.45  # of the rows, for an event that its word or code points to
-_CLEARLY_RARE = 1 / 3  # for one that has only its rarity to go by
+_MOST_UNASKED = 0.45  # ask if an event that was guessed from its word or code has this share of the rows
+_CLEARLY_RARE = 1 / 3  # the same limit, for an event that was guessed only from being the rarer value
 _CLEARLY_RARE_WORD = 0.15
 _COMMON = 0.15
 _MISSING_CODE = re.compile(r"9|88|9[789]|888|9{2,}[89]|-[1789]|-9{2,}")
@@ -41,7 +41,7 @@ def unknown_words(rule: ColumnSpec) -> frozenset[str]:
 
 
 def classes_of(column: Column, name: str, spec: OutcomeSpec, settings: ColumnSpec, *, has_blanks: bool) -> FoundClasses:
-    """Make the classes of a column, which holds the included rows only. `settings` are the user's for that column."""
+    """Decide the outcome's classes and event from its column (included rows only) and the user's `settings` for it."""
     values = column.values.drop_nulls()
     distinct = values.n_unique()
     if column.is_dates and distinct:
@@ -82,7 +82,7 @@ def _says_yes(level: Level) -> bool:
 
 
 def _likelier_event(first: Level, second: Level) -> tuple[Level, Level, str, float]:
-    """Choose the likelier event of two. Also gives the other, why, and the share of rows from which to ask anyway."""
+    """Guess the event. Return it, the other level, the reason, and the event rate at or above which to ask the user."""
     pairs = [(first, second), (second, first)]
     for event, other in pairs:  # a label outranks its code: 0 may be labelled "yes"
         if (YES | vocabulary.CHECK_MARKS) & set(event.keys) and (NO | vocabulary.CROSSES) & set(other.keys):
@@ -112,13 +112,13 @@ def _leaning(text: str) -> int:
 
 
 def _negates(text: str, other: str, others_leaning: int) -> bool:
-    """Whether `text` is the absence of `other`, as "notckd" is of "ckd". But "unstable" is no absence of illness."""
+    """Whether `text` is `other` with a negating prefix, as "notckd" is, and `other` is not healthy, as "stable" is."""
     plain, others = (re.sub(r"[\W_]", "", each) for each in (text, other))
     return others_leaning >= 0 and any(plain == prefix + others for prefix in vocabulary.NEGATING_PREFIXES)
 
 
 def _neither_answer(levels: list[Level], event: Level | None, settings: ColumnSpec) -> list[Level]:
-    """Find the levels that stand beside yes and no, or alive and dead, or that look like a code beside 0 and 1."""
+    """Find levels that may mean unknown or be mistyped: extras beside yes/no or alive/dead, or a 9 beside 0 and 1."""
     real = set(map(fold, settings.real_values))
     for pair in [(YES, NO), (vocabulary.DEAD, vocabulary.ALIVE)]:
         answers = [level for level in levels if any(words & set(level.keys) for words in pair)]
@@ -136,7 +136,7 @@ def _neither_answer(levels: list[Level], event: Level | None, settings: ColumnSp
 
 
 def _may_mean(level: Level, event: Level) -> bool:
-    """Whether another level may be the event too: a slip in typing it, or a word for illness beside the event 1."""
+    """Whether `level` may also mean the event: a likely typo of its label, or a word for illness if the event is 1."""
     own, events = fold(level.label), fold(event.label)
     is_slip = len(events) > 3 and events.isalpha() and abs(len(own) - len(events)) < 2 and level.rows < event.rows / 4
     return (is_slip and SequenceMatcher(None, own, events).ratio() >= 0.75) or (events == "1" and _leaning(own) > 0)
@@ -163,7 +163,7 @@ def _which_event(name: str, event: Level, other: Level) -> Question:
 
 
 def _one_value(spec: OutcomeSpec, column: Column, name: str, level: Level) -> OutcomeRule:
-    """Make the rule for a column with one value besides its blanks, which codes or `absent` then complete."""
+    """Make a yes/no rule for a column with one value besides blanks. `codes` or `absent` decide the blanks later."""
     keys = [(*NO, "0"), (*YES, "1")]
     is_event = not set(level.keys) & set(keys[0])
     keys[is_event] += level.keys

@@ -1,4 +1,4 @@
-"""Which rows are in the cohort, with every row that leaves counted."""
+"""Tracks which rows are in the cohort, and counts those excluded at each step."""
 
 import re
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Flow:
     steps: tuple[FlowStep, ...] = ()
 
     def then(self, label: str, stays: pl.Series, *, always_shown: bool = False) -> Self:
-        """Add a step that keeps the rows for which `stays` is true. Where it is null, the row leaves too."""
+        """Return the flow with a step that excludes rows where `stays` is false or null. Raises if none remain."""
         kept = self.kept & stays.fill_null(False)
         before, remaining = int(self.kept.sum()), int(kept.sum())
         if not remaining:
@@ -33,7 +33,7 @@ class Flow:
 
 
 def include_rows(columns: Columns, criteria: list[Criterion]) -> Flow:
-    """Apply the criteria in order, and then the ranges that leave rows out."""
+    """Apply the criteria in order, then the ranges that drop rows. Also narrows `columns.learn_from` to those kept."""
     flow = Flow(pl.repeat(True, columns.table.height, eager=True))
     for criterion in criteria:
         matches = _matches(columns, criterion)

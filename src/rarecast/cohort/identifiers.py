@@ -16,7 +16,7 @@ __all__ = ["Identifier", "find_identifiers", "is_named_as_key", "keys_of", "pati
 
 _FEWEST_PATIENTS = 15  # of a key that is found by its values alone
 _MOST_ROWS_EACH = 500
-_FEW_ROWS_EACH = 4  # so few share a key that it is no ward or hospital
+_FEW_ROWS_EACH = 4  # with at most this many rows a value, a key is not a ward or hospital
 _SUFFIX = r"(?:[._/ -]\w{1,3}|[a-z])$"
 
 
@@ -24,8 +24,8 @@ _SUFFIX = r"(?:[._/ -]\w{1,3}|[a-z])$"
 class Identifier:
     name: str
     distinct: int
-    repeats: bool  # and its rows belong together
-    names_patient: bool  # by its name
+    repeats: bool  # some values occur in several rows, which belong together
+    names_patient: bool  # the column's name suggests a patient key
     counts_rows: bool = False
     shared: SharedKey | None = None  # how alike the rows of one key are
     has_suffix: bool = False  # the patient is the 17 of 17.1
@@ -46,13 +46,13 @@ def find_identifiers(columns: Columns, first_rows: int, outcomes: Collection[str
     likeness = Likeness({name: columns.unchecked(name).values for name in names}, outcomes)
     judged = (_identifier(columns, name, first_rows, likeness) for name in names if name not in outcomes)
     found = {each.name: each for each in judged if each}
-    # A diagnosis that few patients share has rows that are alike too. It is coarser than their key, and a predictor.
+    # Rows that share a rare diagnosis are alike too, but it has fewer values than the patient key, so is a predictor.
     patients = key.distinct if (key := patient_key(found)) else 0
     return {name: each for name, each in found.items() if each.distinct >= 0.95 * patients or is_named_as_key(name)}
 
 
 def patient_key(identifiers: dict[str, Identifier]) -> Identifier | None:
-    """Choose the identifier with repeats that most likely names the patient."""
+    """Choose, of the identifiers whose values repeat, the likeliest to name the patient. None if none repeats."""
 
     def rank(found: Identifier) -> tuple[bool, bool, bool, bool, int]:
         shared = found.shared or SharedKey(None, [])
@@ -62,7 +62,7 @@ def patient_key(identifiers: dict[str, Identifier]) -> Identifier | None:
 
 
 def keys_of(columns: Columns, name: str, *, has_suffix: bool = False) -> pl.Series:
-    """Each row's key, or null."""
+    """Give each row's key from this column, or null. With `has_suffix`, a visit's suffix is cut: 17.1 becomes 17."""
     return columns.key(name).str.replace(_SUFFIX, "") if has_suffix else columns.key(name)
 
 
@@ -108,7 +108,7 @@ def _is_row_number(numbers: np.ndarray, first_rows: int, is_named: bool) -> bool
 
 
 def _looks_like_key(values: pl.Series, sample: pl.Series, distinct: int, words: str, is_named: bool) -> bool:
-    """Whether it is an identifier on its own evidence, whatever the other columns hold."""
+    """Whether a column looks like an identifier from its own name and values, whatever the other columns hold."""
     rows = len(values)
     if is_named:
         is_patient = bool(vocabulary.PATIENT_KEY.fullmatch(words))

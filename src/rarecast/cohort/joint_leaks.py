@@ -1,4 +1,4 @@
-"""Finds the leaks that the screen of single columns cannot: values that only non-events have, and a leak's relatives.
+"""Finds leaks that the single-column screen misses: values only non-events have, follow-up times and recoded leaks.
 
 A true rule-out test looks just like a box that only survivors can tick, so where nothing else tells them apart, the
 user is asked.
@@ -24,10 +24,10 @@ __all__ = ["Coded", "Suspicion", "follow_up_times", "indicators_of", "only_in_no
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
-_SLIPS = 0.02  # of the events: "practically none"
+_SLIPS = 0.02  # the share of the events that counts as "practically none"
 _FEWEST_EVENTS = 10
 _MOST_LEVELS = 50
-_BEYOND_ANY_TEST = 1000  # events, without one that is missed
+_BEYOND_ANY_TEST = 1000  # no real test misses none of this many events
 _NEARLY_ALL = 0.9  # of the non-events. No test that misses nobody clears so many
 
 
@@ -110,7 +110,7 @@ def _box(column: Coded, event: Flags) -> _Box | None:
 
 
 def _log_chance(share: float, events: int, *, among: int, chosen: int) -> float:
-    """Give the log probability that no event has a value this common, allowing for the ways to choose such values."""
+    """Give the log probability that, by chance, almost no event has levels that `share` of the non-events have."""
     ways = math.lgamma(among + 1) - math.lgamma(chosen + 1) - math.lgamma(max(among - chosen, 0) + 1)
     return ways + (1 - 4 * _SLIPS) * events * math.log(max(1 - share, 1e-9))
 
@@ -144,7 +144,7 @@ def _sets_of(boxes: list[_Box], categories: list[Coded]) -> Iterator[tuple[list[
 
 
 def indicators_of(source: Coded, columns: list[Coded]) -> list[str]:
-    """Find the two-valued columns that only restate some levels, or one stretch, of `source`."""
+    """Name the two-level columns that merely recode `source`, marking some of its levels, or a range of its values."""
     is_category = source.predictor.kind == "category"
     if is_category and len(source.predictor.levels) > _MOST_LEVELS:
         return []
@@ -164,12 +164,12 @@ def indicators_of(source: Coded, columns: list[Coded]) -> list[str]:
 
 
 def _others_among(values: Floats, flag: Flags) -> int:
-    """Count the unflagged rows that lie within the stretch of the flagged ones."""
+    """Count the unflagged rows whose values lie within the range of the flagged rows' values."""
     return int(((values >= values[flag].min()) & (values <= values[flag].max()) & ~flag).sum()) if flag.any() else 0
 
 
 def follow_up_times(columns: list[Coded], y: NDArray[np.int64], wider: list[Coded]) -> list[str]:
-    """Find the times to the outcome, or to a `wider` one that contains it. The event cuts them short."""
+    """Name the columns that look like time to the outcome, or to a `wider` one such as death at any time."""
     found = []
     for column in columns:
         values = column.values
@@ -180,7 +180,7 @@ def follow_up_times(columns: list[Coded], y: NDArray[np.int64], wider: list[Code
             found.append(column.name)
         for other in wider:
             has_other = other.values == np.nanmedian(other.values[y == 1])
-            # Among those with the wider outcome, this one is the early kind; and the wider one ends the time too.
+            # Among rows with the wider outcome, events have shorter times; among non-events, the wider outcome does.
             if (
                 _shorter(values[has_other], y[has_other] == 1) > 0.85
                 and _shorter(values[y == 0], has_other[y == 0]) > 0.7

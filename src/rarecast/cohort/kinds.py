@@ -37,14 +37,14 @@ class Kind:
 
 
 def count_distinct(column: Column) -> int:
-    """Count the different values. For a plain column of numbers, any count above `FEW` will do."""
+    """Count the distinct values. For a plain numeric column, a count above `FEW` may be an underestimate."""
     values = column.values.drop_nulls()
     is_plain = column.is_numbers and not (column.kind or column.value_labels)
     return early if is_plain and (early := values.head(500).n_unique()) > FEW else values.n_unique()
 
 
 def unusable(column: Column, name: str, distinct: int) -> tuple[str | None, bool]:
-    """Say why the column is set aside, if it is, and whether `keep` can overrule that."""
+    """Give the reason why the column cannot be a predictor, or None, and whether the `keep` setting can overrule it."""
     values = column.values.drop_nulls()
     if values.is_empty():
         return "it has no values", False
@@ -149,7 +149,7 @@ def _is_answer(level: Level) -> bool:
 
 
 def _unfit(column: Column, named: list[Level], pooled: int, distinct: int) -> str | None:
-    """Say why these levels make no predictor, if so. `pooled` rows have levels that are too rare to be named."""
+    """Say why a category is unusable as a predictor, or give None. `pooled` counts the rows with rare levels."""
     rows = column.values.count()
     if not named:
         return f"no value is shared by {FEWEST_PATIENTS} patients, as with names or comments"
@@ -176,7 +176,7 @@ def _merged_spellings(name: str, levels: list[Level]) -> list[Action]:
 
 
 def _are_long_numbers(values: pl.Series, name: str) -> bool:
-    """Whether they are unrounded whole numbers of nine digits or more, but for zeros that stand for none."""
+    """Whether the values, zeros aside, are mostly unrounded integers of nine or more digits, like phone numbers."""
     sample = values.head(5000).filter(values.head(5000) != 0).to_numpy()
     is_long = len(sample) > 0 and (sample >= 1e8).mean() > 0.9 and not (sample % 1).any()
     return bool(is_long and (sample % 10 == 0).mean() < 0.6 and not vocabulary.AMOUNT.search(name_words(name)))
@@ -193,7 +193,7 @@ def _are_dates_as_numbers(values: pl.Series, name: str) -> bool:
 
 
 def _is_ticks(column: Column, levels: list[Level]) -> bool:
-    """Whether it is a box that is ticked or left blank. Whatever the language, the tick is one short word."""
+    """Whether the column is a tick box: often blank, and otherwise always the same short word or 1."""
     if len(levels) != 1 or column.values.null_count() < len(column.values) / 5:
         return False
     keys = set(levels[0].keys)

@@ -30,9 +30,9 @@ class Screening:
 
 class Screen:
     def __init__(self, y: NDArray[np.int64], classes: int, held_out: NDArray[np.bool_] | None = None) -> None:
-        """Prepare to screen columns against the event, or against each of more than two classes.
+        """Prepare to screen columns against the event or, with more than two classes, against each class.
 
-        Held-out rows have no say, unless a class is all among them, which the study then refuses.
+        Held-out rows are ignored, unless some class occurs only among them (the study refuses that later).
         """
         self._seen = slice(None) if held_out is None or len(np.unique(y[~held_out])) < classes else ~held_out
         self.has_hold_out = not isinstance(self._seen, slice)
@@ -43,11 +43,11 @@ class Screen:
         self.rows = [[np.flatnonzero(cells == cell) for cell in range(4)] for cells in self.cells]
 
     def seen(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Keep the values of the rows that are screened: all but a given hold-out."""
+        """Drop the held-out rows from `values`, leaving the rows that are screened."""
         return values[self._seen]
 
     def judge(self, values: NDArray[np.float64], *, category: bool) -> Screening:
-        """Judge one column, coded as in the predictor matrix."""
+        """Check one column, coded as in the predictor matrix, for a leak, and measure its AUROC."""
         return self.judge_seen(self.seen(values), category=category)
 
     def judge_seen(self, values: NDArray[np.float64], *, category: bool) -> Screening:
@@ -59,7 +59,7 @@ class Screen:
         return verdicts[0] if len(verdicts) == 1 else Screening(leak, max(verdict.auroc for verdict in verdicts))
 
     def order_predicts(self, order: NDArray[np.float64]) -> float | None:
-        """Give the AUROC of an identifier or of the rows' order, if it is far from chance."""
+        """Give the AUROC of an identifier or of the rows' order, or None if it is near chance."""
         auroc = self.judge(order, category=False).auroc
         rarest = min(min(event.sum(), (~event).sum()) for event in self.events)
         return auroc if auroc - 0.5 > max(0.1, 4 / math.sqrt(12 * rarest)) else None
@@ -86,7 +86,7 @@ def _judge_category(values: NDArray[np.float64], cells: NDArray[np.int64]) -> Sc
 
 
 def _judge_number(values: NDArray[np.float64], rows: list[NDArray[np.intp]]) -> Screening:
-    """Screen a column of numbers. `rows` are the non-events and events of one half of the cohort, then the other."""
+    """Screen a numeric column. `rows` indexes the non-events and events of one random half, then of the other."""
     parts = [np.sort(values.take(each)) for each in rows]  # blanks sort last
     filled = [part[: np.searchsorted(part, np.nan)] for part in parts]
     others, events = (np.sort(np.concatenate(filled[event::2])) for event in (0, 1))
@@ -106,7 +106,7 @@ def _judge_number(values: NDArray[np.float64], rows: list[NDArray[np.intp]]) -> 
     is_separated = errors <= max(0, _ERRORS_PER_EVENT * rarer - 1) and orders > math.log(1e6)  # not by luck
     is_separated |= _is_near_perfect(auroc, rarer)
     by_cut = "one cut of its values separates the events from the rest" if is_separated else None
-    # Bins see a risk that rises and falls, or that lies in being blank. Each half's are cut without the other's events.
+    # Bins catch a non-monotonic risk, or one tied to blanks. Each half's bin edges are chosen without the other half.
     in_bins = _crossed_auroc(*(_binned(filled, blanks, _edges(*half)) for half in (filled[:2], filled[2:])))
     leak = _by_being_filled(counts) or by_cut or _by_value(table, in_bins, by_level=False)
     auroc = auroc if rarer >= _FEWEST_TO_RANK else 0.5
@@ -115,7 +115,7 @@ def _judge_number(values: NDArray[np.float64], rows: list[NDArray[np.intp]]) -> 
 
 
 def _binned(filled: list[NDArray[np.float64]], blanks: list[int], edges: NDArray[np.float64]) -> NDArray[np.int64]:
-    """Count the rows by bin, half and event. The blanks come first."""
+    """Count the rows in an array indexed by bin, half of the cohort and event. Bin 0 holds the blanks."""
     starts = np.append(-np.inf, edges[1:])
     binned = np.array([np.diff(np.searchsorted(known, starts), append=len(known)) for known in filled])
     return np.vstack([blanks, binned.T]).reshape(-1, 2, 2)
@@ -136,7 +136,7 @@ def _edges(others: NDArray[np.float64], events: NDArray[np.float64]) -> NDArray[
 
 
 def _by_being_filled(counts: NDArray[np.int64]) -> str | None:
-    """Say how being blank tells the outcome, if it does. `counts` are of blanks and each value, by the outcome."""
+    """Say how being blank gives the outcome away, or give None. `counts` is values (blank first) by outcome."""
     (others, events), blank = counts.sum(axis=0), counts[0]
     filled = counts[1:].sum(axis=0)
     if not blank.any():

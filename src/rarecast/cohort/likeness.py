@@ -21,7 +21,7 @@ _MOST_COLUMNS = 40
 _MOST_PAIRS = 2000
 _CONSTANT, _VARIES = 0.8, 0.4  # on a scale from 0, as different as strangers, to 1, the same
 _STANDARD_ERRORS = 4
-_MOST_ROWS_EACH = 50  # of a key that neither age nor sex vouches for
+_MOST_ROWS_EACH = 50  # rows a patient, unless constant age or sex confirms the key
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Likeness:
         self._columns, self._outcomes = columns, outcomes
 
     def of(self, name: str, keys: pl.Series) -> SharedKey:
-        """Judge `keys`, which are the column `name` or are made from it."""
+        """Test whether rows with equal `keys` are one patient. The keys come from the column `name`."""
         same, neighbours = _pairs(keys)
         strangers = np.stack([neighbours[0], np.random.default_rng(0).permutation(neighbours[1])])
         scores, sure, constant = {}, {}, []
@@ -86,7 +86,7 @@ class Likeness:
 
     @cached_property
     def _compared(self) -> dict[str, tuple[NDArray[np.float64], bool]]:
-        """Columns as numbers, each with whether their differences have a size. Age, sex and the outcome come first."""
+        """The columns to compare, as numbers, each with whether it is a quantity. Age, sex and outcome come first."""
         compared = {}
         for name in sorted(self._columns, key=lambda name: not (name in self._outcomes or is_demographic(name))):
             cells = self._columns[name]

@@ -1,9 +1,9 @@
 """Tests whether rows have near-copies that give their outcome away.
 
-Some rows are each matched to their likest other row, with weights for agreement that are learned from the table
-(Fellegi and Sunter 1969, JASA 64:1183-1210). Then each is nudged a little in every measurement, and matched again. A
-nudge hardly changes what a row's values say about its outcome, but it loses the row's copies. So if the first matches
-share the outcome far more often than the second, the table has copies.
+Each of a sample of rows is matched to the most similar other row, with weights for agreement learned from the table
+(Fellegi and Sunter 1969, JASA 64:1183-1210). Then its measurements are nudged a little, and it is matched again. A
+nudge hardly changes a row's risk, but stops it matching its copies. So if the first matches share the row's outcome
+far more often than the second, the table has copies.
 """
 
 import numpy as np
@@ -39,7 +39,7 @@ class _Binned:
         self.is_measure = self.blank >= _MANY_VALUES
         steps = np.abs(np.arange(self.blank)[:, None] - np.arange(self.blank))  # an age goes up by one
         self.near = (np.abs(self.rank[:, None] - self.rank) <= _NEAR) | (steps <= 1) if self.is_measure else steps == 0
-        self.exactly, self.nearly = 0.15, 0.15  # the chances that copies agree so, beyond those of strangers
+        self.exactly, self.nearly = 0.15, 0.15  # the extra chances that copies agree exactly, or nearly
 
     def weights(self) -> NDArray[np.float32]:
         """The log likelihood ratio of being copies, for each pair of bins."""
@@ -48,7 +48,7 @@ class _Binned:
         return np.pad(np.log(ratio), (0, 1)).astype(np.float32)
 
     def learn(self, rows: Codes, matches: Codes) -> None:
-        """Update the chances of agreement by one step of expectation maximisation, taking the matches for copies."""
+        """Update `exactly` and `nearly` by one step of expectation maximisation, assuming the matches are copies."""
         own, other = self.bins[rows], self.bins[matches]
         own, other = (each[(own != self.blank) & (other != self.blank)] for each in (own, other))
         exact = self.exactly * (own == other) / self.share[own]
@@ -59,7 +59,7 @@ class _Binned:
         )
 
     def nudged(self, rows: Codes, y: Codes, random: np.random.Generator) -> Codes:
-        """Move each row's bin along its own class's distribution. A value that many share marks no one, and stays."""
+        """Give these rows' bins, each shifted at random within its class's distribution. Common values stay put."""
         bins = self.bins[rows].copy()
         for label in np.unique(y) if self.is_measure else ():
             own_bins, counts = np.unique(self.bins[(y == label) & (self.bins != self.blank)], return_counts=True)
@@ -90,7 +90,7 @@ class Matcher:
         self._nudged = [[each.nudged(self._matched, self._y, random) for each in self._columns] for _ in range(nudges)]
 
     def constant_among_copies(self, groups: Codes | None) -> list[int] | None:
-        """Find the predictors in which near-copies agree exactly. None means no copies outside the `groups`."""
+        """List the predictors in which near-copies agree exactly, or give None if no copies cross the `groups`."""
         if len(self._rows) < _FEWEST_ROWS or not any(column.is_measure for column in self._columns):
             return None
         rows, group = self._matched, self._rows if groups is None else groups[self._rows]
@@ -158,9 +158,9 @@ class Matcher:
 
 
 def _chosen_rows(rare: Flags, random: np.random.Generator) -> tuple[Codes, Codes]:
-    """Choose the rows to search, and the places among them of those to match: half from each side of the outcome.
+    """Sample the rows to search, and give the indices within that sample of those to match: half `rare`, half not.
 
-    A large table keeps its first events, since a patient's rows tend to be close, and other rows from among them.
+    A large table is cut to the stretch that holds its first events, since a patient's rows tend to be close together.
     """
     cases = np.flatnonzero(rare)[: 2 * _MOST_ROWS // 3]
     span = len(rare) if len(cases) == rare.sum() else cases[-1]

@@ -1,4 +1,4 @@
-"""Tests whether a column's values were handed out, as serial and record numbers are, rather than measured."""
+"""Tests whether a column's values were assigned, as serial and record numbers are, rather than measured."""
 
 import math
 import re
@@ -19,12 +19,12 @@ def are_whole(sample: Floats) -> bool:
 
 
 def counts_on(numbers: Floats) -> bool:
-    """Whether it is a row number, which may start again for cases and controls. A day of stay does so far more."""
+    """Whether the numbers rise by 1 a row, with at most three breaks, as row numbers do and days of stay do not."""
     return len(numbers) >= 50 and int(np.count_nonzero(np.diff(numbers) != 1)) <= 3
 
 
 def is_serial(sample: pl.Series) -> bool:
-    """Whether the values are like P0012: the same letters before a number. Or else hashes."""
+    """Whether the values are serial numbers with one prefix, like P0012, or hexadecimal hashes."""
     if sample.dtype != pl.String or not re.fullmatch(r"\D{1,10}\d{3,}|[0-9a-fA-F-]{16,}", sample[0]):
         return False
     letters = sample.str.extract(r"^(\D{1,10})\d+$")
@@ -32,7 +32,7 @@ def is_serial(sample: pl.Series) -> bool:
 
 
 def numbers_each_row(numbers: Floats, distinct: Floats) -> bool:
-    """Whether whole numbers that seldom repeat were handed out. `distinct` are their different values, sorted."""
+    """Whether these integers look like record numbers, not measurements. `distinct` is their sorted unique values."""
     rows, repeats = len(numbers), len(numbers) - len(distinct)
     if rows < 10 or repeats > rows / 4:
         return False
@@ -47,7 +47,7 @@ def numbers_each_row(numbers: Floats, distinct: Floats) -> bool:
 
 
 def may_number_patients(numbers: Floats, distinct: Floats) -> bool:
-    """Whether whole numbers that repeat could be a key. A baseline measurement also repeats within each patient."""
+    """Whether repeating integers could be patient numbers, rather than a baseline measurement repeated each visit."""
     is_sorted = bool((np.diff(numbers) >= 0).all())
     return is_sorted or _usual_gap(distinct) <= 3 or _is_flat(distinct) or bool(np.median(distinct) >= 1e5)
 
@@ -63,7 +63,7 @@ def _is_flat(distinct: Floats) -> bool:
 
 
 def _are_long(distinct: Floats) -> bool:
-    """Whether they are like national, phone or record numbers. Counts and costs this large are rounded, or thin out."""
+    """Whether sorted unique values look like national, phone or record numbers, rather than large counts or costs."""
     low, middle, high = np.quantile(distinct, [0.1, 0.5, 0.9])
     if middle < 1e4 or (distinct % 10 == 0).mean() > 0.5:
         return False

@@ -30,7 +30,7 @@ class DefinedOutcome:
     y: pl.Series  # for every row read; null where it is unknown
     flow: Flow
     why: str = ""  # how the event was chosen
-    questions: tuple[Question, ...] = ()  # until they are answered, the rest holds the likelier answers
+    questions: tuple[Question, ...] = ()  # until they are answered, the other fields assume the likelier answers
 
     def counts(self) -> list[int]:
         return np.bincount(self.y.filter(self.flow.kept).to_numpy(), minlength=len(self.rule.classes)).tolist()
@@ -95,7 +95,7 @@ def _settings(columns: Columns, name: str) -> ColumnSpec:
 
 
 def _outcome_column(columns: Columns, name: str, spec: OutcomeSpec) -> Column:
-    """Get the outcome's column, in which a value that `positive` names is no code for missing."""
+    """Get the outcome's column, restoring the `positive` value if it was read as a code for missing."""
     return columns.get(name).with_code(
         pl.Series([spec.positive], dtype=pl.String).cast(pl.Float64, strict=False).item()
     )
@@ -106,7 +106,7 @@ def _mostly(blank: pl.Series, flow: Flow) -> bool:
 
 
 def _blank(columns: Columns, name: str) -> pl.Series:
-    """Flag the rows that have no value and do not say why. "LTFU", or a code that the user declared, says unknown."""
+    """Flag the rows that are blank without explanation. "LTFU" or a declared missing code means unknown, not blank."""
     column = columns.get(name)
     blank = column.values.is_null()
     if name not in columns.table.columns or not blank.any():
@@ -137,7 +137,10 @@ def _what_is_blank(spec: OutcomeSpec, blank: int, rows: int) -> Question:
 
 
 def _by_horizon(columns: Columns, follow_up: str, horizon: float, y: pl.Series, flow: Flow) -> pl.Series:
-    """Flag the events by the horizon. Anyone censored earlier is an error, as leaving them out inflates risks."""
+    """Recode `y` as 1 if the event occurred by `horizon`, and otherwise 0. An unknown outcome stays null.
+
+    Raises if an included row is censored earlier or has no time, since leaving such rows out would inflate the risks.
+    """
     time = columns.numbers(follow_up, "follow_up")
     lost = flow.kept & ((time.is_null() & y.is_not_null()) | ((y.fill_null(0) == 0) & (time < horizon))).fill_null(
         False

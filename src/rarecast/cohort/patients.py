@@ -40,7 +40,7 @@ class Grouping:
 
 
 def find_patient_key(columns: Columns, named: str | None, identifiers: dict[str, Identifier]) -> PatientKey | None:
-    """Take the column that the user named as the patient's key, or else the identifier that repeats."""
+    """Take the column that the user named as the patient's key, or else an identifier that repeats, or give None."""
     if named:
         has_suffix = named in identifiers and identifiers[named].has_suffix
         return PatientKey(named, keys_of(columns, named, has_suffix=has_suffix), None)

@@ -29,12 +29,12 @@ _MOST_COMMAS = 12  # in one name
 
 @dataclass(frozen=True)
 class Exclusions:
-    """Columns that are no predictors whatever they hold, each with its reason."""
+    """Columns that are excluded as predictors whatever their values, each with its reason."""
 
     always: dict[str, str]
     unless_kept: dict[str, str]
     kept: set[str]
-    sources: list[str]  # that an outcome is made from
+    sources: list[str]  # the columns that any outcome is made from
     dropped: list[str]
 
 
@@ -52,7 +52,7 @@ class ChosenPredictors:
 
 
 def named_columns(columns: Columns, patterns: list[str], setting: str) -> list[str]:
-    """List the columns that a setting names. A name stands for its parts too, and a * for any characters."""
+    """List the columns that `patterns` name, with * as a wildcard. A split column, like 120/80, brings its parts."""
     found, names = [], columns.names
     for pattern in rejoined(patterns, names):
         glob = re.compile(".*".join(map(re.escape, pattern.split("*"))), re.IGNORECASE)
@@ -63,7 +63,7 @@ def named_columns(columns: Columns, patterns: list[str], setting: str) -> list[s
 
 
 def rejoined(pieces: list[str], names: list[str]) -> list[str]:
-    """Put together again each name with commas that a list such as A,B has cut up."""
+    """Rejoin the `pieces` of any column name that contains commas and was split as a comma-separated list."""
     if not any("," in name for name in names):
         return pieces
     whole, start = [], 0
@@ -77,7 +77,7 @@ def rejoined(pieces: list[str], names: list[str]) -> list[str]:
 
 @dataclass
 class Chooser:
-    """Judges each column on the included `rows`. `patient` has their patients, where those repeat."""
+    """Chooses the predictors from the included `rows`. `patient` is each row's patient, or None if none repeats."""
 
     columns: Columns
     spec: DataSpec
@@ -122,7 +122,7 @@ class Chooser:
         return chosen
 
     def _consider(self, name: str) -> str | None:
-        """Add the column to the candidates, or say why not."""
+        """Add the column to the candidate predictors and give None, or give the reason for setting it aside."""
         kept, column = name in self.exclusions.kept, self.columns.unchecked(name)
         # An unused column's order of day and month does not matter, nor a stray word among phone numbers.
         column = replace(column, values=column.values.filter(self.rows))
@@ -153,7 +153,7 @@ class Chooser:
         return None
 
     def _screen_together(self) -> None:
-        """Set aside, or ask about, the leaks that show only beside other columns or the non-events."""
+        """Set aside, or ask about, the remaining leaks: near-copies of the outcome, and what `joint_leaks` finds."""
         y, dropped = self.screen.y, [each for name in self.exclusions.dropped if (each := self._coded(name))]
         self._leaks += [
             each for each in dropped if self.screen.judge_seen(each.values, category=_is_unordered(each.predictor)).leak
@@ -193,7 +193,7 @@ class Chooser:
         ]
 
     def _coded(self, name: str) -> Coded | None:
-        """Code a column that is no predictor as if it were one, or give None if it could not be."""
+        """Code an excluded column as a predictor would be, for the leak screen. None if it is unusable."""
         column = self.columns.unchecked(name)
         column = replace(column, values=column.values.filter(self.rows), levels=())
         if unusable(column, name, distinct := count_distinct(column))[0]:

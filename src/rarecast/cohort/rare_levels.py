@@ -1,4 +1,4 @@
-"""Keeps a level that few patients have from being named. It could be a name, or point to one person."""
+"""Keeps levels that few patients have out of the outputs, since such a level could identify a person."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ OTHER = "(other)"
 
 
 def patients_by_level(values: pl.Series, levels: list[Level], patient: NDArray[np.int64] | None) -> list[int]:
-    """Count the patients who have each level. A count far from `FEWEST_PATIENTS` may be that of its rows."""
+    """Count the patients with each level. Where the count is clearly above or below `FEWEST_PATIENTS`, count rows."""
     counts = [level.rows for level in levels]
     if patient is None:
         return counts
@@ -32,7 +32,7 @@ def patients_by_level(values: pl.Series, levels: list[Level], patient: NDArray[n
 
 
 def joined_to_neighbours(levels: list[Level], patients: list[int]) -> tuple[list[Level], tuple[float, ...]]:
-    """Join each rare one of some rising whole numbers to the next, as in "3 or more". Also gives where each starts."""
+    """Merge rare levels of sorted integers with their neighbours, as in "3 or more". Also give where each starts."""
     runs: list[list[int]] = [[]]
     for place in range(len(levels)):
         if sum(patients[each] for each in runs[-1]) >= FEWEST_PATIENTS:

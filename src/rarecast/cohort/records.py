@@ -37,14 +37,14 @@ class Records:
     table: RawTable
     places: Rows  # each row's place among the data rows of its file, from 0
     rows_read: int
-    step: str | None = None  # in the flow diagram, what the rows that remain are
+    step: str | None = None  # the flow diagram's label for the rows that remain
     set_aside: dict[str, str] = field(default_factory=dict)  # each with its reason
     actions: tuple[Action, ...] = ()
     questions: tuple[Question, ...] = ()
 
 
 def as_records(table: RawTable, spec: DataSpec) -> Records:
-    """Make one row of each record, where the table has several for a reason that the values show."""
+    """Reshape stacked imputations or a REDCap export to one row a record, and fill down merged cells."""
     records = Records(table, np.arange(table.height), table.height)
     if spec.combine_rows:
         records = _first_imputation(records) or _redcap(records, spec) or records
@@ -52,7 +52,7 @@ def as_records(table: RawTable, spec: DataSpec) -> Records:
 
 
 def outcome_columns(spec: DataSpec, names: Sequence[str]) -> list[str]:
-    """List those of `names` that an outcome is read from, also by way of derived columns."""
+    """List the columns among `names` that any outcome reads, directly or through derived columns."""
     formulas = {each.name: each.formula or each.bin or each.age_at or "" for each in spec.derived}
     waiting = [
         text for each in spec.every_outcome for text in (each.outcome, each.follow_up, *each.code_columns) if text
@@ -72,7 +72,7 @@ def _is_filled(cells: pl.Series) -> Flags:
 
 
 def _first_imputation(records: Records) -> Records | None:
-    """Go back to the table before it was imputed. Its imputations saw the test rows, and perhaps the outcome."""
+    """Undo stacked imputations, which saw the test rows, by restoring the blanks. None if the table has none."""
     table = records.table
     for name in (name for name in table.columns if vocabulary.IMPUTATION.fullmatch(name_words(name))):
         numbers = as_text(table.columns[name]).cast(pl.Float64, strict=False).to_numpy()
@@ -98,7 +98,7 @@ def _first_imputation(records: Records) -> Records | None:
 
 
 def _redcap(records: Records, spec: DataSpec) -> Records | None:
-    """Make one row of each REDCap record, with predictors from the baseline and the outcome from any later event."""
+    """Make one row a REDCap record: predictors from baseline, the outcome from any event. None if not REDCap."""
     table = records.table
     event, form, instance = (
         next(filter(None, (find_name(name, table.columns) for name in names)), None)
@@ -142,7 +142,7 @@ def _redcap(records: Records, spec: DataSpec) -> Records | None:
 
 
 def _baseline_events(events: pl.Series, record: Rows, named: list[str], with_outcome: set[str]) -> list[str]:
-    """List each arm's events up to the last that is called screening, baseline or the like, or else its first."""
+    """List the REDCap events that count as baseline: those `named`, or each arm's up to its screening or baseline."""
     turns = pl.DataFrame({"event": events, "record": record}).with_columns(turn=pl.int_range(pl.len()).over("record"))
     order = turns.group_by("event", maintain_order=True).agg(pl.col("turn").mean()).sort("turn", maintain_order=True)
     known = order["event"].to_list()
@@ -176,7 +176,7 @@ def _is_event(cells: pl.Series, spec: DataSpec) -> Flags:
 
 
 def _last_of_each(record: Rows, sources: list[Flags]) -> pl.Series:
-    """Find each record's last row in the last of `sources` that has one, or null."""
+    """Give each record's last row that a mask in `sources` selects, preferring later masks, or null if none does."""
     chosen = np.full(record.max() + 1, -1)
     for rows in map(np.flatnonzero, sources):
         last = np.full_like(chosen, -1)
@@ -186,7 +186,7 @@ def _last_of_each(record: Rows, sources: list[Flags]) -> pl.Series:
 
 
 def _filled_down(records: Records, spec: DataSpec) -> Records:
-    """Copy down a key that stands only in each patient's first row, with the columns that were merged with it."""
+    """Fill down a patient key that is written only in each patient's first row, and other columns written likewise."""
     table = records.table
     group = find_name(spec.group or "", table.columns)
     guesses = dict.fromkeys([*filter(is_named_as_key, table.columns), next(iter(table.columns))])
@@ -211,7 +211,7 @@ def _filled_down(records: Records, spec: DataSpec) -> Records:
 
 
 def _may_be_keys(cells: pl.Series) -> bool:
-    """Whether the values stand once each, and are no measurements with decimals."""
+    """Whether the values are nearly all unique, and are not measurements with decimals."""
     keys = as_text(cells.drop_nulls().head(50_000))
     has_decimals = int(keys.str.contains(r"^-?\d+[.,]\d*[1-9]$").sum()) > len(keys) / 2
     return len(keys) >= 10 and keys.n_unique() >= 0.95 * len(keys) and not has_decimals

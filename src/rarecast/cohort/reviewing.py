@@ -1,4 +1,4 @@
-"""Gathers the review of a cohort's table, and tells it in a few lines."""
+"""Reviews how each column of a cohort's table was read, and summarises the review in a few lines."""
 
 from collections.abc import Iterable, Iterator
 
@@ -35,7 +35,7 @@ def review_columns(names: list[str], outcome: str | None, chosen: ChosenPredicto
 
 
 def review_lines(summary: CohortSummary) -> list[str]:
-    """Tell what was done to the table, with every row that was left out counted."""
+    """Summarise for the user the event, the rows excluded, the changes made to the table and the columns set aside."""
     lines = [summary.event_statement]
     steps = [f'{_count(step.excluded)} at "{step.label}"' for step in summary.flow if step.excluded != 0]
     if steps:
@@ -54,7 +54,7 @@ def review_lines(summary: CohortSummary) -> list[str]:
 
 
 def action_lines(actions: Iterable[Action]) -> Iterator[str]:
-    """Give one line for each kind of action, with the flag that undoes its first."""
+    """Summarise the actions, one line a topic, with the command-line option that undoes the topic's first action."""
     by_topic: dict[str, list[Action]] = {}
     for action in actions:
         by_topic.setdefault(action.topic, []).append(action)

@@ -1,4 +1,4 @@
-"""The columns with a part of their own in a study: the outcome's, the patient's, the site, the weights."""
+"""The columns with a role in a study other than predictor, such as the outcome, patient, site and weights."""
 
 from dataclasses import dataclass, replace
 
@@ -98,7 +98,7 @@ def exclusions(
     outcome_names: list[str],
     own: str,
 ) -> Exclusions:
-    """List the columns that are no predictors. `outcome_names` are every outcome's `need_of`; `own` is this one's."""
+    """List the columns barred as predictors. `outcome_names` has each outcome's `need_of`, and `own` this outcome's."""
     plan, kept = columns.plan, set(named_columns(columns, spec.keep, "keep"))
     unless_kept = {part.source: "it is read as two numbers" for part in plan.parts.values()} | set_aside
     unless_kept |= {name: set_aside[part.source] for name, part in plan.parts.items() if part.source in set_aside}
@@ -162,13 +162,13 @@ def _reaches_outcome_codes(columns: Columns, name: str, outcome: OutcomeSpec) ->
 
 
 def _sources(columns: Columns, name: str) -> list[str]:
-    """List the columns that this is worked out from, without the keys and starts that link other tables."""
+    """List every column that `name` is derived from, except the keys and start dates that join other tables."""
     needs = [need for need in columns.plan.needs.get(name, []) if not need.endswith(":")]
     return list(dict.fromkeys(source for need in needs for source in [need, *_sources(columns, need)]))
 
 
 def _shares_source(columns: Columns, name: str, outcome_sources: list[str]) -> bool:
-    """Whether it is made from a source of the outcome. An age and a length of stay may share just one date."""
+    """Whether the column is derived from a source of the outcome. Sharing only some of its dates does not count."""
     columns.get(name)
     dates = {each for each in outcome_sources if each in columns.made and columns.made[each].is_dates}
     shared = set(_sources(columns, name)) & set(outcome_sources)

@@ -18,12 +18,12 @@ _TRIALS = 4
 
 
 def fingerprints(x: Floats, identifiers: pl.Series | None) -> Prints:
-    """Give each row a number for its predictors, and a second for those and its identifier. Rows by two."""
+    """Hash each row twice, giving two columns: its predictors alone, and its predictors with its identifier."""
     return np.column_stack([_hashed(x), _hashed(_with_identifiers(x, identifiers))])
 
 
 def seen_before(x: Floats, identifiers: pl.Series | None, trained_on: Prints) -> NDArray[np.bool_]:
-    """Find the rows whose `fingerprints` trained the model, if far more did than chance explains."""
+    """Flag the rows whose `fingerprints` are in `trained_on`. If chance explains the matches, flag no row."""
     seen = _matches_beyond_chance(x, trained_on[:, 0])
     if identifiers is not None and not seen.any():  # with a few coarse predictors, only the identifier tells rows apart
         return _matches_beyond_chance(_with_identifiers(x, identifiers), trained_on[:, 1])
@@ -38,7 +38,7 @@ def _with_identifiers(x: Floats, identifiers: pl.Series | None) -> Floats:
 
 
 def _hashed(x: Floats) -> Prints:
-    """Hash each row. The hashes are stored, so they come from no library, whose method could change."""
+    """Hash each row. Models store the hashes, so the method is written here, where no library update can change it."""
     prints = np.zeros(len(x), np.uint64)
     for column in x.T:
         with np.errstate(over="ignore"):  # single precision, since a table that is saved again may lose digits
@@ -49,7 +49,7 @@ def _hashed(x: Floats) -> Prints:
 
 
 def _matches_beyond_chance(x: Floats, trained_on: Prints) -> NDArray[np.bool_]:
-    """Flag the rows that match, unless about as many match with one value changed, as strangers would."""
+    """Flag the rows whose hash is in `trained_on`, or none if about as many match after one value is changed."""
     matches = np.isin(_hashed(x), trained_on)
     if not matches.any():
         return matches

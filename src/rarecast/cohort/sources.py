@@ -26,7 +26,7 @@ _PAIR = r"^(\d{1,3})\s*[/\\]\s*(\d{1,3})\s*(?i:mm ?hg)?$"
 
 
 def open_columns(spec: DataSpec, data: Data, tables: Mapping[str, Data]) -> tuple[Columns, Records]:
-    """Read the study's tables. The rows of a hold-out file follow those of the first."""
+    """Read the study's tables and register their columns. A hold-out file's rows are appended to the main table."""
     if data is None and not spec.data:
         raise InputError("Name the table of patients: `data` in study.toml.")
     for name in tables:
@@ -66,13 +66,13 @@ def open_columns(spec: DataSpec, data: Data, tables: Mapping[str, Data]) -> tupl
 
 
 def as_written(columns: Columns, spec: DataSpec) -> set[str]:
-    """Name the columns that are no measurements: hospital 99 is no code for missing, nor a large weight absurd."""
+    """Name the site, weight, patient and start columns, which skip checks for missing codes and absurd values."""
     names = [spec.site, spec.weights, spec.group, *(table.start for table in spec.tables.values())]
     return {found for name in names if name and (found := find_name(name, columns.names))}
 
 
 def _add_parts(columns: Columns, spec: DataSpec) -> None:
-    """Give a column of cells such as 120/80 two columns of numbers."""
+    """Add two numeric columns to the plan for each column of cells such as 120/80."""
     for name, cells in columns.table.columns.items():
         rule = spec.columns.get(find_name(name, spec.columns) or "")
         if cells.dtype != pl.String or (rule and (rule.kind or rule.levels or rule.merge)):
@@ -94,7 +94,7 @@ def require_rows(table: RawTable) -> RawTable:
 
 
 def _name_rules(columns: Columns, spec: DataSpec) -> list[str]:
-    """File each rule under its column's exact name, and return the names that match no column yet."""
+    """Store each column's settings in the plan under its exact name. Return the names that match no column yet."""
     found = {name: find_name(name, columns.names) for name in spec.columns}
     for name, exact in found.items():
         if exact:

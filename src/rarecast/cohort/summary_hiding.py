@@ -46,9 +46,9 @@ def hidden_in_words(text: str, below: int) -> str:
 
 
 def hidden_summary(summary: CohortSummary, below: int) -> CohortSummary:
-    """Make None each count from 1 to under `below`, and each that would give one by subtraction.
+    """Replace with None each count from 1 to under `below`, and each that would reveal one by subtraction.
 
-    No count of a column's cells is kept: with Table 1's count of its blanks, a large one can leave a small one.
+    Every count of a column's cells is hidden, since subtracting it from Table 1's blanks could leave a small count.
     """
     if below <= 1:
         return summary
@@ -85,7 +85,7 @@ def _hidden_review(review: Review, below: int) -> Review:
 
 
 def _hidden_flow(summary: CohortSummary, below: int) -> tuple[int | None, list[FlowStep]]:
-    """Hide small counts in the flow of rows. The cohort's own size is shown, so earlier totals give way."""
+    """Give the rows read and the flow's steps with small counts hidden. The final size is always shown."""
     totals = [summary.rows_read, *(step.remaining for step in summary.flow)]
     shown = shown_totals(np.array(totals[::-1])[:, None], below)[::-1]
     steps = []

@@ -1,4 +1,4 @@
-"""New patients under a saved model's criteria, outcome and coding."""
+"""Builds a cohort of new patients with a saved model's criteria, outcome and coding."""
 
 from collections.abc import Mapping
 from dataclasses import replace

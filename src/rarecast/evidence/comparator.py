@@ -1,4 +1,4 @@
-"""An existing score, such as a triage level, against the model on the same patients."""
+"""Compares the model with an existing score, such as a triage level, on the same patients."""
 
 import re
 
@@ -24,7 +24,7 @@ _LEADING_NUMBER = re.compile(r"\s*(-?\d+(?:\.\d+)?)")
 def _ranked(score: pl.Series) -> tuple[NDArray[np.float64], pl.Series]:
     """Give each row's rank from 0, or NaN for a blank, and the score's distinct values in order.
 
-    In a cohort, a score in words has two values, or each starts with its place in the order.
+    Text is ordered by its leading number, which `typed_frame` adds to any score with more than two text values.
     """
     if score.dtype.is_numeric() or score.dtype == pl.Boolean:
         score = score.cast(pl.Float64).fill_nan(None)
@@ -35,9 +35,9 @@ def _ranked(score: pl.Series) -> tuple[NDArray[np.float64], pl.Series]:
 
 
 def compare_with_score(everyone: Predictions, score: pl.Series) -> Comparator:
-    """Compare the risks of one event with a score, on the rows that have both. The others are counted.
+    """Compare the risks of one event with a score, on the rows that have both. Rows without a score are counted.
 
-    The score is read in the direction that favours it.
+    High or low scores are taken as riskier, whichever gives the score an AUROC of at least 0.5.
     """
     ranks, values = _ranked(score)
     has_both = everyone.is_scored & ~np.isnan(ranks)
@@ -68,7 +68,7 @@ def compare_with_score(everyone: Predictions, score: pl.Series) -> Comparator:
 
 
 def _cut_label(score: pl.Series, place: int, higher_is_riskier: bool) -> str:
-    """Name the least risky value that is flagged or, if few rows have it, a number that flags the same rows."""
+    """Label the score's cut-off. A value that few rows have is concealed, by an equivalent round number if numeric."""
     ranks, values = _ranked(score)
     value, spared = values[place], place - 1 if higher_is_riskier else place + 1
     is_shared = np.count_nonzero(ranks == place) >= FEWEST_PATIENTS
@@ -87,7 +87,7 @@ def _leading_number(value: str) -> float:
 
 
 def _nearest_cut(model: Predictions, riskiness: NDArray[np.float64]) -> float:
-    """Find the score's cut that is nearest the model's sensitivity, and flags some events but not everyone."""
+    """Find the score's cut-off with sensitivity nearest the model's, avoiding any that flags all rows or no events."""
     curve = cuts(model.event, riskiness, model.weights)
     gap = np.abs(curve.true / curve.events - model.point("sensitivity"))
     gap[-1] += 2

@@ -31,14 +31,14 @@ AnyResults = TypeVar("AnyResults", Results, ValidationResults)
 
 
 def with_conclusions(results: AnyResults) -> AnyResults:
-    """Return the results with their conclusions drawn afresh, from the figures that `hide_below` leaves."""
+    """Return the results with their conclusions recomputed, using only figures that `hide_below` does not hide."""
     if isinstance(results, Results):
         return replace(results, conclusions=_of_study(with_counts_hidden(results)))
     return replace(results, conclusions=_of_validation(results))
 
 
 def conclusions_of(results: Results) -> Conclusions:
-    """Return a study's stored conclusions, or draw them if its results have none."""
+    """Return a study's stored conclusions, or compute them if its results have none."""
     return results.conclusions or _of_study(with_counts_hidden(results))
 
 
@@ -175,7 +175,7 @@ def _faults(metrics: Metrics) -> list[Fault]:
 
 
 def _flagging(prevalence: float | None, sensitivity: float | None, specificity: float | None) -> records.Flagging:
-    """Turn the rates into counts, among a round number of patients that holds at least five events."""
+    """Count events, events caught and false alarms per 1,000 patients, or per 10,000 or 100,000 for a rare event."""
     prevalence = prevalence or 0
     patients = 1000 if prevalence >= 0.005 else 10_000 if prevalence >= 0.0005 else 100_000
     events = round(patients * prevalence)
@@ -184,10 +184,9 @@ def _flagging(prevalence: float | None, sensitivity: float | None, specificity: 
 
 
 def _unbeaten_policy(results: Results) -> Literal["everyone", "nobody"] | None:
-    """Find whether treating everyone, or nobody, may have as much net benefit as the model at its threshold.
+    """Name the policy, treating "everyone" or "nobody", that the model does not clearly beat in net benefit, or None.
 
-    The model beats the first just when the unflagged have a lower event rate than the threshold, and the second just
-    when the flagged have a higher one.
+    The model beats treating everyone if 1 - NPV is below its threshold, and treating nobody if the PPV is above it.
     """
     metrics, threshold = results.final.metrics, results.final.threshold or 0
     if results.has_many_classes:

@@ -1,4 +1,4 @@
-"""Did rebalancing, or another imputer, help? Each is set against a fair control, on the same patients and resamples."""
+"""Tests whether rebalancing or another imputer helped, against a control on the same patients and resamples."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,9 +17,9 @@ from rarecast.stats.predictions import Difference, bootstrap_difference
 __all__ = ["judge_against_controls"]
 
 _ERROR_RATE = 0.05  # for any false claim, either way, among all of a verdict's comparisons
-# Resampling the risks misses what differs between fits. In simulation, differences vary this much more than it shows.
+# The bootstrap omits variation between fits. In simulation, true standard errors are this many times as large.
 _TRAINING_INFLATION = 1.2
-_LEAST_DIFFERENCE = 0.002  # in a large cohort, two nearly identical rankings differ significantly by nothing
+_LEAST_DIFFERENCE = 0.002  # smaller differences are ignored, though a large cohort can make them significant
 _PAIRED = ("auroc", "auprc", "log_loss", "brier", "calibration_slope")
 _OTHERS: dict[Finding, str] = {"mixed": "was better by one measure but worse by another", "worse": "did worse"}
 _RAW = ("sensitivity", "specificity", "observed_expected")
@@ -32,7 +32,7 @@ _Row = tuple[ControlContrast, dict[str, Difference]]
 def judge_against_controls(
     candidates: Sequence[FittedCandidate], imputers: Sequence[str], parallel: Map = map
 ) -> ControlComparisons:
-    """Compare each rebalanced candidate with the same one not rebalanced, and each imputer with the plainest."""
+    """Compare each rebalanced candidate with itself not rebalanced, and each imputer with the median (or the first)."""
     return ControlComparisons(_rebalancing(candidates, parallel), _imputation(candidates, imputers))
 
 
@@ -113,7 +113,7 @@ def _verdict(rows: list[_Row], tested: list[str], subject: str, control: str) ->
 
 
 def _finding(gaps: list[Difference], critical: float) -> Finding:
-    """Classify a contrast. A gain is "mixed" when another metric is lower, even by the unadjusted test."""
+    """Classify a contrast. A clear gain is "mixed" if another metric is clearly lower at the unadjusted 5% level."""
     signs = {sign for gap in gaps if (sign := _clear_sign(gap, critical))}
     if 1 in signs:
         return "mixed" if any(_clear_sign(gap, Z_95) == -1 for gap in gaps) else "better"

@@ -33,10 +33,10 @@ _AXIS_ENDS = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0])
 
 
 def assessment_of(judged: Predictions, threshold: float | None = None, hide_below: int = 0) -> Assessment:
-    """Draw the curves and tables for one target, from rows that are all scored.
+    """Compute the curves and tables for one target. Every row must have a risk.
 
-    `threshold` only labels the row of the given flags in the table of thresholds. Groups of risk are joined until none
-    has from 1 to under `hide_below` events or non-events.
+    The predictions are already flagged, so `threshold` only labels their row in the table of thresholds. Risk groups
+    are merged until none has from 1 to under `hide_below` events or non-events.
     """
     curves = _curves(judged)
     return Assessment(
@@ -66,7 +66,7 @@ def _curves(judged: Predictions) -> list[Cuts]:
 
 
 def _roc(curves: list[Cuts]) -> list[RocPoint]:
-    """Thin and average the repeats' ROC curves along the diagonal, which keeps steep parts, flat parts and the area."""
+    """Average the repeats' ROC curves at evenly spaced points along the diagonal, which preserves shape and area."""
     along = np.linspace(0, 2, _ROC_POINTS)
     points = []
     for curve in curves:
@@ -85,7 +85,7 @@ def _precision_recall(curves: list[Cuts]) -> list[PrecisionRecallPoint]:
 
 
 def _decision_curve(curves: list[Cuts]) -> list[DecisionPoint]:
-    """Compute net benefit up to a round threshold beyond nine in ten events' risks and twice the prevalence."""
+    """Compute net benefit at even thresholds, up to a round one above 90% of events' risks and twice the prevalence."""
     first = curves[0]
     high_risk = first.risk[np.searchsorted(first.true, 0.1 * first.events)]
     end = _axis_end(max(high_risk, 2 * first.events / (first.events + first.non_events)))
@@ -96,7 +96,7 @@ def _decision_curve(curves: list[Cuts]) -> list[DecisionPoint]:
 
 
 def _histogram(judged: Predictions, curves: list[Cuts], hide_below: int) -> list[RiskBin]:
-    """Bin the risks. The bins span 99% of non-events and the last takes the rest, so that outliers squash nothing."""
+    """Bin the risks of events and non-events. The axis covers 99% of non-events; higher risks go in the last bin."""
     first = curves[0]
     top = first.risk[np.argmax((first.false >= 0.01 * first.non_events) | (first.true >= 0.5 * first.events))]
     edges = np.linspace(0, _axis_end(top), HISTOGRAM_BINS + 1).round(6)
@@ -122,7 +122,7 @@ def _axis_end(risk: float) -> float:
 def _threshold_table(
     judged: Predictions, curves: list[Cuts], threshold: float | None, hide_below: int
 ) -> list[ThresholdRow]:
-    """Tabulate the given flags, and each round threshold that flags some patients but not all."""
+    """Tabulate performance at the model's own threshold, and at each round one that flags some patients but not all."""
     shares = []
     for curve in curves:
         true, false = curve.at(_ROUND_RISKS)
@@ -140,7 +140,7 @@ def _threshold_table(
 
 
 def _safe_thresholds(judged: Predictions, hide_below: int) -> NDArray[np.bool_]:
-    """Mark the round thresholds that can be shown without a small count following from two rows of the table."""
+    """Mark the round thresholds to show, such that subtracting one table row from another reveals no small count."""
     flagged = _flagged_rows(judged, _ROUND_RISKS)
     given = [judged.flagged[:, rows].sum() / len(judged.risk) for rows in (judged.event, ~judged.event)]
     fixed = np.array([[0, 0], given, [judged.events, judged.rows - judged.events]])

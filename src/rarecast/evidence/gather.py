@@ -26,7 +26,7 @@ def gather_evidence(
     describe_missed: bool = False,
     parallel: Map = map,
 ) -> Evidence:
-    """Draw each target's curves, judge the subgroups, and compare the risks with an existing score.
+    """Compute each target's curves, the performance in subgroups, and the comparison with an existing score.
 
     `subgroups` and `comparator` name columns of the cohort. `uncalibrated` is the output before recalibration, if there
     was any. With `describe_missed` and two classes, the missed events are set beside the caught ones.

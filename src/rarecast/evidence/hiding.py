@@ -49,7 +49,7 @@ def _hidden_comparator(found: Comparator, events: int, below: int) -> Comparator
 
 
 def _hidden_candidate(found: CandidateResult, sizes: Mapping[str, int], below: int) -> CandidateResult:
-    """Hide a training fold's counts if they, or what they leave of the classes' `sizes` for testing, are small."""
+    """Hide a candidate's training-fold counts if they, or their differences from the class `sizes`, are small."""
     found = replace(found, notes=tuple(hidden_in_words(each, below) for each in found.notes))
     found = replace(found, reason=found.reason and hidden_in_words(found.reason, below))
     if found.counts_before is None or found.counts_after is None:
@@ -101,7 +101,7 @@ def _hidden_odds(found: OddsRatios) -> OddsRatios:
 
 
 def _hidden_small_models(found: SmallModels, rows: int, events: int, below: int) -> SmallModels:
-    """Merge the points totals that few patients have. The score learned from these `rows` and `events`."""
+    """Merge the points totals that few patients have. `rows` and `events` count the score's training data."""
     if found.card is None:
         return found
     shares = np.array([[each.share, each.events_share] for each in found.card.totals])
@@ -116,7 +116,7 @@ def _hidden_small_models(found: SmallModels, rows: int, events: int, below: int)
 
 
 def with_counts_hidden(results: Results) -> Results:
-    """Apply `hide_below` to the results themselves, so that every file that is drawn from them follows.
+    """Return the results with small counts hidden, so that every file written from them obeys `hide_below`.
 
     Table 1 and the groups of risk are made with their small counts already hidden.
     """

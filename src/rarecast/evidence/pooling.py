@@ -31,10 +31,10 @@ _FEWEST_FOR_PREDICTION = 3
 
 
 def pool(predictions: Predictions, labels: NDArray, *, order: Sequence | None = None) -> Pooling:
-    """Judge the risks of one event in each site or period, and pool the figures by random effects.
+    """Measure performance for one event in each site or period, and pool it by random-effects meta-analysis.
 
     `labels` names each row's group. The groups are listed in `order`, or else sorted. Rows with a NaN risk are left
-    out, and with them a period that was only trained on.
+    out, so a period that was only trained on does not appear.
     """
     column = pl.Series(labels.tolist()).filter(predictions.is_scored)
     column = column.fill_nan(None) if column.dtype.is_float() else column
@@ -72,7 +72,7 @@ def _pooled(name: str, parts: list[Predictions]) -> Pooled:
 
 
 def _on_scale(name: str, scale: str, part: Predictions) -> tuple[float, float]:
-    """Put an estimate and its standard error on the pooling scale. One at a bound is moved in by half a patient."""
+    """Give a metric and its standard error on the pooling scale, with a continuity correction of 0.5 at a bound."""
     value = part.point(name)
     if scale == "logit" and value in (0, 1):
         size = part.size(name)

@@ -11,7 +11,7 @@ __all__ = ["adequacy"]
 
 
 def adequacy(final: FinalModel, data: Dataset, training_rows: Integers) -> Adequacy:
-    """Compare the rows that the model learned from with the number that its parameters and AUROC call for."""
+    """Compare the number of training rows with the sample size that Riley's criteria require for this model."""
     rows, events = len(training_rows), data.outcome.take(training_rows).rarest
     parameters, auroc = final.winner.candidate.count_parameters(data.predictors), final.estimates[MEAN]["auroc"]
     needed = sample_size_for_study(prevalence=events / rows, parameters=parameters, auroc=auroc.estimate)

@@ -21,7 +21,7 @@ _FEW_EVENTS = 10
 
 
 def subgroups_of(predictions: Predictions, frame: pl.DataFrame, columns: Sequence[str]) -> list[Subgroups]:
-    """Judge the risks of one event within the groups of each of these columns."""
+    """Measure performance for one event within the subgroups that each of these columns defines."""
     found = []
     for column in columns:
         judged = predictions.scored()
@@ -35,7 +35,7 @@ def subgroups_of(predictions: Predictions, frame: pl.DataFrame, columns: Sequenc
 def performance_by_group(
     judged: Predictions, codes: NDArray, labels: Sequence[str]
 ) -> list[tuple[GroupPerformance, Predictions]]:
-    """Judge each group that has rows, and return its own predictions too."""
+    """Give the performance and the predictions of each non-empty group. `codes` is each row's index in `labels`."""
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=len(labels))))
     found = []
     for label, rows in zip(labels, members, strict=False):
@@ -48,7 +48,7 @@ def performance_by_group(
 
 
 def missed_cases(predictions: Predictions, data: Dataset, hide_below: int = 0) -> MissedCases:
-    """Describe the missed events beside the caught ones. The outcome has two classes."""
+    """Compare the predictors of missed events (flagged in under half the repeats) and caught ones. Two classes only."""
     has_risk, flagged = ~np.isnan(predictions.risk[..., 0]), predictions.flagged[..., 0]
     cases = predictions.event & has_risk.any(axis=0)
     missed = (2 * (flagged & has_risk).sum(axis=0) < has_risk.sum(axis=0))[cases]

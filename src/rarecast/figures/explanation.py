@@ -39,7 +39,7 @@ def bars(labels: Sequence[str], series: Sequence[tuple[str, Sequence[float]]], a
 
 
 def beeswarm(shap: ClassShap, axis: str) -> Canvas:
-    """Draw binned SHAP values. A bin's height is the root of its count, and its shades show the predictor's values."""
+    """Draw binned SHAP values. Height follows the square root of a bin's count; shades show the predictor's values."""
     from matplotlib.collections import PolyCollection
 
     canvas, (axes,) = rows_plot([each.label for each in shap.swarms], top=0.3)

@@ -1,4 +1,4 @@
-"""The flow diagram: boxes down the page, with those who left beside each arrow."""
+"""The participant flow diagram: boxes down the page, with the exclusions beside each arrow."""
 
 from collections.abc import Sequence
 from textwrap import wrap
@@ -16,7 +16,7 @@ _MOST_ENDS = 3
 
 
 def flow_diagram(first: str, steps: Sequence[tuple[str, str]], ends: Sequence[str]) -> Canvas:
-    """Draw the flow of rows. A step is who left and who remained, and `ends` are the boxes at the foot."""
+    """Draw the flow diagram. Each step is the texts (excluded, remaining), and `ends` are the boxes at the foot."""
     ends = ends if len(ends) <= _MOST_ENDS else ["\n".join(each.replace("\n", ", ") for each in ends)]
     cell = _MAIN + 0.12 if len(ends) == 1 else min(_END, (PAGE - 0.1 - 1.2 * bool(steps)) / len(ends))
     centre = cell * len(ends) / 2 + 0.05

@@ -31,7 +31,7 @@ def text_width(text: str) -> float:
 
 
 def fitted(text: str, width: float) -> str:
-    """Shorten text to one line of this width. It loses its middle, since names often differ only at their end."""
+    """Shorten text to one line of this width by cutting out its middle, since names often differ only at the end."""
     text = "".join(each for each in " ".join(text.split()) if each.isprintable())
     keep = min(len(text), 200)
     shown = text

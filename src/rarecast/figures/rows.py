@@ -19,7 +19,7 @@ _CELL_HEIGHT = 0.24
 
 @dataclass(frozen=True)
 class Forest:
-    """One panel of a forest plot. A row without an estimate is empty, or is a bare range if it has limits."""
+    """One panel of a forest plot. A row with limits but no estimate is drawn as a line without a marker."""
 
     label: str
     estimates: Sequence[Estimate]
@@ -118,7 +118,7 @@ def heat_map(
 
 
 def _under_headings(columns: list[str], left: float, top: float) -> tuple[Canvas, float]:
-    """Start a figure with the columns' names, slanted if need be, and return it with a column's width."""
+    """Start a heat map with its column headings, slanted if need be. Return the figure and one column's width."""
     folded = ["\n".join(halved(name)) for name in columns]
     wide = max(0.6, *(text_width(line) + 0.1 for name in folded for line in name.split("\n")))
     lie: dict[str, Any] = {"ha": "center", "va": "bottom"}

@@ -18,7 +18,7 @@ _PRIOR_PRECISION = 2.0
 
 @dataclass(frozen=True)
 class BlanksModel:
-    """A logistic regression with a term for each blank, and one for each common pattern of them."""
+    """A logistic regression on missingness indicators: one for each predictor, and one for each common pattern."""
 
     inputs: list[int]
     patterns: Flags
@@ -39,6 +39,6 @@ def fit_to_blanks(x: Floats, event: Flags, weights: Floats, inputs: list[int]) -
 
 def _terms(blank: Flags, patterns: Flags) -> Design:
     flags = blank.astype(np.float32)
-    # A blank counts for a pattern that has it and against one that does not, so only its own rows reach its size.
+    # Each blank scores +1 if the pattern has it and -1 if not, so only an exact match totals the pattern's blanks.
     matches = flags @ (2 * patterns.astype(np.float32) - 1).T == patterns.sum(axis=1)
     return np.hstack([flags, matches.astype(np.float32)])

@@ -53,7 +53,7 @@ def _figures(predictions: Predictions) -> dict[str, float | None]:
 
 def _leaked(queue: Queue, everyone: Fold, plan: FitPlan) -> Predictions | None:
     try:
-        # A tree takes copies as rows and holds none back.
+        # Planning for a tree gives duplicated rows as rows, not weights, and holds none back for early stopping.
         rebalanced = everyone.training(FitPlan("tree", {}, plan.preparing, plan.rebalancing))
     except CannotFitError:
         return None

@@ -81,7 +81,7 @@ def _high_auroc(search: "_Search", fit: Fitter, inputs: Inputs) -> LeakSign | No
     if not is_certain and (auroc < _HIGH or not search.has_enough_events):
         return None
     last = _Round([], auroc)
-    if is_certain:  # on to twice the limit's errors, since the next study's figure will differ
+    if is_certain:  # drop until 1 - AUROC is twice that at the limit, since a rerun's AUROC will differ
         last = search.drop_leaders(fit, inputs, 1 - 2 * (1 - certain), len(inputs))
     if last.auroc >= _HIGH - _MARGIN:
         left = tuple(each for each in inputs if each not in last.dropped)
@@ -92,7 +92,7 @@ def _high_auroc(search: "_Search", fit: Fitter, inputs: Inputs) -> LeakSign | No
 
 
 def _telling_blanks(search: "_Search", inputs: Inputs, holed: Inputs, high: LeakSign | None) -> LeakSign | None:
-    """Report blanks that, alone, predict the outcome almost as well as the model does."""
+    """Report a sign of a leak if missingness alone predicts the outcome almost as well as the model, or give None."""
     if not search.has_enough_events:
         return None
     fit = cache(partial(_fit_blanks, search.validator.data, search.splits, search.target))
@@ -127,7 +127,7 @@ class _Search:
         self.has_enough_events = own.rarest >= FEWEST_EVENTS * (1 if self.classes.is_binary else 2)
 
     def drop_leaders(self, fit: Fitter, inputs: Inputs, goal: float, most: int) -> _Round:
-        """Drop the leading predictors until the AUROC is down to `goal`, or more than `most` would be gone."""
+        """Drop the most important predictors and refit, until the AUROC is down to `goal` or over `most` would go."""
         last, functions = _Round([], 1.0), self.best(fit, inputs)[1]
         for _ in range(_MOST_ROUNDS):
             if not functions or last.auroc <= goal:
@@ -141,7 +141,7 @@ class _Search:
         return last
 
     def best(self, fit: Fitter, inputs: Inputs) -> tuple[float, list[Risk]]:
-        """Fit the learners to these predictors, and return the best one's AUROC and functions. With none, 0.5."""
+        """Fit the learners to `inputs`, and give the best AUROC and its risk functions, or (0.5, []) if none fits."""
         found = [(self._auroc(each), each) for each in (fit(inputs) if inputs else [])]
         return max(found, key=lambda pair: pair[0], default=(0.5, []))
 
@@ -155,7 +155,7 @@ class _Search:
         return risk[:, self.target] if risk.ndim > 1 else risk
 
     def _auroc(self, functions: Sequence[Risk]) -> float:
-        """Compute the AUROC from pairs within a split, since each split's function has a scale of its own."""
+        """Compute the AUROC from event/non-event pairs within each split, as risks are not comparable across splits."""
         wrong = pairs = 0.0
         for split, function in zip(self.splits, functions, strict=True):
             curve = cuts(self._event[split.test], self._risk(function, self._x[split.test]), None)
@@ -163,7 +163,7 @@ class _Search:
         return float(1 - wrong / pairs) if pairs else 0.5
 
     def _leaders(self, functions: Sequence[Risk], inputs: Inputs) -> list[int]:
-        """Find the predictors whose shuffling adds most to the squared error, which moves even at an AUROC of 1."""
+        """List the most important predictors by permutation. It uses squared error, which changes even at AUROC 1."""
         rng = np.random.default_rng(seed_for(self.validator.seed, "leak"))
         harm = np.zeros(len(inputs))
         for split, function in zip(self.splits, functions, strict=True):
@@ -179,7 +179,7 @@ class _Search:
 
 
 def _thinned(outcome: Outcome, split: Split) -> Split:
-    """Keep at most `_ROWS_A_CLASS` rows of a stratum on each side, which is plenty to see so large an effect."""
+    """Subsample the training and test rows to `_ROWS_A_CLASS` a stratum each, which is plenty to detect a leak."""
     strata, rng = outcome.strata, np.random.default_rng(split.seed)
 
     def some(rows: Integers) -> Integers:
@@ -192,7 +192,7 @@ def _thinned(outcome: Outcome, split: Split) -> Split:
 def _fit_learners(
     validator: Validator, splits: list[Split], ranked: list[Candidate], inputs: Inputs
 ) -> list[list[Risk]]:
-    """Fit the first few learners of `ranked`, since without one leak another learner may win and find the next."""
+    """Fit the first few distinct learners in `ranked`. With one leak dropped, another learner may find the next."""
     plans: dict[str, FitPlan] = {}
     for plan in (each.plan for each in ranked if not each.members and each.plan.estimator is None):
         plans.setdefault(plan.model, FitPlan(plan.model, plan.settings, _plain(plan.preparing, inputs)))

@@ -1,4 +1,4 @@
-"""The final candidate in other places and at later times.
+"""Validates the final candidate across sites and over time.
 
 For each site or period, the candidate is fitted, calibrated and given its threshold without any row from there.
 """
@@ -28,7 +28,7 @@ _MOST_PERIODS, _PERIODS_OF_A_SCALE = 8, 5
 
 
 def across_sites(validator: Validator, winner: FittedCandidate, sites: pl.Series) -> Transport:
-    """Leave out each site in turn, and test on it the candidate as fitted to the others."""
+    """Leave out each site in turn: refit the candidate on the other sites, and test it on the one left out."""
     # Rows are counted, since the groups that stay in one fold are often the sites themselves, or parts of them.
     site, labels = named_values(sites, None)
     batch, notes = np.where(site < 0, -1, site % _MOST_REFITS), []
@@ -39,7 +39,7 @@ def across_sites(validator: Validator, winner: FittedCandidate, sites: pl.Series
 
 
 def over_time(validator: Validator, winner: FittedCandidate, times: pl.Series) -> Transport:
-    """Test on each period the candidate as fitted to all the periods before it."""
+    """For each period after the first, refit the candidate on all earlier periods and test it on that period."""
     period, labels = _periods(times, validator.data.outcome.patient)
     notes = []
     if labels:
@@ -51,7 +51,7 @@ def over_time(validator: Validator, winner: FittedCandidate, times: pl.Series) -
 
 
 def _periods(values: pl.Series, patient: Integers | None) -> tuple[Integers, list[str]]:
-    """Number and label the periods: one for each value if there are few, or else some of about equally many rows."""
+    """Give each row's period (-1 if blank) and the labels. Few values are a period each; many are cut into fifths."""
     values = values.fill_nan(None) if values.dtype.is_float() else values
     has_many = values.drop_nulls().n_unique() > _MOST_PERIODS
     if has_many and (values.dtype.is_numeric() or values.dtype.is_temporal()):
@@ -76,7 +76,7 @@ def _transport(
     parts: Iterable[tuple[Flags, Flags]],
     notes: list[str],
 ) -> Transport:
-    """Refit for each of `parts`, which are training and test rows, and pool the performance in the groups."""
+    """Refit and test on each (training, test) pair of masks in `parts`, and pool the performance over the groups."""
     shape = (1, *validator.data.outcome.events.shape)
     risk, flagged = np.full(shape, np.nan, np.float32), np.zeros(shape, bool)
     for number, (train, test) in enumerate(parts):

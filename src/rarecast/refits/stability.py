@@ -82,7 +82,7 @@ def instability(validator: Validator, final: FinalModel, refits: int) -> Instabi
 def _refit(
     validator: Validator, final: FinalModel, splits: list[Split], plans: list[FitPlan], stage: str
 ) -> list[Floats | None]:
-    """Refit the members in each split, and score its test rows with the final calibrators. None if a member fails."""
+    """Refit the final model's members in each split, and give calibrated test risks, or None where a member fails."""
 
     def combined(split: Split, results: list[TaskResult]) -> Floats | None:
         pairs = zip(results, final.function.members, strict=True)

@@ -33,7 +33,7 @@ class Updates:
 def compare_updates(
     saved: SavedModel, unchanged: Predictions, queue: Queue, profiles: tuple[Profile, ...], seed: int
 ) -> Updates:
-    """Fit and judge each update that the events allow, on the rows that the saved model can score.
+    """Fit and cross-validate each update that there are enough events for, on the rows that the model can score.
 
     From the simplest up, an update is recommended only if its log loss is clearly below that of the best so far.
     """
@@ -48,7 +48,7 @@ def compare_updates(
         queue.progress.begin(f"Updating the model by {update.label}")
         splits = Splits(cross_validation(unchanged.outcome, rows, *default_folds(outcome), seed))
         found.design = folds_in_words(splits.folds_per_repeat, splits.repeats)
-        function = update.fit(updater, rows, seed_for(seed, "final"))  # first: threads must not import
+        function = update.fit(updater, rows, seed_for(seed, "final"))  # first, so that no thread imports
         predictions = unchanged.with_risk(*updater.out_of_fold(update, splits.folds, queue))
         metrics, thresholds = validation_estimates(predictions)[MEAN], updater.thresholds(predictions.risk, rows)
         card = _updated_card(saved.card, update.label, outcome, profiles)
@@ -66,14 +66,14 @@ def compare_updates(
 
 
 def validation_estimates(predictions: Predictions) -> list[Metrics]:
-    """Estimate the metrics for each target and then their mean: by formula for two classes, or else as a study does."""
+    """Estimate each target's metrics, then their mean. Intervals are by formula for two classes, else as in a study."""
     if predictions.outcome.classes.is_binary:
         return predictions.scored().estimates_by_target()
     return predictions.with_risk(predictions.risk.astype(np.float32), predictions.flagged).estimates_by_target()
 
 
 def _updated_card(old: ModelCard, label: str, outcome: Outcome, profiles: tuple[Profile, ...]) -> ModelCard:
-    """Make the new cohort the model's population. What counts as an unusual value is still the study's range."""
+    """Copy a model's card with the new cohort's counts and profiles, but the original predictors' usual ranges."""
     today = date.today().isoformat()
     ranged = (
         new if None in (first.low, new.low) else replace(new, low=first.low, high=first.high)

@@ -44,7 +44,7 @@ class Updater:
         return self._recalibrated(self._function, method, rows)
 
     def further_training(self, rows: Integers, seed: int) -> RiskFunction:
-        """Add boosted trees to the recalibrated log odds. Isotonic steps cannot be added to, so they are dropped."""
+        """Recalibrate the model on these rows, then add boosted trees to its log odds. Isotonic steps are dropped."""
         smooth = tuple(replace(each, steps=(), stratum=None) for each in self._function.calibrators)
         start = self._recalibrated(replace(self._function, calibrators=smooth), "platt", rows)
         x, outcome, predictors = self._data.x[rows], self._data.outcome.take(rows), self._data.predictors
@@ -110,7 +110,7 @@ UPDATES = {
 
 
 def _followed_by(calibrator: Calibrator, line: Calibrator) -> Calibrator:
-    """Fold a further intercept and slope into a calibrator."""
+    """Compose two calibrators into one: `calibrator`, and then the intercept and slope of `line`."""
     shift, slope = line.intercept, float(line.weights[0])
     if calibrator.steps:
         steps = (replace(each, risk=expit(shift + slope * logit(each.risk))) for each in calibrator.steps)
@@ -119,7 +119,7 @@ def _followed_by(calibrator: Calibrator, line: Calibrator) -> Calibrator:
 
 
 def _boosted(training: TrainingSet, start: Floats, patient: Integers | None, seed: int) -> Trees:
-    """Boost from `start`, stopping early on held-back rows. Unless events are many, then refit to all the rows."""
+    """Boost trees from the log odds `start`, with early stopping. Unless events are many, then refit on all rows."""
     from rarecast.methods.learners.xgb import as_trees, boost
 
     step = float(np.clip(np.sqrt(training.real_cases) / 450, _SHORTEST_STEP, _LONGEST_STEP))

@@ -17,7 +17,7 @@ class TableColumn:
 
 
 def columns_of(table: Table) -> list[TableColumn]:
-    """Split a table into uniquely named columns of values: "0.81 (0.77 to 0.85)" becomes three."""
+    """Split a table into uniquely named columns of values: "0.81 (0.77 to 0.85)" becomes three columns."""
     columns: dict[str, TableColumn] = {}
     for place, heading in enumerate(table.header):
         for column in _split(heading, [row[place] for row in table.cells]):

@@ -50,7 +50,7 @@ def study_report(results: Results) -> Report:
 
 
 def _prepared(results: Results) -> Results:
-    """Label the columns. Results that an earlier version saved also get their counts hidden and their conclusions."""
+    """Apply the authors' column labels, and hide small counts and add conclusions if the results lack them."""
     return with_labels(replace(with_counts_hidden(results), conclusions=conclusions_of(results)))
 
 

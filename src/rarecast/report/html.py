@@ -60,5 +60,5 @@ def _image(figure: Figure) -> dict[str, Any]:
 
 
 def _halves(cell: str) -> list[str]:
-    """Split a number from its brackets, the one place where a line may break."""
+    """Split a cell such as "0.81 (0.77 to 0.85)" before its bracket, the one place where a line may break."""
     return re.split(r" (?=\()", cell, maxsplit=1)

@@ -37,7 +37,7 @@ _PLACES = {"brier": 4, "log_loss": 4, "auroc": 3, "auprc": 3, "scaled_brier": 3,
 
 
 class Shown(str):
-    """A formatted number. `parts` has its unrounded values, keyed by what their columns add to the heading."""
+    """A formatted number. `parts` has its unrounded values, keyed by workbook column suffix, such as "low"."""
 
     parts: Mapping[str, float | None]
     is_share: bool

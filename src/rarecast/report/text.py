@@ -61,7 +61,7 @@ def _padded(text: str, width: int, to_the_right: bool) -> str:
 
 
 def _heading(name: str, width: int) -> list[str]:
-    """Wrap a column's heading. If it needs several lines, its brackets start one."""
+    """Wrap a column's heading. If it needs several lines, any part in brackets starts a new line."""
     parts = [name] if len(name) <= width else re.split(r" (?=\()", name)
     return [line for part in parts for line in wrap(part, width)]
 

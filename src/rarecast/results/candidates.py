@@ -77,7 +77,7 @@ class Final:
 @dataclass(frozen=True)
 class SizeScore:
     size: int
-    score: float  # the inner folds' mean. They chose the subsets, so it shows the shape and overstates the level
+    score: float  # the mean over the inner folds; optimistic, since those folds also chose the subsets
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class CalibrationVerdict:
 
 @dataclass(frozen=True)
 class Flagging:
-    """What the threshold does to a round number of patients."""
+    """The events, events caught and false alarms at the threshold, among a round number of patients such as 1,000."""
 
     patients: int
     events: int
@@ -62,8 +62,6 @@ class MissingVerdict:
 
 @dataclass(frozen=True, kw_only=True)
 class _SharedConclusions:
-    """What both a study and a validation conclude."""
-
     warnings: list[Caution]  # in the order in which they are shown
     calibration: CalibrationVerdict
     comparator: Standing | None  # the model's AUROC against the existing score's

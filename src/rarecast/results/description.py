@@ -110,7 +110,7 @@ class Missing:
 
 @dataclass(frozen=True)
 class Rate:
-    """How often one class occurs in one cell of the factors. The counts are None where hidden."""
+    """How often one class occurs at one combination of the `rates_by` levels. The counts are None where hidden."""
 
     levels: list[str]  # one for each of `Description.rates_by`
     outcome: str  # the event; past two classes, each has a row

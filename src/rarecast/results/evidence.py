@@ -70,10 +70,10 @@ class RiskBin:
 
 @dataclass(frozen=True)
 class ThresholdRow:
-    """What a threshold does to 1,000 patients."""
+    """The counts per 1,000 patients, and the accuracy measures, at one threshold."""
 
     threshold: float | None
-    chosen: bool  # the row of the flags that were given, whose thresholds may differ by fold
+    chosen: bool  # the row for the model's own threshold, which may differ by fold
     flagged: float
     caught: float
     missed: float
@@ -125,7 +125,7 @@ class MissedCases:
 
     caught: int | None  # None where hidden
     missed: int | None  # flagged in under half of the repeats
-    variables: list[Variable]  # the largest standardised difference first; empty if either group is
+    variables: list[Variable]  # the largest standardised difference first; empty if either group is empty
 
 
 @dataclass(frozen=True)
@@ -178,10 +178,10 @@ Finding = Literal["better", "worse", "mixed", "no difference"]
 
 @dataclass(frozen=True)
 class ControlContrast:
-    """One candidate against its control: its figures less the control's, with 95% intervals that are not adjusted.
+    """One candidate against its control: its figures minus the control's, with unadjusted 95% intervals.
 
-    They are of calibrated risks, but for `specificity` under rebalancing: there the candidate's uncalibrated output
-    at 0.5 stands against the control with its threshold moved to the same sensitivity.
+    The figures are of calibrated risks, except `specificity` under rebalancing. That compares the candidate's
+    uncalibrated output at 0.5 with the control at the threshold that gives the same sensitivity.
     """
 
     id: str

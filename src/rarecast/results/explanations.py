@@ -89,7 +89,7 @@ class ClassShap:
 
 @dataclass(frozen=True)
 class Permutation:
-    """The fall in AUROC when one predictor is shuffled, among patients whom the shuffled model did not learn from."""
+    """The fall in AUROC when one predictor is shuffled, measured on patients who did not train the model."""
 
     rows: int
     events: int | None  # of the rarest class; None where hidden
@@ -124,7 +124,7 @@ class Shap:
     exact: bool
     scale: Scale
     rows: int  # a sample of the training rows, spread over their risks
-    background: int  # another, that they are set against
+    background: int  # the size of the reference sample that they are compared with
     classes: list[ClassShap]  # with two classes, the event alone
 
 

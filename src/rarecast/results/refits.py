@@ -67,7 +67,7 @@ class Instability:
 
 @dataclass(frozen=True)
 class Replay:
-    """A candidate's figures when it is rebalanced before the split, and after: both of uncalibrated output at 0.5."""
+    """A candidate's figures when rebalanced before splitting (`leaked`) and after (`honest`), uncalibrated, at 0.5."""
 
     id: str
     leaked: dict[str, float | None]  # on test folds that hold resampled rows

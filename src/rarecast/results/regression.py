@@ -52,7 +52,7 @@ class OddsRatios:
 
 @dataclass(frozen=True)
 class EquationTerm:
-    """A term: `coefficient` times the value, or added at a level or when blank. A first level adds nothing."""
+    """A term: `coefficient` times a value, or an indicator of a level or a blank. The first level adds nothing."""
 
     predictor: str
     label: str

@@ -18,7 +18,7 @@ __all__ = [
 
 @dataclass(frozen=True)
 class PointsBand:
-    """A number from `low` up to but not including `high` (None is no limit), or some levels."""
+    """The points for values from `low` up to but not including `high` (None is no limit), or for some levels."""
 
     points: int
     low: float | None = None
@@ -78,7 +78,7 @@ class Smallest:
 class SmallModels:
     full_id: str
     full_predictors: int
-    full_metrics: dict[str, Estimate]  # its own, which the differences are from: not corrected for its having won
+    full_metrics: dict[str, Estimate]  # the baseline for the differences; not corrected for the choice of model
     learner: str
     sizes: list[SmallModel]
     margin: float  # of AUROC

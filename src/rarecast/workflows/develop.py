@@ -122,7 +122,7 @@ def _notes_on_unused_rows(splits: Splits, outcome: Outcome) -> list[str]:
 
 
 def _as_run(spec: Spec, splits: Splits) -> Spec:
-    """Write into the spec the folds, repeats and threshold rule that were used."""
+    """Return a copy of the spec with the folds, repeats and threshold rule that were actually used."""
     rule, target = spec.rule
     folds = spec.folds or splits.folds_per_repeat
     return spec.model_copy(update={"folds": folds, "repeats": splits.repeats, rule: True if target is None else target})

@@ -1,4 +1,4 @@
-"""Judge the risks that any model gave, from the cohort that holds them to the findings."""
+"""Evaluates the risks that any model gave, held as columns of a cohort."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,7 +68,7 @@ def _check_cohort(cohort: Cohort) -> None:
 
 
 def _fault(risk: NDArray[np.float64]) -> tuple[NDArray[np.bool_], str, str] | None:
-    """Find the rows whose value is not a risk, and say what is wrong with the first and what to do."""
+    """Find values that are not valid risks. Return their rows, the problem and the advice, or None if all are valid."""
     if (outside := (risk < 0) | (risk > 1)).any():
         advice = "Give probabilities, not scores or log odds."
         if np.nanmin(risk) >= 0 and np.nanmax(risk) <= 100:

@@ -75,7 +75,7 @@ def validate_model(
 
 
 def _rounded_shift(shift: Shift, profile: Profile, rows: int, below: int) -> Shift:
-    """Round a shift's counts as a profile's are rounded."""
+    """Round a predictor's counts of blank and out-of-range values to multiples of `below`, to hide small counts."""
     if below <= 1:
         return shift
     unusual = [shift.below_range, shift.above_range, shift.blanks]

@@ -104,7 +104,7 @@ def _heat_map(results: Results, names: Names, ranked: list[CandidateResult]) -> 
 
 
 def _by_rebalancer(candidates: list[CandidateResult], names: Names) -> tuple[dict[str, str], dict[str, str]]:
-    """Give each candidate a row and column of the heat map. If space is short, ratios and variants share cells."""
+    """Map candidate ids to heat-map rows (models) and columns (rebalancers). If crowded, variants share cells."""
     columns = {each.id: names.rebalancer(each) for each in candidates}
     if _distinct(columns) > _MOST_MAP_COLUMNS:
         columns = {each.id: label_of(each.rebalance, REBALANCERS) for each in candidates}

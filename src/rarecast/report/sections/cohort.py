@@ -172,7 +172,7 @@ def _reading(cohort: CohortSummary, *, hides: bool) -> Iterator[Block]:
 
 
 def _actions(cohort: CohortSummary) -> Iterator[Block]:
-    """Report what was done to the table without asking, and the option that undoes each action."""
+    """Report the automatic changes to the table, and the option that undoes each."""
     if not (actions := cohort.review.actions):
         return
     topics = dict.fromkeys(each.topic[0].lower() + each.topic[1:] for each in actions)

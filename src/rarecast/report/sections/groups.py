@@ -98,7 +98,7 @@ def _forests(rows: Sequence[dict[str, Estimate]]) -> list[Forest]:
 
 
 def _drawn(named: Sequence[tuple[str, GroupPerformance]]) -> tuple[list[tuple[str, dict[str, Estimate]]], str]:
-    """Pick the groups that a forest plot has room for, and return them with the end of its caption."""
+    """Pick the groups with most events for a forest plot. Return their labels and metrics, and the caption's ending."""
     usable = [place for place, (_, group) in enumerate(named) if group.metrics["auroc"].estimate is not None]
     kept = sorted(sorted(usable, key=lambda place: -(named[place][1].events or 0))[:_MOST_DRAWN])
     some = f" Of {len(named)}, the {len(kept)} with most events are drawn." if len(kept) < len(named) else ""

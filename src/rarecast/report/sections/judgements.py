@@ -1,4 +1,4 @@
-"""Puts the conclusions into sentences. They are drawn in `evidence.conclusions`."""
+"""Puts into sentences the conclusions that `evidence.conclusions` reaches."""
 
 from collections.abc import Iterator
 
@@ -40,7 +40,7 @@ _STANDINGS = {"better": "better than", "worse": "worse than", "unclear": "not cl
 
 
 def cautions(results: Results, *, with_leak: bool = True) -> Iterator[str]:
-    """Word the warnings that must be read before any figure. The first screen tells of a leak at more length."""
+    """Word the warnings that must be read before any figure. `with_leak=False` omits the one about a leak."""
     concluded, tested, rival = conclusions_of(results), results.design.held_out_events, results.evidence.comparator
     few = rarest(results, results.adequacy.events) + ("" if tested is None else " to learn from")
     for warning in concluded.warnings:
@@ -111,7 +111,7 @@ def faults_in_words(faults: list[Fault]) -> str:
 
 
 def per_thousand(results: Results, flagging: Flagging) -> tuple[str, str]:
-    """Say what the threshold does to a round number of patients, and whether that is useful: a heading and a text."""
+    """Give a heading and a text on how many of, say, 1,000 patients are flagged, and whether that is useful."""
     return (
         f"For {count(flagging.patients)} {unit_of(results.cohort)}",
         f"About {count(flagging.events)} have the event. Flagging a risk of {percent(results.final.threshold)} or more "
@@ -137,7 +137,7 @@ def _usefulness(results: Results) -> str:
 
 
 def in_the_sample(results: Results) -> str | None:
-    """Set the PPV in the sample as it was drawn beside the PPV of the same flags in the population."""
+    """Contrast the PPV in the unweighted sample with that in the population. None without sampling weights."""
     winner = results.winner
     if not winner.sample_metrics or not winner.raw_metrics:
         return None

@@ -34,7 +34,7 @@ def methods_sections(results: Results) -> list[Section]:
 
 
 def _tuned(results: Results) -> dict[str, int]:
-    """Count the settings that were tried for each model that was tuned."""
+    """Count the settings that were tried for each tuned model."""
     return {each.model: tuning.settings for each in results.candidates if (tuning := CandidateChoices.of(each).tuning)}
 
 

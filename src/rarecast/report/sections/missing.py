@@ -16,7 +16,7 @@ _MOST_BARS = 25
 
 
 def missing_section(description: Description, verdict: MissingVerdict | None = None) -> Section:
-    """Report the missing values. A cohort that is only described has no stored `verdict`, so one is drawn."""
+    """Make the section on missing values. Without a `verdict`, one is computed from the description."""
     missing, verdict = description.missing, verdict or missing_verdict(description.missing)
     if not missing.columns:
         return Section("missing", "Missing values", [Paragraph("No predictor had missing values.")])

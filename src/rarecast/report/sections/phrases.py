@@ -26,7 +26,7 @@ __all__ = [
 
 
 def rarest(results: Results, number: float) -> str:
-    """Word a count of the training rows' rarest class, which need not be the event."""
+    """Word a count of the rarest training class, as "12 events", "12 non-events" or "12 events in the rarest class"."""
     if results.has_many_classes:
         return f"{counted(number, 'event')} in the rarest class"
     events = results.cohort.events - (results.design.held_out_events or 0)
@@ -62,7 +62,7 @@ def final_in_words(results: Results) -> str:
 
 
 def leaned_on(results: Results) -> list[str]:
-    """Name the leading predictors, so that one that counts mostly by being blank does not pass for its value."""
+    """Name the leading predictors. One that matters mostly by being blank is named "whether X was recorded"."""
     leaders = conclusions_of(results).leading_predictors
     return [label if by == "value" else f"whether {label} was recorded" for label, by in leaders.items()]
 

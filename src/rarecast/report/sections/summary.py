@@ -71,7 +71,7 @@ def _findings(results: Results) -> Iterator[tuple[str, str]]:
 
 
 def _basis(results: Results) -> str:
-    """Say how the final figures were estimated, and which other findings are not corrected as they are."""
+    """Say how the final figures were estimated, and which findings are not corrected for the choice of model."""
     others = [heading.lower() for heading in judgements.further_tests(results)]
     if not others:
         return basis(results)

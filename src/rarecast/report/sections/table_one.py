@@ -24,7 +24,7 @@ def table_one(
     *,
     supplementary: bool = False,
 ) -> Table:
-    """Describe variables by group. `groups` has the rows in each, and `outcome` names what they are values of."""
+    """Make a Table 1. `groups` maps each group's label to its size, and `outcome` prefixes two groups' headings."""
     names = [f"{outcome}: {label}" if outcome and Classes(tuple(groups)).is_binary else label for label in groups]
     sizes = zip(["All", *names], [sum(groups.values()), *groups.values()], strict=True)
     header = ["Predictor", *(f"{name} (n = {count(size)})" for name, size in sizes), "p", "SMD"]
@@ -42,7 +42,7 @@ def table_one(
 
 
 def associations(variables: Sequence[Variable]) -> Iterator[Table]:
-    """Make the table of means and, with two classes, that of crude odds ratios."""
+    """Make the table of means by outcome and, with two classes, the table of crude odds ratios."""
     numeric = [each for each in variables if each.kind == "numeric"]
     groups = [each.group or "" for each in variables[0].summaries[1:]] if variables else []
     two = Classes(tuple(groups)).is_binary
@@ -102,7 +102,7 @@ def _measurement(value: float | None, places: int | None) -> str:
 
 
 def _places(spread: float | None) -> int:
-    """Count the decimal places that show the spread to three digits. They also suit values near 0, as in a z-score."""
+    """Count the decimal places that show `spread` to three significant digits, or give 2 if it is 0 or None."""
     return max(2 - math.floor(math.log10(spread)), 0) if spread else 2
 
 
