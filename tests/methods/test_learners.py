@@ -44,8 +44,7 @@ def fit_library(library, training):
 
 
 def test_every_model_but_the_blend_has_a_builder():
-    assert set(LEARNERS) <= set(BUILDERS)
-    assert len(MODELS) == 20
+    assert set(MODELS) - set(BUILDERS) == {"blend"}
 
 
 def test_every_default_and_searched_value_is_one_that_the_setting_accepts():
