@@ -120,6 +120,16 @@ def test_a_key_that_stands_in_a_patients_first_row_only_is_filled_down(ward, coh
     assert_array_equal(cohort.x, cohort_of(table).x)
 
 
+def test_a_key_filled_down_in_the_hold_out_file_alone_is_listed(ward, cohort_of, tmp_path):
+    table, who = visits(ward)
+    table = table.insert_column(0, pl.Series("chart", who + 500)).sort("chart")
+    early, late = table.filter(pl.col("chart") < 570), table.filter(pl.col("chart") >= 570)
+    late.with_columns(pl.when(pl.col("chart").is_first_distinct()).then("chart")).write_csv(tmp_path / "late.csv")
+    cohort = cohort_of(early, holdout=str(tmp_path / "late.csv"))
+    (action,) = [each for each in cohort.summary.review.actions if "without a key" in each.topic]
+    assert action.count == len(late) - late["chart"].n_unique()
+
+
 def test_a_group_that_is_mostly_blank_for_strangers_is_asked_about(ward, cohort_of):
     table = ward().with_columns(family=pl.when(pl.int_range(800) % 4 == 0).then(pl.int_range(800)))
     with pytest.raises(QuestionsError, match=r"blank in 600 of 800 rows(.|\n)*fill_down=false"):

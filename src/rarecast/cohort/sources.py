@@ -42,6 +42,8 @@ def open_columns(spec: DataSpec, data: Data, tables: Mapping[str, Data]) -> tupl
             places=np.concatenate([records.places, second.places]),
             rows_read=records.rows_read + second.rows_read,
             step=records.step or second.step,
+            set_aside=second.set_aside | records.set_aside,
+            actions=records.actions + tuple(each for each in second.actions if each not in records.actions),
             questions=records.questions + second.questions,
         )
     table = records.table

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from functools import cache
 from hashlib import blake2b
 from importlib.metadata import PackageNotFoundError, version
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -61,11 +62,11 @@ class Checkpoints:
 
         record = asdict(replace(done.fit, pipelines=())) | {"pipelines": to_plain(done.fit.pipelines, put)}
         arrays["record"] = np.frombuffer(json.dumps(record).encode(), np.uint8)
-        path = self._path(data_key, task)
+        path, packed = self._path(data_key, task), BytesIO()  # zipping straight to a file is slow, with its many seeks
+        np.savez(packed, allow_pickle=False, **arrays)
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            with path.with_suffix(".part").open("wb") as file:
-                np.savez(file, allow_pickle=False, **arrays)
+            path.with_suffix(".part").write_bytes(packed.getbuffer())
             path.with_suffix(".part").replace(path)
         except OSError as error:
             raise InputError(

@@ -175,8 +175,8 @@ class Matched:
     def _test_names(self) -> list[str]:
         listed = list(dict.fromkeys([*self.spec.tests, *self.spec.take]))
         known = {fold(name) for test in listed for name in [test, *self._measure(test).names]}
-        commonest_first = sorted(self._by_name, key=lambda name: self._by_name[name].height)
-        others = {fold(name): tidy(name) for name in commonest_first if fold(name) not in known}
+        rarest_first = sorted(self._by_name, key=lambda name: self._by_name[name].height)
+        others = {fold(name): tidy(name) for name in rarest_first if fold(name) not in known}
         if self.spec.take or not self.spec.other_tests:
             return listed
         # A name that few patients have may be a comment, and it would become the name of a column.
