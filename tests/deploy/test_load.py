@@ -58,10 +58,17 @@ def test_inspection_functions_find_what_matters(fit, training, new_patients, con
     np.testing.assert_array_equal(display.y_prob, model.risk(x))
 
 
-def test_an_array_with_its_columns_swapped_is_warned_about(fit, training, new_patients):
+def test_an_array_with_its_columns_swapped_gets_no_risks(fit, training, new_patients):
     model = fit(training, predictors="age,sodium")
-    with pytest.warns(UserWarning, match='"age": most of its values are outside the training range'):
-        model.predict_proba(new_patients.select("sodium", "age").to_numpy())
+    with pytest.warns(UserWarning, match='no risk: column "age"'):
+        risks = model.predict_proba(new_patients.select("sodium", "age").drop_nulls().to_numpy())
+    assert np.isnan(risks).all()
+
+
+def test_a_column_that_lies_mostly_outside_the_training_range_is_warned_about(fit, training, new_patients):
+    model = fit(training, predictors="age,sodium")
+    with pytest.warns(UserWarning, match='"sodium": most of its values are outside the training range'):
+        model.predict_proba(new_patients.with_columns(pl.col("sodium") * 1.6))
 
 
 def test_a_row_without_a_risk_is_never_passed_over(model_file, new_patients):

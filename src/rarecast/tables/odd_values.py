@@ -23,7 +23,7 @@ _CODE = re.compile(r"-[1-9]|-?(9+[6-9]|7{2,}|8{2,}|6{3,}|9{2,}0)(\.9+|\.8+)?|-?9
 _MANY_VALUES = 20  # distinct values that a column needs before its distribution is judged
 _FEWEST_ROWS = 20
 _NARROW = 0.08  # a spread on the log scale, as of temperature, sodium or height
-_OLDEST = 130
+_OLDEST = 130.0
 _BELL = 3.5  # a median this many standard deviations above zero: the quantity does not come near zero
 
 
@@ -198,7 +198,7 @@ def second_unit(values: Floats) -> float | None:
     edge = len(sample) // 25
     if edge < 2:
         return None
-    cut = edge + int(np.argmax(sample[edge : len(sample) - edge] / sample[edge - 1 : len(sample) - edge - 1]))
+    cut = edge + int(np.argmax(np.diff(np.log(sample[edge - 1 : len(sample) - edge]))))
     lower, upper = sample[:cut], sample[cut:]
     if upper[0] < 2 * lower[-1] or min(len(np.unique(lower)), len(np.unique(upper))) < 8:
         return None
