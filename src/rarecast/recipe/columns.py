@@ -5,7 +5,7 @@ follows it.
 """
 
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
@@ -127,30 +127,26 @@ class Columns:
 
     def has_codes(self, codes: list[str], places: list[str], window: list[float] | None = None) -> pl.Series:
         """Flag the patients with any of these codes. `window` replaces a table's own; an empty one means all rows."""
-        found = []
-        for matched, pairs, cells in self._code_cells(places, window):
-            hit = derive.has_code(cells, codes)
-            found.append(matched.any_row(pairs, hit) if matched else hit)
-        return reduce(operator.or_, found)
+        return self._any_cell(places, window, lambda cells: derive.has_code(cells, codes))
 
     def has_any_code(self, places: list[str], window: list[float] | None = None) -> pl.Series:
-        found = []
-        for matched, pairs, cells in self._code_cells(places, window):
-            filled = key_text(cells, self.plan.reading.missing_values).is_not_null()
-            found.append(matched.any_row(pairs, filled) if matched else filled)
-        return reduce(operator.or_, found)
+        missing = self.plan.reading.missing_values
+        return self._any_cell(places, window, lambda cells: key_text(cells, missing).is_not_null())
 
-    def _code_cells(
-        self, places: list[str], window: list[float] | None
-    ) -> Iterator[tuple[Matched | None, pl.DataFrame, pl.Series]]:
+    def _any_cell(
+        self, places: list[str], window: list[float] | None, test: Callable[[pl.Series], pl.Series]
+    ) -> pl.Series:
+        """Flag the patients with a cell that passes `test` in any of these columns."""
+        found = []
         for place in places:
             table, _, name = place.partition(".")
             if name and table in self.others:
                 matched = self.matched(table)
                 pairs = matched.pairs if window is None else matched.within(window)
-                yield matched, pairs, matched.other.words(name, pairs["row"])
+                found.append(matched.any_row(pairs, test(matched.other.words(name, pairs["row"]))))
             else:
-                yield None, pl.DataFrame(), self.typed_text(self._typed_name(place, "code_columns"))
+                found.append(test(self.typed_text(self._typed_name(place, "code_columns"))))
+        return reduce(operator.or_, found)
 
     def _typed_name(self, name: str, setting: str) -> str:
         return find_name(name, self.plan.typed) or self.name(name, setting)

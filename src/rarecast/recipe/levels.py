@@ -8,7 +8,7 @@ import polars as pl
 
 from rarecast.errors import InputError, nearest
 from rarecast.recipe.synonyms import merged_keys, place_of
-from rarecast.tables.cells import fold, number_text, quoted, tidy
+from rarecast.tables.cells import fold, quoted, tidy, value_text
 from rarecast.tables.column import Column
 from rarecast.tables.vocabulary import UNEXPOSED
 
@@ -25,15 +25,11 @@ class Level:
     spellings: tuple[str, ...] = ()
 
 
-def _written(value: float | str) -> str:
-    return value if isinstance(value, str) else number_text(value)
-
-
 def levels_of(column: Column, name: str) -> list[Level]:
     """List the levels that occur: in the declared order, or that of their codes, or with the commonest first."""
     counts = sorted(column.values.drop_nulls().alias("value").value_counts().iter_rows())
     labels = {fold(code): label for code, label in column.value_labels.items()}
-    cells = [(_written(value), fold(_written(value)), rows) for value, rows in counts]
+    cells = [(value_text(value), fold(value_text(value)), rows) for value, rows in counts]
     merged = merged_keys({fold(labels.get(key, key)) for _, key, _ in cells})
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     keys: dict[str, list[str]] = defaultdict(list)
@@ -70,7 +66,7 @@ def level_index(values: pl.Series, keys: list[tuple[str, ...]]) -> pl.Series:
     """Give the index of each value's level, or null. `keys` lists each level's spellings, after `fold`."""
     places = {key: place for place, level in enumerate(keys) for key in level}
     distinct = values.unique().drop_nulls()
-    folded = [fold(_written(value)) for value in distinct]
+    folded = [fold(value_text(value)) for value in distinct]
     few = keys if len(keys) <= _MOST_RESPELLED else []
     found = pl.Series([places[key] if key in places else place_of(key, few) for key in folded], dtype=pl.Int64)
     if distinct.is_empty():

@@ -8,11 +8,9 @@ from functools import lru_cache
 import polars as pl
 
 from rarecast.errors import InputError, nearest
-from rarecast.tables.vocabulary import MISSING, MISSING_AMONG_NUMBERS, SAME_UNITS
+from rarecast.tables.vocabulary import MISSING, SAME_UNITS
 
 __all__ = [
-    "MISSING",
-    "MISSING_AMONG_NUMBERS",
     "as_text",
     "find_name",
     "fold",
@@ -25,6 +23,7 @@ __all__ = [
     "require_name",
     "same_unit",
     "tidy",
+    "value_text",
 ]
 
 _SPREADSHEET_ERROR = r"^#[^\s!?]{2,12}[!?]$"  # in any language: #DIV/0!, #NAME?, #BOŞ!
@@ -82,6 +81,10 @@ def is_missing(cells: pl.Series, declared: Iterable[str] = ()) -> pl.Series:
 
 def number_text(number: float) -> str:
     return repr(number + 0.0).removesuffix(".0")
+
+
+def value_text(value: float | str) -> str:
+    return value if isinstance(value, str) else number_text(float(value))
 
 
 def as_text(values: pl.Series) -> pl.Series:

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from rarecast.tables.cells import MISSING, fold, tidy
+from rarecast.tables.cells import fold, tidy
 from rarecast.tables.row_likeness import Row, has_number, is_blank, is_number, likeness, looks_like_patient
+from rarecast.tables.vocabulary import MISSING
 
 __all__ = ["HeaderRows", "Spans", "find_heading"]
 

@@ -10,7 +10,7 @@ import pyreadstat
 
 from rarecast.errors import InputError
 from rarecast.spec.reading import Reading
-from rarecast.tables.cells import as_text, number_text, tidy
+from rarecast.tables.cells import as_text, tidy, value_text
 from rarecast.tables.frames import plain_series, row_numbers
 from rarecast.tables.raw import Declared, RawTable, check_bytes, check_shape
 from rarecast.tables.stored_numbers import Clock, as_dates, clock_of, from_short_sas, from_single
@@ -55,7 +55,7 @@ def read_labelled(path: Path, reading: Reading) -> RawTable:
         cells[name] = plain_series(stored)
         declared[name] = Declared(
             label=tidy(about.column_names_to_labels.get(name) or "") or None,
-            value_labels={_code(code): tidy(label) for code, label in labels.items() if tidy(label)},
+            value_labels={value_text(code): tidy(label) for code, label in labels.items() if tidy(label)},
             ordered=about.variable_measure.get(name) == "ordinal",
             missing_ranges=ranges,
             missing_counts=missing_counts,
@@ -70,12 +70,8 @@ def _dated(numbers: pl.Series, clock: Clock, missing_counts: dict[str, int]) -> 
         is_letter = code.startswith(".")
         date = None if is_letter else as_text(as_dates(pl.Series([float(code)]), clock)).item()
         counts[date or code] += count
-    counts.update(map(_code, numbers.filter(dates.is_null()).drop_nulls().drop_nans()))
+    counts.update(map(value_text, numbers.filter(dates.is_null()).drop_nulls().drop_nans()))
     return dates, dict(counts)
-
-
-def _code(value: float | str) -> str:
-    return value if isinstance(value, str) else number_text(float(value))
 
 
 def _without_declared_missing(
@@ -93,6 +89,6 @@ def _without_declared_missing(
     largest = sys.float_info.max  # JSON has no infinity
     return (
         [None if value in counts else value for value in values],
-        {f".{value}" if value in letters else _code(value): count for value, count in counts.items()},
+        {f".{value}" if value in letters else value_text(value): count for value, count in counts.items()},
         tuple((max(low, -largest), min(high, largest)) for low, high in bounds if isinstance(low, float)),
     )

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
-from rarecast.tables.cells import MISSING, MISSING_AMONG_NUMBERS
+from rarecast.tables.vocabulary import MISSING, MISSING_AMONG_NUMBERS
 
 __all__ = ["Row", "RowLikeness", "has_number", "is_blank", "is_number", "likeness", "looks_like_patient"]
 
