@@ -146,8 +146,7 @@ def _open_study(spec: DataSpec, columns: Columns, records: Records) -> tuple[Sha
     if held_out is not None:
         flow = flow.then("Known to be in or out of the hold-out", held_out.is_not_null())
         if study.key:
-            key = study.key.keys
-            trained_on = key.is_in(key.filter(flow.kept & ~held_out).drop_nulls().implode()).fill_null(False)
+            trained_on = study.key.shared_with(flow.kept & ~held_out)
             flow = flow.then("Not a held-out row of a patient in the training rows", ~(held_out & trained_on))
     return study, flow
 

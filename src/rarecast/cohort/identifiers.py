@@ -119,17 +119,13 @@ def _looks_like_key(values: pl.Series, sample: pl.Series, distinct: int, words: 
     if distinct == rows >= 30 and vocabulary.COUNTER.fullmatch(words):
         return True
     is_amount = bool(vocabulary.AMOUNT.search(words))
-    return (
-        distinct >= rows / 2
-        and not is_amount
-        and numbering.numbers_each_row(values.to_numpy(), np.unique(values.to_numpy()))
-    )
+    return distinct >= rows / 2 and not is_amount and numbering.numbers_each_row(values.to_numpy())
 
 
 def _may_be_key(values: pl.Series, distinct: int) -> bool:
     if distinct < _FEWEST_PATIENTS:
         return False
-    return values.dtype == pl.String or numbering.may_number_patients(values.to_numpy(), np.unique(values.to_numpy()))
+    return values.dtype == pl.String or numbering.may_number_patients(values.to_numpy())
 
 
 def _with_suffix(columns: Columns, found: Identifier, likeness: Likeness) -> Identifier:

@@ -125,7 +125,7 @@ def _category(
     is_public = bool(rule.levels) or column.is_banded or (len(every) <= 2 and all(_is_answer(each) for each in every))
     levels = [level for level, count in zip(every, patients, strict=True) if count >= FEWEST_PATIENTS or is_public]
     pooled = column.values.count() - sum(level.rows for level in levels)
-    unfit, actions = _unfit(column, levels, pooled, len(every)), list(_merged_spellings(name, levels))
+    unfit, actions = _unfit(column, levels, pooled, len(every)), _merged_spellings(name, levels)
     ordered = column.ordered and not pooled
     if rule.reference is not None:
         if not (first := find_level(every, rule.reference)):

@@ -60,7 +60,7 @@ class _Binned:
 
     def nudged(self, rows: Codes, y: Codes, random: np.random.Generator) -> Codes:
         """Give these rows' bins, each shifted at random within its class's distribution. Common values stay put."""
-        bins = self.bins[rows].copy()
+        bins = self.bins[rows]
         for label in np.unique(y) if self.is_measure else ():
             own_bins, counts = np.unique(self.bins[(y == label) & (self.bins != self.blank)], return_counts=True)
             moved = np.flatnonzero((y[rows] == label) & (np.append(self.share, 1)[bins] < 1.5 * _NUDGE))

@@ -25,14 +25,15 @@ def counts_on(numbers: Floats) -> bool:
 
 def is_serial(sample: pl.Series) -> bool:
     """Whether the values are serial numbers with one prefix, like P0012, or hexadecimal hashes."""
-    if sample.dtype != pl.String or not re.fullmatch(r"\D{1,10}\d{3,}|[0-9a-fA-F-]{16,}", sample[0]):
+    if not re.fullmatch(r"\D{1,10}\d{3,}|[0-9a-fA-F-]{16,}", sample[0]):
         return False
     letters = sample.str.extract(r"^(\D{1,10})\d+$")
     return (not letters.has_nulls() and letters.n_unique() == 1) or sample.str.contains(r"^[0-9a-fA-F-]{16,}$").all()
 
 
-def numbers_each_row(numbers: Floats, distinct: Floats) -> bool:
-    """Whether these integers look like record numbers, not measurements. `distinct` is their sorted unique values."""
+def numbers_each_row(numbers: Floats) -> bool:
+    """Whether these integers look like record numbers, not measurements."""
+    distinct = np.unique(numbers)
     rows, repeats = len(numbers), len(numbers) - len(distinct)
     if rows < 10 or repeats > rows / 4:
         return False
@@ -46,8 +47,9 @@ def numbers_each_row(numbers: Floats, distinct: Floats) -> bool:
     return by_chance > 12 and repeats < min(by_chance / 2, by_chance - 3 * math.sqrt(by_chance))
 
 
-def may_number_patients(numbers: Floats, distinct: Floats) -> bool:
+def may_number_patients(numbers: Floats) -> bool:
     """Whether repeating integers could be patient numbers, rather than a baseline measurement repeated each visit."""
+    distinct = np.unique(numbers)
     is_sorted = bool((np.diff(numbers) >= 0).all())
     return is_sorted or _usual_gap(distinct) <= 3 or _is_flat(distinct) or bool(np.median(distinct) >= 1e5)
 

@@ -195,10 +195,10 @@ def _percentile(columns: Columns, rule: OutcomeRule, flow: Flow) -> OutcomeRule:
         with columns.working_out(":among", "among"):  # it only places the cut, so its columns may still predict
             rows &= columns.holds(spec.among).fill_null(False)
     values = columns.numbers(spec.outcome, "percentile").filter(rows).drop_nulls()
-    if values.is_empty():
-        raise InputError(f'"{spec.outcome}" has no values{f" where {spec.among}" if spec.among else ""}.')
-    cut = float(np.percentile(values.to_numpy(), spec.percentile))
     among = f" where {spec.among}" if spec.among else ""
+    if values.is_empty():
+        raise InputError(f'"{spec.outcome}" has no values{among}.')
+    cut = float(np.percentile(values.to_numpy(), spec.percentile))
     event = f"{spec.outcome} {spec.tail} {cut:.6g} (percentile {number_text(spec.percentile)}{among})"
     return rule.model_copy(update={"cut": cut, "event": event})
 

@@ -29,6 +29,10 @@ class PatientKey:
         codes = patient_codes(self.keys.filter(rows))
         return codes if codes.max() + 1 < len(codes) else None
 
+    def shared_with(self, rows: pl.Series) -> pl.Series:
+        """Flag every row read whose patient has one of these rows. A row without a key is never flagged."""
+        return self.keys.is_in(self.keys.filter(rows).drop_nulls().implode()).fill_null(False)
+
 
 @dataclass(frozen=True)
 class Grouping:

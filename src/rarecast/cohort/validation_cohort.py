@@ -111,8 +111,7 @@ def _without_training_rows(
         )
     is_new = rows.clone().scatter(rows.arg_true().filter(seen), False)
     if study.key:  # the model knows a patient by an earlier visit, too
-        keys = study.key.keys
-        is_new &= ~keys.is_in(keys.filter(rows & ~is_new).drop_nulls().implode()).fill_null(False)
+        is_new &= ~study.key.shared_with(rows & ~is_new)
     return replace(outcome, flow=outcome.flow.then("Not among the patients who trained the model", is_new))
 
 
