@@ -16,7 +16,7 @@ from rarecast.model.arrays import Floats
 from rarecast.model.file import model_path, read_model
 from rarecast.model.saved import ModelCard, SavedModel
 from rarecast.recipe.recipe import Recipe
-from rarecast.tables.cells import find_name, quoted
+from rarecast.tables.cells import find_name
 from rarecast.tables.read import Data
 
 __all__ = ["Model", "ModelSource", "load", "saved_model_of"]
@@ -142,10 +142,7 @@ def _cautions(scored: Scored) -> Iterator[str]:
     for reason in batch.reasons.drop_nulls()[:1]:
         yield f"A row has no risk: {reason}."
     for level in batch.unseen[:3]:
-        yield (
-            f'"{level.column}" is {quoted(level.value)} in {level.count:,} of the rows. '
-            f"That level is new, so it {level.treatment}."
-        )
+        yield level.warning(f"{level.count:,} of the rows")
 
 
 def _as_series(cells: NDArray) -> pl.Series:

@@ -13,8 +13,8 @@ from rarecast.model.arrays import Floats
 from rarecast.model.drift import DriftCounts, Shift, shifts_of
 from rarecast.model.profile import Profile
 from rarecast.model.saved import SavedModel
+from rarecast.recipe.coding import UnseenLevel
 from rarecast.recipe.prepared import Prepared, Remark
-from rarecast.tables.cells import quoted
 from rarecast.tables.read import Data
 
 __all__ = ["Scored", "Watch", "scored_batches"]
@@ -121,7 +121,7 @@ class Watch:
         self.rows = 0
         self._tally = DriftCounts.of(saved.card.profiles, np.empty((0, len(saved.card.profiles))))
         self._unseen: Counter[tuple[str, str]] = Counter()
-        self._treatments: dict[tuple[str, str], str] = {}
+        self._levels: dict[tuple[str, str], UnseenLevel] = {}
         self._at_limit: Counter[str] = Counter()
         self._unmatched: Counter[str] = Counter()
         self._first_unscored = ""
@@ -136,7 +136,7 @@ class Watch:
             counted = key in self._unseen or len(self._unseen) < _MOST_LEVELS_COUNTED
             self._unseen[key if counted else (level.column, "")] += level.count
             if counted:
-                self._treatments[key] = level.treatment
+                self._levels[key] = level
         self._at_limit.update(batch.at_limit)
         self._unmatched.update(batch.unmatched)
         self._file_notes = batch.notes
@@ -169,11 +169,7 @@ class Watch:
         others: Counter[str] = Counter()
         for (column, _), count in (self._unseen - Counter(dict(named))).items():
             others[column] += count
-        return [
-            f'"{column}" is {quoted(value)} in {_rows(count)}. '
-            f"That level is new, so it {self._treatments[column, value]}."
-            for (column, value), count in named
-        ] + [
+        return [self._levels[key].warning(_rows(count)) for key, count in named] + [
             f'"{column}" has other levels that the model never saw in {_rows(count)}.'
             for column, count in others.items()
         ]

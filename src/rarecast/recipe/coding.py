@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rarecast.recipe.levels import level_index
 from rarecast.recipe.predictor import Predictor
-from rarecast.tables.cells import as_text, map_distinct, tidy
+from rarecast.tables.cells import as_text, map_distinct, quoted, tidy
 from rarecast.tables.column import Column
 
 __all__ = ["Coding", "UnseenLevel", "code_column", "stack", "unseen_levels"]
@@ -35,6 +35,10 @@ class UnseenLevel:
     @property
     def treatment(self) -> str:
         return "is treated as missing" if self.counts_as is None else f'counts as "{self.counts_as}"'
+
+    def warning(self, rows: str) -> str:
+        """Tell the user of this level. `rows` says how many have it, such as "3 rows"."""
+        return f'"{self.column}" is {quoted(self.value)} in {rows}. That level is new, so it {self.treatment}.'
 
 
 def code_column(column: Column, coding: Coding) -> tuple[NDArray[np.float64], pl.Series | None]:
