@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from rarecast.methods.fit import Fit
 from rarecast.model.pipeline import RiskFunction
 from rarecast.selection.fitted import FittedCandidate
-from rarecast.selection.winner import Choice
+from rarecast.selection.winner import WinnerChoice
 from rarecast.stats.estimate import Estimate
 from rarecast.stats.predictions import Predictions
 from rarecast.stats.thresholds import Threshold
@@ -20,7 +20,7 @@ class FinalModel:
     thresholds: tuple[Threshold, ...]  # one for each target
     estimates: list[dict[str, Estimate]]  # for each target, then their mean: corrected for the choice, or held out
     compared: list[FittedCandidate]  # the candidates that it was chosen from, simplest first
-    choice: Choice
+    choice: WinnerChoice
     notes: tuple[str, ...] = ()  # on why it was chosen
 
     @property

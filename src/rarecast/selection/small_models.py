@@ -21,7 +21,7 @@ from rarecast.selection.final_model import FinalModel
 from rarecast.selection.fitted import Attempt, FittedCandidate, NotFitted, fitted_among
 from rarecast.selection.points_card import points_tables, pruned
 from rarecast.selection.validator import Validator
-from rarecast.selection.winner import Choice, with_binomial_sensitivity
+from rarecast.selection.winner import WinnerChoice, with_binomial_sensitivity
 from rarecast.spec.settings import Spec
 from rarecast.stats.predictions import MEAN, draw_together
 
@@ -142,17 +142,17 @@ def _smallest(
     first = (np.array([*gaps, np.zeros(1 + validator.resamples.count)]) >= -margin).argmax(axis=0)
     if (winner := int(first[0])) == len(small):
         return None
-    return _finalise(validator, [*small, full.winner], Choice(winner, winner, first[1:]), fits)
+    return _finalise(validator, [*small, full.winner], WinnerChoice(winner, winner, first[1:]), fits)
 
 
 def _on_request(validator: Validator, attempt: Attempt | None, fits: _Fits) -> FinalModel:
     assert attempt is not None, "`small_candidates` lists the model that is to be saved"
     if isinstance(attempt, NotFitted):
         raise InputError(f'save: {attempt.candidate.id} could not be fitted. {attempt.reason} Try save = "full".')
-    return _finalise(validator, [attempt], Choice(0, 0, np.zeros(validator.resamples.count, np.int64)), fits)
+    return _finalise(validator, [attempt], WinnerChoice(0, 0, np.zeros(validator.resamples.count, np.int64)), fits)
 
 
-def _finalise(validator: Validator, compared: list[FittedCandidate], choice: Choice, fits: _Fits) -> FinalModel:
+def _finalise(validator: Validator, compared: list[FittedCandidate], choice: WinnerChoice, fits: _Fits) -> FinalModel:
     final = validator.finalise(compared, choice, [fits[compared[choice.winner]]])
     if validator.splits.holdout is None:
         return final

@@ -26,7 +26,7 @@ from rarecast.selection.crossfit import Correction, Corrector
 from rarecast.selection.final_model import FinalModel
 from rarecast.selection.final_threshold import MovedThreshold, move_thresholds, widen_for_thresholds
 from rarecast.selection.fitted import Attempt, FittedCandidate, FoldFits, NotFitted, gather_fits, log_odds_of
-from rarecast.selection.winner import Choice, corrected_estimates
+from rarecast.selection.winner import WinnerChoice, corrected_estimates
 from rarecast.selection.within_folds import starting_figures
 from rarecast.spec.settings import Spec
 from rarecast.stats.bootstrap import Resamples
@@ -100,7 +100,7 @@ class Validator:
         plans = [final_plan(each) for each in members]
         return self.refit([everyone], plans, "Fitting the final model", keep_pipelines=True)[0]
 
-    def finalise(self, compared: list[FittedCandidate], choice: Choice, fits: list[Fit]) -> FinalModel:
+    def finalise(self, compared: list[FittedCandidate], choice: WinnerChoice, fits: list[Fit]) -> FinalModel:
         """Build the final model from `fits`, the winner's fits to all training rows, and estimate its performance."""
         winner = compared[choice.winner]
         if self.splits.holdout:

@@ -14,7 +14,7 @@ from rarecast.stats.estimate import Z_95, Estimate, interval, wilson
 from rarecast.stats.metrics import METRICS, mean_where_defined, two_by_two
 from rarecast.stats.predictions import MEAN, Predictions
 
-__all__ = ["Choice", "choose", "corrected_estimates", "with_binomial_sensitivity"]
+__all__ = ["WinnerChoice", "choose", "corrected_estimates", "with_binomial_sensitivity"]
 
 # A near tie is within `_TIE_ERRORS` paired standard errors of the best score, or within `_TIE_SHARE` of its size.
 _TIE_ERRORS, _TIE_SHARE = 0.25, 0.0005
@@ -31,7 +31,7 @@ _Correction = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True)
-class Choice:
+class WinnerChoice:
     """Which candidate was chosen, as indices into the list of those compared."""
 
     winner: int
@@ -43,7 +43,7 @@ class Choice:
         return float(np.mean(self.in_resamples == self.winner))
 
 
-def choose(candidates: Sequence[Predictions], metric: str) -> Choice:
+def choose(candidates: Sequence[Predictions], metric: str) -> WinnerChoice:
     """Choose the first candidate within a near tie of the best, overall and in each resample. Pass simplest first."""
     scores = METRICS[metric].direction * np.array([each.point_and_drawn(metric) for each in candidates])
     covariance = np.atleast_2d(np.cov(np.nan_to_num(scores[:, 1:] - scores[:, :1])))
@@ -52,11 +52,11 @@ def choose(candidates: Sequence[Predictions], metric: str) -> Choice:
     scores = np.nan_to_num(scores, nan=-1e9)
     best, top = scores.argmax(axis=0), scores.max(axis=0)
     winners = (scores >= top - np.maximum(_TIE_ERRORS * paired_error[:, best], _TIE_SHARE * np.abs(top))).argmax(axis=0)
-    return Choice(int(winners[0]), int(best[0]), winners[1:])
+    return WinnerChoice(int(winners[0]), int(best[0]), winners[1:])
 
 
 def corrected_estimates(
-    candidates: Sequence[Predictions], choice: Choice, parameters: int, starts: _Starts = lambda _: {}
+    candidates: Sequence[Predictions], choice: WinnerChoice, parameters: int, starts: _Starts = lambda _: {}
 ) -> list[dict[str, Estimate]]:
     """Estimate the winner's metrics, corrected for the choice, for each target and then their mean.
 
@@ -81,7 +81,7 @@ def corrected_estimates(
     return estimates
 
 
-def _corrections(candidates: Sequence[Predictions], choice: Choice, starts: _Starts) -> dict[str, _Correction]:
+def _corrections(candidates: Sequence[Predictions], choice: WinnerChoice, starts: _Starts) -> dict[str, _Correction]:
     """Find each metric's correction for the optimism of the choice.
 
     A candidate's optimism is how much worse it does on left-out patients in the resamples that it won than in all of
