@@ -6,18 +6,18 @@ import pytest
 from rarecast.errors import InputError
 from rarecast.recipe.derive import age, bins, has_code
 from rarecast.recipe.formula import evaluate
-from rarecast.tables.column import Column
+from rarecast.tables.column import TypedColumn
 
 COLUMNS = {
-    "age": Column(pl.Series([10.0, 70.0, None])),
-    "Na [mmol/L]": Column(pl.Series([130.0, 140.0, 150.0])),
-    "In-hospital_death": Column(pl.Series([0.0, 1.0, 0.0])),
-    "sex": Column(pl.Series(["Male", "male ", "F"])),
-    "readmitted": Column(pl.Series(["<30", "NO", "1"])),
-    "shock": Column(pl.Series(["true", "Y", "No"])),
-    "race": Column(pl.Series([1.0, 2.0, 1.0]), value_labels={"1": "White", "2": "Black"}),
-    "seen": Column(pl.Series([datetime(2020, 1, 1), datetime(2021, 6, 1), None])),
-    "year": Column(pl.Series([2020.0, 2020.0, 2020.0])),
+    "age": TypedColumn(pl.Series([10.0, 70.0, None])),
+    "Na [mmol/L]": TypedColumn(pl.Series([130.0, 140.0, 150.0])),
+    "In-hospital_death": TypedColumn(pl.Series([0.0, 1.0, 0.0])),
+    "sex": TypedColumn(pl.Series(["Male", "male ", "F"])),
+    "readmitted": TypedColumn(pl.Series(["<30", "NO", "1"])),
+    "shock": TypedColumn(pl.Series(["true", "Y", "No"])),
+    "race": TypedColumn(pl.Series([1.0, 2.0, 1.0]), value_labels={"1": "White", "2": "Black"}),
+    "seen": TypedColumn(pl.Series([datetime(2020, 1, 1), datetime(2021, 6, 1), None])),
+    "year": TypedColumn(pl.Series([2020.0, 2020.0, 2020.0])),
 }
 
 

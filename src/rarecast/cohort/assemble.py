@@ -25,7 +25,7 @@ from rarecast.review import Action, Review, column_choice
 from rarecast.spec.outcomes import OutcomeSpec
 from rarecast.stats.outcome import Outcome
 from rarecast.tables.cells import find_name
-from rarecast.tables.column import Column
+from rarecast.tables.column import TypedColumn
 from rarecast.tables.keys import key_text
 
 __all__ = ["CRITERIA", "Shared", "assemble", "need_of"]
@@ -134,7 +134,7 @@ def assemble(
     )
 
 
-def _implausible(column: Column, rows: pl.Series) -> int:
+def _implausible(column: TypedColumn, rows: pl.Series) -> int:
     return sum(int(each.filter(rows).sum()) for each in (column.outside, column.absurd) if each is not None)
 
 
@@ -142,7 +142,7 @@ def _key_action(key: PatientKey | None) -> list[Action]:
     return [Action("Found the patient's key", key.name, key.evidence, INDEPENDENT)] if key and key.evidence else []
 
 
-def _actions(columns: Columns, read: dict[str, Column]) -> list[Action]:
+def _actions(columns: Columns, read: dict[str, TypedColumn]) -> list[Action]:
     split = dict.fromkeys(part.source for name, part in columns.plan.parts.items() if name in read)
     actions = [
         Action(

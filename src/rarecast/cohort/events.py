@@ -14,7 +14,7 @@ from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.outcomes import OutcomeSpec
 from rarecast.tables import vocabulary
 from rarecast.tables.cells import fold, name_words, quoted
-from rarecast.tables.column import Column
+from rarecast.tables.column import TypedColumn
 from rarecast.tables.vocabulary import NO, YES
 
 __all__ = ["NO_YES", "FoundClasses", "classes_of", "unknown_words"]
@@ -40,7 +40,9 @@ def unknown_words(rule: ColumnSpec) -> frozenset[str]:
     return vocabulary.UNKNOWN - set(map(fold, rule.real_values))
 
 
-def classes_of(column: Column, name: str, spec: OutcomeSpec, settings: ColumnSpec, *, has_blanks: bool) -> FoundClasses:
+def classes_of(
+    column: TypedColumn, name: str, spec: OutcomeSpec, settings: ColumnSpec, *, has_blanks: bool
+) -> FoundClasses:
     """Decide the outcome's classes and event from its column (included rows only) and the user's `settings` for it."""
     values = column.values.drop_nulls()
     distinct = values.n_unique()
@@ -162,7 +164,7 @@ def _which_event(name: str, event: Level, other: Level) -> Question:
     return Question(name, text, [choice(f"It is {each.label}", "positive", each.label) for each in (event, other)])
 
 
-def _one_value(spec: OutcomeSpec, column: Column, name: str, level: Level) -> OutcomeRule:
+def _one_value(spec: OutcomeSpec, column: TypedColumn, name: str, level: Level) -> OutcomeRule:
     """Make a yes/no rule for a column with one value besides blanks. `codes` or `absent` decide the blanks later."""
     keys = [(*NO, "0"), (*YES, "1")]
     is_event = not set(level.keys) & set(keys[0])
@@ -171,7 +173,7 @@ def _one_value(spec: OutcomeSpec, column: Column, name: str, level: Level) -> Ou
     return OutcomeRule(spec=spec, classes=NO_YES, event=event, keys=[tuple(sorted(set(each))) for each in keys])
 
 
-def _refuse_unusable(name: str, column: Column, values: pl.Series, levels: list[Level]) -> None:
+def _refuse_unusable(name: str, column: TypedColumn, values: pl.Series, levels: list[Level]) -> None:
     if values.is_empty():
         raise InputError(f'The outcome "{name}" is blank in every row.')
     if len(levels) == 1:
@@ -188,7 +190,7 @@ def _refuse_unusable(name: str, column: Column, values: pl.Series, levels: list[
         )
 
 
-def _two_classes(spec: OutcomeSpec, column: Column, name: str, event: Level, others: list[Level]) -> OutcomeRule:
+def _two_classes(spec: OutcomeSpec, column: TypedColumn, name: str, event: Level, others: list[Level]) -> OutcomeRule:
     only_other = others[0] if len(others) == 1 else None
     return OutcomeRule(
         spec=spec,

@@ -17,7 +17,7 @@ from rarecast.spec.columns import ColumnSpec
 from rarecast.stats.privacy import FEWEST_PATIENTS
 from rarecast.tables import vocabulary
 from rarecast.tables.cells import name_words
-from rarecast.tables.column import BLANK, Column
+from rarecast.tables.column import BLANK, TypedColumn
 from rarecast.tables.dates import LOOKS_LIKE_TIME, dates_from_numbers
 from rarecast.tables.infer import FEW
 
@@ -36,14 +36,14 @@ class Kind:
     unfit: str | None = None  # why its levels make no predictor, unless the user keeps it
 
 
-def count_distinct(column: Column) -> int:
+def count_distinct(column: TypedColumn) -> int:
     """Count the distinct values. For a plain numeric column, a count above `FEW` may be an underestimate."""
     values = column.values.drop_nulls()
     is_plain = column.is_numbers and not (column.kind or column.value_labels)
     return early if is_plain and (early := values.head(500).n_unique()) > FEW else values.n_unique()
 
 
-def unusable(column: Column, name: str, distinct: int) -> tuple[str | None, bool]:
+def unusable(column: TypedColumn, name: str, distinct: int) -> tuple[str | None, bool]:
     """Give the reason why the column cannot be a predictor, or None, and whether the `keep` setting can overrule it."""
     values = column.values.drop_nulls()
     if values.is_empty():
@@ -73,7 +73,7 @@ def unusable(column: Column, name: str, distinct: int) -> tuple[str | None, bool
     return None, True
 
 
-def kind_of(column: Column, name: str, distinct: int, rule: ColumnSpec, patient: NDArray[np.int64] | None) -> Kind:
+def kind_of(column: TypedColumn, name: str, distinct: int, rule: ColumnSpec, patient: NDArray[np.int64] | None) -> Kind:
     """Decide how the column enters the predictor matrix. `patient` has each row's patient, where patients repeat."""
     predictor = Predictor(name, "numeric", column.label or name, column.unit)
     if evidence := _why_category(column, name, distinct):
@@ -89,7 +89,7 @@ def kind_of(column: Column, name: str, distinct: int, rule: ColumnSpec, patient:
     return Kind(Coding(predictor), "it is declared numeric" if column.kind else "it holds numbers")
 
 
-def _why_category(column: Column, name: str, distinct: int) -> str | None:
+def _why_category(column: TypedColumn, name: str, distinct: int) -> str | None:
     if not column.is_numbers:
         return "it holds words or codes"
     if column.kind:
@@ -105,7 +105,7 @@ def _why_category(column: Column, name: str, distinct: int) -> str | None:
     return None
 
 
-def _are_few_whole_numbers(column: Column, distinct: int) -> bool:
+def _are_few_whole_numbers(column: TypedColumn, distinct: int) -> bool:
     """Whether it has a few whole numbers, which may be codes (a race) or a count (earlier births)."""
     is_few = 2 < distinct <= FEW and column.values.count() >= 2 * FEWEST_PATIENTS * distinct
     if not is_few or not (column.values % 1 == 0).all():
@@ -116,7 +116,7 @@ def _are_few_whole_numbers(column: Column, distinct: int) -> bool:
 
 
 def _category(
-    column: Column, predictor: Predictor, evidence: str, rule: ColumnSpec, patient: NDArray[np.int64] | None
+    column: TypedColumn, predictor: Predictor, evidence: str, rule: ColumnSpec, patient: NDArray[np.int64] | None
 ) -> Kind:
     name = predictor.name
     every = levels_of(column, name)
@@ -148,7 +148,7 @@ def _is_answer(level: Level) -> bool:
     return set(level.keys) <= _ANSWERS | {"2"} and bool(set(level.keys) & _ANSWERS)
 
 
-def _unfit(column: Column, named: list[Level], pooled: int, distinct: int) -> str | None:
+def _unfit(column: TypedColumn, named: list[Level], pooled: int, distinct: int) -> str | None:
     """Say why a category is unusable as a predictor, or give None. `pooled` counts the rows with rare levels."""
     rows = column.values.count()
     if not named:
@@ -192,7 +192,7 @@ def _are_dates_as_numbers(values: pl.Series, name: str) -> bool:
     return bool(low >= 36_526 and high <= 50_000 and values.n_unique() >= 20)  # 2000 to 2036
 
 
-def _is_ticks(column: Column, levels: list[Level]) -> bool:
+def _is_ticks(column: TypedColumn, levels: list[Level]) -> bool:
     """Whether the column is a tick box: often blank, and otherwise always the same short word or 1."""
     if len(levels) != 1 or column.values.null_count() < len(column.values) / 5:
         return False

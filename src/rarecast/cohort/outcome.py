@@ -16,7 +16,7 @@ from rarecast.review import Question, choice
 from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.outcomes import OutcomeSpec
 from rarecast.tables.cells import as_text, find_name, fold, fold_all, is_missing, number_text, quoted
-from rarecast.tables.column import Column
+from rarecast.tables.column import TypedColumn
 
 __all__ = ["DefinedOutcome", "apply_outcome", "check_classes", "learn_outcome"]
 
@@ -94,7 +94,7 @@ def _settings(columns: Columns, name: str) -> ColumnSpec:
     return columns.plan.rules.get(name, ColumnSpec())
 
 
-def _outcome_column(columns: Columns, name: str, spec: OutcomeSpec) -> Column:
+def _outcome_column(columns: Columns, name: str, spec: OutcomeSpec) -> TypedColumn:
     """Get the outcome's column, restoring the `positive` value if it was read as a code for missing."""
     return columns.get(name).with_code(
         pl.Series([spec.positive], dtype=pl.String).cast(pl.Float64, strict=False).item()
@@ -212,7 +212,7 @@ def _from_values(columns: Columns, rule: OutcomeRule, flow: Flow) -> pl.Series:
         return (values > rule.cut if spec.tail == "above" else values < rule.cut).cast(pl.Int64)
     if not rule.keys:
 
-        def known(name: str) -> Column:
+        def known(name: str) -> TypedColumn:
             column = columns.get(name)
             return replace(column, values=column.values.set(_says_unknown(columns, name, spec), None))
 

@@ -10,7 +10,7 @@ from rarecast.recipe.levels import Level, level_index
 from rarecast.recipe.plan import ColumnPlan
 from rarecast.stats.privacy import FEWEST_PATIENTS
 from rarecast.tables.cells import fold
-from rarecast.tables.column import Column, ColumnType
+from rarecast.tables.column import ColumnType, TypedColumn
 
 __all__ = ["OTHER", "forget_rare_labels", "joined_to_neighbours", "patients_by_level"]
 
@@ -57,7 +57,9 @@ def joined_to_neighbours(levels: list[Level], patients: list[int]) -> tuple[list
     return joined, tuple(starts)
 
 
-def forget_rare_labels(plan: ColumnPlan, columns: dict[str, Column], named: dict[str, set[str]], settings: str) -> None:
+def forget_rare_labels(
+    plan: ColumnPlan, columns: dict[str, TypedColumn], named: dict[str, set[str]], settings: str
+) -> None:
     """Remove from the plan each value label that few rows have, unless the user's own `settings` use it.
 
     `named` has the keys of the named levels of each categorical predictor.

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from rarecast.figures.axes import panels, percent_ticks
 from rarecast.figures.labels import fitted
-from rarecast.figures.layout import panels, percent_ticks
 from rarecast.figures.style import BLUE, COLUMN, GREY, INK, PAGE, PALE, REFERENCE, SERIES, Axes, Canvas
 from rarecast.results.evidence import HISTOGRAM_BINS, Assessment, RocPoint
 from rarecast.stats.calibration_curve import CalibrationCurve

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from rarecast.figures.axes import legend_above, panels, percent_ticks, rows_plot, single
 from rarecast.figures.labels import fitted, wrapped
-from rarecast.figures.layout import legend_above, panels, percent_ticks, rows_plot, single
 from rarecast.figures.rows import Forest, forest_plot
 from rarecast.figures.style import BLUE, GREY, INK, ORANGE, PAGE, PALE, REFERENCE, Axes, Canvas
 from rarecast.results.explanations import ClassShap, Dependence

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from textwrap import wrap
 from typing import Any
 
+from rarecast.figures.axes import blank
 from rarecast.figures.labels import fitted, text_width
-from rarecast.figures.layout import blank
 from rarecast.figures.style import BLUE, GREY, PAGE, Canvas
 
 __all__ = ["flow_diagram"]

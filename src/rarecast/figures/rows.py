@@ -6,8 +6,8 @@ from math import ceil
 from statistics import median
 from typing import Any
 
+from rarecast.figures.axes import blank, percent_ticks, rows_plot
 from rarecast.figures.labels import fitted, halved, text_width
-from rarecast.figures.layout import blank, percent_ticks, rows_plot
 from rarecast.figures.style import BLUE, INK, PAGE, REFERENCE, Axes, Canvas
 from rarecast.stats.estimate import Estimate
 

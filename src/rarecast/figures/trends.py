@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from rarecast.figures.axes import legend_above, percent_ticks, single
 from rarecast.figures.labels import fitted
-from rarecast.figures.layout import legend_above, percent_ticks, single
 from rarecast.figures.style import BLUE, REFERENCE, SERIES, Canvas
 from rarecast.results.candidates import SizeScore
 from rarecast.results.refits import Instability, LearningPoint

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rarecast.recipe.levels import level_index
 from rarecast.recipe.predictor import Predictor
 from rarecast.tables.cells import as_text, map_distinct, quoted, tidy
-from rarecast.tables.column import Column
+from rarecast.tables.column import TypedColumn
 
 __all__ = ["Coding", "UnseenLevel", "code_column", "stack", "unseen_levels"]
 
@@ -41,7 +41,7 @@ class UnseenLevel:
         return f'"{self.column}" is {quoted(self.value)} in {rows}. That level is new, so it {self.treatment}.'
 
 
-def code_column(column: Column, coding: Coding) -> tuple[NDArray[np.float64], pl.Series | None]:
+def code_column(column: TypedColumn, coding: Coding) -> tuple[NDArray[np.float64], pl.Series | None]:
     """Code a column for the predictor matrix. Also give the indices of the rows with an unseen level, or None."""
     if coding.predictor.kind == "numeric":
         return column.values.to_numpy(), None

@@ -21,7 +21,7 @@ from rarecast.recipe.plan import ColumnPlan
 from rarecast.recipe.rules import apply_rules
 from rarecast.spec.columns import ColumnSpec, DerivedSpec
 from rarecast.tables.cells import as_text, find_name, require_name
-from rarecast.tables.column import Column, read_column
+from rarecast.tables.column import TypedColumn, read_column
 from rarecast.tables.infer import Typist
 from rarecast.tables.keys import key_text
 from rarecast.tables.raw import RawTable
@@ -41,7 +41,7 @@ class Columns:
         self.typist = Typist(table, plan.reading)
         self.as_written: set[str] = set()  # columns in which no number is a code for missing, or absurd
         self.matches: dict[str, Matched] = {}
-        self.made: dict[str, Column] = {}
+        self.made: dict[str, TypedColumn] = {}
         self._making: list[str] = []
 
     @property
@@ -52,7 +52,7 @@ class Columns:
     def name(self, name: str, setting: str | None = None) -> str:
         return require_name(name, self.names, source=self.table.source, setting=setting)
 
-    def get(self, name: str) -> Column:
+    def get(self, name: str) -> TypedColumn:
         column = self.unchecked(name)
         if self.strict and name in self.plan.types:
             refuse_unreadable(column, self.plan.types[name], self.table, name)
@@ -60,7 +60,7 @@ class Columns:
             refuse_unreadable(column, self.plan.type_of(name), self._part_as_table(name), name)
         return column
 
-    def unchecked(self, name: str) -> Column:
+    def unchecked(self, name: str) -> TypedColumn:
         """Get a column without raising for unreadable cells, so that the caller can decide whether to use it."""
         self._note_need(name)
         if name not in self.made:
@@ -164,7 +164,7 @@ class Columns:
         return column.values if column.is_dates else self.numbers(name, setting)
 
     def _of_kind(self, name: str, kind: str, setting: str) -> pl.Series:
-        def fits(column: Column) -> bool:
+        def fits(column: TypedColumn) -> bool:
             return column.is_numbers if kind == "numeric" else column.is_dates
 
         rule = self.plan.rules.get(name, ColumnSpec())
@@ -182,7 +182,7 @@ class Columns:
             )
         return self.get(name).values
 
-    def _make(self, name: str) -> Column:
+    def _make(self, name: str) -> TypedColumn:
         rule = self.plan.rules.get(name, ColumnSpec())
         if name in self.plan.derived:
             return self._derive(self.plan.derived[name])
@@ -209,7 +209,7 @@ class Columns:
         own = halves[:, part.place] if part.place else halves[:, 0].fill_null(cells)
         return replace(self.table, columns={name: own}, declared={})
 
-    def _derive(self, spec: DerivedSpec) -> Column:
+    def _derive(self, spec: DerivedSpec) -> TypedColumn:
         setting = f"derived.{spec.name}"
         if spec.formula:
             return derive.from_result(evaluate(spec.formula, self.names, self.get, self.table.source))
@@ -225,7 +225,7 @@ class Columns:
         points = [found.cast(pl.Float64) * spec.points.get(name, 1) for name, found in groups.items()]
         return replace(derive.from_result(reduce(operator.add, points)), kind="numeric")
 
-    def _z_score(self, spec: DerivedSpec, values: pl.Series, setting: str) -> Column:
+    def _z_score(self, spec: DerivedSpec, values: pl.Series, setting: str) -> TypedColumn:
         band = pl.repeat("all", len(values), eager=True)
         if spec.within:
             if spec.cuts:

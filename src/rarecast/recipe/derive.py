@@ -11,7 +11,7 @@ from rarecast.errors import InputError
 from rarecast.spec.columns import DerivedSpec
 from rarecast.stats.privacy import FEWEST_PATIENTS
 from rarecast.tables.cells import fold_all, number_text
-from rarecast.tables.column import Column
+from rarecast.tables.column import TypedColumn
 
 __all__ = ["BandNorm", "age", "band_of", "bins", "code_groups", "from_result", "has_code", "learn_bands", "z_score"]
 
@@ -24,37 +24,39 @@ class BandNorm:
     sd: float
 
 
-def from_result(values: pl.Series) -> Column:
+def from_result(values: pl.Series) -> TypedColumn:
     """Make a column of a formula's result. A condition is 1 or 0, and a difference of dates is in days."""
     if values.dtype == pl.Boolean:
-        return Column(values.cast(pl.Float64), value_labels={"0": "no", "1": "yes"})
+        return TypedColumn(values.cast(pl.Float64), value_labels={"0": "no", "1": "yes"})
     if values.dtype == pl.Duration:
-        return Column(values.dt.total_milliseconds() / 86_400_000, unit="days")
+        return TypedColumn(values.dt.total_milliseconds() / 86_400_000, unit="days")
     if values.dtype.is_numeric():
         values = values.cast(pl.Float64)
-        return Column(values.set(~values.is_finite().fill_null(True), None))
-    return Column(values if values.dtype == pl.Datetime else values.cast(pl.String))
+        return TypedColumn(values.set(~values.is_finite().fill_null(True), None))
+    return TypedColumn(values if values.dtype == pl.Datetime else values.cast(pl.String))
 
 
-def age(start: pl.Series, end: pl.Series, unit: str) -> Column:
+def age(start: pl.Series, end: pl.Series, unit: str) -> TypedColumn:
     if unit in _SECONDS:
-        return Column((end - start).dt.total_seconds() / _SECONDS[unit], unit=unit)
+        return TypedColumn((end - start).dt.total_seconds() / _SECONDS[unit], unit=unit)
 
     def month(dates: pl.Series) -> pl.Series:
         return 12 * dates.dt.year().cast(pl.Int64) + dates.dt.month()
 
     months = month(end) - month(start) - (end.dt.day() < start.dt.day()).cast(pl.Int64)
-    return Column((months // 12 if unit == "years" else months).cast(pl.Float64), unit=unit)
+    return TypedColumn((months // 12 if unit == "years" else months).cast(pl.Float64), unit=unit)
 
 
-def bins(values: pl.Series, cuts: list[float], labels: list[str]) -> Column:
+def bins(values: pl.Series, cuts: list[float], labels: list[str]) -> TypedColumn:
     edges = [number_text(cut) for cut in cuts]
     labels = labels or [f"<{edges[0]}", *(f"{low} to <{high}" for low, high in pairwise(edges)), f"≥{edges[-1]}"]
     index = pl.Series(np.searchsorted(cuts, values.to_numpy(), side="right")).set(values.is_null(), None)
-    return Column(pl.Series(labels).gather(index), kind="category", levels=tuple(labels), ordered=True, is_banded=True)
+    return TypedColumn(
+        pl.Series(labels).gather(index), kind="category", levels=tuple(labels), ordered=True, is_banded=True
+    )
 
 
-def band_of(within: Column, cuts: list[float]) -> pl.Series:
+def band_of(within: TypedColumn, cuts: list[float]) -> pl.Series:
     return bins(within.values, cuts, []).values if cuts else fold_all(within.as_words())
 
 
@@ -68,12 +70,12 @@ def learn_bands(values: pl.Series, band: pl.Series) -> dict[str, BandNorm]:
     return found
 
 
-def z_score(values: pl.Series, band: pl.Series, bands: dict[str, BandNorm]) -> Column:
+def z_score(values: pl.Series, band: pl.Series, bands: dict[str, BandNorm]) -> TypedColumn:
     def by_band(figure: str) -> pl.Series:
         figures = pl.Series([getattr(each, figure) for each in bands.values()], dtype=pl.Float64)
         return band.replace_strict(pl.Series(list(bands), dtype=pl.String), figures, default=None)
 
-    return Column((values - by_band("mean")) / by_band("sd"), unit="SD")
+    return TypedColumn((values - by_band("mean")) / by_band("sd"), unit="SD")
 
 
 def code_groups(spec: DerivedSpec) -> dict[str, list[str]]:

@@ -13,7 +13,7 @@ import polars as pl
 
 from rarecast.errors import InputError, nearest
 from rarecast.tables.cells import find_name, fold, fold_all
-from rarecast.tables.column import Column
+from rarecast.tables.column import TypedColumn
 from rarecast.tables.dates import parse_dates
 from rarecast.tables.vocabulary import ALIVE, DEAD, NEGATIVE, NO, POSITIVE, SEXES, YES
 
@@ -60,7 +60,7 @@ def columns_in(formula: str, names: Iterable[str]) -> list[str]:
     return [name for text in texts if (name := find_name(text, names))]
 
 
-def holds(condition: str, names: Iterable[str], column: Callable[[str], Column], source: str) -> pl.Series:
+def holds(condition: str, names: Iterable[str], column: Callable[[str], TypedColumn], source: str) -> pl.Series:
     """Test a condition on each row. The answer is null where a value that it needs is missing."""
     result = evaluate(condition, names, column, source)
     if result.dtype != pl.Boolean:
@@ -68,7 +68,7 @@ def holds(condition: str, names: Iterable[str], column: Callable[[str], Column],
     return result
 
 
-def evaluate(formula: str, names: Iterable[str], column: Callable[[str], Column], source: str) -> pl.Series:
+def evaluate(formula: str, names: Iterable[str], column: Callable[[str], TypedColumn], source: str) -> pl.Series:
     """Work a formula out for each row. `column` fetches any of the columns in `names`."""
     names = sorted(names, key=len, reverse=True)
     tokens = list(_tokens(formula, names))
@@ -125,11 +125,11 @@ def _to_sql(
     formula: str,
     tokens: list[_Token],
     names: list[str],
-    column: Callable[[str], Column],
+    column: Callable[[str], TypedColumn],
     source: str,
     inputs: dict[str, pl.Series],
 ) -> Iterator[str]:
-    subject: Column | None = None  # the column that the next values are compared with
+    subject: TypedColumn | None = None  # the column that the next values are compared with
     operator = previous = latest = ""
     for place, token in enumerate(tokens):
         word = token.text.lower()
@@ -187,7 +187,7 @@ def _text(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def _compared_with(subject: Column, operator: str, token: _Token, text: str, formula: str) -> str | None:
+def _compared_with(subject: TypedColumn, operator: str, token: _Token, text: str, formula: str) -> str | None:
     """Write a value as SQL to suit the column `subject`, such as a label as its code. None if it needs no change."""
     if subject.is_dates and token.kind in ("text", "quoted"):
         if (date := parse_dates(pl.Series([text]), None).item()) is None:

@@ -9,7 +9,7 @@ import polars as pl
 from rarecast.errors import InputError, nearest
 from rarecast.recipe.synonyms import merged_keys, place_of
 from rarecast.tables.cells import fold, quoted, tidy, value_text
-from rarecast.tables.column import Column
+from rarecast.tables.column import TypedColumn
 from rarecast.tables.vocabulary import UNEXPOSED
 
 __all__ = ["Level", "are_numbered", "find_level", "level_index", "levels_of"]
@@ -25,7 +25,7 @@ class Level:
     spellings: tuple[str, ...] = ()
 
 
-def levels_of(column: Column, name: str) -> list[Level]:
+def levels_of(column: TypedColumn, name: str) -> list[Level]:
     """List the levels that occur: in the declared order, or that of their codes, or with the commonest first."""
     counts = sorted(column.values.drop_nulls().alias("value").value_counts().iter_rows())
     labels = {fold(code): label for code, label in column.value_labels.items()}

@@ -21,7 +21,7 @@ from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.tables import MeasureSpec, Summary
 from rarecast.stats.privacy import FEWEST_PATIENTS
 from rarecast.tables.cells import find_name, fold, fold_all, is_missing, quoted, tidy
-from rarecast.tables.column import Column
+from rarecast.tables.column import TypedColumn
 from rarecast.tables.raw import MAX_COLUMNS, MAX_ROWS
 
 __all__ = ["Matched"]
@@ -38,7 +38,7 @@ class Matched:
         self.out_of_range: dict[str, int] = {}
         self.implausible: dict[str, pl.Series] = {}  # for each test, the patients with an implausible value left out
         self.actions: list[Action] = []  # in reading the tests that are summarised
-        self._tests: dict[str, tuple[pl.DataFrame, Column]] = {}
+        self._tests: dict[str, tuple[pl.DataFrame, TypedColumn]] = {}
         patients = key.to_frame("key").with_row_index("patient")
         copies = patients.group_by("key").len()
         if copies.height < self.patients and (other.keys.join(copies, on="key")["len"].cast(pl.Int64).sum() > MAX_ROWS):
@@ -105,9 +105,9 @@ class Matched:
             if spec.name_column or summary not in ("min", "max", "mean", "sum") or self._values(source)[1].is_numbers
         ]
 
-    def column(self, output: Output, spec: ColumnSpec) -> Column:
+    def column(self, output: Output, spec: ColumnSpec) -> TypedColumn:
         if output.source is None:
-            column = Column(self.pairs["row"].cast(pl.Float64))
+            column = TypedColumn(self.pairs["row"].cast(pl.Float64))
             return self._summarise(self.pairs, column, output.summary or "count")
         if output.summary is None:
             return self._joined(output.source, spec)
@@ -134,7 +134,7 @@ class Matched:
             patients_unmatched=self.patients - matched,
         )
 
-    def _joined(self, source: str, spec: ColumnSpec) -> Column:
+    def _joined(self, source: str, spec: ColumnSpec) -> TypedColumn:
         repeats = self.pairs.filter(pl.col("patient").is_duplicated()).sort("patient", "row")
         if repeats.height:
             first, second = self.other.table.lines.gather(repeats["row"].head(2))
@@ -190,7 +190,7 @@ class Matched:
         rows = pl.concat([self._by_name[name]["patient"] for name in self._spellings[test]])
         return self._key.gather(rows.unique()).n_unique()
 
-    def _values(self, source: str) -> tuple[pl.DataFrame, Column]:
+    def _values(self, source: str) -> tuple[pl.DataFrame, TypedColumn]:
         if source not in self._tests:
             measure = self._measure(source)
             if self.spec.name_column:
@@ -213,7 +213,7 @@ class Matched:
             undo = choice(undo.meaning, ["tables", self.other.name, "tests", test, undo.key[-1]], undo.value)
         return replace(action, column=f"{self.other.name}.{test}", undo=undo)
 
-    def _results(self, test: str, measure: MeasureSpec) -> tuple[pl.DataFrame, Column]:
+    def _results(self, test: str, measure: MeasureSpec) -> tuple[pl.DataFrame, TypedColumn]:
         names = {fold(name) for name in [test, *measure.names]}
         parts = [
             self._by_name[each].with_columns(name=pl.lit(name))
@@ -223,7 +223,7 @@ class Matched:
         none = self.pairs.clear().with_row_index("order").with_columns(name=pl.lit(""))
         pairs = pl.concat([none, *parts]).sort("order")
         if not self.spec.value_column:
-            return pairs, Column(pairs["row"].cast(pl.Float64))
+            return pairs, TypedColumn(pairs["row"].cast(pl.Float64))
         declared = _as_column(measure).model_copy(update={"kind": "numeric"})
         in_several_units = bool(measure.convert)  # until they are converted, the values have no one range
         column = self.other.read(
@@ -231,7 +231,7 @@ class Matched:
         )
         return pairs, self._in_one_unit(test, measure, pairs, replace(column, label=None, unit=None))
 
-    def _in_one_unit(self, test: str, measure: MeasureSpec, pairs: pl.DataFrame, column: Column) -> Column:
+    def _in_one_unit(self, test: str, measure: MeasureSpec, pairs: pl.DataFrame, column: TypedColumn) -> TypedColumn:
         units = self.other.words(self.spec.unit_column, pairs["row"]) if self.spec.unit_column else None
         unit_keys = pairs["name"] if units is None else fold_all(units)
         values, converted = column.values, pl.repeat(False, pairs.height, eager=True)
@@ -259,7 +259,7 @@ class Matched:
         problems = ('"' + units + f'" is not the unit "{unit}"').set(~foreign, None)
         return replace(column, problems=problems if column.problems is None else column.problems.fill_null(problems))
 
-    def _summarise(self, pairs: pl.DataFrame, column: Column, summary: Summary) -> Column:
+    def _summarise(self, pairs: pl.DataFrame, column: TypedColumn, summary: Summary) -> TypedColumn:
         problems = self._with_time_problems(self._by_patient(pairs, column.problems))
         rows = pl.DataFrame({"patient": pairs["patient"], "value": column.values}).drop_nulls()
         if summary in ("count", "any"):
@@ -267,7 +267,7 @@ class Matched:
             counts = self._spread(found["patient"], found["len"]).fill_null(0)
             return replace(from_result(counts > 0 if summary == "any" else counts), problems=problems)
         if summary in ("mean", "sum"):
-            return Column(self._added(rows, summary == "mean"), unit=column.unit, problems=problems)
+            return TypedColumn(self._added(rows, summary == "mean"), unit=column.unit, problems=problems)
         found = rows.group_by("patient").agg(getattr(pl.col("value"), summary)())
         at_limit = None if column.at_limit is None else self.any_row(pairs, column.at_limit)
         values = self._spread(found["patient"], found["value"])

@@ -8,7 +8,7 @@ import polars as pl
 from rarecast.recipe.plan import Link
 from rarecast.spec.columns import ColumnSpec
 from rarecast.tables.cells import as_text, require_name
-from rarecast.tables.column import Column, read_column
+from rarecast.tables.column import TypedColumn, read_column
 from rarecast.tables.infer import Typist
 from rarecast.tables.keys import key_text
 from rarecast.tables.raw import RawTable
@@ -35,7 +35,7 @@ class OtherTable:
 
     def read(
         self, name: str, rows: pl.Series, spec: ColumnSpec, stored_as: str | None = None, *, as_written: bool = False
-    ) -> Column:
+    ) -> TypedColumn:
         found = self.column_name(name)
         part = replace(self.table, columns={found: self.table.columns[found]}).rows(rows)
         name = stored_as or name

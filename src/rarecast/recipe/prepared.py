@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rarecast.recipe.coding import Coding, UnseenLevel, code_column, stack, unseen_levels
 from rarecast.recipe.columns import Columns
 from rarecast.tables.cells import as_text, find_name, map_distinct, quoted, same_unit, tidy
-from rarecast.tables.column import Column
+from rarecast.tables.column import TypedColumn
 
 __all__ = ["Prepared", "Remark", "other_units", "prepare"]
 
@@ -94,7 +94,7 @@ def other_units(columns: Columns) -> dict[str, str]:
     return found
 
 
-def _faults(columns: Columns, name: str, column: Column, like: pl.Series) -> Iterator[pl.Series]:
+def _faults(columns: Columns, name: str, column: TypedColumn, like: pl.Series) -> Iterator[pl.Series]:
     """Yield a column of messages for each kind of fault, with null in the rows that do not have it."""
     if column.problems is not None:
         yield column.problems
@@ -107,7 +107,7 @@ def _faults(columns: Columns, name: str, column: Column, like: pl.Series) -> Ite
         yield like.clear(len(like)).set(column.absurd, fault)
 
 
-def _remarks(name: str, column: Column) -> Iterator[Remark]:
+def _remarks(name: str, column: TypedColumn) -> Iterator[Remark]:
     if column.coded is not None:
         codes = as_text(column.coded.drop_nulls())
         yield Remark(column.coded.is_not_null().arg_true(), f'"{name}" is ' + codes + ", which stands for missing")

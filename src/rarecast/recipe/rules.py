@@ -7,12 +7,12 @@ import polars as pl
 from rarecast.errors import InputError
 from rarecast.spec.columns import ColumnSpec, Limits
 from rarecast.tables.cells import as_text, fold, map_distinct
-from rarecast.tables.column import Column, blank_codes
+from rarecast.tables.column import TypedColumn, blank_codes
 
 __all__ = ["apply_rules", "within_limits"]
 
 
-def apply_rules(column: Column, spec: ColumnSpec, name: str) -> Column:
+def apply_rules(column: TypedColumn, spec: ColumnSpec, name: str) -> TypedColumn:
     labels = column.value_labels | {fold(code): label for code, label in spec.value_labels.items()}
     column = replace(within_limits(column, spec, name), value_labels=labels, kind=spec.kind or column.kind)
     if spec.merge:
@@ -26,7 +26,7 @@ def apply_rules(column: Column, spec: ColumnSpec, name: str) -> Column:
     return column
 
 
-def within_limits(column: Column, limits: Limits, name: str) -> Column:
+def within_limits(column: TypedColumn, limits: Limits, name: str) -> TypedColumn:
     column = replace(column, label=limits.label or column.label, unit=limits.unit or column.unit)
     if column.is_numbers:
         column = blank_codes(column, tuple(limits.missing_values))
@@ -42,7 +42,7 @@ def within_limits(column: Column, limits: Limits, name: str) -> Column:
     return replace(column, values=column.values.set(outside, None), outside=outside)
 
 
-def _merged(column: Column, merge: dict[str, list[str]]) -> Column:
+def _merged(column: TypedColumn, merge: dict[str, list[str]]) -> TypedColumn:
     merged = {fold(old): new for new, olds in merge.items() for old in olds}
 
     def level(cell: str) -> str:
@@ -53,7 +53,7 @@ def _merged(column: Column, merge: dict[str, list[str]]) -> Column:
     return replace(column, values=values, value_labels={}, levels=(), ordered=False, kind="category")
 
 
-def _filled(column: Column, filler: str) -> Column:
+def _filled(column: TypedColumn, filler: str) -> TypedColumn:
     number = pl.Series([filler]).cast(pl.Float64, strict=False).item()
     if column.is_numbers and number is not None:
         return replace(column, values=column.values.fill_null(number))

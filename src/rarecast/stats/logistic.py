@@ -67,7 +67,7 @@ def fit_logistic(
     """
     columns = np.ascontiguousarray(np.asarray(design).T, dtype=np.float64)
     width, rows = columns.shape
-    problem = _Problem(
+    posterior = _Posterior(
         columns,
         np.asarray(event, dtype=np.float64),
         np.ones(rows) if weights is None else np.asarray(weights, dtype=np.float64),
@@ -76,9 +76,10 @@ def fit_logistic(
         np.zeros((width, width)) if prior_precision is None else np.asarray(prior_precision, dtype=np.float64),
         firth,
     )
-    here = problem.at(np.array(problem.prior_mean if start is None else start, dtype=np.float64))
-    here, settled = maximise(here, problem.at, lambda position: position.objective, problem.step, rounding=1e-13)
-    return LogisticFit(here.coefficients, here.covariance, here.log_likelihood, settled and problem.is_identified(here))
+    here = posterior.at(np.array(posterior.prior_mean if start is None else start, dtype=np.float64))
+    here, settled = maximise(here, posterior.at, lambda position: position.objective, posterior.step, rounding=1e-13)
+    converged = settled and posterior.is_identified(here)
+    return LogisticFit(here.coefficients, here.covariance, here.log_likelihood, converged)
 
 
 def sandwich(covariance: NDArray, design: NDArray, residual: NDArray, cluster: NDArray) -> NDArray[np.float64]:
@@ -97,7 +98,7 @@ def _products(columns: NDArray[np.float64], weights: NDArray[np.float64]) -> NDA
 
 
 @dataclass
-class _Position:
+class _Iterate:
     coefficients: NDArray[np.float64]
     risk: NDArray[np.float64]
     variance: NDArray[np.float64]
@@ -111,7 +112,7 @@ class _Position:
 
 
 @dataclass(slots=True)
-class _Problem:
+class _Posterior:
     """A regression's data and prior. Sums use einsum, since BLAS's last digits depend on the number of threads."""
 
     columns: NDArray[np.float64]
@@ -122,7 +123,7 @@ class _Problem:
     prior_precision: NDArray[np.float64]
     firth: bool
 
-    def at(self, coefficients: NDArray[np.float64]) -> _Position:
+    def at(self, coefficients: NDArray[np.float64]) -> _Iterate:
         log_odds = np.einsum("j,ji->i", coefficients, self.columns) + self.offset
         small = np.exp(-np.abs(log_odds))
         large = 1 / (1 + small)
@@ -137,9 +138,9 @@ class _Problem:
         if self.firth:
             squares = np.einsum("ji,ji,i->j", self.columns, self.columns, self.weights)
             objective += _log_determinant(curvature, np.sqrt(np.maximum(squares, 1e-200))) / 2
-        return _Position(coefficients, risk, variance, curvature, log_likelihood, objective)
+        return _Iterate(coefficients, risk, variance, curvature, log_likelihood, objective)
 
-    def step(self, here: _Position, gain: float) -> NDArray[np.float64] | None:
+    def step(self, here: _Iterate, gain: float) -> NDArray[np.float64] | None:
         """Find Newton's step. If it is negligible, add it to `here` in place and return None, which ends the fit."""
         residual, covariance = self.weights * (self.event - here.risk), here.covariance
         if self.firth:
@@ -155,7 +156,7 @@ class _Problem:
             return None
         return step * min(1.0, _MAX_MOVE / move)
 
-    def is_identified(self, here: _Position) -> bool:
+    def is_identified(self, here: _Iterate) -> bool:
         """Say whether the data determine the fit. They do not if separation left a direction without curvature."""
         if (here.variance >= 1e-9 * self.weights).all():
             return True

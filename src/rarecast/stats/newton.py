@@ -12,11 +12,11 @@ _MOST_STEPS = 50
 _MOST_HALVINGS = 30
 
 
-class Position(Protocol):
+class HasCoefficients(Protocol):
     coefficients: NDArray[np.float64]
 
 
-P = TypeVar("P", bound=Position)
+P = TypeVar("P", bound=HasCoefficients)
 
 
 def maximise(

@@ -20,7 +20,15 @@ from rarecast.tables.numbers import LARGEST, Mark, Size, marks_shown, parse_numb
 from rarecast.tables.raw import Declared
 from rarecast.tables.vocabulary import MISSING_AMONG_NUMBERS, NO, YES
 
-__all__ = ["BLANK", "Column", "ColumnType", "blank_codes", "missing_among_numbers", "read_column", "without_odd_values"]
+__all__ = [
+    "BLANK",
+    "ColumnType",
+    "TypedColumn",
+    "blank_codes",
+    "missing_among_numbers",
+    "read_column",
+    "without_odd_values",
+]
 
 BLANK = "(blank)"
 NOT_A_NUMBER = "is not a number"
@@ -63,7 +71,7 @@ class ColumnType:
 
 
 @dataclass(frozen=True)
-class Column:
+class TypedColumn:
     values: pl.Series  # Float64, String or Datetime
     label: str | None = None
     unit: str | None = None
@@ -94,7 +102,7 @@ class Column:
         text = as_text(self.values)
         return text.replace(self.value_labels) if self.value_labels else text
 
-    def with_code(self, code: float | None) -> "Column":
+    def with_code(self, code: float | None) -> "TypedColumn":
         """Copy the column with the blanked missing code `code` restored, for a setting such as "sbp = 999"."""
         if (
             code is None
@@ -106,7 +114,7 @@ class Column:
         return replace(self, values=self.values.set(rows, code))
 
 
-def read_column(cells: pl.Series, kind: ColumnType, declared: Declared | None = None) -> Column:
+def read_column(cells: pl.Series, kind: ColumnType, declared: Declared | None = None) -> TypedColumn:
     """Convert cells to numbers, words or dates as `kind` says, and count those that are missing."""
     declared = declared or Declared()
     if kind.holds == "words" and declared.value_labels and not kind.value_labels:
@@ -133,7 +141,9 @@ def missing_among_numbers(cells: pl.Series, declared: tuple[str, ...]) -> pl.Ser
     return is_missing(cells, [*declared, *MISSING_AMONG_NUMBERS]) | (cells == "None")
 
 
-def blank_codes(column: Column, codes: tuple[str, ...], ranges: tuple[tuple[float, float], ...] = ()) -> Column:
+def blank_codes(
+    column: TypedColumn, codes: tuple[str, ...], ranges: tuple[tuple[float, float], ...] = ()
+) -> TypedColumn:
     """Blank the numbers that stand for missing, and count them."""
     if not codes and not ranges:
         return column
@@ -154,7 +164,7 @@ def blank_codes(column: Column, codes: tuple[str, ...], ranges: tuple[tuple[floa
     )
 
 
-def without_odd_values(column: Column, kind: ColumnType) -> Column:
+def without_odd_values(column: TypedColumn, kind: ColumnType) -> TypedColumn:
     """Blank the codes for missing that the study found, and the absurd values."""
     column = blank_codes(column, tuple(map(number_text, kind.found_codes)))
     if kind.plausible is None or column.values.is_between(*kind.plausible).all():
@@ -167,14 +177,14 @@ def _counts(cells: pl.Series) -> dict:
     return dict(sorted(cells.alias("cell").value_counts().iter_rows())) if len(cells) else {}
 
 
-def _numbers(cells: pl.Series, kind: ColumnType) -> Column:
+def _numbers(cells: pl.Series, kind: ColumnType) -> TypedColumn:
     if cells.dtype == pl.Datetime:
         cells = as_text(cells)
     if cells.dtype == pl.Float32:
         cells = cells.cast(pl.String).cast(pl.Float64)  # so that 0.1 stays 0.1
     values = cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64, strict=False)
     odd = _needs_a_closer_look(cells, values, kind)
-    column = Column(values) if odd is None else _odd_numbers(cells, values, odd, kind)
+    column = TypedColumn(values) if odd is None else _odd_numbers(cells, values, odd, kind)
     if kind.fractions_are_percent:
         is_fraction = column.values.is_between(0, 1) & ~as_text(cells).str.contains("%", literal=True)
         column = replace(column, values=(100 * column.values).round(10).zip_with(is_fraction, column.values))
@@ -194,14 +204,14 @@ def _needs_a_closer_look(cells: pl.Series, values: pl.Series, kind: ColumnType) 
     return odd.arg_true() if odd is not None and odd.any() else None
 
 
-def _odd_numbers(cells: pl.Series, values: pl.Series, rows: pl.Series, kind: ColumnType) -> Column:
+def _odd_numbers(cells: pl.Series, values: pl.Series, rows: pl.Series, kind: ColumnType) -> TypedColumn:
     odd = cells.gather(rows).cast(pl.String).str.strip_chars()
     missing = missing_among_numbers(odd, kind.missing_values)
     values = values.clone().scatter(rows, None)
     counts = _counts(odd.filter(missing))
     odd, rows = odd.filter(~missing), rows.filter(~missing)
     if odd.is_empty():
-        return Column(values, missing_counts=counts)
+        return TypedColumn(values, missing_counts=counts)
     distinct = odd.unique()
     parsed = parse_numbers(distinct, kind.suffix or kind.unit, brackets_are_minus=kind.brackets_are_minus)
     read = settle(parsed, kind.decimal, kind.size)
@@ -216,7 +226,7 @@ def _odd_numbers(cells: pl.Series, values: pl.Series, rows: pl.Series, kind: Col
     index = odd.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
     read, parsed = read.gather(index), parsed[index]
     at_limit = rows.filter(parsed["at_limit"] & read.is_not_null())
-    return Column(
+    return TypedColumn(
         values.scatter(rows, read),
         missing_counts=counts,
         at_limit=pl.repeat(False, len(cells), eager=True).scatter(at_limit, True) if len(at_limit) else None,
@@ -234,7 +244,7 @@ def _problems(
     return pl.repeat(None, height, dtype=pl.String, eager=True).scatter(rows.filter(read.is_null()), messages)
 
 
-def _words(cells: pl.Series, kind: ColumnType) -> Column:
+def _words(cells: pl.Series, kind: ColumnType) -> TypedColumn:
     cells = as_text(cells)
     distinct = cells.unique().drop_nulls()
     stripped = distinct.str.strip_chars()
@@ -244,14 +254,14 @@ def _words(cells: pl.Series, kind: ColumnType) -> Column:
         each for each in stripped.filter(is_missing(stripped, kind.missing_values)) if each not in kind.not_missing
     ]
     if not tokens:
-        return Column(cells)
+        return TypedColumn(cells)
     missing = cells.is_in(tokens).fill_null(False)
-    return Column(cells.set(missing, None), missing_counts=_counts(cells.filter(missing)))
+    return TypedColumn(cells.set(missing, None), missing_counts=_counts(cells.filter(missing)))
 
 
-def _dates(cells: pl.Series, kind: ColumnType) -> Column:
+def _dates(cells: pl.Series, kind: ColumnType) -> TypedColumn:
     if cells.dtype == pl.Datetime:
-        return Column(cells)
+        return TypedColumn(cells)
     words = _words(cells, replace(kind, missing_values=(*kind.missing_values, *MISSING_AMONG_NUMBERS)))
     text = words.values
     distinct = text.unique().drop_nulls()

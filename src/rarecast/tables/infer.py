@@ -12,7 +12,7 @@ from rarecast.review import ROWS_NAMED, Action, Question, column_choice
 from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.reading import Reading
 from rarecast.tables.cells import fold, number_text
-from rarecast.tables.column import Column, ColumnType, missing_among_numbers, read_column, without_odd_values
+from rarecast.tables.column import ColumnType, TypedColumn, missing_among_numbers, read_column, without_odd_values
 from rarecast.tables.dates import LOOKS_LIKE_DATE, order_shown
 from rarecast.tables.numbers import BRACKETED, EITHER_WAY, LARGEST, Mark, marks_shown, parse_numbers, size_of
 from rarecast.tables.odd_values import missing_codes, plausible_range, second_unit
@@ -36,7 +36,7 @@ class Typist:
         self._actions: list[Action] = []  # of the column in hand
         self._question: Question | None = None
 
-    def read(self, name: str, spec: ColumnSpec, *, as_written: bool = False) -> tuple[ColumnType, Column]:
+    def read(self, name: str, spec: ColumnSpec, *, as_written: bool = False) -> tuple[ColumnType, TypedColumn]:
         """Infer the column's type and read it. `as_written` skips the search for missing codes and absurd values."""
         declared = self.table.declared.get(name, Declared())
         kind = ColumnType(
@@ -159,8 +159,8 @@ class Typist:
         return replace(kind, fractions_are_percent=True)
 
     def _without_odd_values(
-        self, name: str, kind: ColumnType, column: Column, spec: ColumnSpec
-    ) -> tuple[ColumnType, Column]:
+        self, name: str, kind: ColumnType, column: TypedColumn, spec: ColumnSpec
+    ) -> tuple[ColumnType, TypedColumn]:
         """Find and blank missing codes and absurd values. Record the actions, and any question about two units."""
         values = np.sort(column.values.drop_nulls().to_numpy())
         real = pl.Series(spec.real_values, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
@@ -235,7 +235,7 @@ def _is_declared_category(spec: ColumnSpec, declared: Declared) -> bool:
     return spec.kind == "category" or bool(spec.levels) or declared.category
 
 
-def _has_more_than_numbers(cells: pl.Series, column: Column) -> bool:
+def _has_more_than_numbers(cells: pl.Series, column: TypedColumn) -> bool:
     """Whether a column read as numbers has unreadable cells, limits such as <0.01, or bracketed numbers."""
     if column.problems is not None or column.at_limit is not None:
         return True

@@ -4,7 +4,7 @@ import polars as pl
 
 from rarecast.review import Choice, Question, QuestionsError, choice, column_choice
 from rarecast.tables.cells import as_text
-from rarecast.tables.column import EITHER_WAY_DATE, EITHER_WAY_NUMBER, NOT_A_DATE, OTHER_ORDER, Column, ColumnType
+from rarecast.tables.column import EITHER_WAY_DATE, EITHER_WAY_NUMBER, NOT_A_DATE, OTHER_ORDER, ColumnType, TypedColumn
 from rarecast.tables.raw import RawTable
 
 __all__ = ["refuse_unreadable"]
@@ -13,7 +13,7 @@ _MOST_LISTED = 12
 
 
 def refuse_unreadable(
-    column: Column, kind: ColumnType, table: RawTable, name: str, joined_as: str | None = None
+    column: TypedColumn, kind: ColumnType, table: RawTable, name: str, joined_as: str | None = None
 ) -> None:
     """Raise QuestionsError if the column has unreadable cells or a question. `joined_as` names a joined table."""
     if column.problems is None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from rarecast.methods.learners.likelihood import Likelihood, Position
+from rarecast.methods.learners.likelihood import CentredFit, Likelihood
 from rarecast.methods.training import Learned, TrainingSet
 from rarecast.model.arrays import Floats
 from rarecast.model.forms import Regression
@@ -22,38 +22,38 @@ _PATIENCE = 3
 
 
 def lasso(training: TrainingSet, settings: dict[str, Any], seed: int) -> Learned:
-    problem = _Problem(training)
-    penalty, start = settings["lambda"], problem.likelihood.null
+    solver = _LassoSolver(training)
+    penalty, start = settings["lambda"], solver.likelihood.null
     if penalty == "auto":
-        tried: list[tuple[float, float, Position]] = []
-        for each, fit in problem.path():
+        tried: list[tuple[float, float, CentredFit]] = []
+        for each, fit in solver.path():
             # Nonzero coefficients are the degrees of freedom (Zou, Hastie and Tibshirani 2007).
             tried.append((fit.loss + np.count_nonzero(fit.coefficients), each, fit))
             if len(tried) - 1 - np.argmin([step[0] for step in tried]) >= _PATIENCE:
                 break
         _, penalty, start = min(tried, key=lambda step: step[0])
-    fitted = problem.likelihood.uncentred(problem.solve(start, penalty, enough=1e-4))
+    fitted = solver.likelihood.uncentred(solver.solve(start, penalty, enough=1e-4))
     return Learned(Regression(fitted[:1], fitted[1:, None]), {"lambda": float(penalty)})
 
 
 def entry_strength(training: TrainingSet) -> Floats:
     """Score each column by how early it enters the LASSO path. Ties go by the size of the coefficient."""
-    problem = _Problem(training)
+    solver = _LassoSolver(training)
     strength = np.zeros(len(training.columns))
-    for step, (_, fit) in enumerate(problem.path()):
+    for step, (_, fit) in enumerate(solver.path()):
         entering = (strength == 0) & (fit.coefficients[1:] != 0)
-        size = np.tanh(np.abs(fit.coefficients * problem.scale)[1:] / problem.rows)
+        size = np.tanh(np.abs(fit.coefficients * solver.scale)[1:] / solver.rows)
         strength[entering] = len(_PATH) - step + size[entering]
     return strength
 
 
-class _Problem:
+class _LassoSolver:
     def __init__(self, training: TrainingSet) -> None:
         self.likelihood = Likelihood(training.design, training.y, training.weights)
         self.rows = float(training.weights.sum())
         self.scale = self.rows * np.r_[0, np.sqrt(np.maximum(self.likelihood.variances(), 1e-12))]
 
-    def path(self) -> Iterator[tuple[float, Position]]:
+    def path(self) -> Iterator[tuple[float, CentredFit]]:
         """Yield the fit at each lambda, from the largest down, solved only as closely as comparing them needs."""
         fit = self.likelihood.null
         highest = (np.abs(self.likelihood.gradient(fit))[1:] / self.scale[1:]).max()
@@ -61,11 +61,11 @@ class _Problem:
             fit = self.solve(fit, penalty, enough=2 + 0.01 * fit.loss)
             yield penalty, fit
 
-    def solve(self, start: Position, penalty: float, *, enough: float) -> Position:
+    def solve(self, start: CentredFit, penalty: float, *, enough: float) -> CentredFit:
         """Take Newton steps until one gains less than `enough`."""
         likelihood, penalties = self.likelihood, penalty * self.scale
 
-        def step_from(here: Position, gain: float) -> Floats | None:
+        def step_from(here: CentredFit, gain: float) -> Floats | None:
             if gain < enough:
                 return None
             goal = _descend(

@@ -9,11 +9,11 @@ from rarecast.model.arrays import Design, Floats, Integers
 from rarecast.stats.logistic import expit, logit, weighted_products
 from rarecast.stats.newton import maximise
 
-__all__ = ["Likelihood", "Position"]
+__all__ = ["CentredFit", "Likelihood"]
 
 
 @dataclass
-class Position:
+class CentredFit:
     coefficients: Floats  # of the centred columns, the intercept first
     risk: Floats
     loss: float  # the negative log likelihood
@@ -30,22 +30,25 @@ class Likelihood:
         np.subtract(terms, self.means.astype(np.float32), out=self._terms[:, 1:])
         self.null = self.at(np.r_[logit(np.average(y, weights=weights)), np.zeros(terms.shape[1])])
 
-    def at(self, coefficients: Floats) -> Position:
+    def at(self, coefficients: Floats) -> CentredFit:
         risk = expit(self._terms @ coefficients.astype(np.float32))
         right = np.where(self.y == 1, risk, 1 - risk)
-        return Position(coefficients, risk, -float(self.weights @ np.log(np.maximum(right, 1e-300))))
+        return CentredFit(coefficients, risk, -float(self.weights @ np.log(np.maximum(right, 1e-300))))
 
     def fit(
-        self, start: Position, penalty: Callable[[Floats], float], step_from: Callable[[Position, float], Floats | None]
-    ) -> Position:
+        self,
+        start: CentredFit,
+        penalty: Callable[[Floats], float],
+        step_from: Callable[[CentredFit, float], Floats | None],
+    ) -> CentredFit:
         """Minimise the loss plus a penalty on the coefficients. `step_from` is as in `maximise`."""
         return maximise(start, self.at, lambda at: -at.loss - penalty(at.coefficients), step_from, rounding=1e-6)[0]
 
-    def gradient(self, here: Position) -> Floats:
+    def gradient(self, here: CentredFit) -> Floats:
         """Compute the gradient of the log likelihood with respect to the coefficients."""
         return ((self.weights * (self.y - here.risk)).astype(np.float32) @ self._terms).astype(np.float64)
 
-    def information(self, here: Position) -> Floats:
+    def information(self, here: CentredFit) -> Floats:
         total = weighted_products(self._terms, self.weights * here.risk * (1 - here.risk))
         # Rounding can leave collinear columns slightly short of positive definite.
         return total + np.diag(1e-6 * total.diagonal() + 1e-9)
@@ -55,6 +58,6 @@ class Likelihood:
         weights = (self.weights / self.weights.sum()).astype(np.float32)
         return np.einsum("r,rc,rc->c", weights, self._terms, self._terms)[1:].astype(np.float64)
 
-    def uncentred(self, here: Position) -> Floats:
+    def uncentred(self, here: CentredFit) -> Floats:
         """Convert the coefficients, intercept first, from the centred columns back to the original ones."""
         return np.r_[here.coefficients[0] - here.coefficients[1:] @ self.means, here.coefficients[1:]]

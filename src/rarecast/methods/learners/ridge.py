@@ -10,7 +10,7 @@ from itertools import count
 
 import numpy as np
 
-from rarecast.methods.learners.likelihood import Likelihood, Position
+from rarecast.methods.learners.likelihood import CentredFit, Likelihood
 from rarecast.model.arrays import Floats, Integers
 
 __all__ = ["Priors", "fit_ridge"]
@@ -57,7 +57,7 @@ def fit_ridge(likelihood: Likelihood, penalties: Floats | Priors) -> Floats:
         precision, adapting_steps, enough = np.r_[0, penalties], 0, 1e-5
     steps, information = count(), np.empty((len(precision), len(precision)))
 
-    def step_from(here: Position, gain: float) -> Floats | None:
+    def step_from(here: CentredFit, gain: float) -> Floats | None:
         step = next(steps)
         if gain < enough and step > adapting_steps:
             return None
