@@ -31,7 +31,7 @@ _NEARLY_COMPLETE = 0.95
 
 
 @dataclass(frozen=True)
-class _Term:
+class _OddsTerm:
     source: int
     levels: tuple[int, ...] = ()
     reference: int = 0
@@ -161,7 +161,7 @@ class _Refit:
         columns = chain([np.ones(len(x))], (term.of(x) for term in self.terms), flags.values())
         return np.fromiter(columns, (np.float64, len(x)), 1 + len(self.terms) + len(flags)).T
 
-    def _separates(self, term: _Term) -> bool:
+    def _separates(self, term: _OddsTerm) -> bool:
         values = self.x[:, term.source]
         if term.levels:
             sides = (self.event[np.isin(values, levels)] for levels in (term.levels, term.reference))
@@ -190,20 +190,20 @@ class _Refit:
         return fit.coefficients, variances, fit.converged
 
 
-def _terms(source: int, predictor: Predictor, values: Floats) -> list[_Term]:
+def _terms(source: int, predictor: Predictor, values: Floats) -> list[_OddsTerm]:
     known = values[~np.isnan(values)]
     if len(known) == 0 or known.min() == known.max():
         return []
     if predictor.kind == "numeric":
         spread = float(known.std())
         step = max(10.0 ** math.floor(math.log10(spread) + 0.2), float((known % 1 == 0).all()))
-        return [_Term(source, centre=float(known.mean()), spread=spread, step=step)]
+        return [_OddsTerm(source, centre=float(known.mean()), spread=spread, step=step)]
     counts = np.bincount(known.astype(np.int64))
     reference = 0 if counts[0] >= _FEWEST_ROWS else int(counts.argmax())
     others = [int(level) for level in np.argsort(-counts, kind="stable") if counts[level] and level != reference]
     own = [level for level in others[:MOST_LEVELS] if counts[level] >= _FEWEST_ROWS]
     groups = [*((level,) for level in sorted(own)), tuple(others[len(own) :])]
-    return [_Term(source, group, reference) for group in groups if group]
+    return [_OddsTerm(source, group, reference) for group in groups if group]
 
 
 def _aliased(design: Floats) -> Flags:
@@ -214,7 +214,7 @@ def _aliased(design: Floats) -> Flags:
     return np.square(vectors[:, values < 1e-10]).sum(axis=1) > 1e-6
 
 
-def _named(term: _Term, predictor: Predictor, ratio: Estimate, note: str | None) -> OddsRatio:
+def _named(term: _OddsTerm, predictor: Predictor, ratio: Estimate, note: str | None) -> OddsRatio:
     names = predictor.name, predictor.label, predictor.unit
     if not term.levels:
         return OddsRatio(*names, None, None, term.step, ratio, note)

@@ -30,7 +30,7 @@ _CELLS_KEPT = 100_000_000  # of rebalanced designs that wait for another candida
 
 
 @dataclass(frozen=True)
-class _Prepared:
+class _EncodedFold:
     preparation: Preparation
     training: TrainingSet
     rows: Integers
@@ -74,10 +74,10 @@ class Fold:
         outcome = self.data.outcome.take(rows)
         return assign_folds(outcome.strata, folds, patient=outcome.patient, seed=seed_for(self.seed, purpose))
 
-    def _prepare(self, how: Preparing, imputation: int) -> _Prepared:
+    def _prepare(self, how: Preparing, imputation: int) -> _EncodedFold:
         return self._prepared.get((how, imputation), lambda: self._fit_preparation(how, imputation))
 
-    def _fit_preparation(self, how: Preparing, imputation: int) -> _Prepared:
+    def _fit_preparation(self, how: Preparing, imputation: int) -> _EncodedFold:
         rows = self.rows
         if how.impute == "complete_case":
             rows = rows[np.concatenate([~np.isnan(x).any(axis=1) for x in self._blocks(rows, how)])]
@@ -92,14 +92,14 @@ class Fold:
         training = TrainingSet(
             design, outcome.y, len(outcome.classes), preparation.columns, outcome.fit_weights, outcome.rarest
         )
-        return _Prepared(preparation, training, rows)
+        return _EncodedFold(preparation, training, rows)
 
     def _blocks(self, rows: Integers, how: Preparing) -> Iterator[Floats]:
         for start in range(0, len(rows), _ROWS_AT_A_TIME):
             x = self.data.x[rows[start : start + _ROWS_AT_A_TIME]]
             yield x if how.inputs == tuple(range(x.shape[1])) else x[:, how.inputs]
 
-    def _rebalance(self, prepared: _Prepared, how: Rebalancing, *, watch: bool) -> TrainingSet:
+    def _rebalance(self, prepared: _EncodedFold, how: Rebalancing, *, watch: bool) -> TrainingSet:
         training = prepared.training
         if watch:
             held_back = self._assign(prepared.rows, _WATCH_ONE_IN, "watch") == _WATCH_ONE_IN - 1

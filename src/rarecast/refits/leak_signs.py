@@ -68,13 +68,13 @@ def find_leak_signs(validator: Validator, final: FinalModel, candidates: Sequenc
     learners = lru_cache(1 + _MOST_ROUNDS)(partial(_fit_learners, validator, splits, ranked))  # shared by the targets
     signs = []
     for target in range(len(data.outcome.classes.targets)):
-        search = _Search(validator, splits, target, final.estimates[target]["auroc"])
+        search = _LeakSearch(validator, splits, target, final.estimates[target]["auroc"])
         high = _high_auroc(search, learners, inputs)
         signs += [high, _telling_blanks(search, inputs, holed, high) if holed else None]
     return [each for each in signs if each]
 
 
-def _high_auroc(search: "_Search", fit: Fitter, inputs: Inputs) -> LeakSign | None:
+def _high_auroc(search: "_LeakSearch", fit: Fitter, inputs: Inputs) -> LeakSign | None:
     """Report an AUROC that is almost perfect, or that is high and falls steeply without a few predictors."""
     auroc, certain = search.auroc.estimate or 0, _CERTAIN if search.classes.is_binary else _ONE_CLASS_CERTAIN
     is_certain = auroc >= certain and (search.has_enough_events or (search.auroc.low or 0) >= _CLEARLY_HIGH)
@@ -91,7 +91,7 @@ def _high_auroc(search: "_Search", fit: Fitter, inputs: Inputs) -> LeakSign | No
     return search.sign("high_auroc", auroc, last) if is_certain or last.dropped else None
 
 
-def _telling_blanks(search: "_Search", inputs: Inputs, holed: Inputs, high: LeakSign | None) -> LeakSign | None:
+def _telling_blanks(search: "_LeakSearch", inputs: Inputs, holed: Inputs, high: LeakSign | None) -> LeakSign | None:
     """Report a sign of a leak if missingness alone predicts the outcome almost as well as the model, or give None."""
     if not search.has_enough_events:
         return None
@@ -109,12 +109,12 @@ def _telling_blanks(search: "_Search", inputs: Inputs, holed: Inputs, high: Leak
     return search.sign("blanks", auroc, search.drop_leaders(fit, holed, _BLANKS_GONE, len(holed)))
 
 
-def _logistic_auroc(search: "_Search", inputs: Inputs) -> float:
+def _logistic_auroc(search: "_LeakSearch", inputs: Inputs) -> float:
     plan = FitPlan("logistic", MODELS["logistic"].defaults(), Preparing(inputs))
     return search.best(lambda _: _fit_plans(search.validator, search.splits, [plan]), inputs)[0]
 
 
-class _Search:
+class _LeakSearch:
     """The search for the predictors behind one target's sign."""
 
     def __init__(self, validator: Validator, splits: list[Split], target: int, auroc: Estimate) -> None:

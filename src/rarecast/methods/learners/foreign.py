@@ -27,7 +27,7 @@ def _blamed_on(estimator: Any) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class _Foreign:
+class _FittedEstimator:
     fitted: Any
 
     def probabilities(self, design: Design) -> Floats:
@@ -52,4 +52,4 @@ def fit_foreign(estimator: Any, training: TrainingSet, seed: int) -> Learned:
             notes.append("It takes no weights, so its rows were drawn in proportion to them.")
     with _blamed_on(fitted):
         fitted.fit(training.design, training.y, **extra)
-    return Learned(cast(Form, _Foreign(fitted)), notes=tuple(notes))
+    return Learned(cast(Form, _FittedEstimator(fitted)), notes=tuple(notes))
