@@ -9,6 +9,7 @@ import numpy as np
 from rarecast.model.arrays import Flags, Floats
 from rarecast.model.pipeline import Calibrator, Steps
 from rarecast.stats.logistic import expit, fit_logistic, logit
+from rarecast.stats.newton import maximise_damped
 
 __all__ = ["BUILDERS", "Sample", "stack", "with_steps"]
 
@@ -18,6 +19,7 @@ _PRIOR_RIGHT, _PRIOR_NEAR, _PRIOR_ANY = 0.5, 0.3, 0.2
 _NEAR_SPREAD, _ANY_SPREAD = 0.2, 1.5
 _LEAST_SLOPE = 0.01
 _NEGLIGIBLE_SHIFT = 0.05  # in log odds
+_SETTLED = 1e-4  # in log odds; a last step this small leaves the intercept within 5e-9
 _STACK_SPREAD = 0.25  # of the prior on each of a blend's weights
 _LEAST_SHARE = 0.07  # a member with less of a blend's spread is not worth keeping
 _EVENTS_IN_A_STRATUM = 20
@@ -36,14 +38,14 @@ class Sample:
 def _with_intercept(sample: Sample, weights: Floats) -> Calibrator:
     """Make a calibrator with these slopes, and the intercept at which expected events equal observed ones."""
     offset, rate = sample.log_odds @ weights, sample.rate()
-    total, intercept = sample.weights.sum(), float(logit(rate)) - float(offset.mean())
-    for _ in range(100):
+    events = rate * sample.weights.sum()
+
+    def step_from(intercept: Floats) -> tuple[Floats, bool]:
         risk = expit(intercept + offset)
-        step = (rate * total - sample.weights @ risk) / (sample.weights @ (risk * (1 - risk)) + 1e-12)
-        intercept += min(max(step, -1.0), 1.0)
-        if abs(step) < 1e-4:
-            break
-    return Calibrator(float(intercept), weights)
+        step = (events - sample.weights @ risk) / (sample.weights @ (risk * (1 - risk)) + 1e-12)
+        return step.clip(-1, 1), abs(step) < _SETTLED
+
+    return Calibrator(float(maximise_damped(logit(rate) - offset.mean(), step_from, most_steps=100)), weights)
 
 
 def _slope(sample: Sample) -> tuple[float, float, float]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarecast.stats.logistic import fit_logistic, logit
+from rarecast.stats.newton import maximise_damped
 
 __all__ = ["Calibration", "calibration", "resampled_intercepts", "resampled_slopes"]
 
@@ -95,23 +96,26 @@ def resampled_slopes(
 
 
 def _newton_by_column(
-    coefficients: NDArray, events: NDArray, totals: NDArray, step_from: Callable[..., tuple], *, drop_below: float
+    start: NDArray, events: NDArray, totals: NDArray, step_from: Callable[..., tuple], *, drop_below: float
 ) -> NDArray:
     """Take Newton steps in every resample at once, since a thousand separate fits would outlast the study.
 
     `step_from` gives each column's damped step and its full size. Settled columns are dropped when the share still
     moving is under `drop_below`. A column that never settles gets NaN.
     """
-    fitted, active = np.full_like(coefficients, np.nan), np.arange(coefficients.shape[1])
-    for _ in range(_MAX_STEPS):
-        step, size = step_from(coefficients, events, totals)
-        coefficients, moving = coefficients + step, size > _SETTLED
-        fitted[:, active[~moving]] = coefficients[:, ~moving]
-        if not moving.any():
-            break
-        if moving.mean() < drop_below:
-            active = active[moving]
-            coefficients, events, totals = (each.compress(moving, axis=1) for each in (coefficients, events, totals))
+    fitted, active = np.full_like(start, np.nan), np.arange(start.shape[1])
+
+    def step_in_all(coefficients: NDArray) -> tuple[NDArray, bool]:
+        nonlocal active, events, totals
+        steps = np.zeros_like(coefficients)
+        steps[:, active], size = step_from(coefficients.take(active, axis=1), events, totals)
+        moving = size > _SETTLED
+        fitted[:, active[~moving]] = (coefficients + steps)[:, active[~moving]]
+        if moving.any() and moving.mean() < drop_below:
+            active, events, totals = (each.compress(moving, axis=-1) for each in (active, events, totals))
+        return steps, not moving.any()
+
+    maximise_damped(start, step_in_all, _MAX_STEPS)
     return fitted
 
 

@@ -1,14 +1,14 @@
 """Newton's method with step halving, which every logistic regression here is fitted by."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["maximise"]
+__all__ = ["maximise", "maximise_damped"]
 
-_MOST_STEPS = 50
 _MOST_HALVINGS = 30
 
 
@@ -26,6 +26,7 @@ def maximise(
     step_from: Callable[[P, float], NDArray[np.float64] | None],
     *,
     rounding: float,
+    most_steps: int = 50,
 ) -> tuple[P, bool]:
     """Climb the objective from `here`. Return the last position, and whether the steps converged.
 
@@ -34,7 +35,7 @@ def maximise(
     the share `rounding`.
     """
     gain = np.inf
-    for _ in range(_MOST_STEPS):
+    for _ in range(most_steps):
         if (step := step_from(here, gain)) is None:
             return here, True
         before = objective(here)
@@ -46,3 +47,24 @@ def maximise(
             break
         here = there
     return here, False
+
+
+@dataclass
+class _Damped:
+    coefficients: NDArray
+
+
+def maximise_damped(start: NDArray, step_from: Callable[[NDArray], tuple[NDArray, bool]], most_steps: int) -> NDArray:
+    """Take steps that the caller keeps too short to overshoot, which spares computing the objective.
+
+    `step_from` gives the step from some coefficients, and whether it is the last. Return the last coefficients.
+    """
+
+    def step_or_stop(here: _Damped, gain: float) -> NDArray | None:
+        step, is_last = step_from(here.coefficients)
+        if is_last:
+            here.coefficients = here.coefficients + step
+        return None if is_last else step
+
+    last, _ = maximise(_Damped(start), _Damped, lambda _: 0.0, step_or_stop, rounding=0, most_steps=most_steps)
+    return last.coefficients
