@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rarecast.stats.ranks import auroc_of_counts
+from rarecast.stats.ranks import Cuts, auroc_of_counts
 
 __all__ = ["Screen", "Screening"]
 
@@ -95,12 +95,13 @@ def _judge_number(values: NDArray[np.float64], rows: list[NDArray[np.intp]]) -> 
     counts = table.sum(axis=1)
     if not len(events) or not len(others):
         return Screening(_by_being_filled(counts), 0.5)
-    below, not_above = np.searchsorted(others, events, "left"), np.searchsorted(others, events, "right")
-    auroc = float((below + not_above).mean() / (2 * len(others)))
+    # A cut on either side of each event's value traces the whole ROC curve, without sorting the rows again.
+    starts = np.unique(np.r_[-np.inf, events, np.nextafter(events, np.inf)])[::-1]
+    true, false = (len(each) - np.searchsorted(each, starts).astype(np.float64) for each in (events, others))
+    auroc = Cuts(starts, true, false).auroc()
     auroc = max(auroc, 1 - auroc)
-    # The errors of calling an event everything from each event's value up, and everything from there down.
-    missed = np.searchsorted(events, events, "left"), len(events) - np.searchsorted(events, events, "right")
-    errors = min((missed[0] + len(others) - below).min(), (missed[1] + not_above).min())
+    # The errors of calling an event everything from each cut up, and everything below it.
+    errors = min((len(events) - true + false).min(), (true + len(others) - false).min())
     rarer = min(len(events), len(others))
     orders = math.lgamma(len(events) + len(others) + 1) - math.lgamma(len(events) + 1) - math.lgamma(len(others) + 1)
     is_separated = errors <= max(0, _ERRORS_PER_EVENT * rarer - 1) and orders > math.log(1e6)  # not by luck

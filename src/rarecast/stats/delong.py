@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rarecast.stats.quantiles import midranks
+from rarecast.stats.ranks import cuts
 
 __all__ = ["influence", "standard_error"]
 
@@ -14,13 +14,12 @@ def influence(event: NDArray[np.bool_], risk: NDArray) -> NDArray[np.float64]:
     Influences are linear, so they can be averaged or subtracted for a mean or a difference of AUROCs on the same rows.
     A row with a NaN risk gets 0.
     """
-    kept = ~np.isnan(risk)
-    parts, ranks = np.zeros(risk.size), np.zeros(risk.size)
-    ranks[kept] = midranks(risk[kept])
-    for own, other, sign in ((kept & event, kept & ~event, 1), (kept & ~event, kept & event, -1)):
-        if own.any() and other.any():
-            placement = sign * (ranks[own] - midranks(risk[own])) / other.sum()
-            parts[own] = (placement - placement.mean()) / own.sum()
+    curve, kept, parts = cuts(event, risk), ~np.isnan(risk), np.zeros(risk.size)
+    if pairs := curve.events * curve.non_events:
+        events_above, others_above = curve.above()
+        for own, concordant in ((kept & event, curve.non_events - others_above), (kept & ~event, events_above)):
+            placement = concordant[np.searchsorted(-curve.risk, -risk[own])]
+            parts[own] = (placement - placement.mean()) / pairs
     return parts
 
 

@@ -34,10 +34,17 @@ class Cuts:
         reached = np.searchsorted(-self.risk, -thresholds, side="right")
         return np.append(0.0, self.true)[reached], np.append(0.0, self.false)[reached]
 
+    def above(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Sum the weight of events, and of non-events, ranked above each distinct risk. Ties count half."""
+        return self.true - np.diff(self.true, prepend=0.0) / 2, self.false - np.diff(self.false, prepend=0.0) / 2
+
     def discordant(self) -> float:
         """Sum the weight of pairs in which the non-event has the higher risk. Ties count half."""
-        gained = np.diff(self.true, prepend=0.0)
-        return float((gained * (self.false - np.diff(self.false, prepend=0.0) / 2)).sum())
+        return float((np.diff(self.true, prepend=0.0) * self.above()[1]).sum())
+
+    def auroc(self) -> float:
+        pairs = self.events * self.non_events
+        return max(1 - self.discordant() / pairs, 0.0) if pairs else np.nan
 
     def precision_sum(self) -> float:
         """Sum, over the events, the precision at each one's own risk."""
@@ -57,9 +64,7 @@ def cuts(event: NDArray[np.bool_], risk: NDArray, weights: NDArray | None = None
 
 def auroc(event: NDArray[np.bool_], risk: NDArray, weights: NDArray | None = None) -> float:
     """Compute the AUROC, with ties counting half. NaN unless there are both events and non-events."""
-    curve = cuts(event, risk, weights)
-    pairs = curve.events * curve.non_events
-    return max(1 - curve.discordant() / pairs, 0.0) if pairs else np.nan
+    return cuts(event, risk, weights).auroc()
 
 
 def auroc_of_counts(counts: NDArray, score: NDArray) -> float:
