@@ -63,8 +63,8 @@ def test_an_impossible_value_gives_no_risk(model, patient, wrong):
         ({"oxygen_saturation": 45}, '"oxygen_saturation" is outside the training range'),
         ({"heart_rate": -9}, '"heart_rate" is -9, which stands for missing'),
         ({"crp": "<5"}, '"crp" is given as a limit'),
-        ({"smoking": "pipe"}, '"smoking" is "pipe", which is not a known level, so it is treated as missing'),
-        ({"arrival": "by air"}, '"arrival" is "by air", which is not a known level, so it counts as "(other)"'),
+        ({"smoking": "pipe"}, '"smoking" is "pipe" in this row. That level is new, so it is treated as missing'),
+        ({"arrival": "by air"}, '"arrival" is "by air" in this row. That level is new, so it counts as "(other)"'),
         ({"age": None}, '"age" is missing, which it never was in training'),
     ],
 )

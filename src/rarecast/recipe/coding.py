@@ -32,13 +32,10 @@ class UnseenLevel:
     count: int
     counts_as: str | None = None  # a level; None if it is treated as missing
 
-    @property
-    def treatment(self) -> str:
-        return "is treated as missing" if self.counts_as is None else f'counts as "{self.counts_as}"'
-
     def warning(self, rows: str) -> str:
         """Tell the user of this level. `rows` says how many have it, such as "3 rows"."""
-        return f'"{self.column}" is {quoted(self.value)} in {rows}. That level is new, so it {self.treatment}.'
+        treatment = "is treated as missing" if self.counts_as is None else f'counts as "{self.counts_as}"'
+        return f'"{self.column}" is {quoted(self.value)} in {rows}. That level is new, so it {treatment}.'
 
 
 def code_column(column: TypedColumn, coding: Coding) -> tuple[NDArray[np.float64], pl.Series | None]:

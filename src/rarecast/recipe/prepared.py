@@ -116,8 +116,5 @@ def _remarks(name: str, column: TypedColumn) -> Iterator[Remark]:
 
 
 def _about_unseen(cells: pl.Series, levels: list[UnseenLevel]) -> pl.Series:
-    texts = {
-        level.value: f'"{level.column}" is {quoted(level.value)}, which is not a known level, so it {level.treatment}'
-        for level in levels
-    }
+    texts = {level.value: level.warning("this row").removesuffix(".") for level in levels}
     return map_distinct(map_distinct(cells, tidy), texts.get)
