@@ -125,7 +125,7 @@ def assemble(
         data=Dataset(
             stack(chosen.values, len(y)),
             predictors,
-            Outcome.of(tuple(rule.classes), y, grouping.codes, weights, rule.spec.horizon),
+            Outcome.of(tuple(rule.classes), y, grouping.codes, weights),
         ),
         row=1 + records.places[rows.to_numpy()],
         frame=typed_frame(columns, study.roles, rows, study.patients_among(rows)),

@@ -24,11 +24,11 @@ class Dataset:
         """A hash of everything in the data that affects a fit: predictors, outcome, fit weights and patients."""
         outcome = self.outcome
         digest = sha256(repr((len(outcome.classes), self.predictors)).encode())
-        for array in (
-            self.x,
-            outcome.y,
-            outcome.fit_weights,
-            outcome.y[:0] if outcome.patient is None else outcome.patient,
-        ):
+        arrays: list[NDArray] = [self.x, outcome.y, outcome.fit_weights]
+        if outcome.patient is not None:
+            arrays.append(outcome.patient)
+        if (follow_up := outcome.follow_up) is not None:
+            arrays += [follow_up.time, follow_up.status, follow_up.weights, np.array([follow_up.horizon])]
+        for array in arrays:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()

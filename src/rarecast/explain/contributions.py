@@ -14,6 +14,7 @@ import numpy as np
 from rarecast.explain.shares import Shares, gives_risk, is_exact, mean_of, of_output, of_risk, side_by_side
 from rarecast.model.arrays import Design, Floats
 from rarecast.model.forms import Form, Regression
+from rarecast.model.hazards import Hazards
 from rarecast.model.pipeline import Member, Pipeline, RiskFunction, smoothed_log_odds
 from rarecast.model.preparation import DesignColumn
 from rarecast.results.explanations import Scale
@@ -91,7 +92,8 @@ def contributions_by_level(function: RiskFunction, x: Floats, background: Floats
 
 
 def _is_on_log_odds(member: Member) -> bool:
-    return len(member.pipelines) == 1 and not gives_risk(member.pipelines[0].form) and member.smoothing == 0
+    form = member.pipelines[0].form
+    return len(member.pipelines) == 1 and not (gives_risk(form) or isinstance(form, Hazards) or member.smoothing)
 
 
 def _log_odds(member: Member, by_term: Callable[..., Shares], *, many: bool) -> Shares:

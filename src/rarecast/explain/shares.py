@@ -8,9 +8,10 @@ import numpy as np
 from rarecast.explain.tree_shap import tree_shap
 from rarecast.model.arrays import Design, Floats
 from rarecast.model.forms import Average, Form, Gaussians, Neighbours, Network, OneAgainstRest, Regression
+from rarecast.model.hazards import PeriodHazards, ProportionalHazards, with_period
 from rarecast.model.links import from_log_odds, normalised
 from rarecast.model.trees import Trees
-from rarecast.stats.logistic import expit
+from rarecast.stats.logistic import expit, logit
 
 __all__ = ["Shares", "gives_risk", "is_exact", "mean_of", "of_output", "of_risk", "side_by_side"]
 
@@ -73,8 +74,10 @@ def of_output(form: Form, design: Design, background: Design, *, quick: bool = F
         return _through_layers(form, design, background)
     if isinstance(form, Average):
         return mean_of([of_risk(part, design, background) for part in form.parts])
-    if isinstance(form, OneAgainstRest):
+    if isinstance(form, OneAgainstRest | ProportionalHazards):
         return side_by_side([of_output(part, design, background) for part in form.parts])
+    if isinstance(form, PeriodHazards):
+        return _of_period_hazards(form, design, background)
     return _sampled(form.probabilities if isinstance(form, Neighbours) else form.output, design, background)
 
 
@@ -89,7 +92,28 @@ def of_risk(
     shares = of_output(form, design, background, quick=True)
     if isinstance(form, OneAgainstRest):
         return shares.through(lambda output: then(normalised(expit(output))))
+    if isinstance(form, PeriodHazards | ProportionalHazards):
+        horizon = np.array([form.horizon])
+        shape = form.outputs(design[:1], form.horizon).shape[1:]
+        return shares.through(lambda output: then(form.incidence_from(output.reshape(-1, *shape), horizon)[:, 0]))
     return shares.through(lambda output: then(output if gives_risk(form) else from_log_odds(output)))
+
+
+def _of_period_hazards(form: PeriodHazards, design: Design, background: Design) -> Shares:
+    """Compute SHAP values of the log odds of each cause's hazard in each period up to the horizon.
+
+    The periods share out the background rows, so that together they cost no more than one.
+    """
+    periods, found = form.periods_until(form.horizon), []
+    for part, shifts in zip(form.parts, form.shifts, strict=True):
+        for period in range(periods):
+            if form.reads_period:
+                others = background[period % len(background) :: periods]
+                shares = of_risk(part, *(with_period(each, period, len(form.ends)) for each in (design, others)), logit)
+            elif period == 0:
+                shares = of_output(part, design, background)
+            found.append(Shares(shares.values[:, : design.shape[1]], shares.base + shifts[period]))
+    return side_by_side(found)
 
 
 def side_by_side(parts: Sequence[Shares]) -> Shares:

@@ -11,6 +11,7 @@ from rarecast.methods.memo import Memo
 from rarecast.model.arrays import Design, Flags, Floats, Integers
 from rarecast.model.forms import Form
 from rarecast.model.preparation import DesignColumn
+from rarecast.stats.follow_up import FollowUp
 from rarecast.stats.logistic import logit
 
 __all__ = ["Learned", "TrainingSet"]
@@ -27,6 +28,7 @@ class TrainingSet:
     copies: Integers | None = None  # after random oversampling, how many rows each stands for
     watch: "TrainingSet | None" = None  # training rows held back to watch for early stopping, never resampled
     notes: tuple[str, ...] = ()
+    follow_up: FollowUp | None = None  # while the rows are patients with a time; `y` is then the event by the horizon
     _memo: Memo = field(default_factory=Memo, init=False, repr=False, compare=False)
 
     @property
@@ -90,7 +92,17 @@ class TrainingSet:
 
     def take_rows(self, rows: Integers) -> "TrainingSet":
         copies = None if self.copies is None else self.copies[rows]
-        return replace(self, design=self.design[rows], y=self.y[rows], weights=self.weights[rows], copies=copies)
+        follow_up = None if self.follow_up is None else self.follow_up.take(rows)
+        design, y, weights = self.design[rows], self.y[rows], self.weights[rows]
+        return replace(self, design=design, y=y, weights=weights, copies=copies, follow_up=follow_up)
+
+    def at_horizon(self) -> "TrainingSet":
+        """Keep the rows whose class is known, with censoring weights and no times, for a method that needs classes."""
+        if self.follow_up is None:
+            return self
+        weights = self.weights * self.follow_up.reweighted().weights
+        watch = None if self.watch is None else self.watch.at_horizon()
+        return replace(self, weights=weights, watch=watch, follow_up=None).take_rows(np.flatnonzero(weights))
 
     def with_rows_of(self, parts: Sequence["TrainingSet"]) -> "TrainingSet":
         """Replace the rows by those of `parts`, one after another."""

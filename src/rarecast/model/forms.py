@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from rarecast.model.arrays import Design, Floats, Integers
+from rarecast.model.hazards import PeriodHazards, ProportionalHazards
 from rarecast.model.links import from_log_odds, normalised
 from rarecast.model.nearest import distance_factors, nearest_rows
 from rarecast.model.trees import Trees
@@ -15,6 +16,7 @@ from rarecast.stats.splines import basis
 
 __all__ = [
     "Average",
+    "Combined",
     "Curve",
     "Form",
     "Gaussians",
@@ -196,7 +198,9 @@ class OneAgainstRest:
         return normalised(np.hstack([part.probabilities(design) for part in self.parts]) + 1e-300)
 
 
-Form = Regression | Trees | Gaussians | Network | Neighbours | SupportVectors | Average | OneAgainstRest
+Combined = Average | OneAgainstRest | PeriodHazards | ProportionalHazards
+"""The forms that are made of `parts`."""
+Form = Regression | Trees | Gaussians | Network | Neighbours | SupportVectors | Combined
 
 
 def holds_rows(form: Form) -> bool:
@@ -206,6 +210,6 @@ def holds_rows(form: Form) -> bool:
 
 def single_forms(form: Form) -> list[Form]:
     """List the forms that an ensemble is made of, or else the form itself."""
-    if isinstance(form, Average | OneAgainstRest):
+    if isinstance(form, Combined):
         return [each for part in form.parts for each in single_forms(part)]
     return [form]

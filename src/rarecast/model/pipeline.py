@@ -10,8 +10,10 @@ import numpy as np
 
 from rarecast.model.arrays import Floats, Integers
 from rarecast.model.forms import Form
+from rarecast.model.hazards import Hazards
 from rarecast.model.links import normalised
 from rarecast.model.preparation import Preparation
+from rarecast.model.timing import Timing
 from rarecast.stats.logistic import expit, logit
 
 __all__ = [
@@ -26,6 +28,7 @@ __all__ = [
 ]
 
 _ROWS_AT_A_TIME = 32_768
+_LEAST_HAZARD = 1e-12  # keeps the shape defined for a risk of 0 or 1
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,7 @@ class RiskFunction:
 
     members: tuple[Member, ...]
     calibrators: tuple[Calibrator, ...]
+    timing: Timing | None = None  # for a risk by a horizon
 
     def member_log_odds(self, x: Floats) -> Floats:
         """Compute each member's log odds, as rows by targets by members."""
@@ -119,6 +123,27 @@ class RiskFunction:
     def risk(self, x: Floats) -> Floats:
         stratum = self.calibrators[0].stratum
         return calibrated_risk(self.calibrators, self.member_log_odds(x), None if stratum is None else x[:, stratum])
+
+    def risk_by(self, x: Floats, times: Floats) -> Floats:
+        """Predict the risk of the event by each of `times`, as rows by times. At the horizon it is `risk`."""
+        assert self.timing is not None, "only a model of risk by a horizon has other times"
+        grid = self.timing.grid(times)
+        return self.timing.spread(self.risk(x)[:, 0], self.hazard_shape(x, grid, self.timing.horizon), grid, times)
+
+    def hazard_shape(self, x: Floats, grid: Floats, horizon: float) -> Floats:
+        """Average the members' cumulative hazards at each time in `grid`, each relative to its own at the horizon.
+
+        A model that knows no times, such as a points score, has a constant hazard.
+        """
+        shapes, weights = [], []
+        for member, weight in zip(self.members, self.calibrators[0].weights, strict=True):
+            for each in member.pipelines:
+                if isinstance(each.form, Hazards):
+                    risk = each.form.incidence(each.preparation.design(x[:, each.inputs]), grid)[:, 0]
+                    hazard = _LEAST_HAZARD * grid / horizon - np.log1p(-np.minimum(risk, 1 - _LEAST_HAZARD))
+                    shapes.append(hazard / hazard[:, grid == horizon])
+                    weights.append(weight / len(member.pipelines))
+        return np.average(shapes, axis=0, weights=weights) if shapes else np.tile(grid / horizon, (len(x), 1))
 
     def inputs(self) -> list[int]:
         """List the columns of the predictor matrix that the model reads."""
@@ -137,4 +162,4 @@ class RiskFunction:
             each if each.stratum is None else replace(each, stratum=kept.index(each.stratum))
             for each in self.calibrators
         )
-        return RiskFunction(tuple(map(moved, self.members)), tuple(calibrators))
+        return replace(self, members=tuple(map(moved, self.members)), calibrators=tuple(calibrators))

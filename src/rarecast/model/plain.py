@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rarecast.model import forms, pipeline, preparation, trees
+from rarecast.model import forms, hazards, pipeline, preparation, timing, trees
 
 __all__ = ["from_plain", "to_plain"]
 
@@ -24,12 +24,15 @@ _PARTS: dict[str, type] = {
     "Neighbours": forms.Neighbours,
     "Network": forms.Network,
     "OneAgainstRest": forms.OneAgainstRest,
+    "PeriodHazards": hazards.PeriodHazards,
     "Pipeline": pipeline.Pipeline,
     "Preparation": preparation.Preparation,
+    "ProportionalHazards": hazards.ProportionalHazards,
     "Regression": forms.Regression,
     "RiskFunction": pipeline.RiskFunction,
     "Steps": pipeline.Steps,
     "SupportVectors": forms.SupportVectors,
+    "Timing": timing.Timing,
     "Trees": trees.Trees,
 }
 _STORED_NAMES = {part: name for name, part in _PARTS.items()}

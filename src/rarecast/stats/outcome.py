@@ -1,4 +1,4 @@
-"""The outcome of a study: its classes, and each row's class, patient and sampling weight."""
+"""The outcome of a study: its classes, and each row's class, patient, sampling weight and follow-up."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,6 +7,8 @@ from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from rarecast.stats.follow_up import CENSORED, COMPETING, FollowUp
 
 __all__ = ["Classes", "Outcome"]
 
@@ -19,7 +21,6 @@ class Classes:
 
     labels: tuple[str, ...]
     no_event: int = 0  # an index into `labels`: 0 with two classes, otherwise the commonest class
-    horizon: float | None = None  # by when the event must occur
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -45,13 +46,18 @@ class Classes:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """What happened to each row, and how much each row counts."""
+    """What happened to each row, and how much each row counts.
+
+    With a `follow_up`, `y` is 1 for an event by the horizon. It is 0 for every other row, even one that was censored
+    earlier, so a figure that reads `y` must also use `judge_weights`.
+    """
 
     classes: Classes
     y: NDArray[np.int64]  # each row's place in `classes.labels`
     patient: NDArray[np.int64] | None = None  # rows that share a code stay in one fold, and are resampled together
     weights: NDArray[np.float64] | None = None  # sampling weights
     given_fit_weights: NDArray[np.float64] | None = None  # for rows that come from a rebalancer
+    follow_up: FollowUp | None = None
 
     @classmethod
     def of(
@@ -60,11 +66,11 @@ class Outcome:
         y: NDArray[np.int64],
         patient: NDArray[np.int64] | None = None,
         weights: NDArray[np.float64] | None = None,
-        horizon: float | None = None,
+        follow_up: FollowUp | None = None,
     ) -> Self:
         """Make an outcome. The class that means no event is the first if there are two, and otherwise the commonest."""
         no_event = 0 if len(labels) == 2 else int(np.bincount(y).argmax())
-        return cls(Classes(labels, no_event, horizon), y, patient, weights)
+        return cls(Classes(labels, no_event), y, patient, weights, follow_up=follow_up)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -72,22 +78,27 @@ class Outcome:
     def take(self, rows: NDArray) -> Self:
         """Select these rows, with their patients and weights."""
         arrays = (self.patient, self.weights, self.given_fit_weights)
-        return type(self)(self.classes, self.y[rows], *(None if each is None else each[rows] for each in arrays))
+        patient, weights, fit_weights = (None if each is None else each[rows] for each in arrays)
+        follow_up = None if self.follow_up is None else self.follow_up.take(rows)
+        return type(self)(self.classes, self.y[rows], patient, weights, fit_weights, follow_up)
 
     def as_binary(self, event: NDArray[np.bool_]) -> Self:
         """Replace the classes with two: the rows that have `event`, and the rest."""
-        classes = Classes(("no event", "event"), horizon=self.classes.horizon)
-        return replace(self, classes=classes, y=event.astype(np.int64))
+        return replace(self, classes=Classes(("no event", "event")), y=event.astype(np.int64))
 
     def simplified(self) -> Self:
-        """Scale the weights to a mean of 1, and drop weights that are all equal and patient codes that all differ."""
+        """Make these rows a sample of their own, with its own censoring weights, and sampling weights of mean 1.
+
+        Sampling weights that are all equal are dropped, and so are patient codes that all differ.
+        """
         weights, patient = self.weights, self.patient
         if weights is not None:
             weights = weights / weights.mean() if weights.size and np.ptp(weights) > 0 else None
         if patient is not None:
             distinct, codes = np.unique(patient, return_inverse=True)
             patient = codes if distinct.size < codes.size else None
-        return replace(self, patient=patient, weights=weights)
+        follow_up = None if self.follow_up is None else self.follow_up.reweighted(weights)
+        return replace(self, patient=patient, weights=weights, follow_up=follow_up)
 
     @property
     def is_simple_sample(self) -> bool:
@@ -97,7 +108,14 @@ class Outcome:
     @property
     def strata(self) -> NDArray[np.int64]:
         """Each row's stratum, for stratifying the folds."""
-        return self.y
+        if self.follow_up is None:
+            return self.y
+        return self.y + 2 * self.follow_up.by_horizon(COMPETING) + 3 * self.follow_up.by_horizon(CENSORED)
+
+    @property
+    def is_censored(self) -> bool:
+        """Whether some rows' outcomes at the horizon are unknown, so that the others are weighted."""
+        return self.follow_up is not None and not self.follow_up.is_complete
 
     @cached_property
     def counts(self) -> NDArray[np.int64]:
@@ -125,10 +143,12 @@ class Outcome:
         """How much each row counts in fitting. Sampling weights stay out: recalibration allows for them."""
         return np.ones(len(self.y)) if self.given_fit_weights is None else self.given_fit_weights
 
-    @property
+    @cached_property
     def judge_weights(self) -> NDArray[np.float64] | None:
         """How much each row counts in calibration and in every metric. None if all count alike."""
-        return self.weights
+        if self.follow_up is None or self.follow_up.is_complete:
+            return self.weights
+        return self.follow_up.weights if self.weights is None else self.follow_up.weights * self.weights
 
     @cached_property
     def events(self) -> NDArray[np.bool_]:
@@ -141,5 +161,6 @@ class Outcome:
 
     @property
     def prevalence(self) -> float:
-        """The weighted share of rows with any event."""
-        return float(np.average(self.any_event, weights=self.judge_weights))
+        """The weighted share of rows with any event. NaN if follow-up stops short of the horizon."""
+        weights = self.judge_weights
+        return float(np.average(self.any_event, weights=weights)) if weights is None or weights.any() else np.nan

@@ -1,0 +1,38 @@
+"""Cut follow-up into the periods in which a hazard is taken to be constant."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarecast.stats.follow_up import EVENT, FollowUp
+
+__all__ = ["latest_time", "period_ends"]
+
+_PERIODS_BEFORE, _PERIODS_AFTER = 5, 3  # the horizon, at most
+_EVENTS_A_PERIOD = 8  # at least
+_FEWEST_FOLLOWED = 10
+
+
+def latest_time(follow_up: FollowUp) -> float:
+    """Find the latest round time to which enough patients were followed to give a risk. It is the horizon or later."""
+    followed = np.sort(follow_up.time)[-min(_FEWEST_FOLLOWED, len(follow_up))]
+    return max(float(_two_digits(np.array([followed]), np.floor)[0]), follow_up.horizon)
+
+
+def period_ends(follow_up: FollowUp) -> NDArray[np.float64]:
+    """Cut time at round numbers into periods with about equally many events. One period ends at the horizon."""
+    events, horizon, last = follow_up.time[follow_up.status == EVENT], follow_up.horizon, latest_time(follow_up)
+    ends = [horizon, last]
+    for start, stop, most in ((0, horizon, _PERIODS_BEFORE), (horizon, last, _PERIODS_AFTER)):
+        own = events[(events > start) & (events <= stop)]
+        if (count := min(most, len(own) // _EVENTS_A_PERIOD)) > 1:
+            cuts = _two_digits(np.quantile(own, np.arange(1, count) / count, method="lower"), np.round)
+            ends += cuts[(cuts > start) & (cuts < stop)].tolist()
+    return np.unique(ends).astype(np.float64)
+
+
+def _two_digits(times: NDArray[np.float64], rounding: Callable[[NDArray], NDArray]) -> NDArray[np.float64]:
+    """Round to two significant digits, so that a saved time is no patient's own."""
+    unit = 10 ** (np.floor(np.log10(np.maximum(times, 1e-12))) - 1)
+    return np.array([float(f"{each:.2g}") for each in rounding(times / unit + 1e-9) * unit])
