@@ -12,8 +12,8 @@ OUT_OF_TIME = "The time budget ran out before it was fitted."
 class InputError(ValueError):
     """A problem with the user's files or settings. The message says where it is and what to do.
 
-    Where they are known, `setting` is the key of study.toml to change, such as "columns.age.min", `column` is the
-    table's column, and `row` is the row as the user sees it in the file.
+    Where they are known, `setting` is the key of study.toml to change, such as "columns.age.min", or else the
+    function's argument. `column` is the table's column, and `row` is the row as the user sees it in the file.
     """
 
     def __init__(

@@ -37,6 +37,7 @@ def cohort_of(table, outcome=OUTCOME, levels=None):
         outcome,
         Dataset(np.column_stack(columns), tuple(predictors), Outcome.of(tuple(classes), y)),
         np.arange(y.size),
+        np.arange(y.size),
         table,
     )
 

@@ -18,7 +18,11 @@ def cohort_of(x, y, predictors=None, **more):
     predictors = predictors or tuple(Predictor(f"x{each}", "numeric", f"x{each}") for each in range(x.shape[1]))
     classes = tuple(map(str, range(int(y.max()) + 1)))
     return Cohort(
-        "y", Dataset(x, predictors, Outcome.of(classes, y.astype(np.int64), **more)), np.arange(len(y)), pl.DataFrame()
+        "y",
+        Dataset(x, predictors, Outcome.of(classes, y.astype(np.int64), **more)),
+        np.arange(len(y)),
+        np.arange(len(y)),
+        pl.DataFrame(),
     )
 
 

@@ -158,11 +158,13 @@ def evaluate(
 
 def _check_options(names: list[str], seed: int, resamples: int) -> None:
     if not names:
-        raise InputError("Name at least one column of risks.")
+        raise InputError("Name at least one column of risks.", setting="risk")
     if not isinstance(resamples, int | np.integer) or not 2 <= resamples <= _MOST_RESAMPLES:
-        raise InputError(f"resamples must be a whole number from 2 to {_MOST_RESAMPLES:,}, not {resamples!r}.")
+        raise InputError(
+            f"resamples must be a whole number from 2 to {_MOST_RESAMPLES:,}, not {resamples!r}.", setting="resamples"
+        )
     if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"seed must be a whole number, 0 or above, not {seed!r}.")
+        raise InputError(f"seed must be a whole number, 0 or above, not {seed!r}.", setting="seed")
 
 
 def _cohort_notes(cohort: Cohort) -> list[str]:

@@ -111,7 +111,8 @@ class Model:
         if cells.ndim != 2 or cells.shape[1] != self.n_features_in_:
             raise InputError(
                 f"An array needs a row for each patient and these {self.n_features_in_} columns in order: "
-                f"{', '.join(self.feature_names_in_)}. A frame's columns are matched by name."
+                f"{', '.join(self.feature_names_in_)}. A frame's columns are matched by name.",
+                setting="X",
             )
         return pl.DataFrame(dict(zip(self.feature_names_in_, map(_as_series, cells.T), strict=True)))
 
@@ -132,7 +133,9 @@ def saved_model_of(model: ModelSource) -> tuple[SavedModel, Path | None]:
     if isinstance(model, Model):
         return model.saved, None
     if not isinstance(model, str | os.PathLike):
-        raise InputError(f"The model must be a path, or come from rarecast.load, not be a {type(model).__name__}.")
+        raise InputError(
+            f"The model must be a path, or come from rarecast.load, not be a {type(model).__name__}.", setting="model"
+        )
     path = model_path(Path(model))
     return read_model(path), path
 

@@ -44,6 +44,7 @@ def request_of(source: Data, settings: Mapping[str, Any]) -> Request:
         spec = spec.model_copy(update={"data": None})
     elif spec.data is None:
         raise InputError(
-            'Name the table of patients: as the first argument, with --data, or as data = "..." in study.toml.'
+            'Name the table of patients: as the first argument, with --data, or as data = "..." in study.toml.',
+            setting="data",
         )
     return Request(spec, frame, study_file)

@@ -131,7 +131,9 @@ def _take_objects(settings: dict[str, Any], key: str, method: str) -> dict[str, 
         if not isinstance(item, str):
             name, each = item if isinstance(item, tuple) else (type(item).__name__, item)
             if isinstance(each, type) or not (hasattr(each, method) and hasattr(each, "get_params")):
-                raise InputError(f"{key}: {each!r} is neither a name nor a scikit-learn style object with `{method}`.")
+                raise InputError(
+                    f"{key}: {each!r} is neither a name nor a scikit-learn style object with `{method}`.", setting=key
+                )
             objects[f"{name} {len(objects) + 1}" if name in {*objects, *MODELS, *REBALANCERS} else name] = each
     settings[key] = [item for item in items if isinstance(item, str)]
     return objects

@@ -149,5 +149,7 @@ def validate(
 
 def _check_destination(folder: Path, inputs: Collection[Path]) -> None:
     if (folder / MODEL_FILE).exists() or all((folder / name).exists() for name in ("study.toml", "report.html")):
-        raise InputError(f"{folder} holds a study, which the validation would replace. Choose another folder.")
+        raise InputError(
+            f"{folder} holds a study, which the validation would replace. Choose another folder.", setting="out"
+        )
     check_folder(folder, _OUTPUT_NAMES, inputs=inputs)

@@ -94,6 +94,8 @@ def _tables(assignments: list[str] | None) -> dict[str, str]:
     for assignment in assignments or ():
         name, equals, file = assignment.partition("=")
         if not (name and equals and file):
-            raise InputError(f'--table takes NAME=FILE, such as labs=new_labs.csv, not "{assignment}".')
+            raise InputError(
+                f'--table takes NAME=FILE, such as labs=new_labs.csv, not "{assignment}".', setting="tables"
+            )
         tables[name.strip()] = file
     return tables

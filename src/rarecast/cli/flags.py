@@ -97,7 +97,8 @@ def settings_of(*groups: Any) -> dict[str, Any]:
             within = within.setdefault(table, {}) if isinstance(within, dict) else None
         if not found or not isinstance(within, dict):
             raise InputError(
-                f'--set takes KEY=VALUE, such as repeats=3 or settings.xgboost.max_depth=3, not "{assignment}".'
+                f'--set takes KEY=VALUE, such as repeats=3 or settings.xgboost.max_depth=3, not "{assignment}".',
+                setting=path if found else None,
             )
         within[key] = value_of(text)
     return settings

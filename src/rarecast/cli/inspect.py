@@ -33,7 +33,7 @@ def init(data: str, /, *, out: str = "study.toml", cohort: CohortFlags | None = 
 
     path = Path(out) if Path(out).suffix.lower() == ".toml" else Path(out) / "study.toml"
     if path.exists():
-        raise InputError(f"{path} exists. Move it, or name another file with --out.")
+        raise InputError(f"{path} exists. Move it, or name another file with --out.", setting="out")
     text, questions = study_toml(request_of(data, settings_of(cohort)).spec, folder=path.parent)
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)

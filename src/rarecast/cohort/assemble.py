@@ -128,6 +128,7 @@ def assemble(
             Outcome.of(tuple(rule.classes), y, grouping.codes, weights),
         ),
         row=1 + records.places[rows.to_numpy()],
+        line=records.table.lines.filter(rows).cast(pl.Int64).to_numpy(),
         frame=typed_frame(columns, study.roles, rows, study.patients_among(rows)),
         held_out=held_out,
         summary=summary,

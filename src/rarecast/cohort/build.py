@@ -63,7 +63,7 @@ def review_cohorts(
             asked += outcomes[need_of(each)].questions
         cohorts = [_cohort(study, spec, list(outcomes), outcome, min_events) for outcome in outcomes.values()]
     if len({cohort.name.casefold() for cohort in cohorts}) < len(cohorts):
-        raise InputError("Two outcomes would share a folder. Give each a `name` of its own.")
+        raise InputError("Two outcomes would share a folder. Give each a `name` of its own.", setting="outcomes")
     return cohorts
 
 
@@ -91,8 +91,7 @@ def _all_questions_at_once(columns: Columns, spec: DataSpec, asked: list[Questio
 def _cohort(
     study: Shared, spec: DataSpec, outcome_names: list[str], outcome: DefinedOutcome, min_events: int
 ) -> Cohort:
-    with concerning(setting="outcome"):
-        check_classes(outcome, min_events)
+    check_classes(study.columns, outcome, min_events)
     columns, rows, own = study.columns, outcome.flow.kept, need_of(outcome.rule.spec)
     screen = Screen(outcome.y.filter(rows).to_numpy(), len(outcome.rule.classes), study.held_out_among(rows))
     left_out = exclusions(columns, spec, study.roles, study.identifiers, study.records.set_aside, outcome_names, own)
@@ -110,8 +109,9 @@ def build_risk_cohort(spec: DataSpec, risks: Sequence[str], data: Data = None) -
     columns, records = open_columns(spec, data, {})
     columns.as_written |= {find_name(name, columns.names) or name for name in risks}
     study, flow = _open_study(spec, columns, records)
-    outcome = learn_outcome(columns, spec.every_outcome[0], flow)
-    check_classes(outcome, 1)
+    with concerning(setting="outcome"):
+        outcome = learn_outcome(columns, spec.every_outcome[0], flow)
+    check_classes(columns, outcome, 1)
     chosen = ChosenPredictors()
     for name in risks:
         column = columns.numbers(name, "risk")
@@ -144,10 +144,12 @@ def _open_study(spec: DataSpec, columns: Columns, records: Records) -> tuple[Sha
     study = shared_of(columns, records, spec, held_out)
     flow = with_weights(columns, study.roles.named.get("weights"), flow)
     if held_out is not None:
-        flow = flow.then("Known to be in or out of the hold-out", held_out.is_not_null())
+        flow = flow.then("Known to be in or out of the hold-out", held_out.is_not_null(), setting="holdout")
         if study.key:
             trained_on = study.key.shared_with(flow.kept & ~held_out)
-            flow = flow.then("Not a held-out row of a patient in the training rows", ~(held_out & trained_on))
+            flow = flow.then(
+                "Not a held-out row of a patient in the training rows", ~(held_out & trained_on), setting="holdout"
+            )
     return study, flow
 
 

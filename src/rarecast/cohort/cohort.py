@@ -20,6 +20,7 @@ class Cohort:
     name: str  # of its outcome, fit for a heading and a folder
     data: Dataset
     row: NDArray[np.int64]  # each row's place among the data rows of its file, from 1
+    line: NDArray[np.int64]  # each row's number as the user sees it in that file
     frame: pl.DataFrame  # the same rows, typed, with the columns that are not predictors too
     held_out: NDArray[np.bool_] | None = None  # a hold-out given by a column or a second file
     identifiers: pl.Series | None = None  # each row's value of `recipe.id_column`, as text

@@ -24,7 +24,9 @@ _CORRELATED = 0.7
 def describe_cohort(cohort: Cohort, *, rates_by: Sequence[str] = (), hide_below: int = 0) -> Description:
     """Describe the cohort, with outcome rates by one or two columns. Counts from 1 to under `hide_below` are hidden."""
     if len(rates_by) > 2 or len(set(rates_by)) < len(rates_by):
-        raise InputError(f"rates_by takes one column or two different ones, not {', '.join(rates_by)}.")
+        raise InputError(
+            f"rates_by takes one column or two different ones, not {', '.join(rates_by)}.", setting="rates_by"
+        )
     factors = [_factor(cohort, name) for name in rates_by]
     outcome = cohort.outcome
     variables = describe_variables(cohort.x, cohort.predictors, outcome.y, outcome.classes.labels, hide_below)

@@ -39,7 +39,9 @@ class Groups:
 
 def column_of(frame: pl.DataFrame, name: str, setting: str) -> pl.Series:
     if name not in frame.columns:
-        raise InputError(f'{setting}: there is no column "{name}". {nearest(name, frame.columns)}')
+        raise InputError(
+            f'{setting}: there is no column "{name}". {nearest(name, frame.columns)}', setting=setting, column=name
+        )
     return frame[name]
 
 

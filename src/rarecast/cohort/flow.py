@@ -20,12 +20,16 @@ class Flow:
     kept: pl.Series
     steps: tuple[FlowStep, ...] = ()
 
-    def then(self, label: str, stays: pl.Series, *, always_shown: bool = False) -> Self:
+    def then(
+        self, label: str, stays: pl.Series, *, setting: str, column: str | None = None, always_shown: bool = False
+    ) -> Self:
         """Return the flow with a step that excludes rows where `stays` is false or null. Raises if none remain."""
         kept = self.kept & stays.fill_null(False)
         before, remaining = int(self.kept.sum()), int(kept.sum())
         if not remaining:
-            raise InputError(f"None of {before:,} rows is left after the step: {label}.")
+            raise InputError(
+                f"None of {before:,} rows is left after the step: {label}.", setting=setting, column=column
+            )
         if remaining == before and not always_shown:
             return self
         step = FlowStep(label, before - remaining, remaining, int((self.kept & stays.is_null()).sum()))
@@ -38,11 +42,12 @@ def include_rows(columns: Columns, criteria: list[Criterion]) -> Flow:
     for criterion in criteria:
         matches = _matches(columns, criterion)
         stays = ~matches.fill_null(False) if criterion.exclude else matches
-        flow = flow.then(criterion.label or _in_words(criterion), stays, always_shown=True)
+        flow = flow.then(criterion.label or _in_words(criterion), stays, setting="include", always_shown=True)
         columns.learn_from &= flow.kept
     for name, rule in list(columns.plan.rules.items()):
         if rule.out_of_range == "drop" and (outside := (column := columns.get(name)).outside) is not None:
-            flow = flow.then(f"{column.label or name} within its plausible range", ~outside, always_shown=True)
+            label = f"{column.label or name} within its plausible range"
+            flow = flow.then(label, ~outside, setting=f"columns.{name}", column=name, always_shown=True)
             columns.learn_from &= flow.kept
     return flow
 

@@ -130,7 +130,10 @@ def _category(
     if rule.reference is not None:
         if not (first := find_level(every, rule.reference)):
             known = nearest(rule.reference, (level.label for level in every))
-            raise InputError(f'Column "{name}" never has its `reference`, "{rule.reference}". {known}')
+            raise InputError(
+                f'Column "{name}" never has its `reference`, "{rule.reference}". {known}',
+                setting=f"columns.{name}.reference",
+            )
         ordered = ordered and first is levels[0]
         levels = sorted(levels, key=lambda level: level is not first)
     if is_ticks := _is_ticks(column, levels):

@@ -58,10 +58,16 @@ def learn_outcome(columns: Columns, spec: OutcomeSpec, flow: Flow) -> DefinedOut
                 column, name, spec, _settings(columns, name), has_blanks=_mostly(_blank(columns, name), flow)
             )
     elif spec.positive:
-        raise InputError(f'"{spec.outcome}" is a condition, which says what the event is. Leave `positive` out.')
+        raise InputError(
+            f'"{spec.outcome}" is a condition, which says what the event is. Leave `positive` out.', setting="positive"
+        )
     rule = found.rule
     if len(rule.classes) > 2 and (spec.codes or spec.follow_up or spec.absent == "no_event"):
-        raise InputError(f'"{name}" has {len(rule.classes)} values. Say which is the event with `positive`.')
+        raise InputError(
+            f'"{name}" has {len(rule.classes)} values. Say which is the event with `positive`.',
+            setting="positive",
+            column=name,
+        )
     coded = f"a code starting {', '.join(spec.codes)} in {' or '.join(spec.code_columns)}" if spec.codes else None
     event = ", or ".join(filter(None, [rule.event, coded]))
     if spec.horizon:
@@ -86,7 +92,7 @@ def apply_outcome(columns: Columns, rule: OutcomeRule, flow: Flow) -> DefinedOut
         y = _completed(columns, spec, y)
     if spec.follow_up and spec.horizon:
         y = _by_horizon(columns, spec.follow_up, spec.horizon, y, flow)
-    flow = flow.then("Outcome known", y.is_not_null())
+    flow = flow.then("Outcome known", y.is_not_null(), setting="outcome", column=_column_name(columns, rule.spec))
     return DefinedOutcome(rule, y, flow, questions=tuple(questions))
 
 
@@ -158,13 +164,16 @@ def _by_horizon(columns: Columns, follow_up: str, horizon: float, y: pl.Series, 
     raise columns.table.error(follow_up, lost.arg_true()[0], problem, "horizon")
 
 
-def check_classes(outcome: DefinedOutcome, least: int) -> None:
+def check_classes(columns: Columns, outcome: DefinedOutcome, least: int) -> None:
     """Stop if a class has under `least` rows."""
+    column = _column_name(columns, outcome.rule.spec)
     counts, rule = outcome.counts(), outcome.rule
     if len(counts) == 2 and not min(counts):
         raise InputError(
             f"The outcome has one value only: {rule.event} holds in {'all' if counts[1] else 'none'} of the "
-            f'{sum(counts):,} rows. Check it against the table. A condition is written as "weight < 2500".'
+            f'{sum(counts):,} rows. Check it against the table. A condition is written as "weight < 2500".',
+            setting="outcome",
+            column=column,
         )
     if min(counts) >= least:
         return
@@ -172,12 +181,16 @@ def check_classes(outcome: DefinedOutcome, least: int) -> None:
         which = "events" if counts[1] < least else "rows without the event"
         raise InputError(
             f"There are too few {which}: {rule.event} holds in {counts[1]:,} of {sum(counts):,} rows. At least {least} "
-            "rows with and without the event are needed to run a study, and far more to trust one."
+            "rows with and without the event are needed to run a study, and far more to trust one.",
+            setting="outcome",
+            column=column,
         )
     rare = ", ".join(f"{quoted(label)} ({n})" for label, n in zip(rule.classes, counts, strict=True) if n < least)
     raise InputError(
         f'The outcome "{rule.spec.title}" has {len(counts)} values, with too few rows of {rare}; each needs {least}. '
-        "Correct those rows, or add the value to `missing_values`, or name the event with --positive."
+        "Correct those rows, or add the value to `missing_values`, or name the event with --positive.",
+        setting="outcome",
+        column=column,
     )
 
 
@@ -197,7 +210,9 @@ def _percentile(columns: Columns, rule: OutcomeRule, flow: Flow) -> OutcomeRule:
     values = columns.numbers(spec.outcome, "percentile").filter(rows).drop_nulls()
     among = f" where {spec.among}" if spec.among else ""
     if values.is_empty():
-        raise InputError(f'"{spec.outcome}" has no values{among}.')
+        raise InputError(
+            f'"{spec.outcome}" has no values{among}.', setting="among" if spec.among else "outcome", column=spec.outcome
+        )
     cut = float(np.percentile(values.to_numpy(), spec.percentile))
     event = f"{spec.outcome} {spec.tail} {cut:.6g} (percentile {number_text(spec.percentile)}{among})"
     return rule.model_copy(update={"cut": cut, "event": event})
@@ -227,7 +242,9 @@ def _from_values(columns: Columns, rule: OutcomeRule, flow: Flow) -> pl.Series:
         return y.set(other, 0)
     if len(rows := (other & flow.kept).arg_true()):
         problem = f"{quoted(column.as_words()[rows[0]])} is not one of the outcome's values ({', '.join(rule.classes)})"
-        raise columns.table.error(name, rows[0], f"{problem}. Correct it, or name this table's outcome and event.")
+        raise columns.table.error(
+            name, rows[0], f"{problem}. Correct it, or name this table's outcome and event.", "outcome"
+        )
     return y
 
 

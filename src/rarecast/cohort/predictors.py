@@ -118,7 +118,9 @@ class Chooser:
             if chosen.questions:
                 raise QuestionsError(chosen.questions)
             reasons = "; ".join(f'"{name}": {reason}' for name, reason in list(chosen.set_aside.items())[:8])
-            raise InputError(f"No column of {self.columns.table.source} is left to predict from. {reasons}.")
+            raise InputError(
+                f"No column of {self.columns.table.source} is left to predict from. {reasons}.", setting="predictors"
+            )
         return chosen
 
     def _consider(self, name: str) -> str | None:
@@ -243,6 +245,9 @@ def predictor_sets(columns: Columns, spec: DataSpec, chosen: ChosenPredictors) -
         sets[title] = tuple(sorted(places[name] for name in names if name in places))
         left_out = [name for name in names if name not in {*places, *split} and find_name(name, patterns)]
         if not sets[title]:
-            raise InputError(f'The predictor set "{title}" has no predictor: all its columns are set aside.')
+            raise InputError(
+                f'The predictor set "{title}" has no predictor: all its columns are set aside.',
+                setting=f"predictor_sets.{title}",
+            )
         chosen.notes += [f'The predictor set "{title}" lacks "{name}": {chosen.set_aside[name]}.' for name in left_out]
     return sets

@@ -147,7 +147,10 @@ def _baseline_events(events: pl.Series, record: Rows, named: list[str], with_out
     order = turns.group_by("event", maintain_order=True).agg(pl.col("turn").mean()).sort("turn", maintain_order=True)
     known = order["event"].to_list()
     if unknown := [name for name in named if not find_name(name, known)]:
-        raise InputError(f'`baseline_events`: there is no event "{unknown[0]}". {nearest(unknown[0], known)}')
+        raise InputError(
+            f'`baseline_events`: there is no event "{unknown[0]}". {nearest(unknown[0], known)}',
+            setting="baseline_events",
+        )
     if named:
         return [find_name(name, known) or name for name in named]
     arms: dict[str, list[str]] = {}

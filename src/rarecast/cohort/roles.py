@@ -181,7 +181,7 @@ def with_weights(columns: Columns, name: str | None, flow: Flow) -> Flow:
     weights = columns.numbers(name, "weights")
     if len(negative := ((weights < 0) & flow.kept).arg_true()):
         raise columns.table.error(name, negative[0], "a sampling weight cannot be negative.", "weights")
-    return flow.then("Sampling weight above 0", weights > 0)
+    return flow.then("Sampling weight above 0", weights > 0, setting="weights", column=name)
 
 
 def sampling_weights(
@@ -193,7 +193,10 @@ def sampling_weights(
     weights = columns.numbers(name, "weights").filter(rows).to_numpy() if name else np.ones(int(rows.sum()))
     if prevalence:
         if len(outcome.rule.classes) > 2:
-            raise InputError("`population_prevalence` needs an outcome with two classes. Use a column of `weights`.")
+            raise InputError(
+                "`population_prevalence` needs an outcome with two classes. Use a column of `weights`.",
+                setting="population_prevalence",
+            )
         y = outcome.y.filter(rows).to_numpy()
         weights = weights * (np.array([1 - prevalence, prevalence]) / np.bincount(y, weights))[y]
     return weights / weights.mean()

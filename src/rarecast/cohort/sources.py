@@ -28,14 +28,19 @@ _PAIR = r"^(\d{1,3})\s*[/\\]\s*(\d{1,3})\s*(?i:mm ?hg)?$"
 def open_columns(spec: DataSpec, data: Data, tables: Mapping[str, Data]) -> tuple[Columns, Records]:
     """Read the study's tables and register their columns. A hold-out file's rows are appended to the main table."""
     if data is None and not spec.data:
-        raise InputError("Name the table of patients: `data` in study.toml.")
+        raise InputError("Name the table of patients: `data` in study.toml.", setting="data")
     for name in tables:
         if name not in spec.tables:
-            raise InputError(f'`tables` has no entry "{name}" to say how to join it. {nearest(name, spec.tables)}')
+            raise InputError(
+                f'`tables` has no entry "{name}" to say how to join it. {nearest(name, spec.tables)}',
+                setting=f"tables.{name}",
+            )
     wanted = [each.outcome for each in spec.every_outcome if each.outcome] + [*spec.columns, *spec.drop]
-    records = as_records(require_rows(read_table(spec.data if data is None else data, spec, wanted)), spec)
+    with concerning(setting="data"):
+        records = as_records(require_rows(read_table(spec.data if data is None else data, spec, wanted)), spec)
     if spec.holdout_file:
-        second = as_records(require_rows(read_table(spec.holdout_file, spec, wanted, any_sheet=True)), spec)
+        with concerning(setting="holdout"):
+            second = as_records(require_rows(read_table(spec.holdout_file, spec, wanted, any_sheet=True)), spec)
         records = replace(
             records,
             table=_stacked(records.table, second.table, spec),
@@ -56,7 +61,11 @@ def open_columns(spec: DataSpec, data: Data, tables: Mapping[str, Data]) -> tupl
     _add_parts(columns, spec)
     for each in spec.derived:
         if find_name(each.name, columns.names):
-            raise InputError(f'The derived column "{each.name}" has the name of another column. Give it its own.')
+            raise InputError(
+                f'The derived column "{each.name}" has the name of another column. Give it its own.',
+                setting=f"derived.{each.name}",
+                column=each.name,
+            )
         plan.derived[each.name] = each
     for name in others:
         _name_rules(columns, spec)
@@ -106,10 +115,14 @@ def _name_rules(columns: Columns, spec: DataSpec) -> list[str]:
 
 def _open_other(name: str, own: TableSpec, data: Data, study: DataSpec, plan: ColumnPlan) -> OtherTable:
     if data is None and not own.file:
-        raise InputError(f"`tables.{name}` needs a `file`.")
+        raise InputError(f"`tables.{name}` needs a `file`.", setting=f"tables.{name}.file")
     shared = {key: getattr(own, key) or getattr(study, key) for key in ("encoding", "decimal", "date_order")}
     own = own.model_copy(update={**shared, "missing_values": [*study.missing_values, *own.missing_values]})
-    table = read_table(own.file if data is None else data, own, own.key)
+    try:
+        table = read_table(own.file if data is None else data, own, own.key)
+    except InputError as error:
+        error.setting = f"tables.{name}.{error.setting or 'file'}"  # it has a `sheet` and an `encoding` of its own
+        raise
     if data is not None and not isinstance(data, str | PathLike):
         table = replace(table, source=f'the table "{name}"')
     plan.links[name] = Link(spec=own.model_copy(update={"file": None, "catalogue": None}))
@@ -119,7 +132,10 @@ def _open_other(name: str, own: TableSpec, data: Data, study: DataSpec, plan: Co
 def _add_outputs(columns: Columns, table: str, spec: DataSpec) -> None:
     own, matched = spec.tables[table], columns.matched(table)
     if matched.every_pair.is_empty():
-        raise InputError(f"No row of {matched.other.table.source} matches a patient. Check `key` in `tables.{table}`.")
+        raise InputError(
+            f"No row of {matched.other.table.source} matches a patient. Check `key` in `tables.{table}`.",
+            setting=f"tables.{table}.key",
+        )
     places = [place for each in spec.derived for place in each.code_columns]
     places += [place for each in spec.every_outcome for place in each.code_columns]
     if not own.take and not own.summaries and any(place.startswith(f"{table}.") for place in places):
@@ -137,7 +153,11 @@ def _stacked(first: RawTable, second: RawTable, spec: DataSpec) -> RawTable:
         elif find_name(name, spec.drop):
             parts = [cells, cells.clear(second.height)]
         else:
-            raise InputError(f'{second.source} has no column "{name}", which {first.source} has. Add it, or `drop` it.')
+            raise InputError(
+                f'{second.source} has no column "{name}", which {first.source} has. Add it, or `drop` it.',
+                setting="holdout",
+                column=name,
+            )
         columns[name] = pl.concat(parts if parts[0].dtype == parts[1].dtype else [as_text(part) for part in parts])
     return replace(
         first,

@@ -18,7 +18,7 @@ from rarecast.cohort.records import Records, as_records
 from rarecast.cohort.roles import with_weights
 from rarecast.cohort.seen_rows import seen_before
 from rarecast.cohort.sources import as_written, require_rows
-from rarecast.errors import InputError
+from rarecast.errors import InputError, concerning
 from rarecast.recipe.coding import code_column, stack
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.prepared import other_units
@@ -69,7 +69,7 @@ def build_validation_cohort(
         found = apply_outcome(columns, recipe.outcome.model_copy(update={"spec": own}), flow)
     if trained_on is not None:
         found = _without_training_rows(study, recipe, found, trained_on)
-    check_classes(found, 1)
+    check_classes(columns, found, 1)
     chosen = _coded_as_in(recipe, columns, found.flow.kept)
     _refuse_other_units(columns)
     cohort = assemble(study, found, chosen, spec.population_prevalence, find_copies=not spec.independent_rows)
@@ -85,7 +85,8 @@ def _open_for_model(
     """Open the new table. Columns that the model knows are read as it stored them, and others are typed afresh."""
     plan = recipe.plan.only([COHORT if own_outcome else CRITERIA, *(each.name for each in recipe.predictors)])
     known = list(dict.fromkeys([*plan.types, *plan.typed]))
-    table = require_rows(for_new_file(data, plan.reading, known))
+    with concerning(setting="data"):
+        table = require_rows(for_new_file(data, plan.reading, known))
     recipe.require(table, known)
     as_stored = {find_name(name, table.columns): name for name in known}
     table = replace(
@@ -107,12 +108,15 @@ def _without_training_rows(
     if seen.all():
         raise InputError(
             f"All {len(seen):,} rows of {study.columns.table.source} trained this model, so they cannot validate it. "
-            "Name a table of other patients."
+            "Name a table of other patients.",
+            setting="data",
         )
     is_new = rows.clone().scatter(rows.arg_true().filter(seen), False)
     if study.key:  # the model knows a patient by an earlier visit, too
         is_new &= ~study.key.shared_with(rows & ~is_new)
-    return replace(outcome, flow=outcome.flow.then("Not among the patients who trained the model", is_new))
+    return replace(
+        outcome, flow=outcome.flow.then("Not among the patients who trained the model", is_new, setting="data")
+    )
 
 
 def _coded_as_in(recipe: Recipe, columns: Columns, rows: pl.Series) -> ChosenPredictors:
@@ -141,7 +145,7 @@ def _refuse_other_units(columns: Columns) -> None:
             faults.setdefault(name, f"{absurd:,} of its values are absurd beside the study's, as in another unit")
     if faults:
         listed = "; ".join(f'column "{name}": {fault}' for name, fault in faults.items())
-        raise InputError(f"{columns.table.source}, {listed}. Convert to the study's units.")
+        raise InputError(f"{columns.table.source}, {listed}. Convert to the study's units.", column=next(iter(faults)))
 
 
 def _in_the_models_classes(outcome: DefinedOutcome, recipe: Recipe) -> DefinedOutcome:
@@ -152,7 +156,8 @@ def _in_the_models_classes(outcome: DefinedOutcome, recipe: Recipe) -> DefinedOu
     if len(models) == 2 or sorted(own) != sorted(models):
         advice = " Name the event with --positive." if len(models) == 2 else ""
         raise InputError(
-            f"The outcome has the values {', '.join(own)}, but the model predicts {', '.join(models)}.{advice}"
+            f"The outcome has the values {', '.join(own)}, but the model predicts {', '.join(models)}.{advice}",
+            setting="positive" if len(models) == 2 else "outcome",
         )
     y = pl.Series([models.index(label) for label in own]).gather(outcome.y)
     return replace(outcome, y=y, rule=outcome.rule.model_copy(update={"classes": models}))

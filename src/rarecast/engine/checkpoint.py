@@ -70,7 +70,7 @@ class Checkpoints:
             path.with_suffix(".part").replace(path)
         except OSError as error:
             raise InputError(
-                f"Cannot write to {self._folder}: {error.strerror}. Earlier results are unchanged."
+                f"Cannot write to {self._folder}: {error.strerror}. Earlier results are unchanged.", setting="out"
             ) from error
 
     def forget_unused(self) -> None:

@@ -27,11 +27,15 @@ def connected(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError('A cluster needs Dask: install rarecast with its "cluster" extra.') from error
+        raise InputError(
+            'A cluster needs Dask: install rarecast with its "cluster" extra.', setting="cluster"
+        ) from error
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}. Start one with `dask scheduler`.") from error
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`.", setting="cluster"
+        ) from error
     with client:
         yield client
 
@@ -79,7 +83,7 @@ def _reporting_loss(client: Any) -> Iterator[None]:
         yield
     except Exception as error:  # what Dask raises depends on the moment at which the scheduler went
         if isinstance(error, CancelledError | TimeoutError) or not _is_connected(client):
-            raise InputError(_LOST) from error
+            raise InputError(_LOST, setting="cluster") from error
         raise
 
 

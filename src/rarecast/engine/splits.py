@@ -55,7 +55,8 @@ def cross_validation(outcome: Outcome, rows: Integers, folds: int, repeats: int,
     if own.fewest_patients < 2:
         raise InputError(
             "All the rows of one class of the outcome belong to one patient or group, so no fold could both learn "
-            "from them and be tested on them. Check the column that groups the rows, or add data."
+            "from them and be tested on them. Check the column that groups the rows, or add data.",
+            setting="group",
         )
     shuffled = np.random.default_rng(seed_for(seed, "probe")).permutation(rows)
     reference = np.sort(shuffled[: max(_REFERENCE_ROWS, len(rows) // 20)])
@@ -66,7 +67,10 @@ def cross_validation(outcome: Outcome, rows: Integers, folds: int, repeats: int,
             own_seed = seed_for(seed, "fold", repeat, each)
             splits.append(Split(rows[fold != each], rows[fold == each], own_seed, repeat, reference))
     if any(outcome.take(split.train).rarest == 0 for split in splits):
-        raise InputError("A training fold would lack one class of the outcome. Use more folds, or merge rare classes.")
+        raise InputError(
+            "A training fold would lack one class of the outcome. Use more folds, or merge rare classes.",
+            setting="folds",
+        )
     return splits
 
 

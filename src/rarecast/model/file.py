@@ -47,9 +47,11 @@ def model_path(path: Path) -> Path:
             return path / MODEL_FILE
         inner = sorted(path.glob(f"*/{MODEL_FILE}"))
         advice = f"Name one, such as {inner[0]}." if inner else "Name the model's file, or a finished study's folder."
-        raise InputError(f"{path} holds no {MODEL_FILE} of its own. {advice}")
+        raise InputError(f"{path} holds no {MODEL_FILE} of its own. {advice}", setting="model")
     if not path.is_file():
-        raise InputError(f"There is no model file {path}. Name a {MODEL_FILE}, or the folder of a finished study.")
+        raise InputError(
+            f"There is no model file {path}. Name a {MODEL_FILE}, or the folder of a finished study.", setting="model"
+        )
     return path
 
 
@@ -86,7 +88,7 @@ def read_model(path: Path) -> SavedModel:
         with path.open("rb") as stream:
             return _read(stream, path)
     except OSError as error:
-        raise InputError(f"{path} cannot be opened: {error.strerror}.") from error
+        raise InputError(f"{path} cannot be opened: {error.strerror}.", setting="model") from error
 
 
 def _read(stream: io.BufferedReader, path: Path) -> SavedModel:
@@ -96,9 +98,11 @@ def _read(stream: io.BufferedReader, path: Path) -> SavedModel:
         with zipfile.ZipFile(stream) as archive:
             return _unpack(archive, size)
     except _RefusedError as error:
-        raise InputError(f"{path} {error}") from error
+        raise InputError(f"{path} {error}", setting="model") from error
     except Exception as error:  # damage can show as any failure of zipfile, json, pydantic or numpy
-        raise InputError(f"{path} is damaged, or is not a rarecast model. Copy it again from its study.") from error
+        raise InputError(
+            f"{path} is damaged, or is not a rarecast model. Copy it again from its study.", setting="model"
+        ) from error
 
 
 def _unpack(archive: zipfile.ZipFile, size: int) -> SavedModel:

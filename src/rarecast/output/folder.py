@@ -27,22 +27,26 @@ def writing(path: Path) -> Iterator[None]:
         raise
     except OSError as error:
         raise InputError(
-            f"Cannot write to {path}: {error.strerror or error}. Earlier results are unchanged."
+            f"Cannot write to {path}: {error.strerror or error}. Earlier results are unchanged.", setting="out"
         ) from error
 
 
 def check_folder(folder: Path, names: Collection[str], *, inputs: Collection[Path] = ()) -> None:
     """Remove what killed runs left, and refuse a folder that is unwritable or where `names` replace a user's file."""
     if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Name a folder for the output.")
+        raise InputError(f"{folder} is a file. Name a folder for the output.", setting="out")
     _remove_leftovers(folder)
     for name in names:
         path = folder / name
         if any(path.exists() and each.exists() and path.samefile(each) for each in inputs):
             if path.suffix != ".toml":  # the study's own file is replaced by its full form, and kept beside it
-                raise InputError(f"{path} is an input, and the output would replace it. Choose another folder.")
+                raise InputError(
+                    f"{path} is an input, and the output would replace it. Choose another folder.", setting="out"
+                )
         elif path.is_dir() or (path.exists() and not (folder / _RECORD).exists()):
-            raise InputError(f"{path} exists and was not written by rarecast. Move it, or choose another folder.")
+            raise InputError(
+                f"{path} exists and was not written by rarecast. Move it, or choose another folder.", setting="out"
+            )
     nearest_existing = next(each for each in (folder.absolute(), *folder.absolute().parents) if each.exists())
     with writing(folder):
         _new_staging(nearest_existing).rmdir()

@@ -24,14 +24,17 @@ def scores_file(path: Path, inputs: list[Path]) -> Iterator[IO[bytes]]:
     """Open a file for the scores. It appears whole or not at all, and replaces only an earlier file of scores."""
     with writing(path):
         if path.exists() and not path.is_file():
-            raise InputError(f"{path} is not a file. Name a file for the risks, such as risks.csv.")
+            raise InputError(f"{path} is not a file. Name a file for the risks, such as risks.csv.", setting="out")
         if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
-            raise InputError(f"{path} is an input, and the risks would replace it. Choose another name.")
+            raise InputError(f"{path} is an input, and the risks would replace it. Choose another name.", setting="out")
         if path.suffix.lower() in _NOT_CSV:
-            raise InputError(f"The risks are written as CSV, so {path.name} would mislead. End its name with .csv.")
+            raise InputError(
+                f"The risks are written as CSV, so {path.name} would mislead. End its name with .csv.", setting="out"
+            )
         if path.exists() and path.stat().st_size and not _holds_scores(path):
             raise InputError(
-                f"{path} exists and is not a file of scores, so it is not replaced. Name another file with --out."
+                f"{path} exists and is not a file of scores, so it is not replaced. Name another file with --out.",
+                setting="out",
             )
         path = path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)

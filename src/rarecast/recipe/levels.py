@@ -83,7 +83,9 @@ def _in_declared_order(levels: list[Level], declared: tuple[str, ...], name: str
         if level not in ordered:
             raise InputError(
                 f'Column "{name}" has {quoted(level.label)} in {level.rows:,} rows, which is not among its `levels`. '
-                f"{nearest(level.label, declared)} Add it there, or to `missing_values`."
+                f"{nearest(level.label, declared)} Add it there, or to `missing_values`.",
+                setting=f"columns.{name}.levels",
+                column=name,
             )
     return list(ordered)
 

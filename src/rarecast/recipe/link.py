@@ -42,7 +42,10 @@ class Matched:
         patients = key.to_frame("key").with_row_index("patient")
         copies = patients.group_by("key").len()
         if copies.height < self.patients and (other.keys.join(copies, on="key")["len"].cast(pl.Int64).sum() > MAX_ROWS):
-            raise InputError(f"Joining {other.table.source} would make over {MAX_ROWS:,} rows. Check its `key`.")
+            raise InputError(
+                f"Joining {other.table.source} would make over {MAX_ROWS:,} rows. Check its `key`.",
+                setting=f"tables.{other.name}.key",
+            )
         self.every_pair = other.keys.join(patients, on="key", maintain_order="left_right").drop("key")
         self._time_problems: pl.Series | None = None
         if self.spec.time:
@@ -55,12 +58,18 @@ class Matched:
         self._time_problems = self._by_patient(pairs, time.problems)
         where = f"tables.{self.other.name}"
         if not time.is_numbers and not from_dates:
-            raise InputError(f'`{where}`: "{name}" must hold numbers, or else dates with a `start` that holds dates.')
+            raise InputError(
+                f'`{where}`: "{name}" must hold numbers, or else dates with a `start` that holds dates.',
+                setting=f"{where}.time",
+                column=name,
+            )
         elapsed = time.values if start is None else time.values - start.gather(pairs["patient"])
         if start is None or not from_dates:
             return pairs.with_columns(elapsed=elapsed, latest=elapsed)
         if not self.spec.window_unit:
-            raise InputError(f'`{where}` needs `window_unit`: "minutes", "hours" or "days".')
+            raise InputError(
+                f'`{where}` needs `window_unit`: "minutes", "hours" or "days".', setting=f"{where}.window_unit"
+            )
         unit = _SECONDS[self.spec.window_unit]
         if self.other.learning:
             counts_days = unit == _SECONDS["days"] and _no_time_of_day(start)
@@ -74,7 +83,10 @@ class Matched:
         if not window:
             return self.every_pair
         if not self.spec.time:
-            raise InputError(f"`tables.{self.other.name}` needs `time` before a window can apply to it.")
+            raise InputError(
+                f"`tables.{self.other.name}` needs `time` before a window can apply to it.",
+                setting=f"tables.{self.other.name}.time",
+            )
         inside = self.every_pair.filter(pl.col("latest").is_between(window[0], window[1]))
         return inside.sort("elapsed", maintain_order=True).select("patient", "row")
 
@@ -97,7 +109,10 @@ class Matched:
         if not spec.name_column and not spec.take and not spec.tests and set(spec.summaries) <= {"count", "any"}:
             return [Output(table=table, source=None, summary=summary) for summary in spec.summaries]
         if len(sources) * len(spec.summaries) > MAX_COLUMNS:
-            raise InputError(f"`tables.{table}` would make over {MAX_COLUMNS:,} columns. List the tests in `take`.")
+            raise InputError(
+                f"`tables.{table}` would make over {MAX_COLUMNS:,} columns. List the tests in `take`.",
+                setting=f"tables.{table}.take",
+            )
         return [
             Output(table=table, source=source, summary=summary)
             for source in sources
@@ -143,6 +158,8 @@ class Matched:
                 f"rows ({repeats['patient'].n_unique():,} in all). Remove the repeats, or give "
                 f"`tables.{self.other.name}` `summaries` that make one row of many.",
                 row=second,
+                setting=f"tables.{self.other.name}.summaries",
+                column=self.spec.key[0],
             )
         column = self.other.read(source, self.pairs["row"], spec)
         problems = self._with_time_problems(self._by_patient(self.pairs, column.problems))
@@ -255,7 +272,8 @@ class Matched:
                 f'{test} is in {quoted(units[row])} here, but its unit is "{unit}". Add a formula for it to `convert` '
                 f"under [tables.{self.other.name}.tests.{test}]."
             )
-            raise self.other.table.error(self.spec.unit_column or "", pairs["row"][row], problem)
+            setting = f"tables.{self.other.name}.tests.{test}.convert"
+            raise self.other.table.error(self.spec.unit_column or "", pairs["row"][row], problem, setting)
         problems = ('"' + units + f'" is not the unit "{unit}"').set(~foreign, None)
         return replace(column, problems=problems if column.problems is None else column.problems.fill_null(problems))
 

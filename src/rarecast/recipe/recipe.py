@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from rarecast.errors import InputError, nearest
+from rarecast.errors import InputError, concerning, nearest
 from rarecast.recipe.coding import Coding
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.other_table import OtherTable
@@ -81,11 +81,14 @@ class Recipe(Stored):
         if absent := [name for name in names if name not in given]:
             spare = [name for name in given if name not in self.plan.links]
             hint = f" It has no use for the {_listed('table', spare)}." if spare else ""
-            raise InputError(f"The model also needs the {_listed('table', absent)}.{hint}")
+            raise InputError(
+                f"The model also needs the {_listed('table', absent)}.{hint}", setting=f"tables.{absent[0]}"
+            )
         others = {}
         for name in names:
             link = self.plan.links[name]
-            table = for_new_file(given[name], link.spec, link.spec.key)
+            with concerning(setting=f"tables.{name}"):
+                table = for_new_file(given[name], link.spec, link.spec.key)
             others[name] = OtherTable(name, table, link, learning=False, strict=strict)
         return others
 
@@ -113,7 +116,8 @@ class Recipe(Stored):
             if kind.holds == "numbers" and not kind.doubts_points and not find_name(name, as_typed)
         ]
         batches = read_batches(data, _own_layout(reading), inputs, numbers, id_columns)
-        first = next(batches)
+        with concerning(setting="data"):
+            first = next(batches)
         if _needs_stored_layout(first, reading, inputs):
             return read_batches(data, reading, inputs, numbers, id_columns)
         return chain([first], batches)
@@ -121,7 +125,10 @@ class Recipe(Stored):
     def _ids(self, table: RawTable, id_columns: Sequence[str]) -> pl.DataFrame:
         present = [name for name in id_columns if name != self.id_column or find_name(name, table.columns)]
         return pl.DataFrame(
-            {name: as_text(table.columns[require_name(name, table.columns, source=table.source)]) for name in present}
+            {
+                name: as_text(table.columns[require_name(name, table.columns, source=table.source, setting="id")])
+                for name in present
+            }
         )
 
 

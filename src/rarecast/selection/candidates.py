@@ -100,7 +100,10 @@ def list_candidates(spec: Spec, cohort: Cohort, foreign: Foreign) -> list[Candid
     models = [*(spec.models or []), *foreign.models]
     variants, rebalancings = list(_variants(spec, cohort)), list(_rebalancings(spec, cohort, foreign))
     if (count := len(models) * len(variants) * len(rebalancings)) > MOST_CANDIDATES:
-        raise InputError(f"These choices make {count:,} candidates, and the limit is {MOST_CANDIDATES:,}. Name fewer.")
+        raise InputError(
+            f"These choices make {count:,} candidates, and the limit is {MOST_CANDIDATES:,}. Name fewer.",
+            setting="models",
+        )
     candidates: list[Candidate] = []
     for variant, (rebalancing, tag) in product(variants, rebalancings):
         group: list[Candidate] = []
@@ -198,7 +201,9 @@ def _search(spec: Spec, model: str, selector: str) -> Search | None:
     if not space and selector == "none":
         return None
     if space and (points := prod(map(len, space.values()))) > MOST_GRID_POINTS:
-        raise InputError(f"grid.{model} has {points:,} combinations, and the limit is {MOST_GRID_POINTS:,}.")
+        raise InputError(
+            f"grid.{model} has {points:,} combinations, and the limit is {MOST_GRID_POINTS:,}.", setting=f"grid.{model}"
+        )
     grid = tuple(dict(zip(space, values, strict=True)) for values in product(*space.values())) if space else ()
     racing = spec.search == "racing"
     return Search(selector, spec.select_size, spec.select_over, grid, racing, spec.search_folds, spec.search_metric)

@@ -103,7 +103,10 @@ def _eligible(attempts: Sequence[Attempt], spec: Spec) -> list[FittedCandidate]:
     scored = {each: np.count_nonzero(~np.isnan(each.cross_validated.risk)) for each in fitted_among(allowed)}
     if not scored:
         reasons = " ".join(f"{each.candidate.id}: {each.reason}" for each in allowed[:3] if isinstance(each, NotFitted))
-        raise InputError(f"No candidate that could be the final model ran. {reasons}")
+        raise InputError(
+            f"No candidate that could be the final model ran. {reasons}",
+            setting="models" if spec.primary is None else "primary",
+        )
     return sorted(
         (each for each in scored if scored[each] == max(scored.values())), key=lambda each: each.candidate.complexity
     )

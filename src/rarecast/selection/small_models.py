@@ -51,10 +51,14 @@ def small_candidates(spec: Spec, cohort: Cohort) -> list[Candidate]:
         if not cohort.outcome.classes.is_binary:
             raise InputError(
                 f"A points score is for two classes, and the outcome has {len(cohort.outcome.classes)}. "
-                "Name the event with --positive, or leave out the points score."
+                "Name the event with --positive, or leave out the points score.",
+                setting="points_score" if spec.points_score else "save",
             )
         if spec.recalibration_strata:
-            raise InputError("A points score has one table of risks, so it cannot have recalibration_strata.")
+            raise InputError(
+                "A points score has one table of risks, so it cannot have recalibration_strata.",
+                setting="recalibration_strata",
+            )
         plans.append((FitPlan(_POINTS, {}, plain), min(spec.points_predictors, width)))
     choices = {name: getattr(plain, name) for name in _PREPARING} | dict.fromkeys(_UNUSED)
     return [
@@ -148,7 +152,9 @@ def _smallest(
 def _on_request(validator: Validator, attempt: Attempt | None, fits: _Fits) -> FinalModel:
     assert attempt is not None, "`small_candidates` lists the model that is to be saved"
     if isinstance(attempt, NotFitted):
-        raise InputError(f'save: {attempt.candidate.id} could not be fitted. {attempt.reason} Try save = "full".')
+        raise InputError(
+            f'save: {attempt.candidate.id} could not be fitted. {attempt.reason} Try save = "full".', setting="save"
+        )
     return _finalise(validator, [attempt], WinnerChoice(0, 0, np.zeros(validator.resamples.count, np.int64)), fits)
 
 

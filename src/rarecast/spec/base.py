@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
-from rarecast.errors import nearest
+from rarecast.errors import InputError, nearest
 
 __all__ = ["Names", "Settings"]
 
@@ -30,5 +30,7 @@ class Settings(BaseModel):
         if isinstance(given, dict):
             for key in given:
                 if key not in cls.model_fields:
-                    raise ValueError(f'"{key}" is not a setting. {nearest(str(key), cls.model_fields)}')
+                    raise InputError(
+                        f'"{key}" is not a setting. {nearest(str(key), cls.model_fields)}', setting=str(key)
+                    )
         return given

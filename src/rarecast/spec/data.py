@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from rarecast.errors import InputError
 from rarecast.spec.base import Names
 from rarecast.spec.columns import ColumnSpec, DerivedSpec, File, Value, as_list
 from rarecast.spec.outcomes import Criterion, OutcomeSpec, Share
@@ -76,14 +77,19 @@ class DataSpec(Reading):
     @model_validator(mode="after")
     def _check_outcomes(self) -> Self:
         if not self.outcome and not self.outcomes:
-            raise ValueError('name the outcome: a column, or a condition such as "weight < 2500"')
+            raise InputError('name the outcome: a column, or a condition such as "weight < 2500"', setting="outcome")
         if self.outcomes and (self.outcome or self.positive):
-            raise ValueError("with [[outcomes]], outcome and positive belong inside each one")
+            raise InputError(
+                "with [[outcomes]], outcome and positive belong inside each one",
+                setting="outcome" if self.outcome else "positive",
+            )
         titles = [each.title.casefold() for each in self.outcomes]
         if len(set(titles)) < len(titles):
-            raise ValueError("give each of the outcomes a name of its own")
+            raise InputError("give each of the outcomes a name of its own", setting="outcomes")
         if self.population_prevalence and len(self.outcomes) > 1:
-            raise ValueError("with several outcomes, population_prevalence belongs inside each one")
+            raise InputError(
+                "with several outcomes, population_prevalence belongs inside each one", setting="population_prevalence"
+            )
         return self
 
     @property

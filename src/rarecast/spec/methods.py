@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rarecast.catalogue.models import MODELS
 from rarecast.catalogue.preparing import ENCODINGS, IMPUTERS, REBALANCERS, SELECTORS
-from rarecast.errors import nearest
+from rarecast.errors import InputError, nearest
 from rarecast.spec.base import Names, Settings
 
 __all__ = ["MethodsSpec", "known_name"]
@@ -89,11 +89,17 @@ class MethodsSpec(Settings):
 
 def _check_values(table: str, model: str, given: Mapping[str, list[Any]]) -> None:
     if model not in MODELS:
-        raise ValueError(f'In {table}, "{model}" is not a model. {nearest(model, MODELS)}')
+        raise InputError(f'In {table}, "{model}" is not a model. {nearest(model, MODELS)}', setting=f"{table}.{model}")
     known = MODELS[model].settings
     for name, values in given.items():
         if name not in known:
-            raise ValueError(f'In {table}.{model}, "{name}" is not a setting. {nearest(name, known)}')
+            raise InputError(
+                f'In {table}.{model}, "{name}" is not a setting. {nearest(name, known)}',
+                setting=f"{table}.{model}.{name}",
+            )
         for value in values:
             if not known[name].accepts(value):
-                raise ValueError(f"{table}.{model}.{name} must be {known[name].expected()}, not {value!r}.")
+                raise InputError(
+                    f"{table}.{model}.{name} must be {known[name].expected()}, not {value!r}.",
+                    setting=f"{table}.{model}.{name}",
+                )

@@ -69,15 +69,25 @@ class Spec(StudySpec, ExplainSpec, ThresholdSpec, MethodsSpec, DataSpec):
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:
         if self.recalibration_strata and self.recalibration != "isotonic":
-            raise ValueError('recalibration_strata needs recalibration = "isotonic".')
+            raise InputError('recalibration_strata needs recalibration = "isotonic".', setting="recalibration_strata")
         if self.recalibration == "none" and (self.population_prevalence or self.weights):
-            raise ValueError("Risks reach the population's prevalence by recalibration, so it cannot be none.")
+            raise InputError(
+                "Risks reach the population's prevalence by recalibration, so it cannot be none.",
+                setting="recalibration",
+            )
         if self.search_once and self.holdout is None:
-            raise ValueError("search_once needs a holdout: without one, the search would have seen its own test rows.")
+            raise InputError(
+                "search_once needs a holdout: without one, the search would have seen its own test rows.",
+                setting="search_once",
+            )
         if isinstance(self.holdout, float) and not 0 < self.holdout < 1:
-            raise ValueError(f"holdout must be above 0 and below 1, not {self.holdout:g}. For 20%, give 0.2.")
+            raise InputError(
+                f"holdout must be above 0 and below 1, not {self.holdout:g}. For 20%, give 0.2.", setting="holdout"
+            )
         if not self.select and not self.predictor_sets:
-            raise ValueError('select is empty and there are no predictor_sets. Give select = ["none"].')
+            raise InputError(
+                'select is empty and there are no predictor_sets. Give select = ["none"].', setting="select"
+            )
         return self
 
     def with_paths(self, convert: Callable[[str], str]) -> Self:
@@ -99,9 +109,12 @@ def checked(kind: type[Any], given: Mapping[str, Any], *, source: str = "") -> A
         )
         prefix = ", ".join(part for part in (source, place if place not in message else "") if part)
         ending = "" if message.endswith("?") else "."
+        # A check of several settings at once says which of them, within its own table, is at fault.
+        within = getattr(first.get("ctx", {}).get("error"), "setting", None)
         raise InputError(
             f"{prefix}: {message}{ending}" if prefix else f"{message[0].upper()}{message[1:]}{ending}",
-            setting=place or None,
+            setting=".".join(filter(None, [place, within])) or None,
+            column=str(first["loc"][1]) if first["loc"][:1] == ("columns",) and first["loc"][1:] else None,
         ) from error
 
 

@@ -4,6 +4,7 @@ from typing import Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from rarecast.errors import InputError
 from rarecast.spec.base import Settings
 
 __all__ = ["DEFAULT_SENSITIVITY", "ThresholdSpec", "rule_in_words"]
@@ -61,5 +62,8 @@ class ThresholdSpec(Settings):
     @model_validator(mode="after")
     def _refuse_two_rules(self) -> Self:
         if len(given := self._given_rules()) > 1:
-            raise ValueError(f"Only one rule can set the threshold, but {' and '.join(given)} are given. Keep one.")
+            raise InputError(
+                f"Only one rule can set the threshold, but {' and '.join(given)} are given. Keep one.",
+                setting=next(iter(given)),
+            )
         return self

@@ -46,7 +46,8 @@ def parse_study(text: str, path: Path, overrides: Mapping[str, Any]) -> Spec:
     given = parse_toml(text, path.name)
     if (version := given.pop("format", FORMAT)) != FORMAT:
         raise InputError(
-            f"{path.name} has format {version!r}, and this rarecast reads format {FORMAT}. Upgrade rarecast."
+            f"{path.name} has format {version!r}, and this rarecast reads format {FORMAT}. Upgrade rarecast.",
+            setting="format",
         )
     added = {key: value for key, value in overrides.items() if key == "drop"}
     overrides = {key: value for key, value in overrides.items() if key not in added}

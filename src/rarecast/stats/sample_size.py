@@ -52,23 +52,27 @@ def sample_size(
     Example:
         print(rarecast.sample_size(prevalence=0.05, parameters=20, auroc=0.8).n)
     """
-    _check_between("The prevalence", prevalence, 0, 1)
-    _check_between("The shrinkage", shrinkage, 0, 1)
+    _check_between("prevalence", "The prevalence", prevalence, 0, 1)
+    _check_between("shrinkage", "The shrinkage", shrinkage, 0, 1)
     if not (1 <= parameters <= 1e9 and parameters == int(parameters)):
-        raise InputError(f"The number of parameters must be a whole number of at least 1, not {parameters}.")
-    if sum(given is not None for given in (r2, nagelkerke, auroc)) != 1:
-        raise InputError("Give exactly one of r2 (Cox-Snell), nagelkerke and auroc.")
+        raise InputError(
+            f"The number of parameters must be a whole number of at least 1, not {parameters}.", setting="parameters"
+        )
+    given = [name for name, value in (("r2", r2), ("nagelkerke", nagelkerke), ("auroc", auroc)) if value is not None]
+    if len(given) != 1:
+        raise InputError("Give exactly one of r2 (Cox-Snell), nagelkerke and auroc.", setting="r2")
     ceiling = _max_r2(prevalence)
     if nagelkerke is not None:
-        _check_between("Nagelkerke's R2", nagelkerke, 0, 1)
+        _check_between("nagelkerke", "Nagelkerke's R2", nagelkerke, 0, 1)
         r2 = nagelkerke * ceiling
     elif auroc is not None:
-        _check_between("The AUROC", auroc, 0.5, 1)
+        _check_between("auroc", "The AUROC", auroc, 0.5, 1)
         r2 = _r2_from_auroc(auroc, prevalence)
     if r2 is None or not 1e-15 < r2 < min(ceiling, shrinkage):
         raise InputError(
             f"At a prevalence of {prevalence:g} and a shrinkage of {shrinkage:g}, the Cox-Snell R2 must be above 0 and "
-            f"below {min(ceiling, shrinkage):.3g}, not {r2:g}. If yours is Nagelkerke's, give it as nagelkerke."
+            f"below {min(ceiling, shrinkage):.3g}, not {r2:g}. If yours is Nagelkerke's, give it as nagelkerke.",
+            setting=given[0],
         )
     return _criteria(prevalence, int(parameters), r2, shrinkage)
 
@@ -115,7 +119,7 @@ def _r2_from_auroc(auroc: float, prevalence: float) -> float:
     return -math.expm1(-2 * gain)
 
 
-def _check_between(what: str, value: float, low: float, high: float) -> None:
+def _check_between(setting: str, what: str, value: float, low: float, high: float) -> None:
     if not low < value < high:
         hint = f" For {value:g}%, give {value / 100:g}." if value > 1 and low < value / 100 < high else ""
-        raise InputError(f"{what} must be above {low:g} and below {high:g}, not {value:g}.{hint}")
+        raise InputError(f"{what} must be above {low:g} and below {high:g}, not {value:g}.{hint}", setting=setting)

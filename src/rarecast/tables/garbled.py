@@ -36,6 +36,7 @@ def refuse_garbled_names(
             raise InputError(
                 f"{table.source} has a garbled column name: {quoted(name)} stands for {quoted(found[0])}. {advice}",
                 setting="encoding",
+                column=name,
             )
     garbled = [name for name in foreign if _is_mostly_foreign(name)]
     is_sure = len(garbled) > 1 or any(re.search(r"[^\x00-\x7f]{4}", name) for name in garbled)
@@ -45,6 +46,7 @@ def refuse_garbled_names(
             f"{quoted(garbled[0])}. Save it as CSV UTF-8, or set `encoding`, as in --set encoding=cp1251. Use "
             f"{_EXAMPLES}; or cp1252 if the names are right.",
             setting="encoding",
+            column=garbled[0],
         )
 
 

@@ -74,7 +74,9 @@ def _read(
             )
             yield table
     except UnicodeError as error:
-        raise InputError(f"{path.name} mixes encodings. Save it as CSV UTF-8, or set `encoding`.") from error
+        raise InputError(
+            f"{path.name} mixes encodings. Save it as CSV UTF-8, or set `encoding`.", setting="encoding"
+        ) from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
         reason = str(getattr(error, "strerror", None) or error).partition("\n")[0]
         raise InputError(f"{path} cannot be read: {reason}. Check the file, or export it again.") from error

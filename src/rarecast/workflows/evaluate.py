@@ -55,7 +55,8 @@ def _check_cohort(cohort: Cohort) -> None:
     if not classes.is_binary:
         raise InputError(
             f'The outcome "{cohort.name}" has {len(classes)} values ({", ".join(classes.labels)}). '
-            "Say which one the risks predict with --positive."
+            "Say which one the risks predict with --positive.",
+            setting="positive",
         )
     for predictor, risk in zip(cohort.predictors, cohort.x.T, strict=True):
         if fault := _fault(risk):
@@ -63,7 +64,10 @@ def _check_cohort(cohort: Cohort) -> None:
             column, row = predictor.name, int(cohort.row[wrong][0])
             place = f'{cohort.summary.source}, column "{column}", row {row} (not counting the header)'
             raise InputError(
-                f"{place}: {problem}, as in {wrong.sum():,} of {risk.size:,} rows. {advice}", column=column
+                f"{place}: {problem}, as in {wrong.sum():,} of {risk.size:,} rows. {advice}",
+                column=column,
+                setting="risk",
+                row=int(cohort.line[wrong][0]),
             )
 
 

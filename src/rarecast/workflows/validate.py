@@ -40,7 +40,8 @@ def validate_model(
     if not 0 < (events := int(scored.any_event.sum())) < len(scored):
         raise InputError(
             f"The model can score {len(scored):,} of the {len(outcome):,} rows, of which {events:,} have the "
-            "event. Rows with and without it are needed. `rarecast score` says why a row has no risk."
+            "event. Rows with and without it are needed. `rarecast score` says why a row has no risk.",
+            setting="data",
         )
     check_class_sizes(scored.counts_by_label, below)
     estimates, threshold = validation_estimates(predictions), card.thresholds[0] if classes.is_binary else None
