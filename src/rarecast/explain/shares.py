@@ -108,8 +108,9 @@ def _of_period_hazards(form: PeriodHazards, design: Design, background: Design) 
     for part, shifts in zip(form.parts, form.shifts, strict=True):
         for period in range(periods):
             if form.reads_period:
-                others = background[period % len(background) :: periods]
-                shares = of_risk(part, *(with_period(each, period, len(form.ends)) for each in (design, others)), logit)
+                rows = design, background[period % len(background) :: periods]
+                own, others = (with_period(each, period, len(form.ends)) for each in rows)
+                shares = of_risk(part, own, others, logit)
             elif period == 0:
                 shares = of_output(part, design, background)
             found.append(Shares(shares.values[:, : design.shape[1]], shares.base + shifts[period]))
