@@ -27,7 +27,7 @@ __all__ = [
 ]
 
 ROWS_NAMED = 5
-_OWN_FLAGS = {"absent", "drop", "group", "keep", "positive"}
+_OWN_FLAGS = {"absent", "censored", "competing", "drop", "follow_up", "group", "keep", "positive"}
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def choice(meaning: str, key: str | Sequence[str], value: Any) -> Choice:
     path = [key] if isinstance(key, str) else list(key)
     if len(path) == 1 and path[0] in _OWN_FLAGS:
         text = ",".join(value) if isinstance(value, list) else value
-        flag = f"--{path[0]}{'=' if text.startswith('-') else ' '}{_for_shell(text)}"
+        flag = f"--{path[0].replace('_', '-')}{'=' if text.startswith('-') else ' '}{_for_shell(text)}"
     else:
         flag = f"--set {_for_shell(f'{toml_key(path)}={toml_value(value)}')}"
     return Choice(meaning, path, value, flag)

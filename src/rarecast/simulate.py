@@ -1,23 +1,41 @@
 """A simulated cohort with known true risks: a rare outcome, blanks, non-linear effects, categories and noise."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-__all__ = ["OUTCOME", "TRUE_PREDICTORS", "Simulated", "simulate"]
+__all__ = ["HORIZON", "OUTCOME", "TRUE_PREDICTORS", "Simulated", "SimulatedFollowUp", "simulate", "simulate_follow_up"]
 
 OUTCOME = "intensive_care"
 TRUE_PREDICTORS = ("age", "heart_rate", "temperature", "lactate", "oxygen_saturation", "arrival", "diabetes")
 
+HORIZON = 5.0
+
+Floats = NDArray[np.float64]
+
 _POPULATION_ROWS = 50_000
+_SHAPE = 1.3  # of the Weibull times to both events
 
 
 @dataclass(frozen=True)
 class Simulated:
     table: pl.DataFrame
     true_risk: NDArray[np.float64]  # from the complete record, before any value was blanked
+
+
+@dataclass(frozen=True)
+class SimulatedFollowUp:
+    table: pl.DataFrame
+    hazard: Floats  # each patient's cumulative hazard of the event by the horizon, from the complete record
+    competing_hazard: Floats
+
+    def true_risk(self, time: float = HORIZON) -> Floats:
+        """Give each patient's risk of the event by this time, allowing for the competing event."""
+        either = self.hazard + self.competing_hazard
+        return -np.expm1(-either * (time / HORIZON) ** _SHAPE) * self.hazard / either
 
 
 def simulate(
@@ -31,15 +49,74 @@ def simulate(
     columns, effect = _visits(rows, rng)
     true_risk = _risk(_intercept(prevalence, signal) + signal * effect)
     event = rng.random(rows) < true_risk
+    return Simulated(_as_recorded(columns, {OUTCOME: np.where(event, "yes", "no")}, noise_columns, rng), true_risk)
+
+
+def simulate_follow_up(
+    rows: int = 4000,
+    *,
+    risk: float = 0.1,
+    censored: float = 0.4,
+    competing: float = 0.0,
+    sicker_censored: float = 0.0,
+    signal: float = 1.0,
+    noise_columns: int = 0,
+    seed: int = 0,
+) -> SimulatedFollowUp:
+    """Simulate patients followed for up to 10 years, with the columns `years` and `status`. The horizon is 5.
+
+    `status` is 1 for the event, 2 for a competing event and 0 for censored. `risk` and `competing` are the population's
+    risks by the horizon, each in the other's absence, and `censored` is its share censored before the horizon.
+    `sicker_censored` is the log hazard ratio of censoring for one standard deviation of the true log hazard.
+    """
+    sample, population = np.random.default_rng(seed), np.random.default_rng(0)
+    columns, effect = _visits(rows, sample)
+    everyone, usual = _visits(_POPULATION_ROWS, population)
+
+    def hazards(record: dict[str, NDArray], own: Floats) -> Floats:
+        """Give the log relative hazards of the event, the competing event and censoring, as three rows."""
+        sickness = (own - usual.mean()) / usual.std()
+        frailty = 0.04 * (record["age"] - 58) + 0.5 * (record["smoking"] == "current")
+        return np.array([0.8 * signal * (own - usual.mean()), frailty, sicker_censored * sickness])
+
+    relative = hazards(everyone, usual)
+    base = [_log_hazard(relative[0], risk), _log_hazard(relative[1], competing)]
+    first = _first_event(np.exp(relative[:2] + np.c_[base]), population)[0]
+    base.append(_log_hazard(relative[2], censored, np.minimum(first / HORIZON, 1)))
+    by_horizon = np.exp(hazards(columns, effect) + np.c_[base])
+    time, cause = _first_event(by_horizon[:2], sample)
+    with np.errstate(divide="ignore"):
+        last_contact = np.minimum(HORIZON * sample.exponential(size=rows) / by_horizon[2], 2 * HORIZON)
+    ending = {"years": np.minimum(time, last_contact).round(4), "status": np.where(time <= last_contact, cause, 0)}
+    return SimulatedFollowUp(_as_recorded(columns, ending, noise_columns, sample), by_horizon[0], by_horizon[1])
+
+
+def _first_event(by_horizon: Floats, rng: np.random.Generator) -> tuple[Floats, NDArray[np.int64]]:
+    """Draw the time and cause (1 or 2) of each patient's first event, from two rows of cumulative hazards."""
+    with np.errstate(divide="ignore"):
+        times = HORIZON * (rng.exponential(size=by_horizon.shape) / by_horizon) ** (1 / _SHAPE)
+    return times.min(axis=0), 1 + times.argmin(axis=0)
+
+
+def _log_hazard(log_relative: Floats, share: float, exposure: Floats | float = 1.0) -> float:
+    """Find the log of the baseline's cumulative hazard at which this share of the population has an event."""
+    if share == 0:
+        return -np.inf
+    return _solve(lambda base: -np.expm1(-np.exp(base + log_relative) * exposure).mean(), share)
+
+
+def _as_recorded(
+    columns: dict[str, NDArray], outcome: dict[str, NDArray], noise_columns: int, rng: np.random.Generator
+) -> pl.DataFrame:
+    """Make a table of the complete records, with blanks and columns of noise."""
+    rows = len(columns["age"])
     for name, share in [("lactate", 0.3), ("crp", 0.2), ("temperature", 0.04), ("oxygen_saturation", 0.06)]:
         columns[name] = np.where(rng.random(rows) < share, np.nan, columns[name])
     for number in range(1, noise_columns + 1):
         columns[f"noise_{number}"] = rng.normal(size=rows).round(3)
-    table = pl.DataFrame(
-        {"visit_id": np.arange(1, rows + 1), **columns, OUTCOME: np.where(event, "yes", "no")}, nan_to_null=True
-    )
+    table = pl.DataFrame({"visit_id": np.arange(1, rows + 1), **columns, **outcome}, nan_to_null=True)
     unasked = pl.Series(rng.random(rows) < 0.1)
-    return Simulated(table.with_columns(smoking=pl.when(~unasked).then("smoking")), true_risk)
+    return table.with_columns(smoking=pl.when(~unasked).then("smoking"))
 
 
 def _visits(rows: int, rng: np.random.Generator) -> tuple[dict[str, NDArray], NDArray[np.float64]]:
@@ -81,10 +158,14 @@ def _visits(rows: int, rng: np.random.Generator) -> tuple[dict[str, NDArray], ND
 def _intercept(prevalence: float, signal: float) -> float:
     """Find the intercept that gives the population, not the sample, this prevalence."""
     _, effect = _visits(_POPULATION_ROWS, np.random.default_rng(0))
+    return _solve(lambda intercept: _risk(intercept + signal * effect).mean(), prevalence)
+
+
+def _solve(rising: Callable[[float], float], target: float) -> float:
     low, high = -40.0, 10.0
     for _ in range(30):
         middle = (low + high) / 2
-        low, high = (middle, high) if _risk(middle + signal * effect).mean() < prevalence else (low, middle)
+        low, high = (middle, high) if rising(middle) < target else (low, middle)
     return low
 
 

@@ -276,17 +276,6 @@ def test_an_event_after_the_horizon_is_no_event():
     assert "days" in cohort.summary.set_aside
 
 
-@pytest.mark.parametrize(("time", "advice"), [(29, "followed to 29"), (None, "blank times")])
-def test_a_horizon_before_which_anyone_is_censored_is_refused(time, advice):
-    with pytest.raises(InputError, match=f'column "days", row 3: 120 of 600 rows are censored.*{advice}'):
-        by_horizon([(1, 30), (1, 31), (0, time), (0, 30), (0, 90)])
-
-
-def test_a_patient_of_unknown_outcome_who_left_early_is_censored():
-    with pytest.raises(InputError, match="100 of 600 rows are censored"):
-        by_horizon([(1, 30), (1, 31), (None, 12), (0, 30), (0, 90), (0, 40)])
-
-
 def test_z_scores_learn_nothing_from_the_hold_out():
     derived = [{"name": "z", "z_score": "heart_rate", "within": "age", "cuts": [60]}]
     cohort = build(derived=derived, holdout="visit_id > 400")

@@ -120,6 +120,10 @@ def evaluate(
     risk: str | Sequence[str],
     positive: str | float | None = None,
     absent: str | None = None,
+    follow_up: str | Sequence[str] | None = None,
+    horizon: float | None = None,
+    competing: str | float | Sequence[str | float] = (),
+    censored: str | float | Sequence[str | float] = (),
     group: str | None = None,
     weights: str | None = None,
     subgroups: str | Sequence[str] = (),
@@ -135,6 +139,10 @@ def evaluate(
         risk: One or more columns of risks from 0 to 1. Several are compared in pairs.
         positive: The value of `outcome` that is the event.
         absent: What a blank outcome means, as in a study.
+        follow_up: The column with the time to the event or the last contact, or the columns of two dates.
+        horizon: The time by which the risks are of the event, in the unit of `follow_up`.
+        competing: The values of `outcome` for events that rule the event out.
+        censored: The values of `outcome` that only mean that follow-up ended.
         group: The column that names the patient, where one patient has many rows.
         weights: A column of sampling weights.
         subgroups: Columns within whose values the risks are judged.
@@ -150,7 +158,8 @@ def evaluate(
     _check_options(names, seed, resamples)
     rule = checked(ThresholdSpec, threshold_rule).rule
     roles = {"outcome": outcome, "positive": positive, "group": group, "weights": weights, "subgroups": subgroups}
-    spec = checked(DataSpec, roles | {"absent": absent})
+    timing = {"follow_up": follow_up, "horizon": horizon, "competing": competing, "censored": censored}
+    spec = checked(DataSpec, roles | timing | {"absent": absent})
     cohort = build_risk_cohort(spec, names, data)
     found = evaluate_risks(cohort, names, rule, subgroups=spec.subgroups, seed=seed, resamples=resamples)
     return Evaluation(found, _cohort_notes(cohort))

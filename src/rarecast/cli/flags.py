@@ -25,6 +25,14 @@ class CohortFlags:
     """The outcome's value that is the event."""
     absent: str | None = None
     """What a blank outcome means: no_event or unknown."""
+    follow_up: str | None = None
+    """The column with the time to the event or the last contact, or two columns of dates, as START,END."""
+    horizon: float | None = None
+    """Predict the risk of the event by this time, in the unit of the follow-up. Between dates, that is days."""
+    competing: list[str] | None = None
+    """The outcome's values for events that rule the event out, as V,V."""
+    censored: list[str] | None = None
+    """The outcome's values that only mean that follow-up ended, as V,V."""
     drop: list[str] | None = None
     """Columns that are not predictors, as A,B."""
     keep: list[str] | None = None
@@ -52,6 +60,14 @@ class JudgingFlags:
     """The outcome's value that is the event."""
     absent: str | None = None
     """What a blank outcome means: no_event or unknown."""
+    follow_up: str | None = None
+    """The column with the time to the event or the last contact, or two columns of dates, as START,END."""
+    horizon: float | None = None
+    """Predict the risk of the event by this time, in the unit of the follow-up. Between dates, that is days."""
+    competing: list[str] | None = None
+    """The outcome's values for events that rule the event out, as V,V."""
+    censored: list[str] | None = None
+    """The outcome's values that only mean that follow-up ended, as V,V."""
     group: str | None = None
     """The column that names the patient, where one patient has many rows."""
     weights: str | None = None

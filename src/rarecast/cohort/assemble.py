@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.dataset import Dataset
+from rarecast.cohort.follow_up import follow_up_summary
 from rarecast.cohort.identifiers import Identifier
 from rarecast.cohort.outcome import DefinedOutcome
 from rarecast.cohort.patients import INDEPENDENT, PatientKey, group_rows
@@ -86,6 +87,8 @@ def assemble(
         [*columns.table.notes, *(note for each in columns.others.values() for note in each.table.notes)],
     )
     height = columns.table.height
+    weights = sampling_weights(columns, study.roles.named.get("weights"), prevalence, outcome)
+    follow_up = outcome.follow_up(weights)
     summary = CohortSummary(
         rows_read=records.rows_read,
         rows=len(y),
@@ -118,14 +121,18 @@ def assemble(
         variables=list(predictors),
         notes=[*review.layout, *chosen.notes],
         review=review,
+        follow_up=None
+        if follow_up is None
+        else follow_up_summary(
+            follow_up, weights, column=rule.spec.follow_up or "", unit=None, competing=rule.competing
+        ),
     )
-    weights = sampling_weights(columns, study.roles.named.get("weights"), prevalence, outcome)
     return Cohort(
         name=_folder_name(rule.spec.title),
         data=Dataset(
             stack(chosen.values, len(y)),
             predictors,
-            Outcome.of(tuple(rule.classes), y, grouping.codes, weights),
+            Outcome.of(tuple(rule.classes), y, grouping.codes, weights, follow_up),
         ),
         row=1 + records.places[rows.to_numpy()],
         line=records.table.lines.filter(rows).cast(pl.Int64).to_numpy(),

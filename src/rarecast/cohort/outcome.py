@@ -4,17 +4,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from rarecast.cohort.events import NO_YES, FoundClasses, classes_of, unknown_words
 from rarecast.cohort.flow import Flow
+from rarecast.cohort.follow_up import read_times
 from rarecast.errors import InputError, concerning
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.formula import columns_in, holds, looks_like_formula
-from rarecast.recipe.levels import level_index
+from rarecast.recipe.levels import find_level, level_index, levels_of
 from rarecast.recipe.recipe import OutcomeRule
 from rarecast.review import Question, choice
 from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.outcomes import OutcomeSpec
+from rarecast.stats.follow_up import COMPETING, EVENT, FollowUp
 from rarecast.tables.cells import as_text, find_name, fold, fold_all, is_missing, number_text, quoted
 from rarecast.tables.column import TypedColumn
 
@@ -31,6 +34,15 @@ class DefinedOutcome:
     flow: Flow
     why: str = ""  # how the event was chosen
     questions: tuple[Question, ...] = ()  # until they are answered, the other fields assume the likelier answers
+    time: pl.Series | None = None  # with a horizon, each row's follow-up
+    status: pl.Series | None = None  # and how it ended
+
+    def follow_up(self, weights: NDArray[np.float64] | None = None) -> FollowUp | None:
+        """Give the follow-up of the included rows, whose sampling weights these are. None without a horizon."""
+        if self.time is None or self.status is None or self.rule.spec.horizon is None:
+            return None
+        time, status = (each.filter(self.flow.kept).to_numpy() for each in (self.time, self.status))
+        return FollowUp.of(time, status, self.rule.spec.horizon, weights)
 
     def counts(self) -> list[int]:
         return np.bincount(self.y.filter(self.flow.kept).to_numpy(), minlength=len(self.rule.classes)).tolist()
@@ -53,10 +65,21 @@ def learn_outcome(columns: Columns, spec: OutcomeSpec, flow: Flow) -> DefinedOut
     elif name:
         column = _outcome_column(columns, name, spec)
         column = replace(column, values=column.values.filter(flow.kept))
+        keys = [
+            key for each in spec.competing for key in getattr(find_level(levels_of(column, name), each), "keys", ())
+        ]
+        column = replace(
+            column, values=column.values.set(level_index(column.values, [tuple(keys)]).is_not_null(), None)
+        )
         with concerning(column=name):
             found = classes_of(
                 column, name, spec, _settings(columns, name), has_blanks=_mostly(_blank(columns, name), flow)
             )
+        if spec.horizon:
+            found = replace(found, questions=[])
+        if keys:
+            found.rule.keys[0] += tuple(keys)
+            found.rule.competing_keys, found.rule.competing = keys, f"{name} = {' or '.join(spec.competing)}"
     elif spec.positive:
         raise InputError(
             f'"{spec.outcome}" is a condition, which says what the event is. Leave `positive` out.', setting="positive"
@@ -90,10 +113,9 @@ def apply_outcome(columns: Columns, rule: OutcomeRule, flow: Flow) -> DefinedOut
         y = y.set(blank, 0)
     if spec.codes:
         y = _completed(columns, spec, y)
-    if spec.follow_up and spec.horizon:
-        y = _by_horizon(columns, spec.follow_up, spec.horizon, y, flow)
     flow = flow.then("Outcome known", y.is_not_null(), setting="outcome", column=_column_name(columns, rule.spec))
-    return DefinedOutcome(rule, y, flow, questions=tuple(questions))
+    outcome = DefinedOutcome(rule, y, flow, questions=tuple(questions))
+    return _followed(columns, outcome) if spec.horizon else outcome
 
 
 def _settings(columns: Columns, name: str) -> ColumnSpec:
@@ -142,26 +164,15 @@ def _what_is_blank(spec: OutcomeSpec, blank: int, rows: int) -> Question:
     return Question(spec.outcome, text, answers)
 
 
-def _by_horizon(columns: Columns, follow_up: str, horizon: float, y: pl.Series, flow: Flow) -> pl.Series:
-    """Recode `y` as 1 if the event occurred by `horizon`, and otherwise 0. An unknown outcome stays null.
-
-    Raises if an included row is censored earlier or has no time, since leaving such rows out would inflate the risks.
-    """
-    time = columns.numbers(follow_up, "follow_up")
-    lost = flow.kept & ((time.is_null() & y.is_not_null()) | ((y.fill_null(0) == 0) & (time < horizon))).fill_null(
-        False
-    )
-    if not lost.any():
-        return ((y == 1) & (time <= horizon)).cast(pl.Int64).set(y.is_null(), None)
-    shortest = time.filter(lost).min()
-    advice = "Fill in the blank times, or give the column `missing_as`."
-    if not time.filter(lost).has_nulls():
-        advice = f"Everyone was followed to {shortest:g}; choose a `horizon` up to that."  # type: ignore[str-bytes-safe]
-    problem = (
-        f"{lost.sum():,} of {flow.kept.sum():,} rows are censored before the horizon of {horizon:g}, or have no time. "
-        f"Leaving them out would inflate the risks, and rarecast does not model censoring. {advice}"
-    )
-    raise columns.table.error(follow_up, lost.arg_true()[0], problem, "horizon")
+def _followed(columns: Columns, outcome: DefinedOutcome) -> DefinedOutcome:
+    """Add each row's time and status, and count only the events by the horizon."""
+    rule, spec = outcome.rule, outcome.rule.spec
+    assert spec.follow_up and spec.horizon
+    time, status = read_times(columns, spec.follow_up, outcome.flow.kept), outcome.y
+    if rule.competing_keys:
+        values = columns.get(columns.name(spec.outcome or "")).values
+        status = status.set(level_index(values, [tuple(rule.competing_keys)]).is_not_null(), COMPETING)
+    return replace(outcome, y=((status == EVENT) & (time <= spec.horizon)).cast(pl.Int64), time=time, status=status)
 
 
 def check_classes(columns: Columns, outcome: DefinedOutcome, least: int) -> None:

@@ -25,7 +25,8 @@ from rarecast.recipe.prepared import other_units
 from rarecast.recipe.recipe import COHORT, Recipe, for_new_file
 from rarecast.review import Action
 from rarecast.spec.data import DataSpec
-from rarecast.spec.outcomes import OutcomeSpec
+from rarecast.spec.outcomes import TIMING_KEYS, OutcomeSpec
+from rarecast.spec.settings import checked
 from rarecast.tables.cells import find_name
 from rarecast.tables.read import Data
 
@@ -46,22 +47,22 @@ def build_validation_cohort(
 ) -> Cohort:
     """Build the cohort. `outcome` and `positive` replace the model's own, and `settings` are keys of `DataSpec`.
 
+    `follow_up`, `competing` and `censored` among them replace the model's own too.
     `trained_on` has the fingerprints of the rows that trained the model, which are left out.
     """
     assert recipe.outcome is not None
-    own = OutcomeSpec(outcome=outcome) if outcome else recipe.outcome.spec
-    own = own.model_copy(update={"positive": positive}) if outcome or positive is not None else own
     given = {key: value for key, value in settings.items() if value is not None}
-    own = own.model_copy(update={"absent": given.get("absent") or own.absent})
+    timing = {key: given.pop(key) for key in TIMING_KEYS if key in given}
+    own = _outcome_here(recipe.outcome.spec, outcome, positive, given.get("absent"), timing)
     spec = DataSpec(outcomes=[own], derived=list(recipe.plan.derived.values()), **recipe.records | given)
-    columns, records = _open_for_model(recipe, spec, data, tables, own_outcome=not outcome)
+    columns, records = _open_for_model(recipe, spec, data, tables, own_outcome=not (outcome or timing))
     stored = {key: find_name(name, columns.names) for key in ("group", "weights") if (name := getattr(recipe, key))}
     spec = spec.model_copy(update={key: name for key, name in stored.items() if key not in given})
     columns.as_written |= as_written(columns, spec)
     flow = include_rows(columns, recipe.include)
     study = shared_of(columns, records, spec)
     flow = with_weights(columns, study.roles.named.get("weights"), flow)
-    if outcome or positive is not None:
+    if outcome or positive is not None or timing:
         columns.forget(find_name(own.outcome or "", columns.table.columns))  # this table may write it another way
         with columns.working_out(need_of(own), "outcome"):
             found = _in_the_models_classes(learn_outcome(columns, own, flow), recipe)
@@ -77,6 +78,19 @@ def build_validation_cohort(
     review = cohort.summary.review
     review = replace(review, questions=[each for each in review.questions if each.column is not None])
     return answered([replace(cohort, recipe=recipe, summary=replace(cohort.summary, review=review))])[0]
+
+
+def _outcome_here(
+    models: OutcomeSpec, outcome: str | None, positive: str | None, absent: str | None, timing: dict[str, Any]
+) -> OutcomeSpec:
+    """Define the outcome in the new table: the model's own, but for what the user says of this table."""
+    stored = models.model_dump(exclude_defaults=True)
+    if outcome:
+        stored = {key: stored[key] for key in TIMING_KEYS if key in stored}
+    named = {"outcome": outcome, "positive": positive, "absent": absent}
+    given = {key: value for key, value in named.items() if value is not None}
+    own: OutcomeSpec = checked(OutcomeSpec, stored | given | timing)
+    return own
 
 
 def _open_for_model(

@@ -9,7 +9,15 @@ from rarecast.recipe.join_count import JoinCount
 from rarecast.recipe.predictor import Predictor
 from rarecast.review import Review
 
-__all__ = ["FEWEST_EVENTS", "CohortSummary", "FlowStep", "HiddenJoin", "SinglePredictor", "ValueCount"]
+__all__ = [
+    "FEWEST_EVENTS",
+    "CohortSummary",
+    "FlowStep",
+    "FollowUpSummary",
+    "HiddenJoin",
+    "SinglePredictor",
+    "ValueCount",
+]
 
 FEWEST_EVENTS = 20  # that can support a model
 
@@ -44,6 +52,32 @@ class SinglePredictor:
 
 
 @dataclass(frozen=True)
+class FollowUpSummary:
+    """How follow-up ended. `events`, `competing`, `censored` and `beyond` add up to the cohort's rows."""
+
+    horizon: float
+    column: str  # of the times, or the columns of dates with commas between them
+    unit: str | None  # such as "years"
+    competing_event: str | None  # in words, such as "status = 2"
+    events: int  # by the horizon, as are the next two
+    competing: int | None
+    censored: int | None
+    beyond: int | None  # followed past the horizon with no event of any kind by then
+    events_in_all: int | None  # at any time
+    risk: float  # of the event by the horizon: 1 - Kaplan-Meier, or Aalen-Johansen with a competing event
+    competing_risk: float | None = None
+    median: float | None = None  # of follow-up, by reverse Kaplan-Meier; rounded, and None if it is not reached
+    lower_quartile: float | None = None
+    upper_quartile: float | None = None
+
+    def in_words(self, time: float) -> str:
+        """Give a time with its unit, such as "5 years", or else with its column."""
+        if self.unit is None:
+            return f"{self.column} {time:,.10g}"
+        return f"{time:,.10g} {self.unit.removesuffix('s') if time == 1 else self.unit}"
+
+
+@dataclass(frozen=True)
 class CohortSummary:
     rows_read: int | None = 0
     rows: int = 0
@@ -72,3 +106,4 @@ class CohortSummary:
     variables: list[Predictor] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     review: Review = field(default_factory=Review)
+    follow_up: FollowUpSummary | None = None  # for a risk by a horizon

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from rarecast.errors import InputError
 from rarecast.spec.base import Names
 from rarecast.spec.columns import ColumnSpec, DerivedSpec, File, Value, as_list
-from rarecast.spec.outcomes import Criterion, OutcomeSpec, Share
+from rarecast.spec.outcomes import TIMING_KEYS, Criterion, Endings, FollowUpColumns, Horizon, OutcomeSpec, Share
 from rarecast.spec.reading import Reading
 from rarecast.spec.tables import TableSpec
 
@@ -27,6 +27,16 @@ class DataSpec(Reading):
     """The outcome's value that is the event."""
     absent: Literal["no_event", "unknown"] | None = None
     """What a blank outcome means: no_event or unknown. It is asked for if over a fifth are blank."""
+    follow_up: FollowUpColumns | None = None
+    """The column with the time to the event or the last contact, or the columns of the start and end dates."""
+    horizon: Horizon | None = None
+    """Predict the risk of the event by this time, in the unit of `follow_up`. Between dates, that is days."""
+    competing: Endings = []
+    """The outcome's values, or a condition, for events that rule the event out, such as death from another cause."""
+    censored: Endings = []
+    """The outcome's values that only mean that follow-up ended. They are asked for if the words do not show it."""
+    censoring: Literal["auto", "independent", "predictors"] = "auto"
+    """Whether the censoring weights depend on the predictors. With auto, they do where censoring clearly does."""
     predictors: Names = []
     """The only columns that may be predictors. By default, all may."""
     drop: Names = []
@@ -90,12 +100,21 @@ class DataSpec(Reading):
             raise InputError(
                 "with several outcomes, population_prevalence belongs inside each one", setting="population_prevalence"
             )
+        for key in TIMING_KEYS:
+            if self.outcomes and getattr(self, key) and all(getattr(each, key) for each in self.outcomes):
+                raise InputError(f"each of the [[outcomes]] has its own {key}, so change it there", setting=key)
+        for each in self.every_outcome:
+            each.check_timing()
         return self
 
     @property
     def every_outcome(self) -> list[OutcomeSpec]:
         outcomes = self.outcomes or [OutcomeSpec(outcome=self.outcome, positive=self.positive)]
-        return [each.model_copy(update={"absent": each.absent or self.absent}) for each in outcomes]
+        shared = ("absent", *TIMING_KEYS)
+        return [
+            each.model_copy(update={key: getattr(each, key) or getattr(self, key) for key in shared})
+            for each in outcomes
+        ]
 
     @property
     def holdout_file(self) -> str | None:

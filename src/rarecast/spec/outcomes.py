@@ -2,15 +2,35 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
+from rarecast.errors import InputError
 from rarecast.spec.base import Names, Settings
 from rarecast.spec.columns import Value, Values
 from rarecast.spec.tables import Window
 
-__all__ = ["Criterion", "OutcomeSpec", "Share"]
+__all__ = ["TIMING_KEYS", "Criterion", "Endings", "FollowUpColumns", "Horizon", "OutcomeSpec", "Share"]
 
 Share = Annotated[float, Field(gt=0, lt=1)]
+Horizon = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+TIMING_KEYS = ("follow_up", "horizon", "competing", "censored")
+
+
+def _joined(names: Any) -> Any:
+    return ",".join(map(str, names)) if isinstance(names, list | tuple) else names
+
+
+def _split_values(values: Any) -> Any:
+    """Split "2,3" at its commas, but leave whole a condition such as "cause in (2, 3)"."""
+    if isinstance(values, str) and "(" not in values:
+        return [each.strip() for each in values.split(",") if each.strip()]
+    return values
+
+
+FollowUpColumns = Annotated[str, BeforeValidator(_joined)]
+"""A column of times, or two or three columns of dates with commas between them."""
+Endings = Annotated[Values, BeforeValidator(_split_values)]
+"""Values of the outcome's column."""
 
 
 class Criterion(Settings):
@@ -58,10 +78,14 @@ class OutcomeSpec(Settings):
     """What it means when nothing is recorded for a patient."""
     window: Window | None = None
     """Only codes recorded this long after the patient's start count. By default, all do."""
-    follow_up: str | None = None
-    """The column with the time to the event, or to the last contact."""
-    horizon: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
-    """The event must occur by this time. Everyone must be followed to the event or to this time."""
+    follow_up: FollowUpColumns | None = None
+    """The column with the time to the event or the last contact, or the columns of the start and end dates."""
+    horizon: Horizon | None = None
+    """Predict the risk of the event by this time, in the unit of `follow_up`. Between dates, that is days."""
+    competing: Endings = []
+    """The outcome's values, or a condition, for events that rule the event out, such as death from another cause."""
+    censored: Endings = []
+    """The outcome's values that only mean that follow-up ended. They are asked for if the words do not show it."""
     population_prevalence: Share | None = None
     """This outcome's real frequency, where the rows were sampled by outcome."""
 
@@ -83,8 +107,6 @@ class OutcomeSpec(Settings):
             ("percentile", "outcome"),
             ("positive", "outcome"),
             ("among", "percentile"),
-            ("follow_up", "horizon"),
-            ("horizon", "follow_up"),
         ]
         for given, needed in needs:
             if getattr(self, given) and not getattr(self, needed):
@@ -92,6 +114,17 @@ class OutcomeSpec(Settings):
         if self.percentile and self.positive:
             raise ValueError("an outcome has either percentile or positive")
         return self
+
+    def check_timing(self) -> None:
+        """Stop unless the keys of a risk by a horizon are complete. The study may have supplied some of them."""
+        if self.follow_up and not self.horizon:
+            raise InputError("follow_up needs a horizon: the time by which the risk is predicted", setting="horizon")
+        for key in TIMING_KEYS:
+            if getattr(self, key) and not self.follow_up:
+                raise InputError(
+                    f"{key} needs follow_up: the column with the time to the event or the last contact",
+                    setting="follow_up",
+                )
 
     @property
     def title(self) -> str:
