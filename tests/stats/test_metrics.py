@@ -10,7 +10,7 @@ from rarecast.stats.bootstrap import Resamples
 from rarecast.stats.estimate import Estimate, interval
 from rarecast.stats.logistic import expit
 from rarecast.stats.matched import specificity_at
-from rarecast.stats.metrics import METRICS, Judged
+from rarecast.stats.metrics import OF_CLASSES, Judged
 from rarecast.stats.outcome import Outcome
 from rarecast.stats.predictions import Predictions
 from rarecast.stats.ranks import auroc, auroc_of_counts
@@ -58,7 +58,7 @@ def test_resampling_by_counts_equals_copying_rows(rows, digits, weighted, blank)
     fast = judged.resampled(counts)
     for column in range(3):
         plain = copied(judged, counts[:, column])
-        for name in METRICS.keys() - FITTED:
+        for name in set(OF_CLASSES) - FITTED:
             assert fast[name][column] == approx(plain[name], rel=1e-5, abs=1e-5, nan_ok=True), name
 
 

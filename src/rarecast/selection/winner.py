@@ -11,7 +11,7 @@ import numpy as np
 
 from rarecast.model.arrays import Floats, Integers
 from rarecast.stats.estimate import Z_95, Estimate, interval, wilson
-from rarecast.stats.metrics import METRICS, mean_where_defined, two_by_two
+from rarecast.stats.metrics import CONCORDANCES, METRICS, mean_where_defined, two_by_two
 from rarecast.stats.predictions import MEAN, Predictions
 
 __all__ = ["WinnerChoice", "choose", "corrected_estimates", "with_binomial_sensitivity"]
@@ -20,9 +20,9 @@ __all__ = ["WinnerChoice", "choose", "corrected_estimates", "with_binomial_sensi
 _TIE_ERRORS, _TIE_SHARE = 0.25, 0.0005
 _ONE_SPLIT = 1.1  # without repeats the folds add noise; in simulation, intervals were a tenth too narrow
 # Overall measures of performance, which the correction may worsen but never improve.
-_OVERALL = ("auroc", "auprc", "log_loss", "brier", "scaled_brier")
+_OVERALL = ("auroc", *CONCORDANCES, "auprc", "log_loss", "brier", "scaled_brier")
 # Metrics that depend on discrimination, whose intervals are widened by `_training_inflation`.
-_OF_DISCRIMINATION = ("auroc", "auprc", "calibration_slope", "informedness", "mcc", "markedness")
+_OF_DISCRIMINATION = ("auroc", *CONCORDANCES, "auprc", "calibration_slope", "informedness", "mcc", "markedness")
 _SKEWED = ("ppv", "f1", "lr_positive", "lr_negative")  # with a rare event their errors multiply, rather than add
 
 _Starts = Callable[[int], dict[str, Floats]]
@@ -69,7 +69,7 @@ def corrected_estimates(
     estimates = []
     for target in [*range(len(final.judged)), MEAN]:
         stretch, found = _training_inflation(final, target, parameters), {}
-        for name in METRICS:
+        for name in final.metric_names:
             own, (shift, error) = final.point(name, target), corrections[name]
             estimate = _within_reason(name, own + shift[target], own)
             spread = (final.drawn(name, target) - own) * (stretch if name in _OF_DISCRIMINATION else 1)
@@ -93,7 +93,7 @@ def _corrections(candidates: Sequence[Predictions], choice: WinnerChoice, starts
     blocks = [[candidates[each].on(counts == 0) for each in winners] for counts in final.resamples.blocks()]
     figures = [candidates[each].points() | starts(each) for each in winners]
     won, corrections = np.searchsorted(winners, choice.in_resamples), {}
-    for name in METRICS:
+    for name in final.metric_names:
         left_out = np.concatenate([np.array([each[name] for each in block]) for block in blocks], axis=2)
         points = np.array([each[name] for each in figures])
         centred = left_out - mean_where_defined(left_out)[..., None] + points[..., None]

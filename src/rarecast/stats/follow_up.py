@@ -73,6 +73,11 @@ class FollowUp:
         """Mark the rows whose follow-up ended in this way, at or before the horizon."""
         return (self.status == status) & (self.time <= self.horizon)
 
+    @cached_property
+    def time_rank(self) -> NDArray[np.int64]:
+        """Each row's place among the distinct times."""
+        return np.unique(self.time, return_inverse=True)[1]
+
     @property
     def has_competing(self) -> bool:
         return bool((self.status == COMPETING).any())
@@ -92,6 +97,12 @@ class FollowUp:
         chance = censoring.chance(np.where(ended, censoring.before, censoring.at_horizon))
         is_known = ~self.by_horizon(CENSORED) & np.isfinite(censoring.at_horizon)
         return np.divide(1, chance, out=np.zeros(len(self)), where=is_known)
+
+    def combined_with(self, sampling: NDArray | None) -> NDArray[np.float64] | None:
+        """Multiply sampling weights by the censoring weights. None stands for weights that are all 1."""
+        if self.is_complete:
+            return sampling
+        return self.weights if sampling is None else self.weights * sampling
 
     def incidence(self, times: NDArray, sampling: NDArray | None = None, status: int = EVENT) -> NDArray[np.float64]:
         """Estimate the risk of the event by each of `times`.
@@ -127,4 +138,18 @@ def _censoring(
             steps *= (later + censored) / sum(censored_and_later(sampling * relative))
     curve = np.append(0, np.cumsum(np.where(censored > 0, steps, 0)))
     at_horizon = np.full(len(time), curve[np.searchsorted(times, horizon, side="right")])
-    return Censoring(curve[place], curve[place + 1], at_horizon, relative)
+    found = Censoring(curve[place], curve[place + 1], at_horizon, relative)
+    if relative is None or not (time > horizon).any():
+        return found
+    return _adding_up(FollowUp(time, status, horizon, found), sampling)
+
+
+def _adding_up(follow_up: FollowUp, sampling: NDArray) -> Censoring:
+    """Adjust the curve at the horizon, by bisection, until the weights add up to the cohort, as Kaplan-Meier's do."""
+    censoring, low, high = follow_up.censoring, 0.5, 2.0
+    for _ in range(30):
+        middle = (low + high) / 2
+        tried = replace(censoring, at_horizon=middle * censoring.at_horizon)
+        is_short = np.average(replace(follow_up, censoring=tried).weights, weights=sampling) < 1
+        low, high = (middle, high) if is_short else (low, middle)
+    return tried

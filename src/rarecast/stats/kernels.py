@@ -1,10 +1,10 @@
-"""The bootstrap's inner loops. Counts are laid out rows by resamples, so each loop vectorises across resamples."""
+"""The metrics' inner loops. Counts are laid out rows by resamples, so a loop over them vectorises across resamples."""
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-__all__ = ["add_ranked", "add_terms", "scatter"]
+__all__ = ["add_ranked", "add_terms", "outranked", "scatter"]
 
 
 @njit(cache=True, nogil=True)
@@ -96,3 +96,31 @@ def add_ranked(
                 state[5, j] += gain * true / (true + false + 1e-300)
                 state[2, j], state[3, j] = false, true
         i += 1
+
+
+@njit(cache=True, nogil=True)
+def outranked(
+    order: NDArray[np.int64], place: NDArray[np.int64], rank: NDArray[np.int64], weights: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """For each row, sum the weight of the rows before it in `order` that it outranks, and of all of them.
+
+    Equal ranks count a half. Rows with the same `place` must be together in `order`, and are not before each other.
+    """
+    found, total, added = np.zeros((2, len(order))), 0.0, 0
+    at_rank, fenwick_tree = np.zeros(len(order)), np.zeros(len(order) + 1)
+    for row in order:
+        while place[order[added]] != place[row]:
+            other = order[added]
+            total += weights[other]
+            at_rank[rank[other]] += weights[other]
+            node = rank[other] + 1
+            while node < len(fenwick_tree) and weights[other]:
+                fenwick_tree[node] += weights[other]
+                node += node & -node
+            added += 1
+        below, node = at_rank[rank[row]] / 2, rank[row]
+        while node:
+            below += fenwick_tree[node]
+            node -= node & -node
+        found[0, row], found[1, row] = below, total
+    return found

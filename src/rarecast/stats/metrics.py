@@ -12,11 +12,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarecast.stats.calibration import Calibration, calibration, resampled_intercepts, resampled_slopes
+from rarecast.stats.concordance import harrell_pairs, uno_pairs
+from rarecast.stats.follow_up import FollowUp
 from rarecast.stats.logistic import RISK_FLOOR
 from rarecast.stats.ranks import cuts
 from rarecast.stats.sums import SortedRisks, resampled_sums
 
-__all__ = ["METRICS", "PROPORTIONS", "Judged", "Metric", "averaged", "mean_where_defined", "two_by_two"]
+__all__ = [
+    "CONCORDANCES",
+    "METRICS",
+    "OF_CLASSES",
+    "PROPORTIONS",
+    "Judged",
+    "Metric",
+    "averaged",
+    "mean_where_defined",
+    "two_by_two",
+]
 
 Totals = Mapping[str, NDArray[np.float64]]
 
@@ -33,6 +45,8 @@ _SHARE, _SIGNED, _POSITIVE, _ANY = (0.0, 1.0), (-1.0, 1.0), (0.0, math.inf), (-m
 
 METRICS = {
     "auroc": Metric("AUROC", +1, _SHARE),
+    "harrell_c": Metric("Harrell's C", +1, _SHARE),
+    "uno_c": Metric("Uno's C", +1, _SHARE),
     "auprc": Metric("AUPRC", +1, _SHARE),
     "brier": Metric("Brier score", -1, _SHARE),
     "scaled_brier": Metric("Scaled Brier score", +1, (-math.inf, 1.0)),
@@ -54,6 +68,10 @@ METRICS = {
     "lr_negative": Metric("Negative likelihood ratio", -1, _POSITIVE),
 }
 
+CONCORDANCES = {"harrell_c": harrell_pairs, "uno_c": uno_pairs}
+"""The metrics that need times, and how each counts its pairs."""
+OF_CLASSES = tuple(name for name in METRICS if name not in CONCORDANCES)
+
 PROPORTIONS: dict[str, Callable[[NDArray[np.bool_], NDArray[np.bool_]], NDArray[np.bool_]]] = {
     "sensitivity": lambda event, flagged: event,
     "specificity": lambda event, flagged: ~event,
@@ -70,21 +88,32 @@ _ADDITIVE: dict[str, tuple[tuple[str, ...], Callable[..., NDArray[np.float64]]]]
     "log_loss": (("surprise", "rows"), lambda surprise, rows: surprise / rows),
     "observed_expected": (("events", "risk"), lambda observed, expected: observed / expected),
     "spiegelhalter_z": (("z_sum", "z_variance"), lambda total, variance: total / np.sqrt(variance)),
+    **{name: ((f"{name}_concordant", f"{name}_pairs"), np.divide) for name in CONCORDANCES},
 }
 
 
 class Judged:
     """The risks and flags of one target in one repeat, from which `Predictions` computes its metrics."""
 
-    def __init__(self, event: NDArray, risk: NDArray, flagged: NDArray, weights: NDArray | None = None) -> None:
+    def __init__(
+        self,
+        event: NDArray,
+        risk: NDArray,
+        flagged: NDArray,
+        weights: NDArray | None = None,
+        follow_up: FollowUp | None = None,
+    ) -> None:
+        """`weights` are sampling weights. They are multiplied by the censoring weights of any `follow_up`."""
         self.event = np.asarray(event, dtype=np.bool_)
         self.risk = np.asarray(risk)
         self.flagged = np.asarray(flagged, dtype=np.bool_)
-        self.weights = weights
+        self.follow_up, self._sampling = follow_up, weights
+        self.weights = weights if follow_up is None else follow_up.combined_with(weights)
+        self._pairs: dict[str, NDArray[np.float64]] = {}
         if not self.event.shape == self.risk.shape == self.flagged.shape == (self.event.size,):
             raise ValueError("event, risk and flagged must be one-dimensional and equally long.")
 
-    def point(self, names: Sequence[str] = tuple(METRICS)) -> dict[str, float]:
+    def point(self, names: Sequence[str] = OF_CLASSES) -> dict[str, float]:
         """Compute each metric on the rows as they are. NaN where it is undefined."""
         totals = {name: term.sum() for name, term in self._terms(_sums_for(names)).items()}
         if not _ADDITIVE.keys() >= set(names):
@@ -101,7 +130,7 @@ class Judged:
         """Sum the weight of true negatives, false negatives, false positives and true positives."""
         return np.bincount(2 * self.flagged + self.event, self.weight, minlength=4).astype(np.float64)
 
-    def resampled(self, counts: NDArray, names: Sequence[str] = tuple(METRICS)) -> dict[str, NDArray[np.float64]]:
+    def resampled(self, counts: NDArray, names: Sequence[str] = OF_CLASSES) -> dict[str, NDArray[np.float64]]:
         """Compute each metric when row i counts `counts[i, j]` times, for each column j."""
         counts = np.ascontiguousarray(counts.view(np.uint8) if counts.dtype == np.bool_ else counts, dtype=np.uint8)
         if counts.ndim != 2 or len(counts) != self.event.size:
@@ -119,6 +148,13 @@ class Judged:
         each = weight if patient is None else np.bincount(patient, weight)
         return float(each.sum() ** 2 / np.square(each).sum()) if each.any() else 0.0
 
+    def pairs(self, name: str) -> NDArray[np.float64]:
+        """Sum, for one of `CONCORDANCES`, the weight of each row's concordant pairs and of all its pairs."""
+        assert self.follow_up is not None
+        if name not in self._pairs:
+            self._pairs[name] = CONCORDANCES[name](self.follow_up, self.risk, self._where_scored(self._sampling))
+        return self._pairs[name]
+
     @cached_property
     def calibration(self) -> Calibration:
         kept = ~np.isnan(self.risk)
@@ -131,7 +167,10 @@ class Judged:
     @property
     def weight(self) -> NDArray[np.float64]:
         """How much each row counts, which is nothing if it has no risk."""
-        return np.where(np.isnan(self.risk), 0.0, 1.0 if self.weights is None else self.weights)
+        return self._where_scored(self.weights)
+
+    def _where_scored(self, weights: NDArray | None) -> NDArray[np.float64]:
+        return np.where(np.isnan(self.risk), 0.0, 1.0 if weights is None else weights)
 
     def _terms(self, names: Collection[str]) -> dict[str, NDArray[np.float64]]:
         """Compute each row's term in the named sums. They are cheap to make and large to keep, so are not cached."""
@@ -142,7 +181,6 @@ class Judged:
         formulas = {
             "rows": lambda: 1.0,
             "events": lambda: self.event,
-            "risk": lambda: risk,
             "squared_error": lambda: error**2,
             "surprise": lambda: -np.log(np.maximum(1 - np.abs(error), RISK_FLOOR)),
             "z_sum": lambda: error * (1 - 2 * risk),
@@ -151,7 +189,16 @@ class Judged:
                 (1 - 2 * risk) ** 2 * (risk * (1 - risk) if self.weights is None else weight * error**2)
             ),
         }
-        return {name: weight * formula() for name, formula in formulas.items() if name in names}
+        terms = {name: weight * formula() for name, formula in formulas.items() if name in names}
+        if "risk" in names:  # a censored row's risk is known, so it counts too
+            terms["risk"] = self._where_scored(self._sampling) * risk * weight.any()
+        for name in CONCORDANCES:
+            if f"{name}_pairs" in names:
+                # Resampling pairs would be slow. A row stands in a resample for its first-order effect on the C.
+                concordant, pairs = self.pairs(name)
+                share = concordant.sum() / pairs.sum() if pairs.any() else 0.0
+                terms |= {f"{name}_concordant": 2 * concordant - share * pairs, f"{name}_pairs": pairs}
+        return terms
 
     def _ranked_totals(self, counts: NDArray[np.uint8], names: Sequence[str]) -> dict[str, NDArray[np.float64]]:
         cells, discordant, precision = self._ranking.count(counts)

@@ -146,9 +146,7 @@ class Outcome:
     @cached_property
     def judge_weights(self) -> NDArray[np.float64] | None:
         """How much each row counts in calibration and in every metric. None if all count alike."""
-        if self.follow_up is None or self.follow_up.is_complete:
-            return self.weights
-        return self.follow_up.weights if self.weights is None else self.follow_up.weights * self.weights
+        return self.weights if self.follow_up is None else self.follow_up.combined_with(self.weights)
 
     @cached_property
     def events(self) -> NDArray[np.bool_]:

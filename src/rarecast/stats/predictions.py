@@ -9,10 +9,10 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rarecast.stats import delong
+from rarecast.stats import censored_errors, delong
 from rarecast.stats.bootstrap import Map, Resamples
 from rarecast.stats.estimate import UNDEFINED, Estimate, defined, exponentiated, interval, normal_p, wald, wilson
-from rarecast.stats.metrics import METRICS, PROPORTIONS, Judged, averaged
+from rarecast.stats.metrics import CONCORDANCES, METRICS, OF_CLASSES, PROPORTIONS, Judged, averaged
 from rarecast.stats.outcome import Outcome
 
 __all__ = ["MEAN", "Difference", "Predictions", "bootstrap_difference", "draw_together"]
@@ -20,7 +20,6 @@ __all__ = ["MEAN", "Difference", "Predictions", "bootstrap_difference", "draw_to
 MEAN = -1
 """Arrays of metrics have a row for each target, and this last row for the mean over the targets."""
 
-_ALL = tuple(METRICS)
 _BY_FORMULA = {"auroc", "calibration_intercept", "calibration_slope", "observed_expected", *PROPORTIONS}
 _MOST_EXPECTED_WITH_NONE = -math.log(0.025)  # the exact upper limit of a Poisson mean when nothing is observed
 
@@ -34,7 +33,7 @@ class Difference:
     metric: str
     difference: Estimate
     p: float | None
-    method: str  # "DeLong" or "bootstrap"
+    method: str  # "DeLong", "influence function" or "bootstrap"
     standard_error: float | None = None
 
 
@@ -66,11 +65,16 @@ class Predictions:
         """Copy these predictions with other risks, keeping the rows and resamples. By default nobody is flagged."""
         return replace(self, risk=risk, flagged=np.zeros(risk.shape, bool) if flagged is None else flagged)
 
+    @property
+    def metric_names(self) -> tuple[str, ...]:
+        """The metrics that apply to this outcome. They are the default wherever `names` may be given."""
+        return OF_CLASSES if self.outcome.follow_up is None else tuple(METRICS)
+
     @cached_property
     def is_scored(self) -> NDArray[np.bool_]:
-        """Whether each row counts: it has a risk in some repeat, and its weight is above zero."""
-        has_risk = ~np.isnan(self.risk[..., 0]).all(axis=0)
-        return has_risk if self.weights is None else has_risk & (self.weights > 0)
+        """Whether each row counts: it has a risk in some repeat, and its sampling weight is above zero."""
+        has_risk, weights = ~np.isnan(self.risk[..., 0]).all(axis=0), self.outcome.weights
+        return has_risk if weights is None else has_risk & (weights > 0)
 
     def subset(self, rows: NDArray) -> Self:
         """Take `rows`, which must be scored, as a new sample with its own resamples, and formula intervals if valid."""
@@ -114,14 +118,18 @@ class Predictions:
     def judged(self) -> list[list[Judged]]:
         """Each target's risks in each repeat."""
         return [
-            [Judged(event, *pair, self.weights) for pair in zip(risks, flags, strict=True)]
+            [
+                Judged(event, *pair, self.outcome.weights, self.outcome.follow_up)
+                for pair in zip(risks, flags, strict=True)
+            ]
             for event, risks, flags in zip(
                 self.outcome.events.T, np.moveaxis(self.risk, 2, 0), np.moveaxis(self.flagged, 2, 0), strict=True
             )
         ]
 
-    def points(self, names: Sequence[str] = _ALL) -> Figures:
+    def points(self, names: Sequence[str] | None = None) -> Figures:
         """Compute each metric on the rows as they are, for each target and their `MEAN`. NaN if undefined."""
+        names = self.metric_names if names is None else names
         if new := [name for name in names if name not in self._points]:
             self._points.update(self._over_targets(lambda each: each.point(new)))
         return {name: self._points[name] for name in names}
@@ -129,9 +137,9 @@ class Predictions:
     def point(self, name: str, target: int = MEAN) -> float:
         return float(self.points([name])[name][target])
 
-    def on(self, counts: NDArray, names: Sequence[str] = _ALL) -> Figures:
+    def on(self, counts: NDArray, names: Sequence[str] | None = None) -> Figures:
         """Compute each metric in each resample of `counts` (rows by resamples), for each target and their `MEAN`."""
-        return self._over_targets(lambda each: each.resampled(counts, names))
+        return self._over_targets(lambda each: each.resampled(counts, self.metric_names if names is None else names))
 
     def drawn(self, name: str, target: int = MEAN) -> NDArray[np.float64]:
         """Get a metric's value in each bootstrap resample, computing it on first use."""
@@ -149,12 +157,23 @@ class Predictions:
 
     def method(self, name: str) -> str:
         """Name the method that gives a metric's interval."""
+        if self.intervals == "formula" and self._has_influence(name):
+            return "influence function"
         if self.intervals == "bootstrap" or not self.outcome.is_simple_sample or name not in _BY_FORMULA:
             return "bootstrap"
         return "DeLong" if name == "auroc" else "Wilson" if name in PROPORTIONS else "Wald"
 
-    def estimates(self, names: Sequence[str] = _ALL, target: int = MEAN) -> dict[str, Estimate]:
+    def _has_influence(self, name: str) -> bool:
+        """Say whether `censored_errors` has the metric's standard error."""
+        outcome = self.outcome
+        if outcome.follow_up is None or outcome.patient is not None or outcome.weights is not None:
+            return False
+        is_covered = name in CONCORDANCES or (outcome.is_censored and name in censored_errors.INFLUENCED)
+        return is_covered and outcome.follow_up.censoring.relative is None and not np.isnan(self.risk).any()
+
+    def estimates(self, names: Sequence[str] | None = None, target: int = MEAN) -> dict[str, Estimate]:
         """Estimate each metric with its 95% interval, for one target or for the mean over them."""
+        names = self.metric_names if names is None else names
         if self.rows == 0:
             return dict.fromkeys(names, UNDEFINED)
         points, resampled = self.points(names), [name for name in names if self.method(name) == "bootstrap"]
@@ -193,10 +212,13 @@ class Predictions:
     def minus(self, other: "Predictions", names: Sequence[str]) -> dict[str, Difference]:
         """Estimate paired differences, `self` less `other`, on the rows that both scored. They must share resamples."""
         first, second = self.where_scored_by(other), other.where_scored_by(self)
-        draw_together([first, second], [name for name in names if self.method(name) != "DeLong"])
+        by_formula = {
+            name for name in names if self.method(name) == "DeLong" or _both_by_influence(first, second, name)
+        }
+        draw_together([first, second], [name for name in names if name not in by_formula])
         return {
-            name: _delong_difference(first, second)
-            if self.method(name) == "DeLong"
+            name: _difference_by_influence(name, first, second)
+            if name in by_formula
             else bootstrap_difference(name, first.point_and_drawn(name) - second.point_and_drawn(name))
             for name in names
         }
@@ -224,10 +246,17 @@ class Predictions:
         """The number of events that the risks predict."""
         return float(np.mean([np.nansum(each.risk * each.weight) for each in self.repeats]))
 
-    @cached_property
-    def influence(self) -> NDArray[np.float64]:
-        """Each row's contribution to the error of the AUROC."""
+    def influence(self, name: str) -> NDArray[np.float64]:
+        """Compute each row's contribution to the error of the AUROC, or of a metric whose `method` is by influence."""
+        if self._has_influence(name):
+            return np.mean([censored_errors.influence(name, each) for each in self.repeats], axis=0)
         return np.mean([delong.influence(each.event, each.risk) for each in self.repeats], axis=0)
+
+    def error_from(self, name: str, influence: NDArray[np.float64]) -> float:
+        """Turn the rows' `influence` on a metric, or on a difference in it, into a standard error."""
+        if self._has_influence(name):
+            return censored_errors.standard_error(influence, name)
+        return delong.standard_error(self.event, influence)
 
     def error(self, name: str) -> float:
         """Estimate a metric's standard error."""
@@ -237,8 +266,8 @@ class Predictions:
         value = self.point(name)
         if np.isnan(value):
             return np.nan
-        if name == "auroc":
-            return delong.standard_error(self.event, self.influence)
+        if name == "auroc" or self._has_influence(name):
+            return self.error_from(name, self.influence(name))
         if name in PROPORTIONS:
             return math.sqrt(value * (1 - value) / self.size(name))
         if name == "observed_expected":
@@ -276,15 +305,17 @@ class Predictions:
         return wald(value, self.error(name), bounds=METRICS[name].bounds)
 
 
-def draw_together(several: Iterable[Predictions], names: Sequence[str] = _ALL, parallel: Map = map) -> None:
+def draw_together(several: Iterable[Predictions], names: Sequence[str] | None = None, parallel: Map = map) -> None:
     """Bootstrap the metrics of several predictions in one pass, and cache them in each. All must share resamples."""
 
     def measure(each: Predictions, new: list[str], counts: NDArray[np.uint8]) -> Figures:
         each.points(new)  # here, so that it runs in parallel too
         return each.on(counts, new)
 
-    wanted = {each: new for each in several if (new := [name for name in names if name not in each._drawn])}
-    if wanted:
+    def lacking(each: Predictions) -> list[str]:
+        return [name for name in (each.metric_names if names is None else names) if name not in each._drawn]
+
+    if wanted := {each: new for each in several if (new := lacking(each))}:
         found = next(iter(wanted)).resamples.apply([partial(measure, *pair) for pair in wanted.items()], parallel)
         for (each, new), blocks in zip(wanted.items(), found, strict=True):
             each._drawn.update({name: np.hstack([block[name] for block in blocks]) for name in new})
@@ -301,10 +332,17 @@ def bootstrap_difference(name: str, gaps: NDArray[np.float64]) -> Difference:
     return Difference(name, interval(gap, drawn), p, "bootstrap", float(drawn.std()) if drawn.size > 1 else None)
 
 
-def _delong_difference(first: Predictions, second: Predictions) -> Difference:
-    gap = first.point("auroc") - second.point("auroc")
-    error = delong.standard_error(first.event, first.influence - second.influence)
+def _both_by_influence(first: Predictions, second: Predictions, name: str) -> bool:
+    return first.method(name) == second.method(name) == "influence function"
+
+
+def _difference_by_influence(name: str, first: Predictions, second: Predictions) -> Difference:
+    gap, method = first.point(name) - second.point(name), first.method(name)
+    if np.isnan(gap):
+        return Difference(name, UNDEFINED, None, method)
+    error = first.error_from(name, first.influence(name) - second.influence(name))
     p = normal_p(gap / error) if error > 1e-15 else None
     if gap == 0 and error <= 1e-15:  # the two rankings are the same
         p = 1.0
-    return Difference("auroc", wald(gap, error, bounds=(-1, 1)), p, "DeLong", defined(error))
+    low, high = METRICS[name].bounds
+    return Difference(name, wald(gap, error, bounds=(low - high, high - low)), p, method, defined(error))

@@ -14,8 +14,6 @@ from rarecast.stats.thresholds import Threshold, choose_threshold
 
 __all__ = ["evaluate_risks"]
 
-_PAIRED = [name for name, metric in METRICS.items() if metric.direction]
-
 
 def evaluate_risks(
     cohort: Cohort, names: list[str], rule: tuple[str, float | None], *, subgroups: list[str], seed: int, resamples: int
@@ -31,8 +29,9 @@ def evaluate_risks(
     for name, risk in risks.items():
         thresholds[name] = choose_threshold(outcome.any_event, risk.ravel(), *rule, weights=outcome.judge_weights)
         predictions[name] = shared.with_risk(risk, risk >= thresholds[name].value)
-    methods = {metric: shared.method(metric) for metric in METRICS}
-    draw_together(predictions.values(), [each for each in METRICS if each in _PAIRED or methods[each] == "bootstrap"])
+    methods = {metric: shared.method(metric) for metric in shared.metric_names}
+    paired = [metric for metric in methods if METRICS[metric].direction]
+    draw_together(predictions.values(), [each for each in methods if each in paired or methods[each] == "bootstrap"])
 
     found = {}
     for name, own in predictions.items():
@@ -43,7 +42,7 @@ def evaluate_risks(
             metrics=metrics,
             interval_methods=methods,
             assessment=evidence.classes[0].assessment,
-            paired={other: [*own.minus(predictions[other], _PAIRED).values()] for other in names if other != name},
+            paired={other: [*own.minus(predictions[other], paired).values()] for other in names if other != name},
             subgroups=evidence.subgroups,
             notes=_cautions(own.risk, thresholds[name], metrics),
         )
