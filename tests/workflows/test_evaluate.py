@@ -10,7 +10,7 @@ from pytest import approx
 from rarecast.api.evaluate import evaluate
 from rarecast.errors import InputError
 from rarecast.simulate import OUTCOME, simulate
-from rarecast.stats.metrics import METRICS
+from rarecast.stats.metrics import OF_CLASSES
 
 SIMULATED = simulate(1500, prevalence=0.1)
 TABLE = SIMULATED.table.with_columns(risk=SIMULATED.true_risk, by_age=pl.col("age") / 500)
@@ -60,7 +60,7 @@ def test_files_and_frames_give_the_same_json_and_tidy_tables(tmp_path):
     assert found == evaluate(tmp_path / "risks.csv", **options).as_json()
     assert found == evaluate(TABLE.to_pandas(), **options).as_json()
     assert list(found) == ["risk", "by_age"]
-    assert list(found["risk"]["metrics"]) == list(METRICS)
+    assert list(found["risk"]["metrics"]) == list(OF_CLASSES)
     assert found["risk"]["metrics"]["ppv"]["estimate"] >= 0.8
     assert not found["by_age"]["threshold_rule"]["reached"]
     assert "No threshold gives a PPV of 80%" in repr(result)

@@ -5,7 +5,14 @@ from typing import Any
 
 from rarecast.catalogue.method import Method, Setting
 
-__all__ = ["DEFAULT_MODELS", "DEFAULT_REBALANCED_MODELS", "EVENTS_FOR_A_NETWORK", "MODELS", "ModelMethod"]
+__all__ = [
+    "DEFAULT_MODELS",
+    "DEFAULT_MODELS_WITH_HORIZON",
+    "DEFAULT_REBALANCED_MODELS",
+    "EVENTS_FOR_A_NETWORK",
+    "MODELS",
+    "ModelMethod",
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +27,7 @@ class ModelMethod(Method):
     drifts: bool = False  # its average risk differs by several percent from fit to fit
     balances_itself: bool = False
     holds_rows: bool = False
+    needs_times: bool = False  # it is fitted to follow-up times, and so only for a risk by a horizon
     copies_are_weights: bool = False  # a row repeated three times fits the same as a row of weight 3
 
     def defaults(self) -> dict[str, Any]:
@@ -80,6 +88,12 @@ def _network(layers: list[int]) -> dict[str, Setting]:
 _FOREST_SPACE: dict[str, list[Any]] = {"min_samples_leaf": [3, 10, 30], "max_features": ["sqrt", 0.35]}
 _STUMPS_SPACE: dict[str, list[Any]] = {"n_estimators": [50, 150], "learning_rate": [0.2, 0.5, 1.0]}
 
+_OF_HAZARDS = {
+    "penalty": Setting("none", "With none, this is R's fit.", words=("none", "ridge")),
+    "follow_up": Setting("all", "Learn from all of it, or only up to the horizon.", words=("all", "horizon")),
+}
+_HAZARDS_SPACE: dict[str, list[Any]] = {"penalty": ["none", "ridge"], "follow_up": ["all", "horizon"]}
+
 MODELS = {
     "logistic": ModelMethod(
         label="Logistic regression",
@@ -117,6 +131,27 @@ MODELS = {
         },
         space={"knots": [3, 5, 7], "transform": ["ranks", "none"]},
         copies_are_weights=True,
+    ),
+    "cox": ModelMethod(
+        label="Cox regression",
+        summary="Proportional hazards, with a regression for each cause if there is a competing event.",
+        citation="Cox DR. Regression models and life-tables. J R Stat Soc B 1972;34:187-220.",
+        complexity=0,
+        cost=0.1,
+        settings={**_OF_HAZARDS, "ties": Setting("efron", "The rule for tied times.", words=("efron", "breslow"))},
+        space=_HAZARDS_SPACE,
+        needs_times=True,
+    ),
+    "fine_gray": ModelMethod(
+        label="Fine-Gray regression",
+        summary="Proportional subdistribution hazards: one regression for the event's risk, given a competing event.",
+        citation="Fine JP, Gray RJ. A proportional hazards model for the subdistribution of a competing risk. "
+        "J Am Stat Assoc 1999;94:496-509.",
+        complexity=0,
+        cost=0.1,
+        settings=_OF_HAZARDS,
+        space=_HAZARDS_SPACE,
+        needs_times=True,
     ),
     "naive_bayes": ModelMethod(
         label="Naive Bayes",
@@ -345,5 +380,6 @@ MODELS = {
 }
 
 DEFAULT_MODELS = ("logistic", "lasso", "spline_logistic", "random_forest", "xgboost", "blend")
+DEFAULT_MODELS_WITH_HORIZON = ("cox", "fine_gray", "logistic", "spline_logistic", "xgboost", "blend")
 EVENTS_FOR_A_NETWORK = 500  # from here mlp is a default too; with few events it adds nothing to the blend
 DEFAULT_REBALANCED_MODELS = ("logistic", "xgboost")

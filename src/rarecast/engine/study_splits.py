@@ -13,7 +13,7 @@ from rarecast.methods.seeds import seed_for
 from rarecast.model.arrays import Flags, Integers
 from rarecast.spec.settings import Spec
 
-__all__ = ["Splits", "splits_of"]
+__all__ = ["Splits", "held_out_rows", "splits_of"]
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,16 @@ class Splits:
         return np.array([~np.isin(self.reference, split.test) for split in self.every_split])
 
 
+def held_out_rows(cohort: Cohort, spec: Spec) -> Flags | None:
+    """Mark the rows of the hold-out, if the study has one."""
+    if isinstance(spec.holdout, float):
+        return random_holdout(cohort.outcome, spec.holdout, spec.seed)
+    return cohort.held_out
+
+
 def splits_of(cohort: Cohort, spec: Spec) -> Splits:
     """Make the folds and any hold-out that the spec asks for."""
-    outcome, held_out = cohort.outcome, cohort.held_out
-    if isinstance(spec.holdout, float):
-        held_out = random_holdout(outcome, spec.holdout, spec.seed)
+    outcome, held_out = cohort.outcome, held_out_rows(cohort, spec)
     rows, holdout = np.arange(len(outcome)), None
     if held_out is not None:
         holdout = set_apart(outcome, ~held_out, held_out, seed_for(spec.seed, "final"))

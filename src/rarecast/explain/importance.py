@@ -8,6 +8,7 @@ from rarecast.explain.contributions import contributions
 from rarecast.explain.summaries import ranked
 from rarecast.model.arrays import Floats, Integers
 from rarecast.model.forms import Average, Form, OneAgainstRest, holds_rows
+from rarecast.model.hazards import PeriodHazards
 from rarecast.model.pipeline import RiskFunction
 from rarecast.model.trees import Trees
 from rarecast.recipe.predictor import Predictor
@@ -76,7 +77,8 @@ def gains(final: FinalModel, predictors: tuple[Predictor, ...]) -> list[Gain]:
         for pipeline in member.pipelines:
             columns = pipeline.preparation.columns
             for trees in _trees(pipeline.form):
-                for column, gain in zip(columns, np.bincount(trees.column, trees.gain, len(columns)), strict=True):
+                by_column = np.bincount(trees.column, trees.gain, len(columns))  # any after `columns` are periods
+                for column, gain in zip(columns, by_column, strict=False):
                     total[pipeline.inputs[list(column.sources)]] += gain / len(column.sources)
         if total.sum() > 0:
             found.append(Gain(fitted.candidate.id, ranked(total / total.sum(), predictors)))
@@ -130,6 +132,8 @@ def _as_tested(validator: Validator, fitted: FittedCandidate) -> RiskFunction:
 
 
 def _trees(form: Form) -> list[Trees]:
+    if isinstance(form, PeriodHazards):  # the event's, and not the competing event's
+        return _trees(form.parts[0])
     if isinstance(form, Average | OneAgainstRest):
         return [trees for part in form.parts for trees in _trees(part)]
     return [form] if isinstance(form, Trees) else []

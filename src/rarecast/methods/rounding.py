@@ -10,6 +10,7 @@ import numpy as np
 from rarecast.methods.training import TrainingSet
 from rarecast.model.arrays import Design, Floats
 from rarecast.model.forms import Average, Form, OneAgainstRest
+from rarecast.model.hazards import PeriodHazards
 from rarecast.model.preparation import DesignColumn
 from rarecast.model.trees import Trees
 from rarecast.stats.privacy import inner_range, round_between, shown_quantiles
@@ -39,14 +40,14 @@ def with_round_splits(form: Form, training: TrainingSet) -> Form:
     No training row changes leaf. This is for privacy: XGBoost splits at a patient's value, and a midpoint gives either
     value away to someone who knows the other.
     """
-    if isinstance(form, Average | OneAgainstRest):
+    if isinstance(form, Average | OneAgainstRest | PeriodHazards):
         return replace(form, parts=tuple(with_round_splits(part, training) for part in form.parts))
     if not isinstance(form, Trees):
         return form
     threshold = form.threshold.copy()
     splits = np.flatnonzero(form.children[:, 0] != np.arange(len(threshold)))
     split_on = form.column[splits]
-    for place in np.flatnonzero(np.bincount(split_on)).tolist():
+    for place in np.flatnonzero(np.bincount(split_on)[: len(training.columns)]).tolist():
         if training.columns[place].role == "number":
             own = splits[split_on == place]
             threshold[own] = _round_cuts(training.columns[place], training.distinct(place), threshold[own])

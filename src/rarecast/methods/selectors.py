@@ -63,7 +63,7 @@ def _ranked(
     preparing = selection.plan.preparing
     if preparing.impute == "native":
         preparing = replace(preparing, impute="median", flags=False)
-    training = selection.fold.training(FitPlan("logistic", {}, preparing, Rebalancing()))
+    training = selection.fold.training(FitPlan("logistic", {}, preparing, Rebalancing())).at_horizon()
     by_target = [strength(training.against_rest(label), selection.fold.seed) for label in training.targets]
     total = dict.fromkeys(selection.units, 0.0)
     for column, value in zip(training.columns, np.sum(by_target, axis=0), strict=True):

@@ -30,7 +30,7 @@ def thinned(training: TrainingSet, seed: int) -> TrainingSet:
 
 def rank_inputs(training: TrainingSet, count: int, seed: int) -> list[int]:
     """List the first `count` inputs that forward selection adds to a logistic model of splines, levels and flags."""
-    training = thinned(training, seed)
+    training = thinned(training.at_horizon(), seed)
     knots = 4 if training.real_cases >= _CASES_FOR_FOUR_KNOTS else 3
     blocks, owners = [], []
     for values, column in zip(training.design.T, training.columns, strict=True):

@@ -1,8 +1,8 @@
 """The rows that a learner is given, and what it gives back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from rarecast.stats.follow_up import FollowUp
 from rarecast.stats.logistic import logit
 
 __all__ = ["Learned", "TrainingSet"]
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class TrainingSet:
     watch: "TrainingSet | None" = None  # training rows held back to watch for early stopping, never resampled
     notes: tuple[str, ...] = ()
     follow_up: FollowUp | None = None  # while the rows are patients with a time; `y` is then the event by the horizon
+    patients: "TrainingSet | None" = None  # when the rows are periods of follow-up, the patients whom they are of
     _memo: Memo = field(default_factory=Memo, init=False, repr=False, compare=False)
 
     @property
@@ -67,6 +70,10 @@ class TrainingSet:
             return np.unique(values[~np.isnan(values)])
 
         return self._memo.get(("distinct", column), find)
+
+    def shared(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Work something out from these rows once, for all the learners that are fitted to them."""
+        return self._memo.get(key, make)
 
     def counts(self) -> Integers:
         return np.bincount(self.y, minlength=self.classes)

@@ -89,8 +89,9 @@ class Fold:
         x = next(self._blocks(rows[:: -(-len(rows) // _ROWS_AT_A_TIME)], how))  # all the rows, or an even sample
         preparation = fit_preparation(x, [self.data.predictors[each] for each in how.inputs], how, draw=draw)
         design = np.concatenate([preparation.design(x) for x in self._blocks(rows, how)])
+        classes, columns = len(outcome.classes), preparation.columns
         training = TrainingSet(
-            design, outcome.y, len(outcome.classes), preparation.columns, outcome.fit_weights, outcome.rarest
+            design, outcome.y, classes, columns, outcome.fit_weights, outcome.rarest, follow_up=outcome.follow_up
         )
         return _EncodedFold(preparation, training, rows)
 
@@ -106,4 +107,6 @@ class Fold:
             kept, watched = (training.take_rows(np.flatnonzero(each)) for each in (~held_back, held_back))
             if min(kept.counts().min(), watched.counts().min()) > 0:  # a few large groups can hold all the cases
                 training = replace(kept, watch=watched)
+        if training.follow_up is not None:  # it is the periods of follow-up that are rebalanced, once they are made
+            return training
         return rebalance(training, how, seed_for(self.seed, how.name))

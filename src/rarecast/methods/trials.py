@@ -42,6 +42,8 @@ class _InnerFold:
         scored = ~np.isnan(x).any(axis=1) if preparation.complete_only else np.ones(len(x), bool)
         self.design = preparation.design(x[scored])
         self.outcome = fold.data.outcome.take(test[scored])
+        self.weights = self.outcome.fit_weights * self.outcome.censoring_weights
+        self._has_times = self.outcome.follow_up is not None  # then learners see periods, and no shortcut applies
         self._units = [unit_of(column, plan.preparing.inputs, over) for column in preparation.columns]
         self._neighbours: dict[int, tuple[Neighbours, SubsetNeighbours] | None] = {}
 
@@ -52,12 +54,12 @@ class _InnerFold:
             return form.vote(*search.nearest(kept, self._kept(option.parent), form.k))
         training, columns = self.fold.training(plan), np.flatnonzero(kept)
         if len(columns) == 0:  # the chosen predictors do not vary in this fold
-            return np.tile(training.shares()[training.targets], (len(self.design), 1))
+            return np.tile(training.at_horizon().shares()[training.targets], (len(self.design), 1))
         if len(columns) < len(kept):
-            reads_bins = plan.estimator is None and BUILDERS[plan.model].reads_bins
+            reads_bins = plan.estimator is None and not self._has_times and BUILDERS[plan.model].reads_bins
             training = training.take_columns(columns, with_bins=reads_bins)
         design = self.design.take(columns, axis=1)
-        if plan.model == "xgboost" and plan.estimator is None:
+        if plan.model == "xgboost" and plan.estimator is None and not self._has_times:
             from rarecast.methods.learners.xgb import trial_risk
 
             return trial_risk(training, plan.settings, seed_for(self.fold.seed, plan.model), design)
@@ -68,7 +70,7 @@ class _InnerFold:
 
     def _neighbours_for(self, plan: FitPlan, setting: int) -> tuple[Neighbours, SubsetNeighbours] | None:
         """Get the quick neighbour search for a `knn` setting. Selectors use one setting at a time, so one is kept."""
-        if plan.model == "knn" and setting not in self._neighbours:
+        if plan.model == "knn" and not self._has_times and setting not in self._neighbours:
             form = cast(Neighbours, self._learn(plan, self.fold.training(plan)))
             fits = len(form.rows) * len(self.design) <= MOST_PAIRS
             self._neighbours = {setting: (form, SubsetNeighbours(self.design, form.rows, form.power)) if fits else None}
@@ -97,7 +99,7 @@ class Trials:
             if time.time() > self._deadline:
                 raise NotApplicableError(OUT_OF_TIME)
             risk = inner.risk(self._plans[option.setting], option)
-            events, weights = inner.outcome.events, inner.outcome.fit_weights
+            events, weights = inner.outcome.events, inner.weights
             scores.append(fmean(self._score(*pair, weights) for pair in zip(events.T, risk.T, strict=True)))
             self.fits += 1
         return sum(scores[:folds]) / folds

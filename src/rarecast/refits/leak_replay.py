@@ -34,8 +34,10 @@ _FOLDS = 5
 def replay_leak(validator: Validator, candidates: Sequence[FittedCandidate]) -> list[Replay]:
     """Cross-validate each rebalanced candidate again, wrongly rebalancing all the rows before they are split.
 
-    Class weights move no rows, so they have no such leak. Blends and searches are not replayed.
+    Class weights move no rows, so they have no such leak. Blends and searches are not replayed, and nor are hazards.
     """
+    if validator.data.outcome.follow_up is not None:
+        return []
     everyone = Fold(validator.data, np.arange(len(validator.data.x)), seed_for(validator.seed, "replay"))
     replays = []
     for fitted in candidates:

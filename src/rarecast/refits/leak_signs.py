@@ -121,7 +121,7 @@ class _LeakSearch:
         self.validator, self.splits, self.target, self.auroc = validator, splits, target, auroc
         outcome = validator.data.outcome
         self._x, self._event, self.classes = validator.data.x, outcome.events[:, target], outcome.classes
-        own = outcome.as_binary(self._event)
+        own, self._weights = outcome.as_binary(self._event), outcome.censoring_weights
         self.tested_events = own.take(np.concatenate([each.test for each in splits])).rarest
         # Among several classes, a small one has several chances to stand out.
         self.has_enough_events = own.rarest >= FEWEST_EVENTS * (1 if self.classes.is_binary else 2)
@@ -158,7 +158,7 @@ class _LeakSearch:
         """Compute the AUROC from event/non-event pairs within each split, as risks are not comparable across splits."""
         wrong = pairs = 0.0
         for split, function in zip(self.splits, functions, strict=True):
-            curve = cuts(self._event[split.test], self._risk(function, self._x[split.test]), None)
+            curve = cuts(self._event[split.test], self._risk(function, self._x[split.test]), self._weights[split.test])
             wrong, pairs = wrong + curve.discordant(), pairs + curve.events * curve.non_events
         return float(1 - wrong / pairs) if pairs else 0.5
 
@@ -167,7 +167,7 @@ class _LeakSearch:
         rng = np.random.default_rng(seed_for(self.validator.seed, "leak"))
         harm = np.zeros(len(inputs))
         for split, function in zip(self.splits, functions, strict=True):
-            rows = rng.choice(split.test, _ROWS_SHUFFLED // len(self.splits))
+            rows = rng.choice(split.test[self._weights[split.test] > 0], _ROWS_SHUFFLED // len(self.splits))
             x, event, donors = self._x[rows], self._event[rows], rng.permutation(len(rows))
             before = np.square(self._risk(function, x) - event).sum()
             for place, column in enumerate(inputs):
@@ -214,6 +214,6 @@ def _plain(preparing: Preparing, inputs: Inputs) -> Preparing:
 
 
 def _fit_blanks(data: Dataset, splits: list[Split], target: int, inputs: Inputs) -> list[list[Risk]]:
-    event, weights = data.outcome.events[:, target], data.outcome.fit_weights
+    event, weights = data.outcome.events[:, target], data.outcome.fit_weights * data.outcome.censoring_weights
     training = (split.train for split in splits)
     return [[fit_to_blanks(data.x[rows], event[rows], weights[rows], list(inputs)).risk for rows in training]]

@@ -10,6 +10,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from rarecast.errors import InputError
 from rarecast.results.candidates import CandidateResult, Final, Recalibration, Selection
+from rarecast.results.censoring import CensoringModel
 from rarecast.results.cohort import CohortSummary
 from rarecast.results.conclusions import Conclusions
 from rarecast.results.description import Description
@@ -77,6 +78,7 @@ class Results:
     verdicts: ControlComparisons
     recalibrations: list[Recalibration]
     adequacy: Adequacy
+    censoring: CensoringModel | None = None  # with a horizon
     explanations: Explanations | None = None
     small_models: SmallModels | None = None
     selections: list[Selection] = field(default_factory=list)

@@ -36,7 +36,9 @@ def candidate_result(attempt: Attempt, splits: Splits) -> CandidateResult:
     classes, estimates = predictions.outcome.classes, predictions.estimates_by_target()
 
     def mean_counts(counts: list[Any]) -> dict[str, float | None] | None:
-        return dict(zip(classes.labels, np.mean(counts, axis=0).tolist(), strict=True)) if counts else None
+        if not counts or predictions.outcome.follow_up is not None:  # a censored patient is in neither class
+            return None
+        return dict(zip(classes.labels, np.mean(counts, axis=0).tolist(), strict=True))
 
     return CandidateResult(
         **_identity(candidate),

@@ -8,7 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from rarecast.catalogue.models import DEFAULT_MODELS, DEFAULT_REBALANCED_MODELS, EVENTS_FOR_A_NETWORK, MODELS
+from rarecast.catalogue.models import (
+    DEFAULT_MODELS,
+    DEFAULT_MODELS_WITH_HORIZON,
+    DEFAULT_REBALANCED_MODELS,
+    EVENTS_FOR_A_NETWORK,
+    MODELS,
+)
 from rarecast.catalogue.preparing import DEFAULT_REBALANCERS, IMPUTERS, REBALANCERS
 from rarecast.cohort.cohort import Cohort
 from rarecast.errors import InputError, nearest
@@ -17,6 +23,7 @@ from rarecast.methods.fit_plan import FitPlan, Preparing, Rebalancing, Search
 from rarecast.methods.search import Found
 from rarecast.recipe.predictor import Predictor
 from rarecast.spec.settings import Spec
+from rarecast.stats.outcome import Outcome
 from rarecast.stats.small_counts import is_small
 
 __all__ = ["Candidate", "Foreign", "list_candidates", "with_methods_named"]
@@ -64,15 +71,13 @@ class Candidate:
 
 def with_methods_named(spec: Spec, cohort: Cohort, foreign: Foreign) -> tuple[Spec, list[str]]:
     """Write the default methods and the controls into the spec, with a note for each model that had to be added."""
-    models = list(DEFAULT_MODELS if spec.models is None else spec.models)
-    if spec.models is None and cohort.outcome.rarest >= EVENTS_FOR_A_NETWORK:
-        models.insert(models.index("blend"), "mlp")
+    models = _default_models(cohort.outcome) if spec.models is None else list(spec.models)
     primary = (spec.primary or "").split("+")[0]
     models += [primary] if primary in MODELS and primary not in models else []
-    rebalance = [
-        "none",
-        *(each for each in (DEFAULT_REBALANCERS if spec.rebalance is None else spec.rebalance) if each != "none"),
-    ]
+    rebalance = spec.rebalance
+    if rebalance is None:  # with a horizon, each rebalanced hazard would only have to be shifted back
+        rebalance = list(DEFAULT_REBALANCERS) if cohort.outcome.follow_up is None else []
+    rebalance = ["none", *(each for each in rebalance if each != "none")]
     by_default = spec.models is None and spec.rebalance is None and not foreign.samplers
     rebalanced = spec.rebalanced_models
     if rebalanced is None:
@@ -93,6 +98,15 @@ def with_methods_named(spec: Spec, cohort: Cohort, foreign: Foreign) -> tuple[Sp
         notes.append("None of the models named can be saved without patients' rows or code, so logistic was added.")
     named = {"models": models, "rebalance": rebalance, "rebalanced_models": rebalanced}
     return spec.model_copy(update=named), notes
+
+
+def _default_models(outcome: Outcome) -> list[str]:
+    if (follow_up := outcome.follow_up) is not None:
+        return [name for name in DEFAULT_MODELS_WITH_HORIZON if name != "fine_gray" or follow_up.has_competing]
+    models = list(DEFAULT_MODELS)
+    if outcome.rarest >= EVENTS_FOR_A_NETWORK:
+        models.insert(models.index("blend"), "mlp")
+    return models
 
 
 def list_candidates(spec: Spec, cohort: Cohort, foreign: Foreign) -> list[Candidate]:
@@ -118,7 +132,8 @@ def list_candidates(spec: Spec, cohort: Cohort, foreign: Foreign) -> list[Candid
             if model == "blend":
                 group.append(_blend(name, plan, choices, group, include_rows=spec.include_rows))
             else:
-                skipped = _reason_to_skip(plan) or _gives_a_count_away(plan, cohort, spec.hide_below)
+                skipped = _unsuited_to(cohort.outcome, plan) or _needs_blanks_filled(plan)
+                skipped = skipped or _gives_a_count_away(plan, cohort, spec.hide_below)
                 group.append(Candidate(name, plan, choices, skipped=skipped))
         candidates += group
     return sorted(candidates, key=lambda candidate: models.index(candidate.plan.model))
@@ -227,7 +242,21 @@ def _blend(
     return Candidate(name, plan, choices, members, reason if len(members) < 2 else None)
 
 
-def _reason_to_skip(plan: FitPlan) -> str | None:
+def _unsuited_to(outcome: Outcome, plan: FitPlan) -> str | None:
+    """Give the reason to skip a plan that has no meaning with a horizon, or none without one."""
+    model, rebalancer = MODELS.get(plan.model), REBALANCERS.get(plan.rebalancing.name)
+    if model and model.needs_times:
+        if outcome.follow_up is None:
+            return f"{model.label} needs a follow-up time and a horizon."
+        if plan.rebalancing.name != "none":
+            return f"{model.label} sets each event against those still at risk, so it has no classes to rebalance."
+    if outcome.follow_up is not None and (rebalancer is None or rebalancer.synthesises):
+        label = rebalancer.label if rebalancer else plan.rebalancing.name
+        return f"{label} may make up patients, who would have no follow-up time."
+    return None
+
+
+def _needs_blanks_filled(plan: FitPlan) -> str | None:
     if plan.preparing.impute != "native":
         return None
     if plan.model in MODELS and not MODELS[plan.model].takes_blanks:

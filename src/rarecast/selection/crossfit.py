@@ -40,10 +40,11 @@ class Corrector:
     stratum: int | None = None  # that predictor's column
 
     def learn(self, members: Floats, rows: Integers) -> Correction:
-        """Fit the calibrators and thresholds to these rows, pooled over the repeats. Rows with NaN are left out."""
+        """Fit the calibrators and thresholds to these rows, pooled over the repeats, less any NaN or censored."""
         repeats = len(members)
         values, rows = members[:, rows].reshape(-1, *members.shape[2:]), np.tile(rows, repeats)
-        if not (scored := ~np.isnan(values[:, 0].sum(axis=1))).all():
+        scored = ~np.isnan(values[:, 0].sum(axis=1)) & (self.outcome.censoring_weights[rows] > 0)
+        if not scored.all():
             values, rows = values[scored], rows[scored]
         outcome, strata = self.outcome.take(rows), self.strata_of(rows)
         calibrators = []

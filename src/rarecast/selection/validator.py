@@ -16,20 +16,25 @@ from rarecast.engine.task import Task, TaskResult
 from rarecast.errors import InputError, nearest
 from rarecast.methods.fit import Fit
 from rarecast.methods.fit_plan import FitPlan
+from rarecast.methods.learners.periods import OF_COMPETING
 from rarecast.methods.learners.table import stops_early
 from rarecast.methods.seeds import seed_for
 from rarecast.model.arrays import Flags, Floats
+from rarecast.model.hazards import Hazards
 from rarecast.model.pipeline import RiskFunction, calibrated_risk, smoothed_log_odds
+from rarecast.model.timing import Timing
 from rarecast.selection.candidates import Candidate
 from rarecast.selection.common_scale import scale_varies
 from rarecast.selection.crossfit import Correction, Corrector
 from rarecast.selection.final_model import FinalModel
 from rarecast.selection.final_threshold import MovedThreshold, move_thresholds, widen_for_thresholds
 from rarecast.selection.fitted import Attempt, FittedCandidate, FoldFits, NotFitted, gather_fits, log_odds_of
+from rarecast.selection.timing import fitted_timing
 from rarecast.selection.winner import WinnerChoice, corrected_estimates
 from rarecast.selection.within_folds import starting_figures
 from rarecast.spec.settings import Spec
 from rarecast.stats.bootstrap import Resamples
+from rarecast.stats.periods import period_ends
 from rarecast.stats.predictions import Predictions
 from rarecast.stats.thresholds import flag_likeliest
 
@@ -112,7 +117,7 @@ class Validator:
                 winner.candidate.count_parameters(self.data.predictors),
                 lambda place: starting_figures(compared[place], self.splits, self.corrector.method),
             )
-        function = winner.function(fits)
+        function = self._with_timing(winner.function(fits))
         moved = self.thresholds_for(winner, function)
         by_target_then_all = [*([each] for each in moved), moved]
         estimates = list(map(widen_for_thresholds, estimates, by_target_then_all))
@@ -125,6 +130,19 @@ class Validator:
         deployed = function.risk(self.data.x[self.splits.reference])
         in_folds = self._reference_risks(fitted.members, fitted.correction)
         return move_thresholds(fitted.correction.thresholds, in_folds, self.splits.trained_on_reference, deployed)
+
+    def _with_timing(self, function: RiskFunction) -> RiskFunction:
+        """Let a model of risk by a horizon give risks at other times."""
+        rows = self.splits.training_rows
+        outcome = self.data.outcome.take(rows)
+        if outcome.follow_up is None:
+            return function
+        ends = period_ends(outcome.follow_up)
+        function = replace(function, timing=Timing(outcome.follow_up.horizon, ends, np.ones(len(ends))))
+        # A points score has no baseline of its own, and the learners' baselines leave out the sampling weights.
+        if isinstance(function.members[0].pipelines[0].form, Hazards) and outcome.weights is None:
+            return function
+        return replace(function, timing=fitted_timing(function, self.data.x[rows], outcome))
 
     def _fit_learners(
         self, candidates: Sequence[Candidate], stage: str, deadline: float | None
@@ -180,7 +198,8 @@ def final_plan(member: FoldFits) -> FitPlan:
     """Plan the fit to all rows. A booster that stopped early in the folds gets a fixed number of rounds from them."""
     plan, fits = member.candidate.plan, member.fits
     stopped = all(stops_early(plan.settings, min(fit.counts_before)) and "n_estimators" in fit.chosen for fit in fits)
-    if plan.search is not None or not stopped:
+    has_two_boosters = any(name.startswith(OF_COMPETING) for name in fits[0].chosen)  # one setting cannot serve both
+    if plan.search is not None or not stopped or has_two_boosters:
         return plan
     rounds = round(_MORE_ROUNDS * median(fit.chosen["n_estimators"] for fit in fits))
     settings = plan.settings | fits[0].chosen | {"n_estimators": rounds}

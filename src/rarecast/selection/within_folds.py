@@ -10,26 +10,30 @@ import numpy as np
 from rarecast.engine.study_splits import Splits
 from rarecast.model.arrays import Floats
 from rarecast.selection.fitted import FittedCandidate
+from rarecast.stats.metrics import CONCORDANCES
 from rarecast.stats.predictions import Predictions
 from rarecast.stats.ranks import auroc
 
 __all__ = ["starting_figures"]
 
+_OF_RANKS = ("auroc", "auprc", *CONCORDANCES)
 _FEWEST_GROUPS_A_FOLD = 10  # with fewer, as when the groups are hospitals, a fold's pairs are not typical of all pairs
 
 
 def starting_figures(fitted: FittedCandidate, splits: Splits, recalibration: str) -> dict[str, Floats]:
-    """Compute AUROC and AUPRC without the bias of pooling folds, by target and their mean. Either may be absent.
+    """Compute the metrics of ranks without the bias of pooling folds, by target and their mean. Any may be absent.
 
-    AUPRC is always pooled, since it runs high in a fold with few events.
+    AUPRC is always pooled, since it runs high in a fold with few events. A C statistic moves as the AUROC does.
     """
     predictions, figures = fitted.predictions, {}
     classes, patient = predictions.outcome.classes, predictions.outcome.patient
     if classes.is_binary and recalibration != "isotonic":  # then calibration keeps the order
         output = fitted.uncalibrated.risk if fitted.candidate.members else fitted.members[0].rescaled
-        figures = predictions.with_risk(output).points(["auroc", "auprc"])
+        figures = predictions.with_risk(output).points([name for name in predictions.metric_names if name in _OF_RANKS])
     if patient is None or min(len(np.unique(patient[split.test])) for split in splits.folds) >= _FEWEST_GROUPS_A_FOLD:
-        figures["auroc"] = _auroc_within_folds(predictions, splits)
+        within = _auroc_within_folds(predictions, splits)
+        bias = figures.get("auroc", within) - within
+        figures |= {"auroc": within} | {name: figures[name] - bias for name in CONCORDANCES if name in figures}
     return figures
 
 

@@ -143,6 +143,11 @@ class Outcome:
         """How much each row counts in fitting. Sampling weights stay out: recalibration allows for them."""
         return np.ones(len(self.y)) if self.given_fit_weights is None else self.given_fit_weights
 
+    @property
+    def censoring_weights(self) -> NDArray[np.float64]:
+        """How much each row counts for those who were censored: 1 without a horizon, and 0 if it is one of them."""
+        return np.ones(len(self.y)) if self.follow_up is None else self.follow_up.weights
+
     @cached_property
     def judge_weights(self) -> NDArray[np.float64] | None:
         """How much each row counts in calibration and in every metric. None if all count alike."""

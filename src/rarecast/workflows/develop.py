@@ -1,7 +1,7 @@
 """Develop and validate a model on one cohort, from its candidates to its findings."""
 
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -13,7 +13,7 @@ from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.description import describe_cohort
 from rarecast.cohort.summary_hiding import check_class_sizes
 from rarecast.engine.queue import Queue
-from rarecast.engine.study_splits import Splits
+from rarecast.engine.study_splits import Splits, held_out_rows
 from rarecast.evidence.conclusions import with_conclusions
 from rarecast.evidence.controls import judge_against_controls
 from rarecast.evidence.gather import gather_evidence
@@ -21,6 +21,7 @@ from rarecast.evidence.hiding import with_counts_hidden
 from rarecast.evidence.sample_size import adequacy
 from rarecast.explain.explanations import explain
 from rarecast.model.pipeline import RiskFunction
+from rarecast.refits.censoring import with_censoring_weights
 from rarecast.refits.leak_replay import replay_leak
 from rarecast.refits.leak_signs import find_leak_signs
 from rarecast.refits.sites_and_periods import across_sites, over_time
@@ -56,6 +57,8 @@ class Development:
 def develop(cohort: Cohort, spec: Spec, queue: Queue, foreign: Foreign, *, simulated: bool = False) -> Development:
     """Compare the candidates, choose and fit the final model, and gather everything that is reported about it."""
     check_class_sizes(cohort.summary.classes, spec.hide_below)
+    cohort, censoring = with_censoring_weights(cohort, spec.censoring, held_out=held_out_rows(cohort, spec))
+    queue = replace(queue, data=cohort.data)
     spec, notes = with_methods_named(spec, cohort, foreign)
     candidates, small_ones = list_candidates(spec, cohort, foreign), small_candidates(spec, cohort)
     queue.progress.begin("Describing the cohort")
@@ -92,6 +95,7 @@ def develop(cohort: Cohort, spec: Spec, queue: Queue, foreign: Foreign, *, simul
         simulated=simulated,
         cohort=cohort.summary,
         description=description,
+        censoring=censoring,
         design=_design(as_run, splits, cohort.outcome),
         candidates=[candidate_result(each, splits) for each in attempts],
         final=final_result(final, cohort.predictors),

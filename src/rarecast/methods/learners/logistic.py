@@ -96,6 +96,7 @@ def _unpenalised(terms: Design, training: TrainingSet, *, firth: bool) -> tuple[
 
 def _curve(training: TrainingSet, place: int, knots: int, *, ranks: bool) -> tuple[Curve, Floats]:
     """Choose the knots of a column's spline, and the rotation that makes its terms uncorrelated with unit variance."""
+    training = training.patients or training  # a patient's many periods would make their value look like a shared one
     step = 1 + len(training.y) // 20_000  # quantiles need no more rows than this
     values = training.design[::step, place].astype(np.float64)
     nodes = scores = np.empty(0)

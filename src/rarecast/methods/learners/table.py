@@ -10,6 +10,7 @@ from typing import Any
 
 from rarecast.catalogue.models import MODELS
 from rarecast.methods.fit_plan import FitPlan
+from rarecast.methods.learners.periods import period_hazards
 from rarecast.methods.training import Learned, TrainingSet
 from rarecast.model.forms import OneAgainstRest
 
@@ -36,6 +37,8 @@ BUILDERS = {
     "logistic": Builder("logistic", "logistic", multiclass="multinomial"),
     "lasso": Builder("lasso", "lasso", two_classes_only=True),
     "spline_logistic": Builder("logistic", "spline_logistic", two_classes_only=True),
+    "cox": Builder("cox", "cox"),
+    "fine_gray": Builder("cox", "fine_gray"),
     "naive_bayes": Builder("classical", "naive_bayes"),
     "tree": Builder("classical", "tree", reads_bins=True),
     "random_forest": _FOREST,
@@ -64,6 +67,15 @@ def stops_early(settings: dict[str, Any], real_cases: int) -> bool:
 
 
 def learn(plan: FitPlan, training: TrainingSet, seed: int) -> Learned:
+    """Fit the plan's learner. With a follow-up, a learner of classes is fitted to the hazard in each period."""
+    if training.follow_up is None or (plan.model in MODELS and MODELS[plan.model].needs_times):
+        return _learn(plan, training, seed)
+    if plan.model == "points_score":  # its total must stand for one risk, that by the horizon
+        return _learn(plan, training.at_horizon(), seed)
+    return period_hazards(lambda periods: _learn(plan, periods, seed), plan, training, seed)
+
+
+def _learn(plan: FitPlan, training: TrainingSet, seed: int) -> Learned:
     if plan.estimator is not None:
         from rarecast.methods.learners.foreign import fit_foreign
 
