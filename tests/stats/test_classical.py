@@ -116,6 +116,6 @@ def test_sample_size_refuses_impossible_input(given, says):
 
 @given(auroc=st.none() | st.floats(0, 1), prevalence=st.floats(1e-6, 0.99), parameters=st.integers(0, 500))
 def test_every_study_gets_a_sample_size(auroc, prevalence, parameters):
-    found = sample_size_for_study(prevalence=prevalence, parameters=parameters, auroc=auroc)
+    found = sample_size_for_study(prevalence, parameters=parameters, auroc=auroc)
     assert found.n >= found.n_for_shrinkage > 0
     assert (found.note is None) == (auroc is not None and 0.501 < auroc < 1)

@@ -108,12 +108,15 @@ def evaluate(
 
 def sample_size(
     *,
-    prevalence: float,
+    prevalence: float | None = None,
     parameters: int,
     r2: float | None = None,
     nagelkerke: float | None = None,
     auroc: float | None = None,
     shrinkage: float = 0.9,
+    rate: float | None = None,
+    horizon: float | None = None,
+    mean_follow_up: float | None = None,
     json: Json = False,
 ) -> None:
     """Give the patients that a new model needs, by Riley's criteria.
@@ -129,12 +132,19 @@ def sample_size(
     nagelkerke
         Or Nagelkerke's R-squared.
     auroc
-        Or the AUROC.
+        Or the AUROC, or with a horizon the C statistic.
     shrinkage
         The shrinkage to aim for. The default is 0.9.
+    rate
+        For a risk by a horizon, in place of the prevalence: the events for each patient and unit of time.
+    horizon
+        The time by which the risk is predicted, in the same unit.
+    mean_follow_up
+        The mean time for which a patient is followed, in the same unit.
     """
+    frequency = {"prevalence": prevalence, "rate": rate, "horizon": horizon, "mean_follow_up": mean_follow_up}
     size = rarecast.sample_size(
-        prevalence=prevalence, parameters=parameters, r2=r2, nagelkerke=nagelkerke, auroc=auroc, shrinkage=shrinkage
+        **frequency, parameters=parameters, r2=r2, nagelkerke=nagelkerke, auroc=auroc, shrinkage=shrinkage
     )
     if json:
         print_json(asdict(size))
@@ -145,6 +155,13 @@ def sample_size(
         f"{size.n_for_optimism:>10,}  for an optimism in Nagelkerke's R-squared within 0.05\n"
         f"{size.n_for_overall_risk:>10,}  to know the overall risk within 0.05"
     )
+    if risk := size.risk:
+        print(
+            f"With {size.n:,} patients, the risk by {horizon:g} is {risk.estimate:.3f} "
+            f"(95% CI {risk.low:.3f} to {risk.high:.3f})."
+        )
+    if size.n_for_overall_risk > size.n:
+        print("As in pmsampsize, the last criterion does not raise the total. Recruit that many to meet it too.")
 
 
 def methods(*, json: Json = False) -> None:

@@ -17,7 +17,7 @@ from rarecast.stats.ranks import auroc, cuts
 
 __all__ = ["compare_with_score"]
 
-_RANK_METRICS = ("auroc", "auprc")
+_RANK_METRICS = ("auroc", "harrell_c", "uno_c", "auprc")
 _LEADING_NUMBER = re.compile(r"\s*(-?\d+(?:\.\d+)?)")
 
 
@@ -43,8 +43,10 @@ def compare_with_score(everyone: Predictions, score: pl.Series) -> Comparator:
     has_both = everyone.is_scored & ~np.isnan(ranks)
     model, rank = everyone.subset(has_both), ranks[has_both]
     counted = score.name, model.rows, model.events, int(everyone.is_scored.sum()) - model.rows
-    if model.events in (0, model.rows):
-        return Comparator(*counted, note="The patients who have this score do not include both events and non-events.")
+    if not model.has_both_outcomes:
+        lack = "were not followed to the horizon" if model.events and model.outcome.is_censored else None
+        note = f"The patients who have this score {lack or 'do not include both events and non-events'}."
+        return Comparator(*counted, note=note)
 
     higher_is_riskier = auroc(model.event, rank, model.weights) >= 0.5
     note = f"{'Higher' if higher_is_riskier else 'Lower'} values go with the event, so they are read as riskier."
@@ -53,8 +55,9 @@ def compare_with_score(everyone: Predictions, score: pl.Series) -> Comparator:
     cut = _nearest_cut(model, riskiness)
     rival = model.with_risk((riskiness[None, :, None] + 1) / (top + 2), riskiness[None, :, None] >= cut)
 
-    ours, theirs = model.estimates(_RANK_METRICS), rival.estimates(_RANK_METRICS)
-    contrasts = [_contrast(ours[name], theirs[name], gap) for name, gap in model.minus(rival, _RANK_METRICS).items()]
+    names = [name for name in _RANK_METRICS if name in model.metric_names]
+    ours, theirs = model.estimates(names), rival.estimates(names)
+    contrasts = [_contrast(ours[name], theirs[name], gap) for name, gap in model.minus(rival, names).items()]
     return Comparator(
         *counted,
         higher_is_riskier=higher_is_riskier,

@@ -25,7 +25,7 @@ _SUSPICIOUS_AUROC = 0.98
 _WIDEST_INTERVAL = 0.6  # of the calibration slope, and of observed over expected events
 _NOTABLE_AUROC_GAP = 0.02
 _EVENTS_TO_QUOTE = 10
-_PLAIN_REGRESSIONS = ("logistic", "lasso", "points_score")
+_PLAIN_REGRESSIONS = ("logistic", "lasso", "points_score", "cox", "fine_gray")
 
 AnyResults = TypeVar("AnyResults", Results, ValidationResults)
 
@@ -75,7 +75,7 @@ def _of_study(results: Results) -> Conclusions:
 
 def _of_validation(results: ValidationResults) -> ValidationConclusions:
     final, assessed = results.final, results.assessment
-    events, others = assessed.events, assessed.rows - assessed.events
+    events, others = assessed.events, assessed.non_events
     chosen = next(each for each in assessed.thresholds if each.chosen)
     warnings: dict[Caution, bool] = {
         "simulated": results.model.simulated,
@@ -206,7 +206,7 @@ def _standing(rival: Comparator | None) -> records.Standing | None:
 def _quotable(subgroups: list[Subgroups]) -> list[list[str]]:
     def has_enough(group: GroupPerformance) -> bool:
         rows, events = group.rows or 0, group.events or 0  # a hidden group has neither
-        return min(events, rows - events) >= _EVENTS_TO_QUOTE
+        return min(events, rows - events) >= _EVENTS_TO_QUOTE and not group.is_barely_followed
 
     return [[group.label for group in each.groups if has_enough(group)] for each in subgroups]
 

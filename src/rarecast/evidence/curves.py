@@ -6,6 +6,7 @@ Curves are made for each repeat and then averaged.
 import numpy as np
 from numpy.typing import NDArray
 
+from rarecast.evidence.horizon import at_horizon
 from rarecast.results.evidence import (
     HISTOGRAM_BINS,
     Assessment,
@@ -17,7 +18,7 @@ from rarecast.results.evidence import (
 )
 from rarecast.stats.calibration_curve import curve_of
 from rarecast.stats.estimate import defined
-from rarecast.stats.net_benefit import net_benefit
+from rarecast.stats.net_benefit import net_benefit_of
 from rarecast.stats.predictions import Predictions
 from rarecast.stats.ranks import Cuts, cuts
 from rarecast.stats.small_counts import is_small, merged_runs, shown_totals
@@ -42,16 +43,17 @@ def assessment_of(judged: Predictions, threshold: float | None = None, hide_belo
     return Assessment(
         rows=judged.rows,
         events=judged.events,
-        prevalence=judged.outcome.prevalence if judged.rows else None,
+        prevalence=defined(judged.outcome.prevalence) if judged.rows else None,
         auroc=judged.estimates(["auroc"])["auroc"],
         auroc_method=judged.method("auroc"),
         spiegelhalter_p=judged.spiegelhalter_p(),
         calibration=curve_of(judged, hide_below),
         roc=_roc(curves) if curves else [],
         precision_recall=_precision_recall(curves) if curves else [],
-        decision_curve=_decision_curve(curves) if curves else [],
+        decision_curve=_decision_curve(judged, curves) if curves else [],
         histogram=_histogram(judged, curves, hide_below) if curves else [],
         thresholds=_threshold_table(judged, curves, threshold, hide_below) if curves else [],
+        at_horizon=at_horizon(judged, hide_below),
     )
 
 
@@ -84,14 +86,15 @@ def _precision_recall(curves: list[Cuts]) -> list[PrecisionRecallPoint]:
     return [PrecisionRecallPoint(*point) for point in np.array([recall, np.mean(precision, axis=0)]).T.tolist()]
 
 
-def _decision_curve(curves: list[Cuts]) -> list[DecisionPoint]:
+def _decision_curve(judged: Predictions, curves: list[Cuts]) -> list[DecisionPoint]:
     """Compute net benefit at even thresholds, up to a round one above 90% of events' risks and twice the prevalence."""
     first = curves[0]
     high_risk = first.risk[np.searchsorted(first.true, 0.1 * first.events)]
     end = _axis_end(max(high_risk, 2 * first.events / (first.events + first.non_events)))
     thresholds = (end * np.arange(1, 101) / 100).round(6)
     thresholds = thresholds[thresholds < 1]
-    model, everyone = np.mean([net_benefit(curve, thresholds) for curve in curves], axis=0)
+    repeats = [each for each in judged.by_repeat() if each.has_both_outcomes]
+    model, everyone = np.mean([net_benefit_of(each.outcome, each.risk.ravel(), thresholds) for each in repeats], axis=0)
     return [DecisionPoint(*point) for point in np.array([thresholds, model, everyone]).T.tolist()]
 
 
@@ -111,7 +114,9 @@ def _histogram(judged: Predictions, curves: list[Cuts], hide_below: int) -> list
 
 def _flagged_rows(judged: Predictions, thresholds: NDArray[np.float64]) -> NDArray[np.float64]:
     """Count the events and the non-events that reach each threshold: unweighted, and averaged over the repeats."""
-    groups = (np.sort(risk[~np.isnan(risk)]) for risk in (judged.risk[:, judged.event], judged.risk[:, ~judged.event]))
+    groups = (
+        np.sort(risk[~np.isnan(risk)]) for risk in (judged.risk[:, judged.event], judged.risk[:, judged.non_event])
+    )
     return np.column_stack([risk.size - np.searchsorted(risk, thresholds) for risk in groups]) / len(judged.risk)
 
 
@@ -142,8 +147,8 @@ def _threshold_table(
 def _safe_thresholds(judged: Predictions, hide_below: int) -> NDArray[np.bool_]:
     """Mark the round thresholds to show, such that subtracting one table row from another reveals no small count."""
     flagged = _flagged_rows(judged, _ROUND_RISKS)
-    given = [judged.flagged[:, rows].sum() / len(judged.risk) for rows in (judged.event, ~judged.event)]
-    fixed = np.array([[0, 0], given, [judged.events, judged.rows - judged.events]])
+    given = [judged.flagged[:, rows].sum() / len(judged.risk) for rows in (judged.event, judged.non_event)]
+    fixed = np.array([[0, 0], given, [judged.events, judged.non_event.sum()]])
     safe = np.array([not is_small(np.abs(fixed - counts), hide_below).any() for counts in flagged])
     if safe.any():
         safe[safe] = shown_totals(flagged[safe], hide_below)

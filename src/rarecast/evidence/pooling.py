@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rarecast.cohort.description_groups import BLANK, value_label
-from rarecast.evidence.subgroups import GROUP_METRICS, performance_by_group
+from rarecast.evidence.subgroups import group_metrics, performance_by_group
 from rarecast.results.refits import Pooled, Pooling
 from rarecast.stats.estimate import UNDEFINED, Estimate, defined, wilson
 from rarecast.stats.logistic import expit, logit
@@ -21,7 +21,7 @@ from rarecast.stats.predictions import Predictions
 
 __all__ = ["pool"]
 
-_SCALES = {"auroc": "logit", "sensitivity": "logit", "ppv": "logit", "observed_expected": "log"}
+_SCALES = {"auroc": "logit", "harrell_c": "logit", "sensitivity": "logit", "ppv": "logit", "observed_expected": "log"}
 _BACK: dict[str, Callable[[float], float]] = {
     "logit": lambda value: float(expit(value)),
     "log": lambda value: math.exp(value) if value < 700 else math.inf,
@@ -44,22 +44,23 @@ def pool(predictions: Predictions, labels: NDArray, *, order: Sequence | None = 
     if order is not None:
         place = {value_label(label): number for number, label in enumerate(order)}
         groups.sort(key=lambda group: place.get(group[0].label, len(place)))
-    parts = [part for _, part in groups]
-    return Pooling([performance for performance, _ in groups], [_pooled(name, parts) for name in GROUP_METRICS])
+    parts = [part for performance, part in groups if not performance.is_barely_followed]
+    pooled = [_pooled(name, parts, len(groups)) for name in group_metrics(predictions)]
+    return Pooling([performance for performance, _ in groups], pooled)
 
 
-def _pooled(name: str, parts: list[Predictions]) -> Pooled:
+def _pooled(name: str, parts: list[Predictions], groups: int) -> Pooled:
     scale = _SCALES.get(name, "identity")
     values, errors = np.array([_on_scale(name, scale, part) for part in parts]).reshape(-1, 2).T
     usable = np.isfinite(values) & np.isfinite(errors) & (errors > 1e-9)
     count = int(usable.sum())
     if count < 2:
         return Pooled(name, count, UNDEFINED, scale=scale, note="Pooling needs an estimate from at least two.")
-    notes = [f"{len(parts) - count} of {len(parts)} gave no estimate to pool."] if count < len(parts) else []
+    notes = [f"{groups - count} of {groups} gave no estimate to pool."] if count < groups else []
     pooled = list(compress(parts, usable))
     if scale == "logit" and (bounds := {part.point(name) for part in pooled}) in ({0}, {1}):
         # Moving each in by half a patient would give a mean that none of them had.
-        size, bound = sum(part.size(name) for part in pooled), bounds.pop()
+        size, bound = sum(_size(name, part) for part in pooled), bounds.pop()
         notes.append("All gave the same figure, so their patients are counted together.")
         return Pooled(name, count, wilson(bound * size, size), scale=scale, note=" ".join(notes))
     fit = random_effects(values[usable], errors[usable])
@@ -75,7 +76,7 @@ def _on_scale(name: str, scale: str, part: Predictions) -> tuple[float, float]:
     """Give a metric and its standard error on the pooling scale, with a continuity correction of 0.5 at a bound."""
     value = part.point(name)
     if scale == "logit" and value in (0, 1):
-        size = part.size(name)
+        size = _size(name, part)
         hits, misses = value * size + 0.5, (1 - value) * size + 0.5
         return math.log(hits / misses), math.sqrt(1 / hits + 1 / misses)
     if scale == "log" and value == 0:
@@ -84,6 +85,10 @@ def _on_scale(name: str, scale: str, part: Predictions) -> tuple[float, float]:
     if scale == "logit":
         return float(logit(value)), error / (value * (1 - value))
     return (math.log(value), error / value) if scale == "log" else (value, error)
+
+
+def _size(name: str, part: Predictions) -> float:
+    return part.size("auroc" if name == "harrell_c" else name)
 
 
 def _back(found: Estimate, scale: str) -> Estimate:

@@ -10,14 +10,19 @@ from rarecast.cohort.dataset import Dataset
 from rarecast.cohort.description_groups import column_of, group_column
 from rarecast.cohort.description_table import describe_variables
 from rarecast.results.evidence import GroupPerformance, MissedCases, Subgroups
-from rarecast.stats.estimate import Estimate
+from rarecast.stats.estimate import UNDEFINED, Estimate, defined
 from rarecast.stats.predictions import Predictions
 
-__all__ = ["GROUP_METRICS", "missed_cases", "performance_by_group", "subgroups_of"]
+__all__ = ["group_metrics", "missed_cases", "performance_by_group", "subgroups_of"]
 
-GROUP_METRICS = ("auroc", "calibration_intercept", "calibration_slope", "observed_expected", "sensitivity", "ppv")
+_GROUP_METRICS = ("auroc", "calibration_intercept", "calibration_slope", "observed_expected", "sensitivity", "ppv")
 
-_FEW_EVENTS = 10
+_FEW_EVENTS = _FEW_FOLLOWED = 10
+
+
+def group_metrics(judged: Predictions) -> tuple[str, ...]:
+    """Name the metrics that are given for a subgroup, site or period."""
+    return _GROUP_METRICS if judged.outcome.follow_up is None else (*_GROUP_METRICS, "harrell_c")
 
 
 def subgroups_of(predictions: Predictions, frame: pl.DataFrame, columns: Sequence[str]) -> list[Subgroups]:
@@ -41,10 +46,26 @@ def performance_by_group(
     for label, rows in zip(labels, members, strict=False):
         if rows.size:
             part = judged.subset(rows)
-            metrics = part.estimates(GROUP_METRICS)
+            found.append((_performance(label, part), part))
             part.resamples.forget()
-            found.append((GroupPerformance(label, part.rows, part.events, metrics, _caution(part, metrics)), part))
     return found
+
+
+def _performance(label: str, part: Predictions) -> GroupPerformance:
+    names, follow_up, observed = group_metrics(part), part.outcome.follow_up, defined(part.outcome.prevalence)
+    if follow_up is None:
+        metrics = part.estimates(names)
+        return GroupPerformance(label, part.rows, part.events, metrics, _caution(part, metrics))
+    if observed is None:
+        note = "Nobody was followed to the horizon."
+        return GroupPerformance(label, part.rows, part.events, dict.fromkeys(names, UNDEFINED), note, None, True)
+    metrics, followed = part.estimates(names), int((follow_up.time > follow_up.horizon).sum())
+    is_barely_followed = followed < _FEW_FOLLOWED and followed < np.count_nonzero(follow_up.weights == 0)
+    notes = [_caution(part, metrics)]
+    if is_barely_followed:
+        notes.append(f"Fewer than {_FEW_FOLLOWED} were followed to the horizon, so the figures are unreliable.")
+    caution = " ".join(filter(None, notes)) or None
+    return GroupPerformance(label, part.rows, part.events, metrics, caution, observed, bool(is_barely_followed))
 
 
 def missed_cases(predictions: Predictions, data: Dataset, hide_below: int = 0) -> MissedCases:
@@ -61,7 +82,7 @@ def missed_cases(predictions: Predictions, data: Dataset, hide_below: int = 0) -
 
 
 def _caution(part: Predictions, metrics: dict[str, Estimate]) -> str | None:
-    if part.events in (0, part.rows):
+    if not part.has_both_outcomes:
         return "Only events." if part.events else "No events."
     notes = []
     if part.events < _FEW_EVENTS:

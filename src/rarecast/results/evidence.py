@@ -14,6 +14,7 @@ __all__ = [
     "HISTOGRAM_BINS",
     "Adequacy",
     "Assessment",
+    "AtHorizon",
     "ClassEvidence",
     "Comparator",
     "ControlComparison",
@@ -27,6 +28,7 @@ __all__ = [
     "PrecisionRecallPoint",
     "RiskBin",
     "RiskEvaluation",
+    "RiskGroup",
     "RocPoint",
     "ScoreContrast",
     "Subgroups",
@@ -86,6 +88,36 @@ class ThresholdRow:
 
 
 @dataclass(frozen=True)
+class RiskGroup:
+    """The rows with a risk from `low` up to `high`, followed over time. The outer groups have an open end."""
+
+    low: float | None
+    high: float | None
+    predicted: float  # their mean risk by the horizon
+    observed: Estimate
+    incidence: list[float | None]  # by each of the `times`; None once nobody is followed, or where hidden
+    at_risk: list[int | None]  # at each of the `ticks`; None where hidden
+
+
+@dataclass(frozen=True)
+class AtHorizon:
+    """What follow-up adds to an assessment. An observed risk is 1 - Kaplan-Meier, or Aalen-Johansen's."""
+
+    horizon: float
+    censored: int | None  # rows whose outcome at the horizon is unknown; None where hidden
+    observed: Estimate
+    competing: Estimate | None  # the observed risk of a competing event; None without any, or where hidden
+    has_competing: bool  # by the horizon
+    is_censored: bool
+    hazard_slope: Estimate  # by Cox regression, or with competing events by Fine-Gray
+    pseudo_intercept: Estimate
+    pseudo_slope: Estimate
+    times: list[float]  # round ones, from 0 to the horizon
+    ticks: list[float]  # a few of the times
+    risk_groups: list[RiskGroup]  # from the lowest risk up, in the first repeat
+
+
+@dataclass(frozen=True)
 class Assessment:
     """One target's curves and tables. The curves are empty unless there are both events and non-events."""
 
@@ -93,7 +125,7 @@ class Assessment:
     events: int
     prevalence: float | None  # weighted, as is all below
     auroc: Estimate
-    auroc_method: str  # "DeLong" or "bootstrap"
+    auroc_method: str  # "DeLong", "influence function" or "bootstrap"
     spiegelhalter_p: float | None
     calibration: CalibrationCurve
     roc: list[RocPoint]
@@ -101,6 +133,12 @@ class Assessment:
     decision_curve: list[DecisionPoint]
     histogram: list[RiskBin]
     thresholds: list[ThresholdRow]
+    at_horizon: AtHorizon | None = None
+
+    @property
+    def non_events(self) -> int:
+        """The rows known not to have had the event. Where the number censored is hidden, they are counted too."""
+        return self.rows - self.events - ((self.at_horizon and self.at_horizon.censored) or 0)
 
 
 @dataclass(frozen=True)
@@ -108,8 +146,10 @@ class GroupPerformance:
     label: str
     rows: int | None  # None where the group is hidden, and then its metrics are undefined
     events: int | None
-    metrics: dict[str, Estimate]  # those of `GROUP_METRICS`
+    metrics: dict[str, Estimate]  # those of `group_metrics`
     note: str | None  # why a metric is undefined, or unsure
+    observed: float | None = None  # the risk by the horizon, if there is one
+    is_barely_followed: bool = False  # so few reach the horizon that the figures are neither pooled nor quoted
 
 
 @dataclass(frozen=True)
@@ -130,12 +170,12 @@ class MissedCases:
 
 @dataclass(frozen=True)
 class ScoreContrast:
-    metric: str  # "auroc", "auprc", or "specificity" at the matched sensitivity
+    metric: str  # "auroc", "auprc", "harrell_c", or "specificity" at the matched sensitivity
     model: Estimate
     score: Estimate
     difference: Estimate  # the model less the score
     p: float | None
-    method: str  # of the difference: "DeLong" or "bootstrap"
+    method: str  # of the difference: "DeLong", "influence function" or "bootstrap"
 
 
 @dataclass(frozen=True)
@@ -213,7 +253,7 @@ class ControlComparisons:
 @dataclass(frozen=True)
 class Adequacy:
     rows: int  # that the final model learned from
-    events: int  # of the rarest class
+    events: int  # of the rarest class, or by the horizon
     parameters: int  # one for each number, and one fewer than its levels for each category; splines use more
     events_per_parameter: float
     needed: SampleSize

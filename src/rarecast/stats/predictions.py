@@ -107,6 +107,11 @@ class Predictions:
         merged = self.outcome.classes.as_one_event(self.risk.astype(np.float64), self.flagged)
         return self._as_binary(self.outcome.any_event, *merged)
 
+    def by_repeat(self) -> list[Self]:
+        """Split into the repeats, each a sample of the rows that it scored. A repeat that scored none is left out."""
+        repeats = [self.with_risk(risk[None]).scored() for risk in self.risk]
+        return [each for each in repeats if each.rows]
+
     def _as_binary(self, event: NDArray[np.bool_], risk: NDArray, flagged: NDArray[np.bool_]) -> Self:
         return replace(self, outcome=self.outcome.as_binary(event), risk=risk[..., None], flagged=flagged[..., None])
 
@@ -236,6 +241,15 @@ class Predictions:
     @property
     def events(self) -> int:
         return int(self.event.sum())
+
+    @property
+    def non_event(self) -> NDArray[np.bool_]:
+        """Whether each row is known not to have had the event, which a censored one is not."""
+        return ~self.event if self.weights is None else ~self.event & (self.weights > 0)
+
+    @property
+    def has_both_outcomes(self) -> bool:
+        return bool(self.event.any() and self.non_event.any())
 
     @property
     def repeats(self) -> list[Judged]:
