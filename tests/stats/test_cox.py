@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -6,6 +7,8 @@ import pytest
 from pytest import approx
 
 from rarecast.stats.cox import fit_cox, fit_fine_gray
+from rarecast.stats.cox_check import check_proportional_hazards
+from rarecast.stats.cox_ridge import fit_ridge_cox
 
 
 @pytest.fixture(scope="module")
@@ -104,3 +107,61 @@ def test_without_columns_the_baseline_is_nelson_aalens_and_without_events_it_is_
     assert fit_cox(np.empty((4, 0)), time, [1, 0, 1, 0]).baseline([0, 1, 2]) == approx([1 / 4, 1 / 4, 3 / 4])
     for fit in (fit_cox(time[:, None], time, np.zeros(4)), fit_fine_gray(time[:, None], time, [0, 2, 0, 2])):
         assert not fit.converged and fit.baseline([3]) == 0 and fit.covariance == 0
+
+
+@pytest.mark.parametrize("fit", [breslow, fit_fine_gray])
+def test_until_censors_for_the_coefficients_and_lets_the_baseline_go_on(cohort, fit):
+    design, time, status = cohort
+    found, cut = fit(*cohort, until=24), fit(design, np.minimum(time, 24), np.where(time > 24, 0, status))
+    assert found.events == cut.events and found.log_likelihood == approx(cut.log_likelihood)
+    assert found.coefficients == approx(cut.coefficients) and found.covariance == approx(cut.covariance, abs=1e-5)
+    assert found.baseline([12, 24]) == approx(cut.baseline([12, 24])) and found.baseline([60]) > cut.baseline([60])
+
+
+@pytest.mark.parametrize("ties", ["efron", "breslow"])
+def test_the_check_of_proportional_hazards_matches_r(cohort, from_r, ties):
+    design, time, status = cohort
+    tests = check_proportional_hazards(fit_cox(design, time, status > 0, ties=ties), [[0], [1], [2], [3, 4], range(5)])
+    assert [each.p for each in tests] == approx(list(from_r["cohort"][f"cox_{ties}"]["ph_test_p"].values()), abs=1e-6)
+    assert [each.degrees_of_freedom for each in tests] == [1, 1, 1, 2, 5]
+
+
+def subdistribution_sample(rng, rows=400):
+    """Fine and Gray's simulation, in which the subdistribution hazards are proportional."""
+    x = rng.normal(size=(rows, 2))
+    share = (1 - (1 - rng.random(rows)) ** np.exp(-x @ [0.6, -0.3])) / 0.4
+    time = np.where(share < 1, -np.log1p(-np.minimum(share, 1 - 1e-12)), rng.exponential(1, rows))
+    leaves = rng.exponential(3, rows)
+    return x, np.minimum(time, leaves), np.where(leaves < time, 0, np.where(share < 1, 1, 2))
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_the_check_of_fine_gray_keeps_its_size_also_with_repeated_patients(copies):
+    rng, rows = np.random.default_rng(0), np.repeat(np.arange(400), copies)
+    samples = ([each[rows] for each in subdistribution_sample(rng)] for _ in range(200))
+    fits = (fit_fine_gray(*each, patient=rows if copies > 1 else None) for each in samples)
+    p = np.array([check_proportional_hazards(each, [[0, 1]])[0].p for each in fits])
+    assert 0.015 <= (p < 0.05).mean() <= 0.09 and p.mean() == approx(0.5, abs=0.06)
+
+
+def test_the_check_of_fine_gray_finds_an_effect_that_fades():
+    rng = np.random.default_rng(1)
+    x, time, status = subdistribution_sample(rng, 1500)
+    early = rng.normal(size=1500) + ((status == 1) & (time < 0.3))
+    steady, fading = check_proportional_hazards(fit_fine_gray(np.c_[x, early], time, status), [[1], [2]])
+    assert fading.p < 1e-6 and steady.p > 0.01
+
+
+def test_events_at_one_time_say_nothing_of_a_trend():
+    fit = fit_cox(np.arange(8)[:, None] % 3, np.ones(8), np.arange(8) < 4)
+    assert np.isnan(check_proportional_hazards(fit, [[0]])[0].p)
+
+
+@pytest.mark.parametrize(("effect", "least", "most"), [(0, 0, 0.7), (0.5, 0.85, 1)])
+def test_the_ridge_penalty_shrinks_noise_and_spares_a_signal(effect, least, most):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 30))
+    fit = partial(fit_cox, x, rng.exponential(np.exp(-effect * x.sum(axis=1))), rng.random(300) < 0.7)
+    assert (
+        least < np.linalg.norm(fit_ridge_cox(fit, np.ones(30)).coefficients) / np.linalg.norm(fit().coefficients) < most
+    )

@@ -38,13 +38,15 @@ def fit_cox(
     ties: Ties = "efron",
     prior_precision: ArrayLike | None = None,
     patient: NDArray | None = None,
+    until: float = np.inf,
 ) -> "CoxFit":
     """Fit a Cox regression as R's `coxph`, or its posterior mode under independent normal priors about 0.
 
     Cox (1972), JRSS B 34:187-220. With `weights`, or with `patient` to number the rows that belong together, the
-    covariance is the sandwich of Lin and Wei (1989).
+    covariance is the sandwich of Lin and Wei (1989). With `until`, the coefficients are those of follow-up censored at
+    that time, but the baseline goes on.
     """
-    sets = _risk_sets(time, np.where(event, EVENT, CENSORED), weights, efron=ties == "efron")
+    sets = _risk_sets(time, np.where(event, EVENT, CENSORED), weights, until, efron=ties == "efron")
     is_sampled = weights is not None or patient is not None
     return _fit(_Posterior(design, sets, prior_precision), patient, is_sampled, is_sampled)
 
@@ -57,12 +59,13 @@ def fit_fine_gray(
     weights: NDArray | None = None,
     prior_precision: ArrayLike | None = None,
     patient: NDArray | None = None,
+    until: float = np.inf,
 ) -> "CoxFit":
     """Fit a regression of the subdistribution hazard as R's `cmprsk::crr`, with Breslow's ties and a sandwich.
 
-    Fine and Gray (1999), JASA 94:496-509. `status` is CENSORED, EVENT or COMPETING.
+    Fine and Gray (1999), JASA 94:496-509. `status` is CENSORED, EVENT or COMPETING. The options are `fit_cox`'s.
     """
-    sets = _risk_sets(time, np.asarray(status), weights, efron=False)
+    sets = _risk_sets(time, np.asarray(status), weights, until, efron=False)
     return _fit(_Posterior(design, sets, prior_precision), patient, weights is not None or patient is not None, True)
 
 
@@ -95,6 +98,16 @@ class CoxFit:
     def risk_sets(self) -> RiskSets:
         return self._at.posterior.sets
 
+    @property
+    def events(self) -> int:
+        """The number of events that the coefficients rest on."""
+        return int(self.risk_sets.counted.sum())
+
+    @property
+    def rank(self) -> int:
+        """The number of columns that others do not determine."""
+        return self._at.posterior.directions.shape[1]
+
     def baseline(self, times: ArrayLike, at: NDArray | None = None) -> Floats:
         """Estimate the cumulative hazard by each of `times`, where the columns are 0 or have the values `at`."""
         gap = (0 if at is None else at) - self._at.posterior.centre
@@ -117,9 +130,9 @@ class CoxFit:
         return np.array([np.bincount(self._patient, each) for each in scores], np.float64)
 
 
-def _risk_sets(time: NDArray, status: NDArray, weights: NDArray | None, *, efron: bool) -> RiskSets:
+def _risk_sets(time: NDArray, status: NDArray, weights: NDArray | None, until: float, *, efron: bool) -> RiskSets:
     weights = np.ones(len(time)) if weights is None else np.asarray(weights, np.float64)
-    return RiskSets(np.asarray(time, np.float64), status, weights, efron=efron)
+    return RiskSets(np.asarray(time, np.float64), status, weights, efron=efron, until=until)
 
 
 def _fit(posterior: "_Posterior", patient: NDArray | None, is_sampled: bool, is_robust: bool) -> CoxFit:
@@ -133,7 +146,7 @@ def _fit(posterior: "_Posterior", patient: NDArray | None, is_sampled: bool, is_
     null = posterior.at(np.zeros(len(posterior.columns)))
     posterior.find_directions(null.curvature)
     here, settled = maximise(null, posterior.at, lambda at: at.objective, step, rounding=1e-13, most_steps=_MOST_STEPS)
-    converged = settled and not here.is_flat and len(posterior.sets.events) > 0
+    converged = settled and not here.is_flat and bool(posterior.sets.counted.any())
     return CoxFit(
         here.coefficients, here.log_likelihood, null.log_likelihood, converged, is_sampled, is_robust, patient, here
     )
@@ -174,7 +187,7 @@ class _Iterate:
         self.at_risk = sets.totals(self.ratio)
         self.hazard = sets.event_weights / self.at_risk
         own = sets.weights[sets.events] * log_ratio[sets.events]
-        self.log_likelihood = float((own - sets.event_weights * np.log(self.at_risk)).sum())
+        self.log_likelihood = float((own - sets.event_weights * np.log(self.at_risk))[sets.counted].sum())
         self.objective = self.log_likelihood - float(posterior.precision @ coefficients**2) / 2
 
     @cached_property
@@ -186,20 +199,21 @@ class _Iterate:
         return means
 
     def score(self, by_event: Floats | float = 1.0) -> Floats:
-        sets = self.posterior.sets
+        sets, by_event = self.posterior.sets, np.where(self.posterior.sets.counted, by_event, 0)
         residual = -self.ratio * sets.accrued(self.hazard * by_event)
         residual[sets.events] += sets.weights[sets.events] * by_event
         return np.einsum("ji,i->j", self.posterior.columns, residual)
 
     def information(self, by_event: Floats | float = 1.0) -> Floats:
-        sets = self.posterior.sets
+        sets, by_event = self.posterior.sets, np.where(self.posterior.sets.counted, by_event, 0)
         expected = np.maximum(self.ratio * sets.accrued(self.hazard * by_event), 0)
         squares = weighted_products(self.posterior.columns.T, expected)
         return squares - weighted_products(self.means.T, sets.event_weights * by_event)
 
     def row_scores(self, by_event: Floats | float) -> Floats:
         """Compute the weighted score residuals, as columns by rows."""
-        sets, steps = self.posterior.sets, self.hazard * by_event
+        sets, by_event = self.posterior.sets, np.where(self.posterior.sets.counted, by_event, 0)
+        steps = self.hazard * by_event
         accrued, ties = sets.accrued(steps), np.bincount(sets.place)
         scores = np.empty_like(self.posterior.columns)
         for score, column, mean in zip(scores, self.posterior.columns, self.means, strict=True):

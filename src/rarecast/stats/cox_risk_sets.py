@@ -19,13 +19,14 @@ class RiskSets:
     With `efron`, the j-th of d tied events sees only the share 1 - j/d of the rows that are tied (Efron 1977).
     """
 
-    def __init__(self, time: Floats, status: NDArray, weights: Floats, *, efron: bool) -> None:
+    def __init__(self, time: Floats, status: NDArray, weights: Floats, *, efron: bool, until: float) -> None:
         self.weights = weights
         events = np.flatnonzero((status == EVENT) & (weights > 0))
         self.events = events[np.argsort(time[events], kind="stable")]
         self.times, first, self.place, tied = np.unique(
             time[self.events], return_index=True, return_inverse=True, return_counts=True
         )
+        self.counted = time[self.events] <= until  # in the likelihood; later events only extend the baseline
         self.event_weights = (self._by_time(weights[self.events]) / tied)[self.place]
         self._gone = (np.arange(len(events)) - first[self.place]) / tied[self.place] * efron
         self._reached = np.searchsorted(self.times, time, side="right")  # how many of the event times each row saw

@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from rarecast.stats.follow_up import EVENT, FollowUp
 
-__all__ = ["latest_time", "period_ends"]
+__all__ = ["baseline_times", "latest_time", "period_ends", "round_times"]
 
 _PERIODS_BEFORE, _PERIODS_AFTER = 5, 3  # the horizon, at most
 _EVENTS_A_PERIOD = 8  # at least
 _FEWEST_FOLLOWED = 10
+_MOST_BASELINE_STEPS = 500
 
 
 def latest_time(follow_up: FollowUp) -> float:
@@ -30,6 +31,19 @@ def period_ends(follow_up: FollowUp) -> NDArray[np.float64]:
             cuts = _two_digits(np.quantile(own, np.arange(1, count) / count, method="lower"), np.round)
             ends += cuts[(cuts > start) & (cuts < stop)].tolist()
     return np.unique(ends).astype(np.float64)
+
+
+def baseline_times(follow_up: FollowUp) -> NDArray[np.float64]:
+    """List the round times from 0 at which a baseline hazard is kept, so that none is a patient's own."""
+    last = latest_time(follow_up)
+    return np.union1d(round_times(last, _MOST_BASELINE_STEPS), [0, follow_up.horizon, last])
+
+
+def round_times(last: float, most: int) -> NDArray[np.float64]:
+    """List at most `most` times after 0 and up to `last`, in even steps of 1, 2 or 5 times a power of ten."""
+    power = 10 ** np.floor(np.log10(last / most))
+    step = next(each * power for each in (1, 2, 5, 10) if last / (each * power) < most + 1 - 1e-9)
+    return np.array([float(f"{each * step:.12g}") for each in range(1, int(last / step + 1e-9) + 1)])
 
 
 def _two_digits(times: NDArray[np.float64], rounding: Callable[[NDArray], NDArray]) -> NDArray[np.float64]:
