@@ -1,10 +1,10 @@
 """The failures that callers tell apart. Any other exception is a bug."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-__all__ = ["OUT_OF_TIME", "CannotFitError", "InputError", "NotApplicableError", "concerning", "nearest"]
+__all__ = ["OUT_OF_TIME", "CannotFitError", "InputError", "NotApplicableError", "concerning", "first_few", "nearest"]
 
 OUT_OF_TIME = "The time budget ran out before it was fitted."
 
@@ -47,5 +47,9 @@ def nearest(name: str, known: Iterable[str]) -> str:
     if close := get_close_matches(name.casefold(), by_lower_case, n=1):
         return f'Did you mean "{by_lower_case[close[0]]}"?'
     names = list(by_lower_case.values())
-    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
-    return f"Choose from: {', '.join(names[:20])}{more}." if names else "There are none to choose from."
+    return f"Choose from: {first_few(names, 20)}." if names else "There are none to choose from."
+
+
+def first_few(items: Sequence[str], most: int, separator: str = ", ") -> str:
+    """List up to `most` items for a message, as in "a, b and 3 more"."""
+    return separator.join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 import polars as pl
 
-from rarecast.errors import InputError, nearest
+from rarecast.errors import InputError, first_few, nearest
 from rarecast.recipe.levels import Level, find_level, levels_of
 from rarecast.recipe.recipe import OutcomeRule
 from rarecast.review import Question, choice, column_choice
@@ -145,15 +145,14 @@ def _may_mean(level: Level, event: Level) -> bool:
 
 
 def _what_is(doubtful: list[Level], levels: list[Level], name: str, settings: ColumnSpec) -> Question:
-    shown = ", ".join(f"{quoted(level.label)} ({level.rows:,})" for level in doubtful[:8])
-    more = f" and {len(doubtful) - 8} more" if len(doubtful) > 8 else ""
+    shown = first_few([f"{quoted(level.label)} ({level.rows:,})" for level in doubtful], 8)
     answered = " nor ".join([quoted(level.label) for level in levels if level not in doubtful][:6])
     cells = [spelling for level in doubtful[:50] for spelling in level.spellings]
     answers = [
         column_choice("The outcome is unknown there", name, "missing_values", [*settings.missing_values, *cells]),
         column_choice("They are real: no event with --positive, or else a class", name, "kind", "category"),
     ]
-    return Question(name, f'The outcome "{name}" has rows that are neither {answered}: {shown}{more}.', answers)
+    return Question(name, f'The outcome "{name}" has rows that are neither {answered}: {shown}.', answers)
 
 
 def _which_event(name: str, event: Level, other: Level) -> Question:

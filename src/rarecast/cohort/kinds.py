@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rarecast.cohort.rare_levels import OTHER, joined_to_neighbours, patients_by_level
-from rarecast.errors import InputError, nearest
+from rarecast.errors import InputError, first_few, nearest
 from rarecast.recipe.coding import Coding
 from rarecast.recipe.levels import Level, find_level, levels_of
 from rarecast.recipe.predictor import Predictor
@@ -174,7 +174,7 @@ def _unfit(column: TypedColumn, named: list[Level], pooled: int, distinct: int) 
 def _merged_spellings(name: str, levels: list[Level]) -> list[Action]:
     if not (merged := [" / ".join(level.spellings[:4]) for level in levels if len(level.spellings) > 1]):
         return []
-    detail = "; ".join(merged[:5]) + (f" and {len(merged) - 5} more" if len(merged) > 5 else "")
+    detail = first_few(merged, 5, "; ")
     return [Action("Read different spellings as one level", name, detail)]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from rarecast.cohort.predictors import ChosenPredictors
+from rarecast.errors import first_few
 from rarecast.results.cohort import CohortSummary
 from rarecast.review import Action, Choice, ColumnReview, choice, column_choice
 
@@ -47,7 +48,7 @@ def review_lines(summary: CohortSummary) -> list[str]:
     for name, reason in summary.set_aside.items():
         by_reason.setdefault(reason.partition(":")[0].partition(" (")[0], []).append(name)
     if by_reason:
-        aside = "; ".join(f"{_some(names)} ({reason})" for reason, names in by_reason.items())
+        aside = "; ".join(f"{first_few(names, _MOST_NAMED)} ({reason})" for reason, names in by_reason.items())
         can_keep = any(each.overrule for each in summary.review.columns if each.read_as == "set aside")
         lines.append(f"Set aside: {aside}." + (" --keep brings a column back." if can_keep else ""))
     return lines
@@ -61,7 +62,7 @@ def action_lines(actions: Iterable[Action]) -> Iterator[str]:
     for topic, alike in by_topic.items():
         undo = alike[0].undo
         which = f" for {alike[0].column}" if len(alike) > 1 else ""
-        yield f"{topic}: {_some([_in_brief(each) for each in alike])}." + (
+        yield f"{topic}: {first_few([_in_brief(each) for each in alike], _MOST_NAMED)}." + (
             f" To undo it{which}: {undo.flag}" if undo else ""
         )
 
@@ -74,11 +75,6 @@ def _in_brief(action: Action) -> str:
         rows = "" if action.count is None else f"{action.count:,} row{'' if action.count == 1 else 's'}"
     details = "; ".join(filter(None, [action.detail, rows]))
     return f"{action.column} ({details})" if details else str(action.column)
-
-
-def _some(items: list[str]) -> str:
-    more = f" and {len(items) - _MOST_NAMED} more" if len(items) > _MOST_NAMED else ""
-    return ", ".join(items[:_MOST_NAMED]) + more
 
 
 def _count(count: int | None) -> str:

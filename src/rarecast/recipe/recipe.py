@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from rarecast.errors import InputError, concerning, nearest
+from rarecast.errors import InputError, concerning, first_few, nearest
 from rarecast.recipe.coding import Coding
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.other_table import OtherTable
@@ -152,5 +152,4 @@ def _needs_stored_layout(table: RawTable, reading: Reading, wanted: list[str]) -
 
 def _listed(noun: str, names: list[str]) -> str:
     """List names after a singular or plural noun, as in: columns "age", "sex"."""
-    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
-    return f"{noun if len(names) == 1 else noun + 's'} " + ", ".join(f'"{name}"' for name in names[:20]) + more
+    return f"{noun if len(names) == 1 else noun + 's'} " + first_few([f'"{name}"' for name in names], 20)

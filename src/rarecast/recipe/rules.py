@@ -1,5 +1,6 @@
 """Applies what the user declared about a column: missing codes, a plausible range, merged levels, labels."""
 
+import math
 from dataclasses import replace
 
 import polars as pl
@@ -34,10 +35,8 @@ def within_limits(column: TypedColumn, limits: Limits, name: str) -> TypedColumn
         return column
     if not column.is_numbers:
         raise InputError(f'"{name}" has a min or a max, but does not hold numbers.')
-    low, high = (
-        (-float("inf") if limits.min is None else limits.min),
-        float("inf") if limits.max is None else limits.max,
-    )
+    low = -math.inf if limits.min is None else limits.min
+    high = math.inf if limits.max is None else limits.max
     outside = ~column.values.is_between(low, high).fill_null(True)
     return replace(column, values=column.values.set(outside, None), outside=outside)
 
