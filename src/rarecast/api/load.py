@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from rarecast.api.score_times import Times, checked_times
 from rarecast.api.scoring import Scored, scored_batches
 from rarecast.errors import InputError
 from rarecast.model.arrays import Floats
@@ -49,9 +50,15 @@ class Model:
         """The risk from which a patient is flagged. More than two classes have one each, in `card.thresholds`."""
         return self.card.thresholds[0] if len(self.card.thresholds) == 1 else None
 
-    def risk(self, X: Data, tables: Tables = None) -> Floats:
-        """Give each row's risk of the event. Of more than two classes, the event is any but the commonest."""
-        return self.saved.as_one_event(self._risks(X, tables))[0]
+    def risk(self, X: Data, tables: Tables = None, *, at: Times | None = None) -> Floats:
+        """Give each row's risk of the event. Of more than two classes, the event is any but the commonest.
+
+        A time-to-event model gives the risk by its horizon, or by the time `at`. A list of times gives rows by times.
+        """
+        if at is None:
+            return self.saved.as_one_event(self._risks(X, tables))[0]
+        risks = self._risks(X, tables, [time for _, time in checked_times(self.saved, at)])
+        return risks[:, 0] if np.isscalar(at) and risks.shape[1] == 1 else risks
 
     def predict_proba(self, X: Data, tables: Tables = None) -> Floats:
         """Give each row's probability of each of `classes_`."""
@@ -95,10 +102,10 @@ class Model:
         card = self.card
         return f"<rarecast model of {card.event}: {card.model}, {len(card.profiles)} predictors, {card.date}>"
 
-    def _risks(self, X: Data, tables: Tables) -> Floats:
+    def _risks(self, X: Data, tables: Tables, times: Sequence[float] = ()) -> Floats:
         risks, told = [], list[str]()
-        for scored in scored_batches(self.saved, self._as_table(X), tables):
-            risks.append(scored.risk)
+        for scored in scored_batches(self.saved, self._as_table(X), tables, times=times):
+            risks.append(scored.risk_by if times else scored.risk)
             told += _cautions(scored)
         if told:
             warnings.warn(" ".join(list(dict.fromkeys(told))[:10]), stacklevel=3)

@@ -10,7 +10,9 @@ import numpy as np
 import polars as pl
 
 from rarecast.api.load import ModelSource, saved_model_of
+from rarecast.api.score_times import Times, checked_times
 from rarecast.api.scoring import Scored, Watch, scored_batches
+from rarecast.model.arrays import Floats
 from rarecast.model.drift import Shift
 from rarecast.model.saved import SavedModel
 from rarecast.output.folder import writing
@@ -46,16 +48,19 @@ def score(
     tables: Mapping[str, Data] | None = None,
     id: str | None = None,
     reasons: bool = False,
+    at: Times | None = None,
 ) -> Scores:
     """Give each row of a table its risk, or the reason why it has none.
 
     `model` is a model file, a study's folder or a loaded model. `data` and each of the joined `tables` is a file or a
     frame. With `out`, the rows are streamed to that CSV file. `id` names the column to copy; by default it is
-    the study's own identifier, if the table has it. `reasons` adds each patient's three main reasons.
+    the study's own identifier, if the table has it. `reasons` adds each patient's three main reasons. With a
+    time-to-event model, `at` is a time or several, and adds a column `risk:T` with the risk by each.
 
     >>> rarecast.score("study", "new_patients.csv").table
     """
     saved, model_file = saved_model_of(model)
+    times = {} if at is None else dict(checked_times(saved, at))
     id_columns = [name] if (name := id or saved.recipe.id_column) else []
     if id:  # the study's own identifier is optional, but one that is asked for is not
         recipe = saved.recipe.model_copy(update={"id_column": None})
@@ -63,8 +68,8 @@ def score(
     watch, flagged = Watch(saved), []
 
     def batches() -> Iterator[pl.DataFrame]:
-        for scored in scored_batches(saved, data, tables, id_columns=id_columns):
-            rows = _rows(saved, scored, watch.rows + 1, reasons=reasons)
+        for scored in scored_batches(saved, data, tables, id_columns=id_columns, times=list(times.values())):
+            rows = _rows(saved, scored, watch.rows + 1, list(times), reasons=reasons)
             watch.add(scored)
             flagged.append(int(rows["flagged"].cast(pl.Int64).sum()))
             yield rows
@@ -92,7 +97,7 @@ def files_among(*sources: Data) -> list[Path]:
     return [Path(each).expanduser() for each in sources if isinstance(each, str | os.PathLike)]
 
 
-def _rows(saved: SavedModel, scored: Scored, first: int, *, reasons: bool) -> pl.DataFrame:
+def _rows(saved: SavedModel, scored: Scored, first: int, times: list[str], *, reasons: bool) -> pl.DataFrame:
     batch, classes = scored.prepared, saved.card.classes
     risk, flagged = saved.as_one_event(scored.risk)
     unscored = pl.Series(np.isnan(risk))
@@ -100,10 +105,9 @@ def _rows(saved: SavedModel, scored: Scored, first: int, *, reasons: bool) -> pl
         "risk": pl.Series(risk, nan_to_null=True),
         "flagged": pl.Series(flagged).cast(pl.Int8).set(unscored, None),
     }
+    own |= _risk_columns(times, scored.risk_by)
     if len(classes) > 2:
-        own |= {
-            f"risk:{name}": pl.Series(each, nan_to_null=True) for name, each in zip(classes, scored.risk.T, strict=True)
-        }
+        own |= _risk_columns(classes, scored.risk)
         own["likeliest"] = pl.Series(classes).gather(scored.risk.argmax(axis=1)).set(unscored, None)
     own["reason"] = batch.reasons
     if reasons:
@@ -113,6 +117,10 @@ def _rows(saved: SavedModel, scored: Scored, first: int, *, reasons: bool) -> pl
     own["note"] = scored.notes()
     ids = {f"input {each.name}" if each.name in own else each.name: each for each in batch.ids}
     return pl.DataFrame((ids or {"row": pl.int_range(first, first + len(risk), eager=True)}) | own)
+
+
+def _risk_columns(names: Iterable[str], risks: Floats) -> dict[str, pl.Series]:
+    return {f"risk:{name}": pl.Series(each, nan_to_null=True) for name, each in zip(names, risks.T, strict=True)}
 
 
 def _as_plain_text(cells: pl.Series) -> pl.Series:

@@ -33,6 +33,7 @@ class Scored:
     prepared: Prepared  # its `reasons` are those of every row without a risk
     risk: Floats  # rows by targets
     tally: DriftCounts  # of the rows with a risk
+    risk_by: Floats  # rows by the times that were asked for
 
     def notes(self) -> pl.Series:
         """Join each row's remarks into one note. Null for a row with no remarks or no risk."""
@@ -45,9 +46,15 @@ class Scored:
 
 
 def scored_batches(
-    saved: SavedModel, data: Data, tables: Mapping[str, Data] | None = None, *, id_columns: Sequence[str] = ()
+    saved: SavedModel,
+    data: Data,
+    tables: Mapping[str, Data] | None = None,
+    *,
+    id_columns: Sequence[str] = (),
+    times: Sequence[float] = (),
 ) -> Iterator[Scored]:
-    return _in_order(lambda batch: _scored(saved, batch), saved.recipe.apply(data, tables, id_columns=id_columns))
+    batches = saved.recipe.apply(data, tables, id_columns=id_columns)
+    return _in_order(lambda batch: _scored(saved, batch, np.array(times)), batches)
 
 
 def _in_order(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
@@ -62,7 +69,7 @@ def _in_order(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Itera
             yield waiting.popleft().result()
 
 
-def _scored(saved: SavedModel, batch: Prepared) -> Scored:
+def _scored(saved: SavedModel, batch: Prepared, times: Floats) -> Scored:
     x, reasons = batch.x, batch.reasons
     remarks = list(batch.remarks)
     for predictor, profile, values in zip(saved.recipe.predictors, saved.card.profiles, x.T, strict=True):
@@ -74,12 +81,14 @@ def _scored(saved: SavedModel, batch: Prepared) -> Scored:
     risk = np.concatenate([saved.risk(block) for block in blocks])
     if len(failed := np.flatnonzero(np.isnan(risk).any(axis=1))):
         reasons = reasons.fill_null(reasons.clone().scatter(failed, _why_not(saved, x[failed])))
-    if reasons.null_count() < len(reasons):
-        unscored = reasons.is_not_null().to_numpy()
-        risk[unscored] = np.nan
+    unscored = reasons.is_not_null().to_numpy()
+    risk[unscored] = np.nan
+    own_risks = np.array_split(risk, len(blocks))
+    risk_by = np.concatenate([saved.risk_by(block, times, own) for block, own in zip(blocks, own_risks, strict=True)])
+    if unscored.any():
         blocks = [x[~unscored]]
     first, *rest = (DriftCounts.of(saved.card.profiles, block) for block in blocks)
-    return Scored(replace(batch, reasons=reasons, remarks=remarks), risk, sum(rest, first))
+    return Scored(replace(batch, reasons=reasons, remarks=remarks), risk, sum(rest, first), risk_by)
 
 
 def _unusual(name: str, profile: Profile, values: Floats) -> Iterator[Remark]:

@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from rarecast.model.forms import Neighbours, single_forms
+from rarecast.model.arrays import Floats
+from rarecast.model.forms import Combined, Form, Neighbours, Regression
+from rarecast.model.hazards import Hazards, PeriodHazards, ProportionalHazards
 from rarecast.model.pipeline import RiskFunction
 from rarecast.model.saved import SavedModel
+from rarecast.model.timing import Timing
 from rarecast.model.trees import Trees
 from rarecast.stats.outcome import Classes
 
@@ -23,13 +26,52 @@ def check_structure(saved: SavedModel) -> None:
     for predictor, profile in zip(predictors, card.profiles, strict=True):
         bins = len(predictor.levels) if predictor.kind == "category" else len(profile.edges) + 1
         _require(len(profile.shares) == bins + 1, "its profile does not match its predictors")
+    if (timing := saved.function.timing) is not None:
+        _check_timing(timing)
+        _require(targets == 1 and timing.horizon == card.horizon, "its horizon does not match its card")
     for member in saved.function.members:
         for pipeline in member.pipelines:
-            for form in single_forms(pipeline.form):
-                if isinstance(form, Trees):
-                    _check_trees(form, len(pipeline.preparation.columns))
-                elif isinstance(form, Neighbours):
-                    _check_neighbours(form, len(pipeline.preparation.columns), len(card.classes))
+            if isinstance(pipeline.form, Hazards):
+                _require(timing is not None and pipeline.form.horizon == timing.horizon, "its horizons differ")
+            _check_form(pipeline.form, len(pipeline.preparation.columns), len(card.classes))
+
+
+def _check_form(form: Form, columns: int, classes: int) -> None:
+    if isinstance(form, Trees):
+        _check_trees(form, columns)
+    elif isinstance(form, Neighbours):
+        _check_neighbours(form, columns, classes)
+    elif isinstance(form, PeriodHazards):
+        _check_period_hazards(form)
+        columns += len(form.ends) - 1 if form.reads_period else 0
+    elif isinstance(form, ProportionalHazards):
+        _check_proportional_hazards(form)
+    for part in form.parts if isinstance(form, Combined) else ():
+        _check_form(part, columns, classes)
+
+
+def _check_timing(timing: Timing) -> None:
+    _require(_rises_from_zero(timing.ends) and timing.horizon in timing.ends, "its periods are out of order")
+    factors = timing.factors
+    fits = factors.shape == timing.ends.shape and np.isfinite(factors).all() and (factors > 0).all()
+    _require(bool(fits), "its baseline's factors are impossible")
+
+
+def _check_period_hazards(form: PeriodHazards) -> None:
+    _require(_rises_from_zero(form.ends), "its periods are out of order")
+    fits = form.shifts.shape == (len(form.parts), len(form.ends)) and np.isfinite(form.shifts).all()
+    _require(bool(fits), "its hazards do not match its periods")
+
+
+def _check_proportional_hazards(form: ProportionalHazards) -> None:
+    _require(form.times[0] == 0 and _rises_from_zero(form.times[1:]), "its baseline's times are out of order")
+    _require(all(isinstance(part, Regression) for part in form.parts), "its parts are not regressions")
+    fits = form.baselines.shape == (len(form.parts), len(form.times)) and np.isfinite(form.baselines).all()
+    _require(bool(fits and (np.diff(form.baselines, prepend=0) >= 0).all()), "its baseline hazard falls")
+
+
+def _rises_from_zero(times: Floats) -> bool:
+    return bool(times.ndim == 1 and times.size and np.isfinite(times).all() and (np.diff(times, prepend=0) > 0).all())
 
 
 def _check_trees(trees: Trees, columns: int) -> None:

@@ -74,7 +74,7 @@ def save_model(saved: SavedModel, path: Path) -> None:
         "recipe": saved.recipe.model_dump(),
         "function": to_plain(saved.function, put),
         "background": put(saved.background),
-        "check_cases": {"x": put(cases), "risk": put(saved.risk(cases))},
+        "check_cases": {"x": put(cases), "risk": put(_check_risks(saved, cases))},
     }
     document["digest"] = _digest(document, {name: _digest_of(content) for name, content in arrays.items()})
     with zipfile.ZipFile(path, "w") as archive:
@@ -179,10 +179,16 @@ def _array(content: bytes) -> NDArray:
     return npy.read_array(stream, allow_pickle=False)
 
 
+def _check_risks(saved: SavedModel, cases: NDArray) -> NDArray:
+    """Compute the check cases' risks. A time-to-event model's are followed by those by the end of each period."""
+    risk, timing = saved.risk(cases), saved.function.timing
+    return risk if timing is None else np.hstack([risk, saved.risk_by(cases, timing.ends, risk)])
+
+
 def _verify(saved: SavedModel, cases: NDArray, expected: NDArray) -> None:
     if cases.shape != (_CHECK_CASES, len(saved.recipe.predictors)):
         raise ValueError("the check cases are misshapen")
-    risk = saved.risk(cases)
+    risk = _check_risks(saved, cases)
     if risk.shape != expected.shape or not np.allclose(risk, expected, rtol=0, atol=_TOLERANCE, equal_nan=True):
         version = saved.card.versions.get("rarecast", "")
         raise _RefusedError(

@@ -124,11 +124,11 @@ class RiskFunction:
         stratum = self.calibrators[0].stratum
         return calibrated_risk(self.calibrators, self.member_log_odds(x), None if stratum is None else x[:, stratum])
 
-    def risk_by(self, x: Floats, times: Floats) -> Floats:
-        """Predict the risk of the event by each of `times`, as rows by times. At the horizon it is `risk`."""
+    def risk_by(self, x: Floats, times: Floats, risk: Floats | None = None) -> Floats:
+        """Predict the event's risk by each of `times`, as rows by times. `risk` is that by the horizon, if known."""
         assert self.timing is not None, "only a model of risk by a horizon has other times"
-        grid = self.timing.grid(times)
-        return self.timing.spread(self.risk(x)[:, 0], self.hazard_shape(x, grid, self.timing.horizon), grid, times)
+        grid, risk = self.timing.grid(times), self.risk(x) if risk is None else risk
+        return self.timing.spread(risk[:, 0], self.hazard_shape(x, grid, self.timing.horizon), grid, times)
 
     def hazard_shape(self, x: Floats, grid: Floats, horizon: float) -> Floats:
         """Average the members' cumulative hazards at each time in `grid`, each relative to its own at the horizon.
@@ -138,7 +138,7 @@ class RiskFunction:
         shapes, weights = [], []
         for member, weight in zip(self.members, self.calibrators[0].weights, strict=True):
             for each in member.pipelines:
-                if isinstance(each.form, Hazards):
+                if weight > 0 and isinstance(each.form, Hazards):
                     risk = each.form.incidence(each.preparation.design(x[:, each.inputs]), grid)[:, 0]
                     hazard = _LEAST_HAZARD * grid / horizon - np.log1p(-np.minimum(risk, 1 - _LEAST_HAZARD))
                     shapes.append(hazard / hazard[:, grid == horizon])

@@ -12,6 +12,7 @@ from rarecast.recipe.plan import Stored
 from rarecast.recipe.recipe import Recipe
 from rarecast.stats.estimate import Estimate
 from rarecast.stats.outcome import Classes
+from rarecast.stats.periods import time_in_words
 
 __all__ = ["ON_THRESHOLD", "ModelCard", "SavedModel"]
 
@@ -45,6 +46,17 @@ class ModelCard(Stored):
     profiles: tuple[Profile, ...]  # one for each predictor
     hide_below: int = 0  # the study's setting for hiding small counts, which a validation also obeys
     suspected_leaks: tuple[str, ...] = ()  # predictors that the study warned of
+    horizon: float | None = None  # of a time-to-event model: the time to which its threshold and metrics apply
+    follow_up: str | None = None  # the study's column of times
+    time_unit: str | None = None  # such as "years", if the study knew it
+    competing_event: str | None = None  # in words, such as "status = 2"
+
+    def time_in_words(self, time: float) -> str:
+        return time_in_words(time, self.time_unit, self.follow_up or "time")
+
+    @property
+    def unit_in_words(self) -> str:
+        return self.time_unit or f'the unit of the study\'s "{self.follow_up}"'
 
 
 @dataclass(frozen=True)
@@ -64,6 +76,14 @@ class SavedModel:
         with np.errstate(all="ignore"):  # a value such as 1e300 overflows, and its row ends as NaN
             risk = self.function.risk(x) if len(x) else np.empty((0, len(thresholds)))
         return np.where(np.abs(risk - thresholds) <= ON_THRESHOLD * thresholds, thresholds, risk)
+
+    def risk_by(self, x: Floats, times: Floats, risk: Floats) -> Floats:
+        """Spread the rows' `risk`, which is by the horizon, over `times`, as rows by times. NaN stays NaN."""
+        spread, rows = np.full((len(x), len(times)), np.nan), ~np.isnan(risk[:, 0])
+        if rows.any() and len(times):
+            with np.errstate(all="ignore"):
+                spread[rows] = self.function.risk_by(x[rows], times, risk[rows])
+        return spread
 
     def as_one_event(self, risk: Floats) -> tuple[Floats, Flags]:
         """Give each row's risk of any event, and whether it is flagged for any."""

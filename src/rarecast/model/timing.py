@@ -25,4 +25,10 @@ class Timing:
         """Give the risks by `times`, as rows by times. `shape` is proportional to each row's cumulative hazard."""
         shape = np.cumsum(np.diff(shape, axis=1, prepend=0) * self.factors[np.searchsorted(self.ends, grid)], axis=1)
         relative = shape[:, np.searchsorted(grid, times)] / shape[:, grid == self.horizon]
-        return np.where(times == self.horizon, risk[:, None], 1 - (1 - risk[:, None]) ** relative)
+        spread = 1 - (1 - risk[:, None]) ** relative
+        # Rounding must not take a risk past the horizon's, from either side.
+        least, most = (
+            np.where(times >= self.horizon, risk[:, None], 0),
+            np.where(times > self.horizon, 1, risk[:, None]),
+        )
+        return np.clip(spread, least, most)

@@ -48,6 +48,9 @@ def package(finished: Development) -> SavedModel:
         suspected_leaks=tuple(finished.results.suspected_leaks),
         hide_below=finished.spec.hide_below,
     )
+    if (followed := cohort.summary.follow_up) is not None:
+        timed = {"horizon": followed.horizon, "follow_up": followed.column, "time_unit": followed.unit}
+        card = card.model_copy(update={"competing_event": followed.competing_event, **timed})
     complete_only = any(each.preparation.complete_only for member in function.members for each in member.pipelines)
     background = synthetic_rows(profiles, _BACKGROUND_ROWS, blanks=not complete_only, seed=0)
     saved = SavedModel(function.narrowed(), recipe, card, background)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from rarecast.recipe.join_count import JoinCount
 from rarecast.recipe.predictor import Predictor
 from rarecast.review import Review
+from rarecast.stats.periods import time_in_words
 
 __all__ = [
     "FEWEST_EVENTS",
@@ -71,10 +72,7 @@ class FollowUpSummary:
     upper_quartile: float | None = None
 
     def in_words(self, time: float) -> str:
-        """Give a time with its unit, such as "5 years", or else with its column."""
-        if self.unit is None:
-            return f"{self.column} {time:,.10g}"
-        return f"{time:,.10g} {self.unit.removesuffix('s') if time == 1 else self.unit}"
+        return time_in_words(time, self.unit, self.column)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from rarecast.stats.follow_up import EVENT, FollowUp
 
-__all__ = ["baseline_times", "latest_time", "period_ends", "round_times"]
+__all__ = ["baseline_times", "latest_time", "period_ends", "round_times", "time_in_words"]
+
 
 _PERIODS_BEFORE, _PERIODS_AFTER = 5, 3  # the horizon, at most
 _EVENTS_A_PERIOD = 8  # at least
@@ -44,6 +45,13 @@ def round_times(last: float, most: int) -> NDArray[np.float64]:
     power = 10 ** np.floor(np.log10(last / most))
     step = next(each * power for each in (1, 2, 5, 10) if last / (each * power) < most + 1 - 1e-9)
     return np.array([float(f"{each * step:.12g}") for each in range(1, int(last / step + 1e-9) + 1)])
+
+
+def time_in_words(time: float, unit: str | None, column: str) -> str:
+    """Give a time with its unit, such as "5 years", or else with its column."""
+    if unit is None:
+        return f"{column} {time:,.10g}"
+    return f"{time:,.10g} {unit.removesuffix('s') if time == 1 else unit}"
 
 
 def _two_digits(times: NDArray[np.float64], rounding: Callable[[NDArray], NDArray]) -> NDArray[np.float64]:
