@@ -27,7 +27,7 @@ from rarecast.stats.outcome import Classes
 
 __all__ = ["Field", "caution_of", "facts_of", "fields_of", "model_json"]
 
-_SHOWN = ("auroc", "calibration_slope", "observed_expected", "sensitivity", "specificity", "ppv")
+_SHOWN = ("auroc", "harrell_c", "uno_c", "calibration_slope", "observed_expected", "sensitivity", "specificity", "ppv")
 _SHARES = {"sensitivity", "specificity", "ppv"}
 _ONLY_FOR_EXPLAINING = {"cover", "gain"}
 
@@ -125,6 +125,7 @@ def model_json(saved: SavedModel, fields: list[Field]) -> str:
         "no_event": card.no_event,
         "thresholds": card.thresholds,
         "on_threshold": ON_THRESHOLD,
+        "by_horizon": card.horizon and f"by {card.time_in_words(card.horizon)}",
     }
     return json.dumps(model, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
@@ -155,6 +156,10 @@ def caution_of(card: ModelCard) -> str | None:
 def facts_of(card: ModelCard) -> dict[str, list[tuple[str, str]]]:
     """List the facts about the model that the page shows: under each heading, pairs of a label and its text."""
     frequency = f"the event's frequency was {_percent(card.prevalence)}"
+    by_horizon = f" by {card.time_in_words(card.horizon)}" if card.horizon else ""
+    if card.horizon:
+        frequency = f"allowing for censoring, the risk by then was {_percent(card.prevalence)}"
+    competing = card.competing_event and f"{card.competing_event}. The risk is that of having the event before it"
     targets, averaged = ([""], "") if Classes(card.classes).is_binary else (card.classes, ", averaged over the classes")
     thresholds = "; ".join(
         f"{label} {_percent(value)}".strip() for label, value in zip(targets, card.thresholds, strict=True)
@@ -162,8 +167,9 @@ def facts_of(card: ModelCard) -> dict[str, list[tuple[str, str]]]:
     model, parts = card.model.partition("+")[0], card.model.replace("+", " + ")
     about = [
         ("Predicts", card.event),
+        ("Competing event", competing),
         ("Setting", card.setting),
-        ("Population", f"{card.rows:,} rows with {card.events:,} events; {frequency}"),
+        ("Population", f"{card.rows:,} rows with {card.events:,} events{by_horizon}; {frequency}"),
         ("Included", "; ".join(card.criteria)),
         ("Threshold", f"{thresholds}, set {rule_in_words(card.threshold_rule, card.threshold_target)}"),
         ("Model", f"{MODELS[model].label} ({parts})" if model in MODELS else parts),
@@ -175,6 +181,7 @@ def facts_of(card: ModelCard) -> dict[str, list[tuple[str, str]]]:
         "About this model": [(label, text) for label, text in about if text],
         "Validated performance": [
             ("Estimated by", f"{card.validation}{averaged}, with 95% intervals"),
+            *([("Judged at", card.time_in_words(card.horizon))] if card.horizon else []),
             *((label, text) for label, text in performance if text),
         ],
     }

@@ -54,12 +54,14 @@ function leafOf(trees, root, design) {
   return node;
 }
 
+function regressionOutput(form, design) {
+  const output = dense(design, form.coefficients, form.intercept);
+  for (const curve of form.curves) output[0] += curveEffect(curve, design[curve.column]);
+  return output;
+}
+
 const FORMS = {
-  Regression(form, design) {
-    const output = dense(design, form.coefficients, form.intercept);
-    for (const curve of form.curves) output[0] += curveEffect(curve, design[curve.column]);
-    return fromLogOdds(output);
-  },
+  Regression: (form, design) => fromLogOdds(regressionOutput(form, design)),
   Trees(form, design) {
     const output = Array.from(form.base);
     for (const root of form.roots) {
@@ -85,6 +87,8 @@ const FORMS = {
   },
   Average: (form, design) => mean(form.parts.map((part) => probabilities(part, design))),
   OneAgainstRest: (form, design) => normalised(form.parts.map((part) => probabilities(part, design)[0] + 1e-300)),
+  PeriodHazards: (form, design) => INCIDENCE.PeriodHazards(form, design, [form.horizon]),
+  ProportionalHazards: (form, design) => INCIDENCE.ProportionalHazards(form, design, [form.horizon]),
 };
 
 const probabilities = (form, design) => FORMS[form.part](form, design);

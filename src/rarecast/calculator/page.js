@@ -96,7 +96,7 @@ function update() {
   byId("risk").dataset.risk = scored ? found.risk : "";
   byId("risk").dataset.flagged = scored ? Number(found.flagged) : "";
   byId("risk").textContent = shown ? percent(found.risk) : "";
-  byId("frequency").textContent = shown ? frequency(found.risk) : "";
+  byId("frequency").textContent = shown ? [model.by_horizon, frequency(found.risk)].filter(Boolean).join(": ") : "";
   byId("verdict").textContent = shown ? verdict(found) : started ? whyNoRisk(readings) : "Enter the patient's values.";
   byId("doubts").textContent = shown ? doubts(readings) : "";
   byId("result").className = shown ? (found.flagged ? "flagged" : "") : "idle";
@@ -104,6 +104,7 @@ function update() {
   byId("by-class").hidden = found.risks.length === 1;
   byId("classes").replaceChildren(...(shown && found.risks.length > 1 ? classItems(found) : []));
   byId("drivers").replaceChildren(...(shown ? driverItems(x, found.risk) : []));
+  if (model.function.timing) showCurve(x, shown ? found.risk : NaN);
 }
 
 byId("fields").addEventListener("input", update);
