@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from rarecast.api.load import Model, ModelSource, saved_model_of
 from rarecast.api.reported import Reported
 from rarecast.api.score import files_among
+from rarecast.api.validation_times import ValidationTimes
 from rarecast.calculator.page import calculator_html
 from rarecast.cohort.reviewing import review_lines
 from rarecast.cohort.validation_cohort import build_validation_cohort
@@ -93,6 +94,11 @@ def validate(
     outcome: str | None = None,
     positive: str | float | None = None,
     absent: str | None = None,
+    follow_up: str | Sequence[str] | None = None,
+    horizon: float | None = None,
+    competing: str | float | Sequence[str | float] | None = None,
+    censored: str | float | Sequence[str | float] | None = None,
+    time_scale: float | None = None,
     group: str | None = None,
     site: str | None = None,
     subgroups: str | Sequence[str] = (),
@@ -113,6 +119,9 @@ def validate(
         out: A folder for the report, results.json and the updated models. Without it, nothing is written.
         tables: The joined tables that the model reads, by name.
         outcome, positive, absent: For a table that records the outcome another way than the study's did.
+        follow_up, competing, censored: The same, for a time-to-event model.
+        horizon: Another time at which to judge a time-to-event model, in the model's unit. It is then not updated.
+        time_scale: How many of the table's units of time make one of the model's, such as 365.25 for days and years.
         group: The column that names the patient, where one patient has many rows.
         site, subgroups: Columns within whose values the model is judged.
         comparator: A column with an existing score, to compare the model with.
@@ -132,14 +141,25 @@ def validate(
     spec = checked(Spec, {"outcome": outcome or saved.card.outcome, "seed": seed, **roles})
     trained_on = read_fingerprints(source) if source and source.name == MODEL_FILE else None
     settings = {name: getattr(spec, name) for name in roles}
-    cohort = build_validation_cohort(saved.recipe, data, tables, outcome=outcome, trained_on=trained_on, **settings)
+    times = ValidationTimes.checked(saved, horizon, time_scale)
+    settings |= {"follow_up": follow_up, "horizon": times.in_table, "competing": competing, "censored": censored}
+    with times.suggesting_another_unit():
+        cohort = build_validation_cohort(saved.recipe, data, tables, outcome=outcome, trained_on=trained_on, **settings)
+    times.check_unit(cohort)
     if out is not None:
         refuse_other_study(Path(out).expanduser(), subject_of([cohort.summary], is_validation=True))
     within = list(dict.fromkeys(filter(None, [spec.site, *spec.subgroups])))
     listener = Progress() if progress is None else progress
     with threadpool_limits(1):  # one thread keeps sums reproducible
         results, updated = validate_model(
-            saved, cohort, listener, subgroups=within, comparator=comparator, seed=spec.seed
+            saved,
+            cohort,
+            listener,
+            subgroups=within,
+            comparator=comparator,
+            seed=spec.seed,
+            other_horizon=times.other_horizon,
+            time_scale=times.scale or 1,
         )
     validation = Validation(results, {name: Model(each) for name, each in updated.items()})
     if out is not None:

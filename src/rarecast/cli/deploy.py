@@ -2,6 +2,9 @@
 
 import sys
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 import rarecast
 from rarecast.cli.flags import JudgingFlags, settings_of
@@ -19,6 +22,7 @@ def score(
     table: list[str] | None = None,
     id: str | None = None,
     reasons: bool = False,
+    at: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None,
 ) -> None:
     """Give new patients their risks.
 
@@ -36,8 +40,11 @@ def score(
         The column to copy beside the risks. By default, the study's own identifier.
     reasons
         Add each patient's three main reasons.
+    at
+        With a time-to-event model, also give the risk by each of these times, as T,T.
     """
-    scores = rarecast.score(model, data, out=out or sys.stdout.buffer, tables=_tables(table), id=id, reasons=reasons)
+    destination, times = out or sys.stdout.buffer, None if at is None else ",".join(at)
+    scores = rarecast.score(model, data, out=destination, tables=_tables(table), id=id, reasons=reasons, at=times)
     print(f"{scores!r} Wrote {out}." if out else repr(scores), file=sys.stderr)
 
 
@@ -52,6 +59,7 @@ def validate(
     site: str | None = None,
     comparator: str | None = None,
     population_prevalence: float | None = None,
+    time_scale: float | None = None,
     judging: JudgingFlags | None = None,
 ) -> None:
     """Judge a saved model on a new cohort, and offer updates of it.
@@ -74,6 +82,8 @@ def validate(
         An existing score to judge on the same patients.
     population_prevalence
         The outcome's real frequency, where the rows were sampled by outcome.
+    time_scale
+        How many of this table's units of time make one of the model's, such as 365.25 for days and years.
     """
     validation = rarecast.validate(
         model,
@@ -84,6 +94,7 @@ def validate(
         site=site,
         comparator=comparator,
         population_prevalence=population_prevalence,
+        time_scale=time_scale,
         **settings_of(judging),
     )
     print(f"{validation.summary()}\n\nOpen {Path(out) / 'report.html'}", file=sys.stderr)

@@ -83,6 +83,7 @@ def _of_validation(results: ValidationResults) -> ValidationConclusions:
         "few_events" if events <= others else "few_non_events": min(events, others) < FEW_EVENTS,
         "no_better_than_chance": _ranking(final.metrics["auroc"]) != "above_chance",
         "unscored_rows": final.rows != results.cohort.rows,
+        "other_horizon": results.other_horizon is not None,
     }
     return ValidationConclusions(
         warnings=[code for code, applies in warnings.items() if applies],

@@ -31,7 +31,13 @@ class Updates:
 
 
 def compare_updates(
-    saved: SavedModel, unchanged: Predictions, queue: Queue, profiles: tuple[Profile, ...], seed: int
+    saved: SavedModel,
+    unchanged: Predictions,
+    queue: Queue,
+    profiles: tuple[Profile, ...],
+    *,
+    seed: int,
+    time_scale: float,
 ) -> Updates:
     """Fit and cross-validate each update that there are enough events for, on the rows that the model can score.
 
@@ -41,24 +47,26 @@ def compare_updates(
     outcome = unchanged.outcome.take(rows)
     baseline = best = unchanged.as_one_event().scored()
     for name, update in UPDATES.items():
+        label = update.label_for(saved)
         if (cases := outcome.fewest_patients) < update.fewest_events:
             reason = f"It needs {update.fewest_events} patients in the rarest class, and there are {cases}."
-            found.results.append(UpdateResult(name, update.label, "skipped", reason))
+            found.results.append(UpdateResult(name, label, "skipped", reason))
             continue
-        queue.progress.begin(f"Updating the model by {update.label}")
+        queue.progress.begin(f"Updating the model by {label}")
         splits = Splits(cross_validation(unchanged.outcome, rows, *default_folds(outcome), seed))
         found.design = folds_in_words(splits.folds_per_repeat, splits.repeats)
         function = update.fit(updater, rows, seed_for(seed, "final"))  # first, so that no thread imports
+        function = updater.with_new_timing(function, rows, time_scale)  # it changes no risk by the horizon
         predictions = unchanged.with_risk(*updater.out_of_fold(update, splits.folds, queue))
         metrics, thresholds = validation_estimates(predictions)[MEAN], updater.thresholds(predictions.risk, rows)
-        card = _updated_card(saved.card, update.label, outcome, profiles)
+        card = _updated_card(saved.card, label, outcome, profiles)
         figures = {"validation": f"{found.design} within the cohort that it was updated to", "metrics": metrics}
         card = card.model_copy(update={"thresholds": thresholds, **figures})
         found.models[name] = replace(saved, function=function, card=card)
 
         own = predictions.as_one_event().scored()
         gaps, curve = tuple(own.minus(baseline, PAIRED).values()), curve_of(own, card.hide_below)
-        found.results.append(UpdateResult(name, update.label, "ok", None, thresholds, metrics, gaps, curve))
+        found.results.append(UpdateResult(name, label, "ok", None, thresholds, metrics, gaps, curve))
         high = own.minus(best, ["log_loss"])["log_loss"].difference.high
         if high is not None and high < 0:
             found.recommended, best = name, own

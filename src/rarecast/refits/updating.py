@@ -20,6 +20,7 @@ from rarecast.model.pipeline import Calibrator, Member, Pipeline, RiskFunction, 
 from rarecast.model.saved import SavedModel
 from rarecast.model.trees import Trees
 from rarecast.selection.crossfit import Corrector
+from rarecast.selection.timing import fitted_timing
 from rarecast.stats.logistic import expit, logit
 from rarecast.stats.thresholds import thresholds_for_new_patients
 
@@ -47,12 +48,14 @@ class Updater:
         """Recalibrate the model on these rows, then add boosted trees to its log odds. Isotonic steps are dropped."""
         smooth = tuple(replace(each, steps=(), stratum=None) for each in self._function.calibrators)
         start = self._recalibrated(replace(self._function, calibrators=smooth), "platt", rows)
+        if (judged := self._data.outcome.judge_weights) is not None:
+            rows = rows[judged[rows] > 0]  # a patient who was censored before the horizon has no class to learn
         x, outcome, predictors = self._data.x[rows], self._data.outcome.take(rows), self._data.predictors
         inputs, targets = np.arange(len(predictors)), len(smooth)
         preparation = fit_preparation(x, predictors, Preparing(tuple(inputs.tolist()), impute="native"), draw=None)
         design = preparation.design(x)
-        # No recalibration follows these trees, so here the sampling weights do enter the fit.
-        weights = outcome.fit_weights if outcome.weights is None else outcome.fit_weights * outcome.weights
+        # No recalibration follows these trees, so here the sampling and censoring weights do enter the fit.
+        weights = outcome.fit_weights if judged is None else outcome.fit_weights * judged[rows]
         members, calibrators = list(start.members), []
         for target, calibrator in enumerate(start.calibrators):
             own = outcome.as_binary(outcome.events[:, target])
@@ -61,7 +64,17 @@ class Updater:
             form = with_round_splits(_for_target(trees, target, targets), training)
             members.append(Member((Pipeline(inputs, preparation, form),)))
             calibrators.append(replace(calibrator, weights=np.append(calibrator.weights, np.eye(targets)[target])))
-        return RiskFunction(tuple(members), tuple(calibrators))
+        return replace(start, members=tuple(members), calibrators=tuple(calibrators))
+
+    def with_new_timing(self, function: RiskFunction, rows: Integers, time_scale: float) -> RiskFunction:
+        """Refit the shape of a time-to-event model's baseline. `time_scale` of the cohort's units are one of its."""
+        outcome = self._data.outcome.take(rows).simplified()
+        if function.timing is None or (own := outcome.follow_up) is None:
+            return function
+        horizon = function.timing.horizon
+        time = np.where(own.time == own.horizon, horizon, own.time / time_scale)
+        outcome = replace(outcome, follow_up=replace(own, time=time, horizon=horizon))
+        return replace(function, timing=fitted_timing(function, self._data.x[rows], outcome))
 
     def out_of_fold(self, update: "Update", splits: Sequence[Split], queue: Queue) -> tuple[Floats, Flags]:
         """Cross-validate an update, giving risks and flags. A fold's threshold comes from the other folds' risks."""
@@ -99,6 +112,10 @@ class Update:
     label: str
     fewest_events: int  # of the rarest class
     fit: Callable[[Updater, Integers, int], RiskFunction]
+
+    def label_for(self, saved: SavedModel) -> str:
+        """Name the update. A time-to-event model's intercept is part of its baseline, which is refitted whole."""
+        return self.label if saved.function.timing is None else self.label.replace("intercept", "baseline")
 
 
 UPDATES = {

@@ -34,7 +34,7 @@ def validation_report(results: ValidationResults) -> Report:
         cohort_section(results.cohort, results.description),
     ]
     subtitle = f"The model {card.model}, made on {card.date}. Data: {results.cohort.source}."
-    title = f"External validation: {card.title or card.event}"
+    title = f"External validation: {card.title or (results.cohort.event if results.other_horizon else card.event)}"
     return Report(title, subtitle, [citing_all(each) for each in sections if each.blocks])
 
 
@@ -52,8 +52,21 @@ def warnings_of(results: ValidationResults) -> list[str]:
         "no_better_than_chance": "Here the model is not shown to be better than chance. Check the outcome's coding "
         "and the units.",
         "unscored_rows": f"The model gives no risk to {unscored}. The figures are of the others.",
+        "other_horizon": _other_horizon(results),
     }
     return [words[each] for each in validation_conclusions_of(results).warnings]
+
+
+def _other_horizon(results: ValidationResults) -> str:
+    card, threshold = results.model, results.final.threshold
+    if results.other_horizon is None or card.horizon is None:
+        return ""
+    here, own = card.time_in_words(results.other_horizon), card.time_in_words(card.horizon)
+    return (
+        f"The model is judged at {here}, but its study's figures and its threshold of {percent(card.thresholds[0])} "
+        f"are for {own}. The threshold here, {percent(threshold)}, flags as many of these patients. It is not part of "
+        "the model, and was not set to meet the study's target."
+    )
 
 
 def findings(results: ValidationResults) -> list[tuple[str, str]]:
@@ -61,8 +74,12 @@ def findings(results: ValidationResults) -> list[tuple[str, str]]:
     now, before = results.final.metrics, results.model.metrics
     auroc, earlier = with_ci(metric("auroc", now["auroc"])), metric("auroc", before.get("auroc", UNDEFINED))
     mean = ", averaged over the classes," if results.final.threshold is None else ""
+    at, made_at = _times_judged(results)
+    ranking = f"The AUROC{mean}{at} was {auroc}, against {earlier}{made_at} where the model was made."
+    if "uno_c" in now:
+        ranking += f" Uno's C was {with_ci(metric('uno_c', now['uno_c']))}."
     answers = [
-        ("How well it ranks", f"The AUROC{mean} was {auroc}, against {earlier} where the model was made."),
+        ("How well it ranks", ranking),
         ("Are its risks right?", _calibration(results)),
         ("At its threshold", _at_threshold(results)),
         ("How this cohort differs", differences_in_words(results)),
@@ -72,6 +89,15 @@ def findings(results: ValidationResults) -> list[tuple[str, str]]:
         standing = validation_conclusions_of(results).comparator
         answers.append(("Against the comparator", against_comparator(rival, standing)))
     return answers
+
+
+def _times_judged(results: ValidationResults) -> tuple[str, str]:
+    """Word the time at which the model was judged here and, if it differs, in its study. Empty without a horizon."""
+    card = results.model
+    if card.horizon is None:
+        return "", ""
+    own = f" at {card.time_in_words(card.horizon)}"
+    return (own, "") if results.other_horizon is None else (f" at {card.time_in_words(results.other_horizon)}", own)
 
 
 def _first_screen(results: ValidationResults) -> Section:
@@ -106,17 +132,21 @@ def _at_threshold(results: ValidationResults) -> str:
 
 def _performance(results: ValidationResults) -> Iterator[Block]:
     card, found = results.model, results.assessment
+    (at, made_at), by = _times_judged(results), f" by {card.time_in_words(card.horizon)}" if card.horizon else ""
+    same = "criteria and predictors" if results.other_horizon else "criteria, predictors and threshold"
     text = (
-        f"The model was made from {counted(card.rows, 'row')} with {counted(card.events, 'event')}. Here it was given "
-        "the same criteria, predictors and threshold, and nothing was fitted again."
+        f"The model was made from {counted(card.rows, 'row')} with {counted(card.events, 'event')}{by}. Here it was "
+        f"given the same {same}, and nothing was fitted again."
     )
+    if results.time_scale != 1:
+        text += f" This cohort's times were divided by {results.time_scale:g} to give the model's unit."
     yield Paragraph(text + "".join(f" It had been given {each}." for each in card.updates), see=["performance"])
     earlier = {name: card.metrics.get(name, UNDEFINED) for name in results.final.metrics}
     rows = assessed.metric_rows(earlier, [results.final.metrics, earlier])
     notes = ["Estimate (95% CI).", f"The earlier figures are from {card.validation}."]
     notes.append("The Brier score, log loss, AUPRC, PPV and NPV move with the event's frequency.")
-    header = ["Measure", "In this cohort", "Where it was made"]
-    yield Table("performance", "Performance of the saved model.", header, rows, notes)
+    header = ["Measure", "In this cohort", f"Where it was made{made_at and ','}{made_at}"]
+    yield Table("performance", f"Performance of the saved model{at}.", header, rows, notes)
     if by_class := results.final.by_class:
         rows = [[label, *metric_cells(own, _HEADLINE)] for label, own in by_class.items()]
         header = ["Class", *map(metric_name, _HEADLINE)]

@@ -71,4 +71,6 @@ class ValidationResults:
     update_validation: str | None  # how the updates were judged, as a phrase
     description: Description
     seed: int
+    other_horizon: float | None = None  # the time at which the model was judged, in its unit, if not its own horizon
+    time_scale: float = 1  # how many of the cohort's units of time make one of the model's
     conclusions: ValidationConclusions | None = None  # None until they are drawn

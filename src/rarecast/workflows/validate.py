@@ -13,10 +13,11 @@ from rarecast.errors import InputError
 from rarecast.evidence.conclusions import with_conclusions
 from rarecast.evidence.gather import gather_evidence
 from rarecast.evidence.hiding import hidden_evidence
+from rarecast.model.arrays import Floats
 from rarecast.model.drift import DriftCounts, Shift, shifts_of
 from rarecast.model.profile import Profile, profile_of, shares_of
 from rarecast.model.saved import SavedModel
-from rarecast.refits.update_comparison import compare_updates, validation_estimates
+from rarecast.refits.update_comparison import Updates, compare_updates, validation_estimates
 from rarecast.results.validation import PredictorChange, Unchanged, ValidationResults
 from rarecast.stats.predictions import MEAN, Predictions
 from rarecast.stats.small_counts import rounded_counts
@@ -25,17 +26,27 @@ __all__ = ["validate_model"]
 
 
 def validate_model(
-    saved: SavedModel, cohort: Cohort, progress: Progress, *, subgroups: list[str], comparator: str | None, seed: int
+    saved: SavedModel,
+    cohort: Cohort,
+    progress: Progress,
+    *,
+    subgroups: list[str],
+    comparator: str | None,
+    seed: int,
+    other_horizon: float | None = None,
+    time_scale: float = 1,
 ) -> tuple[ValidationResults, dict[str, SavedModel]]:
     """Judge the model as it is, compare the cohort with the study's, and try each update.
 
-    Return the findings, and each updated model by name.
+    Return the findings, and each updated model by name. A time-to-event model may be judged at `other_horizon`, in its
+    own unit, and is then not updated. `time_scale` of the cohort's units of time make one of the model's.
     """
     progress.begin("Judging the model")
     card, below = saved.card, saved.card.hide_below
     classes = replace(cohort.outcome.classes, no_event=card.no_event)  # here another class may be the commonest
-    outcome, risk = replace(cohort.outcome, classes=classes), saved.risk(cohort.x)[None]
-    predictions = Predictions.of(outcome, risk, risk >= np.array(card.thresholds), seed=seed)
+    outcome = replace(cohort.outcome, classes=classes)
+    risk, thresholds = _risks_and_thresholds(saved, cohort.x, other_horizon)
+    predictions = Predictions.of(outcome, risk[None], risk[None] >= np.array(thresholds), seed=seed)
     scored = outcome.take(predictions.is_scored)
     if not 0 < (events := int(scored.any_event.sum())) < len(scored):
         raise InputError(
@@ -44,7 +55,7 @@ def validate_model(
             setting="data",
         )
     check_class_sizes(scored.counts_by_label, below)
-    estimates, threshold = validation_estimates(predictions), card.thresholds[0] if classes.is_binary else None
+    estimates, threshold = validation_estimates(predictions), thresholds[0] if classes.is_binary else None
     evidence = gather_evidence(
         predictions.as_one_event(), [threshold], cohort, subgroups=subgroups, comparator=comparator, hide_below=below
     )
@@ -56,7 +67,9 @@ def validate_model(
     shifts = [_rounded_shift(*pair, len(outcome), below) for pair in zip(shifts, profiles, strict=True)]
     is_alike = all(shares_of(new, below) == old.shares for new, old in zip(binned.bins, card.profiles, strict=True))
 
-    updates = compare_updates(saved, predictions, Queue(cohort.data, progress=progress), profiles, seed)
+    queue, updates = Queue(cohort.data, progress=progress), Updates()
+    if other_horizon is None:
+        updates = compare_updates(saved, predictions, queue, profiles, seed=seed, time_scale=time_scale)
     results = ValidationResults(
         cohort=hidden_summary(cohort.summary, below),
         final=Unchanged(card.model, threshold, len(scored), estimates[MEAN], classes.by_class(estimates)),
@@ -71,8 +84,20 @@ def validate_model(
         update_validation=updates.design,
         description=describe_cohort(cohort, hide_below=below),
         seed=seed,
+        other_horizon=other_horizon,
+        time_scale=time_scale,
     )
     return with_conclusions(results), updates.models
+
+
+def _risks_and_thresholds(saved: SavedModel, x: Floats, time: float | None) -> tuple[Floats, tuple[float, ...]]:
+    """Give the model's risks and thresholds. By another `time`, the threshold is moved so as to flag as many rows."""
+    risk, thresholds = saved.risk(x), saved.card.thresholds
+    if time is None:
+        return risk, thresholds
+    other = saved.risk_by(x, np.array([time]), risk)
+    by_horizon, by_time = (np.r_[0, np.sort(each[~np.isnan(each)]), 1] for each in (risk, other))
+    return other, (float(np.interp(thresholds[0], by_horizon, by_time)),)
 
 
 def _rounded_shift(shift: Shift, profile: Profile, rows: int, below: int) -> Shift:

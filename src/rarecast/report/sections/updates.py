@@ -12,6 +12,11 @@ __all__ = ["advice", "calculator_file", "model_file", "update_blocks"]
 _COMPARED = ("log_loss", "brier", "auroc", "observed_expected", "calibration_slope")
 _AT_THRESHOLD = ("sensitivity", "specificity", "ppv")
 _INTERVALS = "Estimate (95% CI)."
+_NEW_INTERCEPT = "A new intercept moves every risk up or down."
+_NEW_BASELINE = (
+    "A new baseline moves every risk by the horizon up or down, allowing for censoring, and makes the mean risk at "
+    "other times follow this cohort's cumulative incidence, as far as its follow-up reaches."
+)
 
 
 def model_file(update: str) -> str:
@@ -23,6 +28,8 @@ def calculator_file(update: str) -> str:
 
 
 def advice(results: ValidationResults) -> str:
+    if results.other_horizon is not None:
+        return "Not tried. A model is updated only at its own horizon."
     if results.update_validation is None:
         return "There are too few events to update it."
     if results.recommended is None:
@@ -37,8 +44,11 @@ def advice(results: ValidationResults) -> str:
 
 def update_blocks(results: ValidationResults) -> Iterator[Block]:
     made = [each for each in results.updates if each.status == "ok"]
+    if not results.updates:
+        return
+    is_timed = results.model.horizon is not None
     yield Paragraph(
-        "A new intercept moves every risk up or down. A new slope also spreads the risks or draws them together. "
+        f"{_NEW_BASELINE if is_timed else _NEW_INTERCEPT} A new slope also spreads the risks or draws them together. "
         "Further training adds boosted trees to the result, and so can change who ranks above whom."
     )
     yield from (Note(f"Not tried: {each.label}. {each.reason}") for each in results.updates if each.reason)
@@ -49,6 +59,8 @@ def update_blocks(results: ValidationResults) -> Iterator[Block]:
         "rule. From the simplest up, an update is advised only if the 95% interval of its log loss, less that of the "
         "model in hand, is below zero."
     )
+    if is_timed:
+        text += " These figures are at the horizon, so they do not show what an update gains at other times."
     yield Paragraph(text, see=["updates", "update_gaps"])
     yield Answers([("Should it be updated?", advice(results))])
     yield _update_table(results, made)
@@ -56,7 +68,8 @@ def update_blocks(results: ValidationResults) -> Iterator[Block]:
     rows = metric_rows(PAIRED, gaps)
     notes = [
         f"{_INTERVALS} Lower is better for the log loss and the Brier score.",
-        "An intercept or a slope changes no ranking: their AUROC moves only because each fold has its own.",
+        f"{'A baseline' if is_timed else 'An intercept'} or a slope changes no ranking: their AUROC moves only because "
+        "each fold has its own.",
         "Sensitivity and specificity move with the new threshold.",
     ]
     yield Table("update_gaps", "Each update less the unchanged model.", ["Measure", *map(_title, made)], rows, notes)
