@@ -12,7 +12,7 @@ from rarecast.results.candidates import CandidateResult, Final
 from rarecast.results.evidence import Comparator, Evidence, GroupPerformance, MissedCases
 from rarecast.results.explanations import Explanations
 from rarecast.results.refits import Transport
-from rarecast.results.regression import OddsRatios
+from rarecast.results.regression import OddsRatios, no_equation_because
 from rarecast.results.small_models import SmallModels
 from rarecast.stats.estimate import UNDEFINED
 from rarecast.stats.small_counts import is_small, merged_runs
@@ -90,6 +90,16 @@ def _hidden_explanations(found: Explanations, below: int) -> Explanations:
     permutation = found.permutation
     if permutation and is_small(permutation.events or 0, below):
         permutation = replace(permutation, events=None)
+    if found.equation and found.equation.link == "product_limit":
+        reason = no_equation_because("the steps of its baseline would show small counts of events")
+        found = replace(found, equation=None, no_equation=reason)
+    # Hazard ratios count events after the horizon too, and so could reveal a few by subtraction.
+    hazards = [
+        replace(each, rows=None, events=None, rows_left_out=None if each.rows_left_out else 0)
+        for each in found.hazard_ratios
+        if not is_small(each.events or 0, below)
+    ]
+    found = replace(found, hazard_ratios=hazards)
     return replace(found, permutation=permutation, odds_ratios=[*map(_hidden_odds, found.odds_ratios)])
 
 

@@ -7,30 +7,43 @@ import numpy as np
 
 from rarecast.model.arrays import Floats
 from rarecast.model.forms import Curve, Form, OneAgainstRest, Regression
+from rarecast.model.hazards import PeriodHazards, ProportionalHazards
 from rarecast.model.pipeline import Pipeline, RiskFunction
 from rarecast.model.preparation import DesignColumn, encode
 from rarecast.recipe.predictor import Predictor
-from rarecast.results.regression import Equation, EquationTerm, Rescaling, Spline, SplineShape, Sum
+from rarecast.results.regression import (
+    Equation,
+    EquationTerm,
+    HazardStep,
+    Rescaling,
+    Spline,
+    SplineShape,
+    Sum,
+    no_equation_because,
+)
 from rarecast.stats.outcome import Classes
 from rarecast.stats.privacy import shown_quantiles
 
 __all__ = ["equation_of", "spline_shapes"]
 
 _POINTS_ON_A_CURVE = 40
+_CAUSES = ("event", "competing event")
 
 
 def equation_of(
     function: RiskFunction, predictors: Sequence[Predictor], classes: Sequence[str]
 ) -> tuple[Equation | None, str | None]:
-    """Return (equation, None), or (None, why) for a regression with no short equation, or else (None, None)."""
+    """Return (equation, None), or (None, why) for a regression or a model of hazards, or else (None, None)."""
     pipelines = [pipeline for member in function.members for pipeline in member.pipelines]
+    has_hazards = any(isinstance(each.form, PeriodHazards | ProportionalHazards) for each in pipelines)
     if not all(_regressions(each.form) for each in pipelines):
-        return None, None
+        return None, no_equation_because("the final model is not a single regression") if has_hazards else None
     obstacles = {
         "its blanks are filled by chained equations": any(each.preparation.chain for each in pipelines),
         "it averages several imputations": len(pipelines) > len(function.members),
         "it ends in isotonic steps": bool(function.calibrators[0].steps),
         "it blends several models of each class": len(function.calibrators) > 1 and len(pipelines) > 1,
+        "it blends several models of hazards": has_hazards and len(function.members) > 1,
         "its splines are of principal components": any(
             len(each.preparation.columns[curve.column].sources) > 1
             for each in pipelines
@@ -39,7 +52,7 @@ def equation_of(
         ),
     }
     if reasons := [reason for reason, applies in obstacles.items() if applies]:
-        return None, f"No equation is printed, because {' and '.join(reasons)}. The model file holds the whole model."
+        return None, no_equation_because(" and ".join(reasons))
     first = pipelines[0]
     fills = {
         predictors[place].name: float(fill)
@@ -48,20 +61,40 @@ def equation_of(
         if predictors[place].kind == "numeric" and not each.preparation.complete_only
     }
     complete_only = first.preparation.complete_only
+    rescalings = [
+        Rescaling(label, float(each.intercept), float(each.weights[0]))
+        for label, each in zip(Classes(tuple(classes)).targets, function.calibrators, strict=True)
+    ]
+    if isinstance(form := first.form, PeriodHazards | ProportionalHazards):
+        sums = [_sum(_CAUSES[cause], 0.0, [(first, cause, 1.0)], predictors) for cause in range(len(form.parts))]
+        needed = [each for each in rescalings if (each.intercept, each.slope) != (0, 1)]
+        hazards, steps = _hazard_steps(form)
+        return Equation(hazards, sums, fills, needed, complete_only, steps), None
     if len(function.calibrators) == 1:
         calibrator = function.calibrators[0]
         parts = [(each, 0, float(weight)) for each, weight in zip(pipelines, calibrator.weights, strict=True)]
         total = _sum(classes[1], calibrator.intercept, parts, predictors)
         return Equation("logistic", [total], fills, [], complete_only), None
     sums = [_sum(label, 0.0, [(first, target, 1.0)], predictors) for target, label in enumerate(classes)]
-    rescalings = [
-        Rescaling(label, float(each.intercept), float(each.weights[0]))
-        for label, each in zip(classes, function.calibrators, strict=True)
-    ]
     link: Literal["softmax", "each_against_rest"] = (
         "softmax" if isinstance(first.form, Regression) else "each_against_rest"
     )
     return Equation(link, sums, fills, rescalings, complete_only), None
+
+
+def _hazard_steps(
+    form: PeriodHazards | ProportionalHazards,
+) -> tuple[Literal["proportional_hazards", "product_limit", "period_hazards"], list[HazardStep]]:
+    """Name the way from a form's sums to its risk, and list the steps of its baseline up to the horizon."""
+    if isinstance(form, PeriodHazards):
+        periods = zip(form.ends.tolist(), form.shifts.T.tolist(), strict=True)
+        return "period_hazards", [HazardStep(end, shifts) for end, shifts in periods if end <= form.horizon]
+    if len(form.parts) == 1:
+        return "proportional_hazards", [
+            HazardStep(form.horizon, form.baselines[0, form.times == form.horizon].tolist())
+        ]
+    steps = zip(form.times[1:].tolist(), np.diff(form.baselines).T.tolist(), strict=True)
+    return "product_limit", [HazardStep(end, rises) for end, rises in steps if end <= form.horizon and any(rises)]
 
 
 def spline_shapes(
@@ -69,7 +102,8 @@ def spline_shapes(
 ) -> list[SplineShape]:
     shapes = []
     for pipeline in (member.pipelines[0] for member in function.members):
-        for target, (form, _) in enumerate(_regressions(pipeline.form)):
+        # Of a model of hazards only the event's part is drawn, since the competing event is no target.
+        for event, (form, _) in zip(Classes(tuple(classes)).targets, _regressions(pipeline.form), strict=False):
             for curve in form.curves:
                 column = pipeline.preparation.columns[curve.column]
                 place = pipeline.inputs[column.sources[0]]
@@ -79,16 +113,17 @@ def spline_shapes(
                 values = np.r_[median, np.linspace(low, high, _POINTS_ON_A_CURVE)]
                 effect = curve.effect(_encoded(column, values).astype(np.float32))
                 names = predictors[place].name, predictors[place].label, predictors[place].unit
-                event = Classes(tuple(classes)).targets[target]
                 shapes.append(SplineShape(event, *names, values[1:].tolist(), (effect[1:] - effect[0]).tolist()))
     return sorted((each for each in shapes if np.ptp(each.values)), key=lambda each: -np.ptp(each.log_odds))
 
 
 def _regressions(form: Form) -> list[tuple[Regression, int]]:
-    """List each target's regression, and which of its outputs is that target's. Other forms give an empty list."""
+    """List each target's or cause's regression, and which of its outputs to use. Other forms give an empty list."""
     if isinstance(form, Regression):
         return [(form, output) for output in range(len(form.intercept))]
-    if isinstance(form, OneAgainstRest):
+    if isinstance(form, PeriodHazards) and form.reads_period:
+        return []
+    if isinstance(form, OneAgainstRest | PeriodHazards | ProportionalHazards):
         return [(part, 0) for part in form.parts if isinstance(part, Regression)]
     return []
 

@@ -1,12 +1,14 @@
 """Everything that a study says about how its final model works. None of it shows cause."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from rarecast.cohort.cohort import Cohort
 from rarecast.explain.contributions import by_predictor, contributions_by_level
 from rarecast.explain.equation import equation_of, spline_shapes
+from rarecast.explain.hazard_ratios import hazard_ratios
 from rarecast.explain.importance import gains, permutation_importance, rankings, rows_to_explain
 from rarecast.explain.odds import odds_ratios
 from rarecast.explain.summaries import summarise_shap
@@ -33,7 +35,7 @@ def explain(
     candidates: Sequence[FittedCandidate],
     rebalancing: ControlComparison | None,
 ) -> Explanations:
-    """Find which predictors matter to the final model, and how: SHAP values, importance, shapes and odds ratios."""
+    """Find which predictors matter to the final model, and how: SHAP values, importance, shapes and ratios."""
     function, winner = final.function, final.winner
     predictors, classes, plan = cohort.predictors, cohort.outcome.classes.labels, winner.candidate.plan
     rng = np.random.default_rng(seed_for(spec.seed, "explain"))
@@ -48,23 +50,28 @@ def explain(
     pairs = [(by_id[each.id], by_id[each.control]) for each in rebalancing.contrasts] if rebalancing else []
     rows = validator.splits.training_rows
     inputs = sorted({int(each) for member in function.members for each in member.pipelines[0].inputs})
-    ratios = odds_ratios(
-        cohort,
-        rows,
-        inputs,
-        selected=any(each.candidate.choices.get("selector", "none") != "none" for each in winner.members),
-        complete_only=plan.preparing.impute == "complete_case",
-        imputations=spec.imputations,
-        seed=spec.seed,
-    )
+    options: dict[str, Any] = {
+        "selected": any(each.candidate.choices.get("selector", "none") != "none" for each in winner.members),
+        "complete_only": plan.preparing.impute == "complete_case",
+        "imputations": spec.imputations,
+        "seed": spec.seed,
+    }
+    odds, hazards = [], []
+    if cohort.outcome.follow_up is None:
+        odds = odds_ratios(cohort, rows, inputs, **options)
+    else:
+        # If the final model is itself such a regression, the refit treats time as it does.
+        to_horizon, ties = plan.settings.get("follow_up") == "horizon", plan.settings.get("ties", "efron")
+        hazards = hazard_ratios(cohort, rows, inputs, **options, to_horizon=to_horizon, ties=ties)
     return Explanations(
         Shap(found.exact, found.scale, len(x), len(background), summaries),
         rankings(validator, winner, pairs, _sample(validator, winner, min(len(x), _ROWS_RANKED), rng), background),
         permutation_importance(validator, winner, strongest, rng),
         gains(final, predictors),
         spline_shapes(function, predictors, classes, cohort.x[rows]),
-        ratios,
+        odds,
         *equation_of(function, predictors, classes),
+        hazards,
     )
 
 

@@ -1,4 +1,4 @@
-"""What drives a model: importances, a beeswarm of binned counts, dependence, splines, odds ratios and small models."""
+"""What drives a model: importances, a beeswarm of binned counts, dependence, splines, ratios and small models."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -15,7 +15,7 @@ from rarecast.results.regression import SplineShape
 from rarecast.results.small_models import SmallModels, TotalRisk
 from rarecast.stats.estimate import Estimate
 
-__all__ = ["bars", "beeswarm", "by_size", "dependence", "odds_plot", "points_to_risk", "spline_plots", "with_unit"]
+__all__ = ["bars", "beeswarm", "by_size", "dependence", "points_to_risk", "ratio_plot", "spline_plots", "with_unit"]
 
 _SHADES = {BLUE: "Low value", "#5b9bd0": "", "#c9bfd6": "Middle", "#f0a030": "", "#c2410c": "High value"}
 _SHADES["#8d949c"] = "Blank, or no order"
@@ -113,8 +113,8 @@ def _fitting(title: str, axes: Axes) -> str:
     return wrapped(title, axes.bbox.width / axes.figure.dpi + 0.28)
 
 
-def odds_plot(labels: Sequence[str], ratios: Sequence[Estimate]) -> Canvas:
-    canvas = forest_plot(labels, [Forest("Adjusted odds ratio (log scale)", ratios, reference=1)])
+def ratio_plot(labels: Sequence[str], ratios: Sequence[Estimate], name: str) -> Canvas:
+    canvas = forest_plot(labels, [Forest(f"Adjusted {name} (log scale)", ratios, reference=1)])
     axes = canvas.axes[0]
     ends = [1.0, *(end for each in ratios for end in (each.estimate, each.low, each.high) if end)]
     low, high = max(min(ends) / 1.1, 1e-4), min(max(ends) * 1.1, 1e4)

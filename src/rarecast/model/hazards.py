@@ -15,7 +15,7 @@ from rarecast.stats.logistic import logit
 if TYPE_CHECKING:
     from rarecast.model.forms import Form, Regression
 
-__all__ = ["Hazards", "PeriodHazards", "ProportionalHazards", "with_period"]
+__all__ = ["Hazards", "PeriodHazards", "ProportionalHazards", "proportional_incidence", "with_period"]
 
 _MOST_LOG_HAZARD = 300  # keeps an absurd value from overflowing
 
@@ -95,16 +95,21 @@ class ProportionalHazards(Hazards):
         return np.hstack([part.output(design) for part in self.parts])
 
     def incidence_from(self, outputs: Floats, times: Floats) -> Floats:
-        ratios = np.exp(np.minimum(outputs, _MOST_LOG_HAZARD))
-        if len(self.parts) == 1:
-            return -np.expm1(-ratios[:, :, None] * np.interp(times, self.times, self.baselines[0]))
-        # The product-limit form, as in R's riskRegression. A step can take no more than those who are left.
-        elapsed = np.clip((times - self.times[:-1, None]) / np.diff(self.times)[:, None], 0, 1)  # steps by times
-        risk, free = np.zeros((len(times), *ratios.T.shape)), np.ones(len(ratios))
-        steps = np.diff(self.baselines, axis=1).T
-        for step in np.flatnonzero(steps.any(axis=1) & elapsed.any(axis=1)):
-            hazards = steps[step, :, None] * ratios.T
-            gained = hazards * (free / np.maximum(hazards.sum(axis=0), 1))
-            risk += elapsed[step, :, None, None] * gained
-            free = np.maximum(free - gained.sum(axis=0), 0)
-        return risk.transpose(2, 1, 0)
+        return proportional_incidence(outputs, self.times, self.baselines, times)
+
+
+def proportional_incidence(outputs: Floats, grid: Floats, baselines: Floats, times: Floats) -> Floats:
+    """Turn log hazard ratios, and the causes' cumulative hazards on `grid`, into risks as rows by causes by times."""
+    ratios = np.exp(np.minimum(outputs, _MOST_LOG_HAZARD))
+    if len(baselines) == 1:
+        return -np.expm1(-ratios[:, :, None] * np.interp(times, grid, baselines[0]))
+    # The product-limit form, as in R's riskRegression. A step can take no more than those who are left.
+    elapsed = np.clip((times - grid[:-1, None]) / np.diff(grid)[:, None], 0, 1)  # steps by times
+    risk, free = np.zeros((len(times), *ratios.T.shape)), np.ones(len(ratios))
+    steps = np.diff(baselines, axis=1).T
+    for step in np.flatnonzero(steps.any(axis=1) & elapsed.any(axis=1)):
+        hazards = steps[step, :, None] * ratios.T
+        gained = hazards * (free / np.maximum(hazards.sum(axis=0), 1))
+        risk += elapsed[step, :, None, None] * gained
+        free = np.maximum(free - gained.sum(axis=0), 0)
+    return risk.transpose(2, 1, 0)

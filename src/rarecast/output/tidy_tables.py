@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from rarecast.results import Results
+from rarecast.results.regression import HazardRatios
 from rarecast.stats.estimate import Estimate
 
 __all__ = ["StudyTables", "frame_of"]
@@ -89,6 +90,27 @@ class StudyTables:
             for each in (verdict.contrasts if verdict else ())
             for name, difference in each.differences.items()
         )
+
+    @property
+    def hazard_ratios(self) -> pl.DataFrame:
+        """With a horizon, each adjusted hazard ratio for one unit or level, and the p of its proportional hazards."""
+        rows = []
+        for table in self._hazards:
+            p = {check.predictor: check.p for check in table.checks}
+            for each in table.ratios:
+                names = {name: getattr(each, name) for name in ("predictor", "level", "reference")}
+                found = {"estimate": each.ratio, "proportional_p": p.get(each.predictor), "note": each.note}
+                rows.append({"kind": table.kind, **names, **found})
+        return frame_of(rows)
+
+    @property
+    def baseline_hazard(self) -> pl.DataFrame:
+        """The cumulative hazard and risk of the reference patient of `hazard_ratios`, at a few times."""
+        return frame_of({"kind": table.kind, **vars(point)} for table in self._hazards for point in table.baseline)
+
+    @property
+    def _hazards(self) -> list[HazardRatios]:
+        return self.results.explanations.hazard_ratios if self.results.explanations else []
 
     def _by_class(self, points: Any) -> pl.DataFrame:
         classes = self.results.evidence.classes

@@ -1,9 +1,9 @@
 """What drives the final model: SHAP values and other measures of importance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from rarecast.results.regression import Equation, OddsRatios, SplineShape
+from rarecast.results.regression import Equation, HazardRatios, OddsRatios, SplineShape
 
 __all__ = [
     "NOT_RECORDED",
@@ -137,4 +137,5 @@ class Explanations:
     splines: list[SplineShape]
     odds_ratios: list[OddsRatios]
     equation: Equation | None
-    no_equation: str | None  # why a regression has none
+    no_equation: str | None  # why a regression, or any model of a risk by a horizon, has none
+    hazard_ratios: list[HazardRatios] = field(default_factory=list)  # with a horizon, in place of odds ratios

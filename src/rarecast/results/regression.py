@@ -1,28 +1,39 @@
-"""Odds ratios, and a regression model written out."""
+"""Odds ratios, hazard ratios, and a regression model written out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from rarecast.stats.estimate import Estimate
 
 __all__ = [
+    "AdjustedRatio",
+    "BaselinePoint",
     "Equation",
     "EquationTerm",
+    "HazardKind",
+    "HazardMethod",
+    "HazardRatios",
+    "HazardStep",
     "OddsMethod",
-    "OddsRatio",
     "OddsRatios",
+    "ProportionalityCheck",
+    "ReferenceValue",
     "Rescaling",
     "Spline",
     "SplineShape",
     "Sum",
+    "no_equation_because",
 ]
 
 
 OddsMethod = Literal["maximum_likelihood", "firth", "ridge"]
+HazardMethod = Literal["maximum_likelihood", "weak_prior", "ridge"]
+HazardKind = Literal["event", "competing", "subdistribution"]
+"""The cause-specific hazard of the event or of the competing event, or the event's hazard in Fine and Gray's sense."""
 
 
 @dataclass(frozen=True)
-class OddsRatio:
+class AdjustedRatio:
     predictor: str
     label: str
     unit: str | None
@@ -45,9 +56,57 @@ class OddsRatios:
     rows: int | None  # None where hidden
     events: int | None
     intervals: bool
-    ratios: list[OddsRatio]
+    ratios: list[AdjustedRatio]
     notes: list[str]
     rows_left_out: int | None = 0  # of all classes, for having a blank
+
+
+@dataclass(frozen=True)
+class ProportionalityCheck:
+    """A score test of whether a predictor's hazard ratios change with time."""
+
+    predictor: str | None  # None for all of them together
+    label: str | None
+    chi_squared: float
+    degrees_of_freedom: int
+    p: float
+
+
+@dataclass(frozen=True)
+class ReferenceValue:
+    predictor: str
+    label: str
+    unit: str | None
+    value: float | None  # a rounded median, for a number
+    level: str | None
+
+
+@dataclass(frozen=True)
+class BaselinePoint:
+    time: float
+    cumulative_hazard: float
+    risk: float  # allowing for any competing event
+
+
+@dataclass(frozen=True)
+class HazardRatios:
+    """The adjusted hazard ratios of one kind of hazard."""
+
+    kind: HazardKind
+    method: HazardMethod
+    ties: Literal["efron", "breslow"]
+    censored_at: float | None  # None if all follow-up was used
+    robust: bool  # intervals allow for repeated patients or sampling weights
+    imputations: int
+    rows: int | None  # None where hidden
+    events: int | None  # of this kind, in all the follow-up that was used
+    intervals: bool
+    ratios: list[AdjustedRatio]
+    notes: list[str]
+    rows_left_out: int | None  # for having a blank
+    checks: list[ProportionalityCheck]  # none where every ratio is penalised
+    reference: list[ReferenceValue]  # the patient whose baseline is given
+    baseline: list[BaselinePoint]
 
 
 @dataclass(frozen=True)
@@ -88,7 +147,7 @@ class Sum:
 
 @dataclass(frozen=True)
 class Rescaling:
-    """With several classes, one class's recalibration: expit(intercept + slope * the log odds of its probability)."""
+    """The recalibration of one class's risk, or of a risk by a horizon: expit(intercept + slope * its log odds)."""
 
     event: str
     intercept: float
@@ -96,17 +155,27 @@ class Rescaling:
 
 
 @dataclass(frozen=True)
+class HazardStep:
+    """A stretch of time that starts where the one before it ends, with a baseline for each of an equation's sums."""
+
+    end: float
+    baselines: list[float]  # the rise in cumulative hazard where the sum is 0, or for "period_hazards" a shift of it
+
+
+@dataclass(frozen=True)
 class Equation:
     """With two classes, the one sum is the log odds, recalibration and blending included.
 
     With more, `link` turns the sums into probabilities, each is rescaled, and the results are made to add up to 1.
+    A model of hazards has a sum for each cause. `link` and `steps` give the risk by the horizon, which is rescaled.
     """
 
-    link: Literal["logistic", "softmax", "each_against_rest"]
+    link: Literal["logistic", "softmax", "each_against_rest", "proportional_hazards", "product_limit", "period_hazards"]
     sums: list[Sum]
     fills: dict[str, float]  # the value that a blank number takes
     rescalings: list[Rescaling]
     complete_only: bool
+    steps: list[HazardStep] = field(default_factory=list)  # up to the horizon
 
 
 @dataclass(frozen=True)
@@ -116,4 +185,8 @@ class SplineShape:
     label: str
     unit: str | None
     values: list[float]  # from the 2nd to the 98th centile
-    log_odds: list[float]  # of the spline model on its own, against the median
+    log_odds: list[float]  # of the spline model on its own, against the median; with a horizon, of a period's hazard
+
+
+def no_equation_because(reason: str) -> str:
+    return f"No equation is printed, because {reason}. The model file holds the whole model."

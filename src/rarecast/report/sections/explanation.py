@@ -7,13 +7,14 @@ from rarecast.catalogue.models import MODELS
 from rarecast.evidence.conclusions import conclusions_of
 from rarecast.figures.explanation import bars, beeswarm, dependence
 from rarecast.figures.picture import Picture
-from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table, only_if
+from rarecast.report.blocks import Block, Figure, Note, Paragraph, Section, Table, only_if, prose
 from rarecast.report.numbers import count, counted, decimal, listed, percent, significant, with_level
 from rarecast.report.sections.names import Names, in_prose, label_of
 from rarecast.report.sections.phrases import leaned_on, one_test_set
 from rarecast.report.sections.regression import regression_sections
 from rarecast.report.sections.small import small_sections
 from rarecast.results import Results
+from rarecast.results.cohort import FollowUpSummary
 from rarecast.results.explanations import SCALES, TOP, Dependence, Explanations, Importance, Permutation, Rankings, Shap
 
 __all__ = ["explanation_sections"]
@@ -31,11 +32,21 @@ def explanation_sections(results: Results) -> list[Section]:
     found, sections = results.explanations, []
     if found is not None:
         blocks: list[Block] = [Note(_NOT_CAUSE)]
+        if follow_up := results.cohort.follow_up:
+            blocks.append(_which_risk(follow_up))
         if not conclusions_of(results).supports_a_model:
             blocks.append(Note(_MAY_BE_NOISE, warning=True))
         blocks += [*_drivers(results, found), *regression_sections(results, found)]
         sections.append(Section("explanation", "What drives the risk", blocks))
     return [*sections, *small_sections(results)]
+
+
+def _which_risk(follow_up: FollowUpSummary) -> Paragraph:
+    return prose(
+        f"The SHAP values and importances explain the risk of the event by {follow_up.in_words(follow_up.horizon)}, so "
+        "their log odds are those of that risk, and not log hazard ratios.",
+        "A predictor can also lower that risk by hastening the competing event." if follow_up.competing_risk else "",
+    )
 
 
 def _drivers(results: Results, found: Explanations) -> Iterator[Block]:
@@ -134,6 +145,10 @@ def _shuffled(results: Results, found: Permutation) -> str:
     first = found.falls[0]
     rough = " With so few, the figures are rough." if conclusions_of(results).rough_importance else ""
     among = "a few of the rarest class" if found.events is None else f"at least {count(found.events)} of each class"
+    auroc = "AUROC there"
+    if results.cohort.follow_up is not None:
+        among = "a few events" if found.events is None else f"at least {counted(found.events, 'event')}"
+        auroc = "AUROC there, at the horizon and with censoring weights,"
     outcome = (
         f"Shuffling {first.label} lowered it most, by {_thousandths(first.value)}."
         if round(first.value, 3) > 0
@@ -141,7 +156,7 @@ def _shuffled(results: Results, found: Permutation) -> str:
     )
     return (
         f"Each leading predictor was also shuffled in {one_test_set(results)}, using {counted(found.rows, 'test row')} "
-        f"with {among}.{rough} The AUROC there was {_thousandths(found.auroc)}. {outcome}"
+        f"with {among}.{rough} The {auroc} was {_thousandths(found.auroc)}. {outcome}"
     )
 
 

@@ -249,6 +249,13 @@ def _further(results: Results, cite: References) -> Iterator[str]:
             yield f"Permutation importance was measured in {one_test_set(results)}."
         if explained.odds_ratios:
             yield "Adjusted odds ratios came from a separate logistic regression."
+        if explained.hazard_ratios:
+            yield f"Adjusted hazard ratios came from a separate Cox regression{cite(MODELS['cox'].citation)}."
+            if any(each.kind == "subdistribution" for each in explained.hazard_ratios):
+                fine_gray = cite(MODELS["fine_gray"].citation)
+                yield f"It was fitted for each cause, and a Fine-Gray regression{fine_gray} for the event."
+            if any(each.checks for each in explained.hazard_ratios):
+                yield f"Proportional hazards were checked by score tests{cite('proportional_hazards')}."
     if results.small_models:
         yield "Smaller models were cross-validated on the same folds, with their predictors chosen within each fold."
     if results.leak_replay:

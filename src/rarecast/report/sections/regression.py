@@ -1,31 +1,43 @@
-"""The report's odds ratios, spline shapes and full equation."""
+"""The report's sections on regressions: adjusted ratios, spline shapes and the full equation."""
 
 from collections.abc import Iterator
 
-from rarecast.figures.explanation import odds_plot, spline_plots, with_unit
+from rarecast.figures.explanation import spline_plots, with_unit
 from rarecast.figures.picture import Picture
-from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table, prose
-from rarecast.report.numbers import Shown, count, counted, odds_ratio, significant
+from rarecast.report.blocks import Block, Figure, Heading, Paragraph, Section, Table, only_if, prose
+from rarecast.report.numbers import Shown, count
+from rarecast.report.sections.ratios import MOST_ROWS, ratio_sections
 from rarecast.results import Results
+from rarecast.results.cohort import FollowUpSummary
 from rarecast.results.explanations import Explanations
-from rarecast.results.regression import Equation, EquationTerm, OddsRatio, OddsRatios, Spline, SplineShape
-from rarecast.stats.estimate import Estimate
+from rarecast.results.regression import Equation, EquationTerm, Rescaling, Spline, SplineShape
 
 __all__ = ["regression_sections"]
 
-_MOST_ROWS = 25  # in the body of the report
 _MOST_SPLINES = 6
-_METHODS = {
-    "maximum_likelihood": "by maximum likelihood",
-    "firth": "with Firth's penalty",
-    "ridge": "with a ridge penalty, which draws them toward 1",
-}
 _LINKS = {
     "logistic": "The risk is 1 / (1 + exp(−sum)). Recalibration is already in the coefficients.",
     "softmax": "Each class has a sum, and its probability is exp(sum) over the total of that for all classes.",
     "each_against_rest": "Each class has a sum, and its probability is 1 / (1 + exp(−sum)) over the total of that "
     "for all classes.",
 }
+_HAZARD_LINKS = {  # by the link and the number of causes
+    ("proportional_hazards", 1): "The risk by {horizon} is 1 − exp(−H·exp(sum)), where H is the baseline cumulative "
+    "hazard.",
+    (
+        "product_limit",
+        2,
+    ): "Each cause has a sum. Start with a risk of 0 and S = 1, and take the steps of the baseline in "
+    "order. In each, h1 is the event's rise times exp(its sum), and h2 is the same for the competing event; if h1 + h2 "
+    "is over 1, divide both by it. Add S·h1 to the risk, and then multiply S by 1 − h1 − h2. The total is the risk by "
+    "{horizon}.",
+    ("period_hazards", 1): "In each period, h = log(1 + exp(sum + the period's shift)). The risk by {horizon} is "
+    "1 − exp(−H), where H is the total of h over the periods.",
+    ("period_hazards", 2): "Each cause has a sum. Start with a risk of 0 and S = 1, and take the periods in order. In "
+    "each, h1 = log(1 + exp(the event's sum + its shift)), h2 is the same for the competing event, and h = h1 + h2. "
+    "Add S·(1 − exp(−h))·h1 / h to the risk, and then multiply S by exp(−h). The total is the risk by {horizon}.",
+}
+_RECALIBRATION_RULE = "That risk p is then recalibrated to 1 / (1 + exp(−a − b·log(p / (1 − p))))."
 _RESCALING_RULE = (
     "Each probability p then becomes 1 / (1 + exp(−a − b·log(p / (1 − p)))), and the results are divided by "
     "their total."
@@ -40,74 +52,24 @@ _SPLINE_RULE = (
 
 
 def regression_sections(results: Results, found: Explanations) -> Iterator[Section]:
-    many = results.has_many_classes
-    if found.odds_ratios:
-        leaders = [each.predictor for shap in found.shap.classes for each in shap.by_predictor]
-        tables = (_odds(each, number, leaders, many) for number, each in enumerate(found.odds_ratios, 1))
-        blocks = [block for own in tables for block in own]
-        yield Section("odds_ratios", "Adjusted odds ratios", blocks)
+    many, follow_up = results.has_many_classes, results.cohort.follow_up
+    yield from ratio_sections(results, found)
     if found.splines:
-        yield Section("splines", "The shape of each spline", list(_shapes(found.splines, many)))
+        yield Section(
+            "splines", "The shape of each spline", list(_shapes(found.splines, many, of_hazard=follow_up is not None))
+        )
     if found.equation is not None:
-        yield Section("equation", "The full equation", list(_equation(found.equation)))
+        yield Section("equation", "The full equation", list(_equation(found.equation, follow_up)))
     elif found.no_equation:
         yield Section("equation", "The full equation", [Paragraph(found.no_equation)])
 
 
-def _contrast(ratio: OddsRatio) -> str:
-    if ratio.level is not None:
-        return f"{ratio.level} vs {ratio.reference}"
-    unit, step = ratio.unit or "", ratio.step
-    is_one_span = step == 1 and unit in ("years", "months", "weeks", "days", "hours", "minutes")
-    return f"per {unit[:-1]}" if is_one_span else f"per {step:g} {unit}".strip()
-
-
-def _per_step(ratio: OddsRatio) -> Estimate:
-    found = ratio.ratio
-    return Estimate(*(None if each is None else each**ratio.step for each in (found.estimate, found.low, found.high)))
-
-
-def _odds(found: OddsRatios, number: int, leaders: list[str], many: bool) -> Iterator[Block]:
-    versus = f' for "{found.event}" against "{found.against}"' if many else ""
-    robust = ", with a sandwich estimator for repeated patients or weights" if found.robust else ""
-    intervals = f" Intervals are Wald's{robust}." if found.intervals else ""
-    among = "the complete rows"
-    if found.rows is not None and found.events is not None:
-        among = f"{counted(found.rows, 'row')} with {counted(found.events, 'event')}"
-    yield Paragraph(
-        f"These odds ratios{versus} are from a separate logistic regression on the final model's predictors, without "
-        f"rebalancing, in {among}. They were fitted {_METHODS[found.method]}.{intervals} Each number enters as a "
-        "straight line, which hides any bend.",
-        see=[f"odds_{number}", f"odds_plot_{number}"],
-    )
-    if found.rows_left_out:
-        yield Note(f"Rows with a blank ({count(found.rows_left_out)}) were left out.")
-    yield from map(Note, found.notes)
-    place = {name: rank for rank, name in reversed(list(enumerate(leaders)))}
-    usable = [each for each in found.ratios if each.ratio.estimate]
-    if shown := sorted(usable, key=lambda each: place.get(each.predictor, len(leaders)))[:_MOST_ROWS]:
-        labels = [f"{each.label}, {_contrast(each)}" for each in shown]
-        which = " of the leading predictors" if len(shown) < len(usable) else ""
-        caption = f"Adjusted odds ratios{which}{versus}{', with 95% intervals' if found.intervals else ''}."
-        yield Figure(f"odds_plot_{number}", caption, Picture(odds_plot, labels, [*map(_per_step, shown)]), many)
-    rows = [
-        [
-            each.label,
-            f"{_contrast(each)} ({each.note})" if each.note else _contrast(each),
-            odds_ratio(_per_step(each)),
-            significant(each.ratio.estimate, 4) if each.level is None else "",
-        ]
-        for each in found.ratios
-    ]
-    header = ["Predictor", "Contrast", "Odds ratio (95% CI)" if found.intervals else "Odds ratio", "For one unit"]
-    yield Table(f"odds_{number}", f"Adjusted odds ratios{versus}.", header, rows, supplementary=len(rows) > _MOST_ROWS)
-
-
-def _shapes(shapes: list[SplineShape], many: bool) -> Iterator[Block]:
+def _shapes(shapes: list[SplineShape], many: bool, *, of_hazard: bool) -> Iterator[Block]:
     shown = shapes[:_MOST_SPLINES]
     which = f"The {count(len(shown))} widest of {count(len(shapes))} splines" if shown != shapes else "The splines"
+    scale = "log odds of the event in a period, among those still free of any event," if of_hazard else "log odds"
     caption = (
-        f"{which}: the spline model's log odds against that at the median, from the 2nd to the 98th centile, "
+        f"{which}: the spline model's {scale} against that at the median, from the 2nd to the 98th centile, "
         "with the other predictors held fixed."
     )
     yield Paragraph("A spline lets the effect of a number bend.")
@@ -124,28 +86,53 @@ def _term(term: EquationTerm) -> list[str]:
     return [with_unit(term.label, term.unit), when, _exact(term.coefficient)]
 
 
-def _equation(found: Equation) -> Iterator[Block]:
+def _from_sums_to_risk(found: Equation, follow_up: FollowUpSummary | None) -> list[str]:
+    if follow_up is None:
+        return [_LINKS[found.link], *only_if(found.rescalings, _RESCALING_RULE)]
+    horizon = follow_up.in_words(follow_up.horizon)
+    if found.link == "logistic":
+        return [_LINKS[found.link], f"It is the risk by {horizon}."]
+    link = _HAZARD_LINKS[found.link, len(found.sums)].format(horizon=horizon)
+    return [link, *only_if(found.rescalings, _RECALIBRATION_RULE)]
+
+
+def _steps(found: Equation, follow_up: FollowUpSummary) -> Table:
+    what = "shift" if found.link == "period_hazards" else "rise in cumulative hazard"
+    header = [
+        f"Up to ({follow_up.unit or follow_up.column})",
+        *(f"{each.event.capitalize()}, {what}" for each in found.sums),
+    ]
+    rows = [[_exact(step.end), *map(_exact, step.baselines)] for step in found.steps]
+    return Table("equation_baseline", "The equation's baseline.", header, rows, supplementary=len(rows) > MOST_ROWS)
+
+
+def _equation(found: Equation, follow_up: FollowUpSummary | None) -> Iterator[Block]:
     many = len(found.sums) > 1
     splines = [(each.event, spline) for each in found.sums for spline in each.splines]
     yield prose(
         f"Add up the intercept and every {'term and spline' if splines else 'term'} that applies.",
-        _LINKS[found.link],
-        _RESCALING_RULE if many else "",
+        *_from_sums_to_risk(found, follow_up),
         _BLANK_RULE if found.fills else "",
         "A patient with a blank gets no risk." if found.complete_only else "",
-        see=["equation", "equation_splines", "equation_fills"],
+        see=["equation", "equation_baseline", "equation_splines", "equation_fills"],
     )
     rows: list[list[str]] = []
     for place, each in enumerate(found.sums):
         if many:
-            rows.append([Heading(each.event)])
+            rows.append([Heading(each.event.capitalize() if follow_up else each.event)])
         rows += [["Intercept", "always", _exact(each.intercept)], *map(_term, each.terms)]
-        for rescaling in found.rescalings[place : place + 1]:
-            rows.append(["Recalibration", "a", _exact(rescaling.intercept)])
-            rows.append(["Recalibration", "b", _exact(rescaling.slope)])
+        if follow_up is None:
+            rows += _rescaling_rows(found.rescalings[place : place + 1])
+    if follow_up is not None:
+        rows += only_if(many and found.rescalings, [Heading("Risk of the event")])
+        if found.link == "proportional_hazards":
+            rows.append(["Baseline cumulative hazard", "H", _exact(found.steps[0].baselines[0])])
+        rows += _rescaling_rows(found.rescalings)
     note = "A level that is not listed adds nothing."
     header = ["Predictor", "Applies", "Coefficient"]
-    yield Table("equation", "The final model's equation.", header, rows, [note], len(rows) > _MOST_ROWS)
+    yield Table("equation", "The final model's equation.", header, rows, [note], len(rows) > MOST_ROWS)
+    if follow_up is not None and found.link in ("product_limit", "period_hazards"):
+        yield _steps(found, follow_up)
     if splines:
         rows = [row for event, spline in splines for row in _spline_rows(spline, f", {event}" if many else "")]
         header = ["Predictor", "Part", "Numbers"]
@@ -155,6 +142,11 @@ def _equation(found: Equation) -> Iterator[Block]:
     if rows := [[labels[name], _exact(fill)] for name, fill in found.fills.items() if name in labels]:
         caption = "The value that a blank number takes in the equation."
         yield Table("equation_fills", caption, ["Predictor", "Value"], rows, supplementary=True)
+
+
+def _rescaling_rows(rescalings: list[Rescaling]) -> list[list[str]]:
+    parts = (part for each in rescalings for part in (("a", each.intercept), ("b", each.slope)))
+    return [["Recalibration", letter, _exact(value)] for letter, value in parts]
 
 
 def _spline_rows(spline: Spline, of_class: str) -> list[list[str]]:

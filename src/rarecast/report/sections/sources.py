@@ -25,6 +25,8 @@ _PAPERS = {
     "cross-validation techniques for estimating the area under the ROC curve. Comput Stat Data Anal 2011;55:1828-1844.",
     "probast": "Moons KGM, Damen JAA, Kaul T, et al. PROBAST+AI: an updated quality, risk of bias, and applicability "
     "assessment tool for prediction models using regression or artificial intelligence methods. BMJ 2025;388:e082505.",
+    "proportional_hazards": "Grambsch PM, Therneau TM. Proportional hazards tests and diagnostics based on weighted "
+    "residuals. Biometrika 1994;81:515-526.",
     "sample_size": "Riley RD, Ensor J, Snell KIE, et al. Calculating the sample size required for developing a "
     "clinical prediction model. BMJ 2020;368:m441.",
     "shap": "Lundberg SM, Lee SI. A unified approach to interpreting model predictions. Proc NeurIPS 2017:4765-4774.",

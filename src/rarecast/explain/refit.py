@@ -1,0 +1,136 @@
+"""What the refits for odds ratios and hazard ratios share: the handling of blanks, and the rules for intervals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from rarecast.cohort.cohort import Cohort
+from rarecast.explain.imputations import draw_blanks, pooled
+from rarecast.explain.terms import aliased_columns, design_of, terms_of
+from rarecast.methods.seeds import seed_for
+from rarecast.model.arrays import Flags, Floats, Integers
+from rarecast.recipe.predictor import Predictor
+from rarecast.results.regression import AdjustedRatio
+from rarecast.stats.estimate import UNDEFINED, exponentiated, wald
+from rarecast.stats.outcome import Outcome
+
+__all__ = ["BLANK_PRECISION", "Refit", "Sample"]
+
+BLANK_PRECISION = 0.1
+"""The terms for being blank are not reported, and a weak prior of this precision keeps a rare one from separating."""
+
+_EVENTS_FOR_INTERVALS = 5  # for each coefficient (Vittinghoff and McCulloch 2007, Am J Epidemiol 165:710-718)
+_MOST_COLUMNS = 300
+_FEWEST_PATIENTS = 30  # for a sandwich estimator
+_NEARLY_COMPLETE = 0.95
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows of a refit."""
+
+    predictors: Sequence[Predictor]
+    x: Floats
+    outcome: Outcome
+    imputed: tuple[Floats, ...] = ()  # `x` with its blanks drawn, once for each imputation
+    notes: tuple[str, ...] = ()
+    left_out: int = 0  # rows, for having a blank
+
+    @classmethod
+    def of(cls, cohort: Cohort, rows: Integers, inputs: Sequence[int]) -> Self:
+        x = cohort.x[np.ix_(rows, np.array(inputs, np.int64))]
+        return cls([cohort.predictors[each] for each in inputs], x, cohort.outcome.take(rows))
+
+    @property
+    def tables(self) -> tuple[Floats, ...]:
+        return self.imputed or (self.x,)
+
+    def take(self, rows: Flags) -> Self:
+        imputed = tuple(each[rows] for each in self.imputed)
+        return replace(self, x=self.x[rows], outcome=self.outcome.take(rows), imputed=imputed)
+
+    def with_blanks_handled(
+        self, groups: Integers, responses: Floats, *, complete_only: bool, imputations: int, seed: int
+    ) -> Self:
+        """Impute the blanks, leave out their rows if each of the outcome's `groups` has few, or else keep them.
+
+        `responses` are the columns that stand for the outcome in the imputations.
+        """
+        complete = np.isnan(self.x).sum(axis=1) == 0
+        if complete.all():
+            return self
+        if imputations > 1:
+            seeds = (seed_for(seed, "inference", each) for each in range(imputations))
+            imputed = tuple(draw_blanks(self.x, self.predictors, responses, each) for each in seeds)
+            note = f"Blanks were imputed {imputations} times, with the outcome, and pooled by Rubin's rules."
+            return replace(self, imputed=imputed, notes=(note,))
+        if complete_only or min(complete[groups == each].mean() for each in np.unique(groups)) >= _NEARLY_COMPLETE:
+            return replace(self.take(complete), left_out=int(np.count_nonzero(~complete)))
+        note = (
+            "A predictor with blanks has a term for being blank, so its ratio is among those in whom it was recorded, "
+            "and adjustment for it is partial. Multiple imputation (imputations in study.toml) was not used."
+        )
+        return replace(self, notes=(note,))
+
+
+class Refit:
+    """A sample's terms and weights. `selected` says that its predictors were chosen by looking at the outcome."""
+
+    def __init__(self, sample: Sample, *, selected: bool) -> None:
+        self.sample, self.selected = sample, selected
+        weights, patient, rows = sample.outcome.weights, sample.outcome.patient, len(sample.x)
+        self.weights = np.ones(rows) if weights is None else weights / weights.mean()
+        self.patient = np.arange(rows) if patient is None else np.unique(patient, return_inverse=True)[1]
+        self.patients = int(self.patient.max(initial=0)) + 1
+        self.robust = weights is not None or self.patients < rows
+        self.terms = terms_of(sample.predictors, sample.x)
+        self._first = design_of(self.terms, sample.tables[0])
+        self.width = self._first.shape[1]
+
+    def design(self, imputation: int) -> Floats:
+        return design_of(self.terms, self.sample.tables[imputation]) if imputation else self._first
+
+    def needs_ridge(self, cases: int) -> bool:
+        return cases < _EVENTS_FOR_INTERVALS * (self.width - 1) or self.width > _MOST_COLUMNS
+
+    def for_few_patients(self, variances: Floats) -> Floats:
+        """Apply the small-sample factor to a sandwich estimator's variances."""
+        return np.maximum(variances, 0) * self.patients / max(self.patients - 1, 1)
+
+    def why_no_intervals(self, cases: int, *, converged: bool, separation: str | None) -> list[str]:
+        """Give a note if intervals would not mean what they say. `separation` words any that involves many terms."""
+        each_has = cases / (self.width - 1)
+        obstacles = {
+            "the predictors were selected on these same patients": self.selected,
+            f"there are {each_has:.1f} events for each coefficient": each_has < _EVENTS_FOR_INTERVALS,
+            f"there are over {_MOST_COLUMNS} coefficients": self.width > _MOST_COLUMNS,
+            separation or "": bool(separation),
+            "the fit did not converge": not converged,
+            f"there are under {_FEWEST_PATIENTS} patients or groups": self.robust and self.patients < _FEWEST_PATIENTS,
+        }
+        reasons = [reason for reason, applies in obstacles.items() if applies]
+        return [f"No intervals are given, because {' and '.join(reasons)}."] if reasons else []
+
+    def separation_notes(self, separated: Flags, how: str) -> list[str]:
+        names = {self.sample.predictors[self.terms[each].source].label: 0 for each in np.flatnonzero(separated)}
+        note = (
+            f"Separation: some values of {', '.join(names)} {how}. "
+            "The penalty keeps those ratios finite, and their size is its doing."
+        )
+        return [note] if names else []
+
+    def ratios(
+        self, estimates: Floats, variances: Floats, separated: Flags, *, intervals: bool, ridge: bool
+    ) -> list[AdjustedRatio]:
+        """Pool the terms' log ratios, which are imputations by terms, and put them in the predictors' own units."""
+        estimate, error, quantile = pooled(estimates, variances)
+        aliased = np.zeros(len(self.terms), bool) if ridge else aliased_columns(self._first)[1:]
+        ratios = []
+        for place, term in enumerate(self.terms):
+            spread = error[place] / term.spread if intervals and not separated[place] else np.nan
+            ratio = exponentiated(wald(estimate[place] / term.spread, spread, quantile=quantile[place]))
+            note = "determined by other predictors" if aliased[place] else "separation" if separated[place] else None
+            ratios.append(term.named(self.sample.predictors[term.source], UNDEFINED if aliased[place] else ratio, note))
+        return ratios

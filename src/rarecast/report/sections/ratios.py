@@ -1,0 +1,212 @@
+"""The report's adjusted odds ratios or hazard ratios, with the check of proportional hazards and the baseline."""
+
+from collections.abc import Iterator, Sequence
+
+from rarecast.figures.explanation import ratio_plot
+from rarecast.figures.picture import Picture
+from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table, only_if, prose
+from rarecast.report.numbers import count, counted, listed, odds_ratio, p_is, p_value, percent, significant
+from rarecast.results import Results
+from rarecast.results.cohort import FollowUpSummary
+from rarecast.results.explanations import Explanations
+from rarecast.results.regression import AdjustedRatio, HazardRatios, OddsRatios, ReferenceValue
+from rarecast.stats.estimate import Estimate
+
+__all__ = ["MOST_ROWS", "ratio_sections"]
+
+MOST_ROWS = 25
+"""A longer table is moved from the body of the report to its supplement."""
+
+_SIGNIFICANT = 0.05
+_METHODS = {
+    "maximum_likelihood": "by maximum likelihood",
+    "firth": "with Firth's penalty",
+    "weak_prior": "with a weak penalty on the ratios that would be infinite",
+    "ridge": "with a ridge penalty, which draws them toward 1",
+}
+_STRAIGHT = "Each number enters as a straight line, which hides any bend."
+_HAZARDS = {"event": "Event", "competing": "Competing event", "subdistribution": "Subdistribution"}
+_RATIOS = {
+    "event": ("cause-specific hazard ratio", " for the event"),
+    "competing": ("cause-specific hazard ratio", " for the competing event"),
+    "subdistribution": ("subdistribution hazard ratio", " for the event"),
+}
+_MEANINGS = {
+    "event": "A cause-specific ratio compares the rates of the event among patients who have had no event of any kind.",
+    "competing": "A predictor that hastens the competing event lowers the risk of the event, even if it leaves the "
+    "event's own rate alone.",
+    "subdistribution": "A subdistribution ratio above 1 means a higher risk of the event, by whichever route. It is "
+    "not a ratio of rates among those who can still have the event.",
+}
+
+
+def ratio_sections(results: Results, found: Explanations) -> Iterator[Section]:
+    leaders = [each.predictor for shap in found.shap.classes for each in shap.by_predictor]
+    if found.odds_ratios:
+        many = results.has_many_classes
+        tables = (_odds(each, number, leaders, many) for number, each in enumerate(found.odds_ratios, 1))
+        yield Section("odds_ratios", "Adjusted odds ratios", [block for own in tables for block in own])
+    if found.hazard_ratios and (follow_up := results.cohort.follow_up):
+        yield Section(
+            "hazard_ratios", "Adjusted hazard ratios", list(_hazards(found.hazard_ratios, follow_up, leaders))
+        )
+
+
+def _odds(found: OddsRatios, number: int, leaders: list[str], many: bool) -> Iterator[Block]:
+    versus = f' for "{found.event}" against "{found.against}"' if many else ""
+    yield prose(
+        f"These odds ratios{versus} are from a separate logistic regression on the final model's predictors, without "
+        f"rebalancing, in {_among(found)}.",
+        _how_fitted(found),
+        _STRAIGHT,
+        see=[f"odds_{number}", f"odds_plot_{number}"],
+    )
+    yield from map(Note, _notes(found))
+    yield from _plot(found, f"odds_plot_{number}", "odds ratio", versus, leaders, supplementary=many)
+    yield _table(found, f"odds_{number}", "odds ratio", versus)
+
+
+def _hazards(tables: Sequence[HazardRatios], follow_up: FollowUpSummary, leaders: list[str]) -> Iterator[Block]:
+    competes, first = any(each.kind != "event" for each in tables), tables[0]
+    cut = first.censored_at
+    yield prose(
+        f"These hazard ratios are from {'separate regressions' if competes else 'a separate regression'} on the final "
+        "model's predictors, without rebalancing.",
+        "All follow-up was used." if cut is None else f"Follow-up was censored at {follow_up.in_words(cut)}.",
+        _STRAIGHT,
+    )
+    shared = [note for note in _notes(first) if all(note in _notes(each) for each in tables)]
+    yield from map(Note, shared)
+    for found in tables:
+        name, of_cause = _RATIOS[found.kind] if competes else ("hazard ratio", "")
+        key, plot = f"hazards_{found.kind}", f"forest_{found.kind}"
+        regression = "Fine-Gray" if found.kind == "subdistribution" else "Cox"
+        yield prose(
+            f"The {name}s{of_cause} are from a {regression} regression in {_among(found)}, with "
+            f"{found.ties.title()}'s rule for tied times.",
+            _how_fitted(found, sandwich=found.kind == "subdistribution"),
+            _MEANINGS[found.kind] if competes else "",
+            see=[key, plot],
+        )
+        yield from (Note(note) for note in _notes(found) if note not in shared)
+        yield from _plot(found, plot, name, of_cause, leaders, supplementary=found is not first)
+        yield _table(found, key, name, of_cause)
+    yield from _checks([each for each in tables if each.checks], competes)
+    yield from _baseline(tables, follow_up, competes)
+
+
+def _among(found: OddsRatios | HazardRatios) -> str:
+    if found.rows is None or found.events is None:
+        return "the training rows" if found.rows_left_out == 0 else "the complete rows"
+    return f"{counted(found.rows, 'row')} with {counted(found.events, 'event')}"
+
+
+def _how_fitted(found: OddsRatios | HazardRatios, *, sandwich: bool = False) -> str:
+    robust = ", with a sandwich estimator" if sandwich or found.robust else ""
+    robust += " for repeated patients or weights" if found.robust else ""
+    intervals = f" Intervals are Wald's{robust}." if found.intervals else ""
+    return f"They were fitted {_METHODS[found.method]}.{intervals}"
+
+
+def _notes(found: OddsRatios | HazardRatios) -> list[str]:
+    left_out = f"Rows with a blank ({count(found.rows_left_out)}) were left out."
+    return [*only_if(found.rows_left_out, left_out), *found.notes]
+
+
+def _contrast(ratio: AdjustedRatio) -> str:
+    if ratio.level is not None:
+        return f"{ratio.level} vs {ratio.reference}"
+    unit, step = ratio.unit or "", ratio.step
+    is_one_span = step == 1 and unit in ("years", "months", "weeks", "days", "hours", "minutes")
+    return f"per {unit[:-1]}" if is_one_span else f"per {step:g} {unit}".strip()
+
+
+def _per_step(ratio: AdjustedRatio) -> Estimate:
+    found = ratio.ratio
+    return Estimate(*(None if each is None else each**ratio.step for each in (found.estimate, found.low, found.high)))
+
+
+def _plot(
+    found: OddsRatios | HazardRatios, key: str, name: str, of_what: str, leaders: list[str], *, supplementary: bool
+) -> Iterator[Figure]:
+    place = {predictor: rank for rank, predictor in reversed(list(enumerate(leaders)))}
+    usable = [each for each in found.ratios if each.ratio.estimate]
+    if shown := sorted(usable, key=lambda each: place.get(each.predictor, len(leaders)))[:MOST_ROWS]:
+        labels = [f"{each.label}, {_contrast(each)}" for each in shown]
+        which = " of the leading predictors" if len(shown) < len(usable) else ""
+        caption = f"Adjusted {name}s{which}{of_what}{', with 95% intervals' if found.intervals else ''}."
+        yield Figure(key, caption, Picture(ratio_plot, labels, [*map(_per_step, shown)], name), supplementary)
+
+
+def _table(found: OddsRatios | HazardRatios, key: str, name: str, of_what: str) -> Table:
+    rows = [
+        [
+            each.label,
+            f"{_contrast(each)} ({each.note})" if each.note else _contrast(each),
+            odds_ratio(_per_step(each)),
+            significant(each.ratio.estimate, 4) if each.level is None else "",
+        ]
+        for each in found.ratios
+    ]
+    header = ["Predictor", "Contrast", name.capitalize() + (" (95% CI)" if found.intervals else ""), "For one unit"]
+    return Table(key, f"Adjusted {name}s{of_what}.", header, rows, supplementary=len(rows) > MOST_ROWS)
+
+
+def _checks(tables: Sequence[HazardRatios], competes: bool) -> Iterator[Block]:
+    if not tables:
+        return
+    doubted = any(each.checks[-1].p < _SIGNIFICANT for each in tables)
+    yield prose(
+        "A hazard ratio is taken to be the same at all times. This was checked by score tests of a trend with time.",
+        *(_verdict(each, competes) for each in tables),
+        "A ratio that changes is an average over follow-up. In a large cohort even a slight change is found, and the "
+        "calibration at the horizon shows whether it matters to the risks."
+        if doubted
+        else "With few events, these tests can miss a real change.",
+        see=["hazards_check"],
+    )
+    labels = {check.predictor: check.label for each in tables for check in each.checks if check.label}
+    p = [{check.predictor: check.p for check in each.checks} for each in tables]
+    rows = [
+        [label, *(p_value(own.get(name)) for own in p)] for name, label in (labels | {None: Heading("Overall")}).items()
+    ]
+    header = ["Predictor", *(f"{_HAZARDS[each.kind]}, p" if competes else "p" for each in tables)]
+    notes = ["Time is on the Kaplan-Meier scale, as in R's cox.zph. The p-values are not adjusted for their number."]
+    notes += only_if(tables[0].imputations > 1, "Each is the median over the imputations.")
+    yield Table("hazards_check", "Tests of proportional hazards.", header, rows, notes, supplementary=True)
+
+
+def _verdict(found: HazardRatios, competes: bool) -> str:
+    *own, overall = found.checks
+    whose = f" for the {_HAZARDS[found.kind].lower()}" if competes else ""
+    if overall.p >= _SIGNIFICANT:
+        return f"Overall, the ratios{whose} showed no clear change ({p_is(overall.p)})."
+    changing = [each.label or "" for each in sorted(own, key=lambda each: each.p) if each.p < _SIGNIFICANT]
+    which = f", most clearly for {listed(changing[:3])}" if changing else ""
+    return f"Overall, the ratios{whose} changed with time ({p_is(overall.p)}){which}."
+
+
+def _baseline(tables: Sequence[HazardRatios], follow_up: FollowUpSummary, competes: bool) -> Iterator[Block]:
+    first = tables[0]
+    at_horizon = next(each for each in first.baseline if each.time == follow_up.horizon)
+    yield Paragraph(
+        "The ratios multiply a baseline hazard, which is given for a reference patient with the median of each number "
+        f"and the reference level of each category. That patient's risk by {follow_up.in_words(follow_up.horizon)} is "
+        f"{percent(at_horizon.risk)} in the refit, which can differ from the final model's.",
+        see=["hazards_baseline"],
+    )
+    header, columns = [f"Time ({follow_up.unit or follow_up.column})"], []
+    for each in tables:
+        names = ["cumulative hazard", "risk"]
+        header += [f"{_HAZARDS[each.kind]}, {name}" if competes else name.capitalize() for name in names]
+        columns.append([significant(point.cumulative_hazard, 4) for point in each.baseline])
+        columns.append([percent(point.risk) for point in each.baseline])
+    rows = [[f"{point.time:,.10g}", *cells] for point, *cells in zip(first.baseline, *columns, strict=True)]
+    notes = [f"The reference patient has no blanks, and has {'; '.join(map(_held, first.reference))}."]
+    notes += only_if(competes, "Each risk allows for the other kind of event.")
+    yield Table("hazards_baseline", "The baseline of the hazard ratios.", header, rows, notes, supplementary=True)
+
+
+def _held(found: ReferenceValue) -> str:
+    value = found.level if found.value is None else f"{found.value:.10g} {found.unit or ''}".strip()
+    return f"{found.label} {value}"
