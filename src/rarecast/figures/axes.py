@@ -6,7 +6,7 @@ from typing import Any
 from rarecast.figures.labels import text_width, wrapped
 from rarecast.figures.style import COLUMN, PAGE, Axes, Canvas
 
-__all__ = ["blank", "legend_above", "panels", "percent_ticks", "rows_plot", "single"]
+__all__ = ["add_axes", "blank", "legend_above", "panels", "percent_ticks", "rows_plot", "single"]
 
 
 def blank(width: float, height: float) -> Canvas:
@@ -15,7 +15,7 @@ def blank(width: float, height: float) -> Canvas:
     return Figure(figsize=(width, height))
 
 
-def _add_axes(canvas: Canvas, left: float, bottom: float, width: float, height: float) -> Axes:
+def add_axes(canvas: Canvas, left: float, bottom: float, width: float, height: float) -> Axes:
     """Add a plot at a position in inches. Its labels stand at a fixed distance, which spares measuring the ticks."""
     across, up = canvas.get_size_inches()
     axes = canvas.add_axes((left / across, bottom / up, width / across, height / up))
@@ -41,7 +41,7 @@ def panels(
     rows, cell = -(-count // across), width / across
     canvas = blank(width, rows * height)
     corners = [(each % across * cell, (rows - 1 - each // across) * height) for each in range(count)]
-    return canvas, [_add_axes(canvas, x + 0.62, y + 0.44, cell - 0.82, height - 0.44 - top) for x, y in corners]
+    return canvas, [add_axes(canvas, x + 0.62, y + 0.44, cell - 0.82, height - 0.44 - top) for x, y in corners]
 
 
 def rows_plot(
@@ -53,7 +53,7 @@ def rows_plot(
     tall = 0.19 if len(lines) == len(labels) else 0.27  # a row of one line, or of two
     left, height = max(map(text_width, lines), default=0) + 0.15, tall * max(len(labels), 1)
     canvas, cell = blank(width, height + 0.44 + top), (width - left - 0.2 + 0.3) / count
-    plots = [_add_axes(canvas, left + each * cell, 0.44, cell - 0.3, height) for each in range(count)]
+    plots = [add_axes(canvas, left + each * cell, 0.44, cell - 0.3, height) for each in range(count)]
     for axes in plots:
         axes.set(ylim=(max(len(labels), 1) - 0.5, -0.5), yticks=[])
         axes.spines["left"].set_visible(False)

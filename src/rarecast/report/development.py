@@ -17,7 +17,12 @@ from rarecast.report.sections.groups import group_sections
 from rarecast.report.sections.methods import methods_sections
 from rarecast.report.sections.missing import missing_section
 from rarecast.report.sections.names import Names, predicted, with_labels
-from rarecast.report.sections.performance import calibration_section, final_section, threshold_section
+from rarecast.report.sections.performance import (
+    calibration_section,
+    final_section,
+    risk_group_sections,
+    threshold_section,
+)
 from rarecast.report.sections.sample_size import enough_section, limits_section
 from rarecast.report.sections.summary import first_screen
 from rarecast.report.text import as_text
@@ -36,6 +41,7 @@ def study_report(results: Results) -> Report:
         *selection_sections(results),
         final_section(results),
         calibration_section(results),
+        *risk_group_sections(results),
         threshold_section(results),
         *verdict_sections(results),
         *group_sections(results),

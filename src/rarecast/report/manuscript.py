@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from rarecast.evidence.conclusions import conclusions_of
 from rarecast.report.blocks import Answers, Block, Figure, Gap, Note, Paragraph, Report, Section, Table, walk
-from rarecast.report.numbers import count, counted
+from rarecast.report.numbers import count, counted, percent
 from rarecast.report.sections import judgements
 from rarecast.report.sections.cohort import studied
 from rarecast.report.sections.leaks import leak_notes
-from rarecast.report.sections.names import predicted, with_labels
+from rarecast.report.sections.methods_horizon import censoring_in_brief
+from rarecast.report.sections.names import by_horizon, predicted, with_labels
 from rarecast.report.sections.performance import in_prose_with_ci
 from rarecast.report.sections.phrases import final_in_words, validation, weighting
 from rarecast.report.sections.sources import from_authors
@@ -92,10 +93,14 @@ def _abstract(results: Results) -> list[Block]:
         f"{corrected}."
     )
     events = f"in {len(cohort.classes)} classes" if many else f"with {counted(cohort.events, 'event')}"
+    shown = ["auroc", "calibration_slope", "sensitivity", "specificity", "ppv"]
+    if cohort.follow_up:
+        methods += f" {censoring_in_brief(results)}"
+        events += f"{by_horizon(cohort)} (cumulative incidence {percent(cohort.follow_up.risk)})"
+        shown.insert(1, "harrell_c")
     found = [
         f"We studied {studied(cohort)}, {events}. The final model was {final_in_words(results)}.",
-        f"{'Averaged over the classes, it' if many else 'It'} had "
-        f"{in_prose_with_ci(results, 'auroc', 'calibration_slope', 'sensitivity', 'specificity', 'ppv')}.",
+        f"{'Averaged over the classes, it' if many else 'It'} had {in_prose_with_ci(results, *shown)}.",
         weighting(results, "These figures"),
         *judgements.further_tests(results).values(),
         judgements.rebalancing(results) if results.verdicts.rebalancing else "",

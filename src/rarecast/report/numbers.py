@@ -33,7 +33,7 @@ __all__ = [
 HIDDEN = "hidden"
 UNDEFINED_MARK = "–"
 _SHARES = frozenset({"sensitivity", "specificity", "ppv", "npv", "accuracy"})
-_PLACES = {"brier": 4, "log_loss": 4, "auroc": 3, "auprc": 3, "scaled_brier": 3, "f1": 3}
+_PLACES = {"brier": 4, "log_loss": 4, "auroc": 3, "auprc": 3, "scaled_brier": 3, "f1": 3, "harrell_c": 3, "uno_c": 3}
 
 
 class Shown(str):

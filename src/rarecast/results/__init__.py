@@ -14,7 +14,7 @@ from rarecast.results.censoring import CensoringModel
 from rarecast.results.cohort import CohortSummary
 from rarecast.results.conclusions import Conclusions
 from rarecast.results.description import Description
-from rarecast.results.evidence import Adequacy, ControlComparisons, Evidence
+from rarecast.results.evidence import Adequacy, AtHorizon, ControlComparisons, Evidence
 from rarecast.results.explanations import Explanations
 from rarecast.results.refits import Instability, LeakSign, LearningPoint, Replay, Transport
 from rarecast.results.small_models import SmallModels
@@ -89,12 +89,24 @@ class Results:
     leak_replay: list[Replay] | None = None
     notes: list[str] = field(default_factory=list)
     leak_signs: list[LeakSign] | None = None  # None in results from before they were sought
+    period_ends: list[float] = field(default_factory=list)  # with a horizon, those of the final model's hazards
     counts_hidden: bool = False  # `hide_below` has been applied to all of the above
     conclusions: Conclusions | None = None  # None until they are drawn, and in the files that 0.1.0 wrote
 
     @property
     def has_many_classes(self) -> bool:
         return len(self.cohort.classes) > 2
+
+    @property
+    def at_horizon(self) -> AtHorizon | None:
+        """What follow-up adds to the evidence. None without a horizon."""
+        return self.evidence.classes[0].assessment.at_horizon
+
+    @property
+    def leaves_out_rebalancing(self) -> bool:
+        """Whether this is a study with a horizon in which no rebalancer ran, so that the report need not mention it."""
+        ran = any(each.rebalance != "none" and each.status != "skipped" for each in self.candidates)
+        return self.cohort.follow_up is not None and not ran
 
     @property
     def winner(self) -> CandidateResult:

@@ -112,6 +112,7 @@ def develop(cohort: Cohort, spec: Spec, queue: Queue, foreign: Foreign, *, simul
         instability=instability(validator, final, spec.instability) if spec.instability else None,
         leak_replay=replay_leak(validator, fitted) if spec.leak_replay else None,
         notes=[*notes, *_notes_on_unused_rows(splits, cohort.outcome)],
+        period_ends=final.function.timing.ends.tolist() if final.function.timing else [],
         leak_signs=find_leak_signs(validator, final, fitted),
     )
     table = out_of_fold_table(cohort, splits, final.predictions, fitted)

@@ -38,7 +38,7 @@ def candidates_section(results: Results) -> Section:
         *([_calibrated(results, names, ranked, "all_candidates", "Every candidate that ran")] if some else []),
         _raw(results, names, ranked),
         *_not_run(results, names),
-        _fits(results, names),
+        *(_settings_found(results, names) if results.cohort.follow_up else [_fits(results, names)]),
     ]
     return Section("candidates", "The candidates", blocks)
 
@@ -175,17 +175,29 @@ def _not_run(results: Results, names: Names) -> Iterator[Table]:
         yield Table("not_run", "Candidates that did not run.", header, rows, supplementary=len(rows) > 5)
 
 
+def _notes_on(each: CandidateResult) -> str:
+    more = f" ({len(each.notes) - 3} more in results.json.)" if len(each.notes) > 3 else ""
+    return " ".join(each.notes[:3]) + more
+
+
+def _settings_found(results: Results, names: Names) -> Iterator[Table]:
+    """Tabulate the fits of a study with a horizon, whose rows have no class to be counted in."""
+    fitted = [each for each in results.candidates if each.chosen or each.notes]
+    rows = [[names[each.id], settings_in_words(each.chosen or {}), _notes_on(each)] for each in fitted]
+    if rows:
+        header = ["Candidate", "Settings found", "Notes"][: 3 if any(each.notes for each in fitted) else 2]
+        caption = "The settings that each fit found."
+        yield Table("fits", caption, header, [row[: len(header)] for row in rows], supplementary=True)
+
+
 def _fits(results: Results, names: Names) -> Table:
     def by_class(counts: dict[str, float | None] | None) -> str:
         return " / ".join(map(count_or_hidden, counts.values())) if counts else ""
 
     rows = []
     for each in filter(lambda each: each.counts_before, results.candidates):
-        notes = " ".join(each.notes[:3])
-        if len(each.notes) > 3:
-            notes += f" ({len(each.notes) - 3} more in results.json.)"
         counts = by_class(each.counts_before), by_class(each.counts_after)
-        rows.append([names[each.id], *counts, settings_in_words(each.chosen or {}), notes])
+        rows.append([names[each.id], *counts, settings_in_words(each.chosen or {}), _notes_on(each)])
     where = "training part" if results.design.has_holdout else "average training fold"
     note = (
         f"Rows of each class ({' / '.join(results.cohort.classes)}) in the {where}. After is their total "

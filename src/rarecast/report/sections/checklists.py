@@ -7,7 +7,8 @@ from rarecast.report.blocks import Paragraph, Section, Table, walk
 from rarecast.report.numbers import count, counted, percent
 from rarecast.report.sections import judgements
 from rarecast.report.sections.methods_data import CODINGS
-from rarecast.report.sections.names import in_prose, label_of
+from rarecast.report.sections.methods_horizon import censoring_in_brief
+from rarecast.report.sections.names import by_horizon, in_prose, label_of
 from rarecast.report.sections.phrases import balances_itself, basis, validation, weighting
 from rarecast.results import CandidateChoices, Results
 
@@ -27,7 +28,7 @@ _TRIPOD = (
     ("6b", "Who was eligible", "methods_data", "setting"),
     ("6c", "Treatments, and how they were handled", "methods_data", "setting"),
     ("7", "Preparing and checking the data", "methods_predictors cohort", ""),
-    ("8a", "The outcome and its time horizon", "methods_outcome", "outcome_assessment"),
+    ("8a", "The outcome and its time horizon", "methods_outcome methods_censoring", "outcome_assessment"),
     ("8b", "Who assessed the outcome", "methods_outcome", "outcome_assessment"),
     ("8c", "Blinding of that assessment", "methods_outcome", "outcome_assessment"),
     ("9a", "How the first predictors were chosen", "methods_predictors", "predictor_measurement"),
@@ -39,7 +40,7 @@ _TRIPOD = (
     ("12b", "How predictors were coded and scaled", "methods_predictors", ""),
     ("12c", "The models, their tuning and internal validation", "methods_models methods_validation", ""),
     ("12d", "How differences between centres were handled", "sites", ""),
-    ("12e", "The measures and plots of performance", "methods_measures", ""),
+    ("12e", "The measures and plots of performance", "methods_measures methods_censoring", ""),
     ("12f", "Any updating of the model", "methods_output", ""),
     ("12g", "How predictions were calculated", "methods_output methods_software", ""),
     ("13", "Class imbalance, and recalibration after it", "methods_imbalance methods_output rebalancing", ""),
@@ -59,7 +60,7 @@ _TRIPOD = (
     ("20c", "Evaluation data beside development data", "", ""),
     ("21", "Participants and events in each analysis", "cohort candidates enough", ""),
     ("22", "The full model", "final", "code_sharing"),
-    ("23a", "Performance with intervals, also in subgroups", "final calibration fairness", ""),
+    ("23a", "Performance with intervals, also in subgroups", "final calibration risk_groups fairness", ""),
     ("23b", "Differences in performance between centres", "sites", ""),
     ("24", "The results of any updating", "calibration", ""),
     ("25", "Interpretation", "discussion", "interpretation"),
@@ -127,7 +128,7 @@ def _probast(results: Results) -> Iterator[list[str]]:
     overfitting = f"Candidates were judged only on rows they had not seen. Recalibration: {method}."
     yield ["Development 4.5", "Was overfitting addressed?", overfitting]
     yield ["Evaluation 4.1", "Was more than apparent performance used?", f"It came from {validation(results)}."]
-    size = f"{count(tested)} rows were tested, from a set with {counted(events, 'event')}."
+    size = f"{count(tested)} rows were tested, from a set with {counted(events, 'event')}{by_horizon(results.cohort)}."
     if results.has_many_classes:
         size += " Here an event is any class but the commonest."
     yield ["Evaluation 4.2", "Was the tested sample large enough?", size]
@@ -143,8 +144,12 @@ def _probast(results: Results) -> Iterator[list[str]]:
     if results.design.has_holdout:
         steps = "Every fit, search, calibrator and threshold came from the training part alone."
     yield ["Evaluation 4.6", "Was every step repeated in resampling?", f"{steps} {basis(results)}"]
-    measures = "Discrimination, calibration and net benefit are reported."
+    measures = f"Discrimination, calibration and net benefit{by_horizon(results.cohort, 'at')} are reported."
     yield ["Evaluation 4.7", "Was performance measured well?", measures]
+    if results.cohort.follow_up:
+        fitted = "to the outcome at the horizon" if final.model == "points_score" else "to every patient's follow-up"
+        handled = f"The model was fitted {fitted}. {censoring_in_brief(results)}"
+        yield ["PROBAST 4.6", "Were censoring and competing events accounted for?", handled]
 
 
 def _handling(results: Results) -> str:

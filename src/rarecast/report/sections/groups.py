@@ -9,7 +9,7 @@ from rarecast.figures.rows import Forest, forest_plot
 from rarecast.report.blocks import Block, Figure, Heading, Indented, Paragraph, Section, Table, only_if, prose
 from rarecast.report.numbers import HIDDEN, count, counted, decimal, listed, metric, metric_cells, p_value, percent
 from rarecast.report.sections import judgements
-from rarecast.report.sections.names import metric_name
+from rarecast.report.sections.names import by_horizon, metric_name
 from rarecast.report.sections.phrases import own_figures
 from rarecast.report.sections.table_one import table_one
 from rarecast.results import Results
@@ -21,9 +21,13 @@ from rarecast.stats.estimate import UNDEFINED, Estimate
 __all__ = ["comparator_blocks", "group_sections", "subgroup_blocks"]
 
 _SHOWN = ("auroc", "calibration_slope", "observed_expected", "sensitivity", "ppv")
-_HEADER = ("Rows", "Events", "AUROC", "Slope", "O/E", "Sensitivity", "PPV")
+_SHORT_NAMES = {"calibration_slope": "Slope", "observed_expected": "O/E", "harrell_c": "C"}
 _DRAWN = {"auroc": ("AUROC", 0.5), "calibration_slope": ("Calibration slope", 1.0), "observed_expected": ("O/E", 1.0)}
 _LEGEND = "Estimate (95% CI). Slope is the calibration slope, and O/E observed over expected events."
+_LEGEND_AT_HORIZON = (
+    "Estimate (95% CI). Events are those seen by the horizon, and Risk is the observed risk by then, allowing for "
+    "censoring. C is Harrell's, Slope the calibration slope, and O/E the observed over the mean predicted risk."
+)
 _TOO_FEW_MISSED = "The events that were caught and missed are not compared, since one group is too small to show."
 _MOST_DRAWN, _MOST_MISSED_VARIABLES = 40, 10
 
@@ -79,9 +83,27 @@ def comparator_blocks(
     yield Figure("comparator", caption, Picture(curves.plot_each, curves.roc, {"": both}))
 
 
+def _has_horizon(group: GroupPerformance) -> bool:
+    return "harrell_c" in group.metrics
+
+
+def _shown(group: GroupPerformance) -> list[str]:
+    return [_SHOWN[0], *only_if(_has_horizon(group), "harrell_c"), *_SHOWN[1:]]
+
+
+def _header(group: GroupPerformance) -> list[str]:
+    names = (_SHORT_NAMES.get(name) or metric_name(name) for name in _shown(group))
+    return ["Rows", "Events", *only_if(_has_horizon(group), "Risk"), *names]
+
+
+def _legend(group: GroupPerformance) -> str:
+    return _LEGEND_AT_HORIZON if _has_horizon(group) else _LEGEND
+
+
 def _rows(groups: Sequence[GroupPerformance]) -> Iterator[list[str]]:
     for group in groups:
-        cells = [count(group.rows), count(group.events), *metric_cells(group.metrics, _SHOWN)]
+        cells = [count(group.rows), count(group.events), *only_if(_has_horizon(group), percent(group.observed))]
+        cells += metric_cells(group.metrics, _shown(group))
         yield [group.label, *([HIDDEN] * len(cells) if group.rows is None else cells)]
 
 
@@ -121,12 +143,13 @@ def subgroup_blocks(
         sentences.append(f"The AUROC ranged from {' to '.join(ends)}{where}.")
     sentences.append("Nothing is adjusted for the number of groups, so some will differ by chance.")
     yield prose(*sentences, see=["subgroups"])
-    rows, notes = list[list[str]](), [_LEGEND, basis]
+    first = named[0][1]
+    rows, notes = list[list[str]](), [_legend(first), basis]
     for each in found:
         own = _rows(each.groups)
         rows += [[Heading(each.column)], *([Indented(label), *cells] for label, *cells in own)]
         notes += [f"{each.column}: {note}" for note in [each.note, *_notes(each.groups)] if note]
-    yield Table("subgroups", "Performance within subgroups.", ["Subgroup", *_HEADER], rows, notes)
+    yield Table("subgroups", "Performance within subgroups.", ["Subgroup", *_header(first)], rows, notes)
     drawn, caption = _drawn(named)
     if drawn:
         picture = Picture(forest_plot, [name for name, _ in drawn], _forests([metrics for _, metrics in drawn]))
@@ -142,7 +165,8 @@ def _missed(results: Results) -> Iterator[Block]:
         return
     repeats = 1 if results.design.has_holdout else results.design.repeats
     when = {1: "", 2: " in both repeats"}.get(repeats, f" in most of the {repeats} repeats")
-    text = f"Of {counted(missed.caught + missed.missed, 'event')}, the model missed {count(missed.missed)}{when}."
+    events = counted(missed.caught + missed.missed, "event") + by_horizon(results.cohort, "seen by")
+    text = f"Of {events}, the model missed {count(missed.missed)}{when}."
     shown = missed.variables[:_MOST_MISSED_VARIABLES]
     if differing := [each.label for each in shown if each.name in conclusions_of(results).missed_differ_in]:
         text += f" The missed differed most from the caught in {listed(differing[:3])}."
@@ -174,10 +198,11 @@ def _transport(found: Transport, verdict: TransportVerdict | None, noun: str, on
         forests = _forests([metrics for _, metrics in drawn])
         yield Figure(key, caption, Picture(forest_plot, [name for name, _ in drawn], forests, pooled=[place]))
     rows = list(_rows(groups))
-    rows.append([Heading("All together"), "", "", *metric_cells(found.overall, _SHOWN)])
+    header, overall = [found.column, *_header(groups[0])], metric_cells(found.overall, _shown(groups[0]))
+    rows.append([Heading("All together"), *[""] * (len(header) - len(overall) - 1), *overall])
     how = "The final candidate was fitted, calibrated and given its threshold without the tested rows, but it was "
-    notes = [_LEGEND, f"{how}chosen with them.", *_notes(groups)]
-    yield Table(key, f"Performance in each {noun}.", [found.column, *_HEADER], rows, notes, len(rows) > 20)
+    notes = [_legend(groups[0]), f"{how}chosen with them.", *_notes(groups)]
+    yield Table(key, f"Performance in each {noun}.", header, rows, notes, len(rows) > 20)
     if means:
         yield _pooled(found, noun)
 

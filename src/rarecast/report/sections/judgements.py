@@ -6,7 +6,7 @@ from rarecast.evidence.conclusions import conclusions_of
 from rarecast.report.numbers import count, counted, decimal, estimate, exact_percent, listed, metric, percent, with_ci
 from rarecast.report.sections.cohort import unit_of
 from rarecast.report.sections.leaks import leak_caution
-from rarecast.report.sections.names import Names
+from rarecast.report.sections.names import Names, by_horizon
 from rarecast.report.sections.phrases import balances_itself, rarest, threshold_rule
 from rarecast.results import Results
 from rarecast.results.conclusions import FEW_EVENTS, Fault, Flagging, Standing, TransportVerdict
@@ -78,13 +78,19 @@ def discrimination(results: Results) -> str:
     ranking, shown = conclusions_of(results).ranking, _auroc(results)
     if results.has_many_classes:
         return f"The AUROC, averaged over the classes, was {shown}."
+    metrics, by = results.final.metrics, by_horizon(results.cohort)
     if ranking != "above_chance":
         above = "clearly above" if ranking == "not_clearly_above" else "above"
-        return f"The AUROC was {shown}, which is not {above} the 0.5 of chance."
-    return (
-        f"The AUROC was {shown}: of two patients, one with the event and one without, the model gives the first the "
-        f"higher risk {percent(results.final.metrics['auroc'].estimate, 0)} of the time."
-    )
+        text = f"The AUROC was {shown}, which is not {above} the 0.5 of chance."
+    else:
+        text = (
+            f"The AUROC was {shown}: of two patients, one with the event{by} and one without, the model gives the "
+            f"first the higher risk {percent(metrics['auroc'].estimate, 0)} of the time."
+        )
+    if "harrell_c" in metrics:
+        harrell, uno = (metric(name, metrics[name]) for name in ("harrell_c", "uno_c"))
+        text += f" Harrell's C, which also asks who has the event sooner, was {harrell}, and Uno's C {uno}."
+    return text
 
 
 def calibration(results: Results, *, with_figures: bool = True) -> str:
@@ -114,8 +120,9 @@ def per_thousand(results: Results, flagging: Flagging) -> tuple[str, str]:
     """Give a heading and a text on how many of, say, 1,000 patients are flagged, and whether that is useful."""
     return (
         f"For {count(flagging.patients)} {unit_of(results.cohort)}",
-        f"About {count(flagging.events)} have the event. Flagging a risk of {percent(results.final.threshold)} or more "
-        f"(a threshold set {threshold_rule(results)}) {flags_in_words(flagging)} {_usefulness(results)}",
+        f"About {count(flagging.events)} have the event{by_horizon(results.cohort)}. Flagging a risk of "
+        f"{percent(results.final.threshold)} or more (a threshold set {threshold_rule(results)}) "
+        f"{flags_in_words(flagging)} {_usefulness(results)}",
     )
 
 
@@ -217,9 +224,12 @@ def elsewhere(found: Transport, verdict: TransportVerdict | None, noun: str) -> 
     how = "each left out of training" if noun == "site" else "each predicted from the earlier ones"
     opening = f"In {counted(len(groups), noun)} (by {found.column}), {how},"
     auroc, ratio = pooled["auroc"], pooled["observed_expected"]
+    if found.overall["auroc"].estimate is None and all(each.is_barely_followed for each in groups):
+        return f"{opening} too few were followed to the horizon to judge the model."
     if auroc.estimate.estimate is None:
         return f"{opening} the AUROC of all the tested rows was {with_ci(metric('auroc', found.overall['auroc']))}."
-    some = f" of the {auroc.groups} with enough events" if auroc.groups < len(groups) else ""
+    enough = "events and follow-up" if any(each.is_barely_followed for each in groups) else "events"
+    some = f" of the {auroc.groups} with enough {enough}" if auroc.groups < len(groups) else ""
     text = f"{opening} the pooled AUROC{some} was {with_ci(metric('auroc', auroc.estimate))}"
     text += f" and observed/expected {estimate(ratio.estimate)}." if ratio.estimate.estimate is not None else "."
     if verdict.overall_auroc_differs:

@@ -7,12 +7,26 @@ from rarecast.catalogue.preparing import REBALANCERS, RECALIBRATIONS, SELECTORS
 from rarecast.report.blocks import Bullets, Paragraph, Section, prose
 from rarecast.report.numbers import count, listed
 from rarecast.report.sections.methods_data import data_methods, described
-from rarecast.report.sections.names import Names, in_prose, label_of, metric_name, settings_in_words
+from rarecast.report.sections.methods_horizon import censoring_methods, hazard_methods, measures_at_horizon
+from rarecast.report.sections.names import Names, by_horizon, in_prose, label_of, metric_name, settings_in_words
 from rarecast.report.sections.phrases import one_test_set, threshold_rule, validation, without_a_control
 from rarecast.report.sections.sources import References
 from rarecast.results import CandidateChoices, Results
 
 __all__ = ["methods_sections"]
+
+_WITHIN_GROUPS = (
+    "Within groups, intervals were DeLong's, Wilson's and Wald's where rows were independent and unweighted."
+)
+_WITHIN_GROUPS_AT_HORIZON = (
+    "Within groups, intervals for the AUROC, C and calibration came from influence functions where rows were "
+    "independent and had no weights but Kaplan-Meier's. A group with nobody followed to the horizon was not judged."
+)
+_TESTS = {
+    "DeLong": ("DeLong's test", "delong"),
+    "influence function": ("a paired test on influence functions", "blanche"),
+    "bootstrap": ("a paired bootstrap", ""),
+}
 
 
 def methods_sections(results: Results) -> list[Section]:
@@ -21,7 +35,12 @@ def methods_sections(results: Results) -> list[Section]:
     validated = _in_a_holdout(results) if results.design.has_holdout else _in_the_folds(results, cite)
     parts = [
         *data_methods(results, cite),
-        Section("methods_models", "Models", [prose(*_models(results, cite)), *_searches(results, cite)]),
+        Section(
+            "methods_models",
+            "Models",
+            [prose(*_models(results, cite)), *_hazards(results, cite), *_searches(results, cite)],
+        ),
+        *_censoring(results, cite),
         Section("methods_imbalance", "Class imbalance", [prose(*_imbalance(results, cite))]),
         Section("methods_validation", "Validation and the choice of model", [prose(*validated)]),
         Section("methods_output", "Risks and thresholds", [prose(*_output(results, cite))]),
@@ -31,6 +50,17 @@ def methods_sections(results: Results) -> list[Section]:
         parts.append(Section("methods_further", "Further analyses", [prose(*further)]))
     parts.append(Section("methods_software", "Software", [prose(*_software(results, cite))]))
     return [Section("methods", "Methods", parts), Section("references", "References", [Bullets(cite.cited, True)])]
+
+
+def _hazards(results: Results, cite: References) -> Iterator[Paragraph]:
+    if results.cohort.follow_up:
+        yield prose(*hazard_methods(results, cite))
+
+
+def _censoring(results: Results, cite: References) -> Iterator[Section]:
+    if follow_up := results.cohort.follow_up:
+        title = "Censoring and competing events" if follow_up.competing_event else "Censoring"
+        yield Section("methods_censoring", title, [prose(*censoring_methods(results, cite))])
 
 
 def _tuned(results: Results) -> dict[str, int]:
@@ -51,8 +81,9 @@ def _models(results: Results, cite: References) -> Iterator[str]:
     ]
     yield f"The {'models were' if len(names) > 1 else 'model was'} {listed(named, 40)}."
     if "blend" in names:
-        yield "The blend is a logistic stack of the other models' out-of-fold log odds. Its weights were shrunk toward"
-        yield "the members that fitted best alone, and members that added little were dropped."
+        at = " at the horizon" if results.cohort.follow_up else ""
+        yield f"The blend is a logistic stack of the other models' out-of-fold log odds{at}. Its weights were shrunk"
+        yield "toward the members that fitted best alone, and members that added little were dropped."
     if final:
         yield f"The final model consists of {in_prose(final.summary)}"
     yield from (f"{MODELS[name].label} had {settings_in_words(given)}." for name, given in changed.items())
@@ -86,6 +117,10 @@ def _searches(results: Results, cite: References) -> Iterator[Paragraph]:
 def _imbalance(results: Results, cite: References) -> Iterator[str]:
     spec = results.design.spec
     rebalanced = [each for each in results.candidates if each.rebalance != "none"]
+    if results.cohort.follow_up:
+        if any(each.status == "skipped" for each in rebalanced):
+            yield "Candidates whose rebalancer has no meaning for follow-up times were skipped."
+        rebalanced = [each for each in rebalanced if each.status != "skipped"]
     if not rebalanced:
         yield from ("No rebalancer was applied to the training rows.", without_a_control(results))
         return
@@ -102,6 +137,8 @@ def _imbalance(results: Results, cite: References) -> Iterator[str]:
     yield f"To test whether rebalancing helps, {which} also ran with {listed(named, 30)}, aiming at {target}."
     if any(name in REBALANCERS and REBALANCERS[name].synthesises for name in names):
         yield f"Synthetic cases were made from up to {spec.neighbours} neighbours."
+    if results.cohort.follow_up:
+        yield "The rows rebalanced were patients' periods, and each period's hazard was then shifted back to its rate."
     yield "Only training rows were rebalanced, so test rows kept their event rate."
     if results.verdicts.rebalancing:
         yield "Each rebalanced candidate was compared with the same model without rebalancing, in AUROC, in AUPRC, and"
@@ -112,13 +149,15 @@ def _imbalance(results: Results, cite: References) -> Iterator[str]:
 
 
 def _stratified(results: Results) -> str:
-    return "stratified by outcome and grouped by patient" if results.cohort.group else "stratified by outcome"
+    by = "status at the horizon" if results.cohort.follow_up else "outcome"
+    return f"stratified by {by} and grouped by patient" if results.cohort.group else f"stratified by {by}"
 
 
 def _in_a_holdout(results: Results) -> Iterator[str]:
     design, holdout = results.design, results.design.spec.holdout
     choosing = ", and to choose" if results.final.contenders > 1 else ""
-    how = "drawn at random within classes" if isinstance(holdout, float) else f"({holdout})"
+    strata = "each status at the horizon" if results.cohort.follow_up else "classes"
+    how = f"drawn at random within {strata}" if isinstance(holdout, float) else f"({holdout})"
     yield f"Performance was estimated in {validation(results)} {how}."
     yield f"The other {count(design.training_rows)} rows were cross-validated in {design.folds} folds,"
     yield f"{_stratified(results)}, to calibrate and to set thresholds{choosing}."
@@ -145,7 +184,8 @@ def _in_the_folds(results: Results, cite: References) -> Iterator[str]:
 
 def _choice(results: Results) -> Iterator[str]:
     spec, small = results.design.spec, results.saved_is_small
-    yield "Imputing, scaling, rebalancing and fitting used only the training rows of each fold."
+    rebalancing = "" if results.leaves_out_rebalancing else ", rebalancing"
+    yield f"Imputing, scaling{rebalancing} and fitting used only the training rows of each fold."
     if primary := spec.primary:
         named = in_prose(MODELS[primary].label) if primary in MODELS else Names(results).spelled_out(primary)
         yield f"The primary model was named in advance: {named}."
@@ -179,17 +219,22 @@ def _output(results: Results, cite: References) -> Iterator[str]:
     method, strata = spec.recalibration, spec.recalibration_strata
     rule = next(iter(results.final.thresholds.values())).rule
     may_rescale = method != "none" and any(
-        each.rebalance != "none" or ((model := MODELS.get(each.model)) and (model.gives_scores or model.drifts))
+        (each.rebalance != "none" and not results.leaves_out_rebalancing)
+        or ((model := MODELS.get(each.model)) and (model.gives_scores or model.drifts))
         for each in results.candidates
     )
-    yield f"The model gives a risk of {'each class' if results.has_many_classes else 'the event'}."
+    target = "each class" if results.has_many_classes else f"the event{by_horizon(results.cohort)}"
+    yield f"The model gives a risk of {target}."
+    if results.cohort.follow_up:
+        yield "Its risks by other times follow its cumulative hazard, scaled to pass through that risk."
     if may_rescale:
         yield "Where the scale of a candidate's output could change from fit to fit, each fit was first given the"
         yield "folds' average mean and spread on its own training rows."
     if method == "none":
         yield "Its output was not recalibrated."
     else:
-        yield f"Outputs were recalibrated on rows that were not rebalanced. {described([method], RECALIBRATIONS, cite)}"
+        where = "at the horizon" if results.leaves_out_rebalancing else "on rows that were not rebalanced"
+        yield f"Outputs were recalibrated {where}. {described([method], RECALIBRATIONS, cite)}"
     if method != "isotonic" and any(each.model == "blend" for each in results.candidates):
         yield "A blend took its intercept and scale from its own stack."
     if strata:
@@ -209,6 +254,13 @@ def _output(results: Results, cite: References) -> Iterator[str]:
 
 
 def _measures(results: Results, cite: References) -> Paragraph:
+    fixed = ", with the weights held fixed" if results.at_horizon and results.at_horizon.is_censored else ""
+    intervals = (
+        f"Intervals are 95%, from {count(results.design.spec.resamples)} bootstrap resamples of patients{fixed}, and "
+        "tests are two-sided."
+    )
+    if results.cohort.follow_up:
+        return prose(*measures_at_horizon(results, cite), intervals)
     return prose(
         "Discrimination was measured by the areas under the ROC and precision-recall curves (AUROC and AUPRC), and "
         "overall accuracy by the Brier score and log loss.",
@@ -216,15 +268,15 @@ def _measures(results: Results, cite: References) -> Paragraph:
         f"events, Spiegelhalter's test{cite('spiegelhalter')} and the integrated calibration index{cite('ici')}.",
         f"Clinical use was assessed by net benefit{cite('decision_curve')}, and by sensitivity, specificity and the "
         "positive and negative predictive values (PPV and NPV) at the threshold.",
-        f"Intervals are 95%, from {count(results.design.spec.resamples)} bootstrap resamples of patients, and "
-        "tests are two-sided.",
+        intervals,
     )
 
 
 def _further(results: Results, cite: References) -> Iterator[str]:
     evidence = results.evidence
     if (rival := evidence.comparator) and rival.contrasts:
-        test = f"DeLong's test{cite('delong')}" if rival.contrasts[0].method == "DeLong" else "a paired bootstrap"
+        name, source = _TESTS[rival.contrasts[0].method]
+        test = name + cite(source)
         yield f"The final model was compared with {rival.column} on the rows that had both, in AUROC by {test}."
     if evidence.subgroups:
         yield f"To examine fairness, the model was judged within {listed(each.column for each in evidence.subgroups)}."
@@ -237,7 +289,7 @@ def _further(results: Results, cite: References) -> Iterator[str]:
     if any(each.estimate.estimate is not None and each.tau2 is None for each in pooled):
         yield "Where all gave 0% or all 100%, their patients were counted together instead, with Wilson's interval."
     if evidence.subgroups or results.sites or results.periods:
-        yield "Within groups, intervals were DeLong's, Wilson's and Wald's where rows were independent and unweighted."
+        yield _WITHIN_GROUPS_AT_HORIZON if results.cohort.follow_up else _WITHIN_GROUPS
     if results.learning_curve:
         yield "A learning curve refitted the final candidate to growing shares of each training fold."
     if found := results.instability:

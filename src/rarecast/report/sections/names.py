@@ -10,13 +10,26 @@ from rarecast.catalogue.models import MODELS
 from rarecast.catalogue.preparing import ENCODINGS, IMPUTERS, REBALANCERS, SELECTORS
 from rarecast.results import CandidateChoices, Results
 from rarecast.results.candidates import CandidateResult
+from rarecast.results.cohort import CohortSummary
 from rarecast.spec.columns import ColumnSpec
 from rarecast.stats.metrics import METRICS
 
-__all__ = ["Names", "in_prose", "label_of", "metric_name", "predicted", "settings_in_words", "with_labels"]
+__all__ = [
+    "Names",
+    "by_horizon",
+    "in_prose",
+    "label_of",
+    "metric_name",
+    "predicted",
+    "settings_in_words",
+    "with_labels",
+]
 
 
-_PROPER = ("Bayesian", "Friedman", "Gaussian", "Platt", "Brier", "Matthews", "Spiegelhalter", "F1", "Top k")
+_PROPER = (
+    *("Bayesian", "Friedman", "Gaussian", "Platt", "Brier", "Matthews", "Spiegelhalter", "F1", "Top k"),
+    *("Cox", "Fine-Gray", "Harrell", "Uno"),
+)
 
 
 _OTHER_LABELS = {"points_score": "Points score"}
@@ -57,7 +70,13 @@ def predicted(results: Results) -> str:
     cohort = results.cohort
     is_plain = results.has_many_classes or len(cohort.event) > 60 or bool(results.design.spec.outcomes)
     is_plain |= cohort.event.lower() in (f"{cohort.outcome.lower()} = {word}" for word in ("yes", "true", "1"))
-    return _column_label(results, cohort.outcome) if is_plain else cohort.event
+    return (_column_label(results, cohort.outcome) if is_plain else cohort.event) + by_horizon(cohort)
+
+
+def by_horizon(cohort: CohortSummary, preposition: str = "by") -> str:
+    """Word the horizon so that it can follow "the risk", as " by 5 years". Without a horizon, return nothing."""
+    follow_up = cohort.follow_up
+    return "" if follow_up is None else f" {preposition} {follow_up.in_words(follow_up.horizon)}"
 
 
 class Names:

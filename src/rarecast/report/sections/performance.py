@@ -11,16 +11,16 @@ from rarecast.figures.rows import Cell, heat_map
 from rarecast.report import numbers
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
 from rarecast.report.numbers import count, decimal, listed, metric, metric_cells, percent, point_cells
-from rarecast.report.sections import assessed, judgements
+from rarecast.report.sections import assessed, horizon, judgements
 from rarecast.report.sections.cohort import labels_of, unit_of
-from rarecast.report.sections.names import in_prose, label_of, metric_name, settings_in_words
-from rarecast.report.sections.phrases import basis, own_figures, threshold_rule, weighting
+from rarecast.report.sections.names import by_horizon, in_prose, label_of, metric_name, settings_in_words
+from rarecast.report.sections.phrases import basis, for_the_horizon, own_figures, threshold_rule, weighting
 from rarecast.results import CandidateChoices, Results
 from rarecast.results.candidates import Metrics
 from rarecast.results.evidence import Assessment, ClassEvidence
 from rarecast.stats.calibration_curve import CalibrationCurve
 
-__all__ = ["calibration_section", "final_section", "in_prose_with_ci", "threshold_section"]
+__all__ = ["calibration_section", "final_section", "in_prose_with_ci", "risk_group_sections", "threshold_section"]
 
 _CALIBRATION = ("calibration_intercept", "calibration_slope", "observed_expected")
 _CORRECTED = (
@@ -45,9 +45,10 @@ def in_prose_with_ci(results: Results, *names: str) -> str:
 
 def final_section(results: Results) -> Section:
     many = results.has_many_classes
+    overall = [name for name in ("auroc", "harrell_c", "uno_c", "auprc", "brier") if name in results.final.metrics]
     text = (
         f"{'Averaged over the classes, each against the rest, the' if many else 'The'} final model had "
-        f"{in_prose_with_ci(results, 'auroc', 'auprc', 'brier')}. At {'their thresholds' if many else 'its threshold'} "
+        f"{in_prose_with_ci(results, *overall)}. At {'their thresholds' if many else 'its threshold'} "
         f"it had {in_prose_with_ci(results, 'sensitivity', 'specificity', 'ppv', 'npv')}. {basis(results)}"
     )
     blocks: list[Block] = [Paragraph(text, see=["performance", "by_class", "roc", "precision_recall", "specification"])]
@@ -73,7 +74,9 @@ def _metrics(results: Results) -> Table:
     notes = [
         "Estimate (95% CI).",
         "Means over the classes." if threshold is None else f"The threshold is a risk of {percent(threshold)}.",
-        weighting(results, "Unless marked, the figures"),
+        weighting(
+            results, "The figures" if results.at_horizon and not winner.sample_metrics else "Unless marked, the figures"
+        ),
         "The raw output is before recalibration.",
         "That of a blend is already calibrated." if results.final.model == "blend" else "",
     ]
@@ -115,8 +118,21 @@ def _title(results: Results, target: ClassEvidence) -> str:
 def _panels(results: Results) -> tuple[dict[str, Assessment], str]:
     """Return each class's curves keyed by title, and the sentence that ends their captions."""
     panels = {_title(results, each): each.assessment for each in results.evidence.classes}
-    basis = own_figures(results)
+    basis = _of_curves(results)
     return panels, f"Each class is set against the rest. {basis}" if results.has_many_classes else basis
+
+
+def _of_curves(results: Results) -> str:
+    return f"{for_the_horizon(results, 'All figures')} {own_figures(results)}".strip()
+
+
+def risk_group_sections(results: Results) -> Iterator[Section]:
+    if found := results.at_horizon:
+        basis = own_figures(results)
+        if results.design.repeats > 1 and not results.design.has_holdout:
+            basis += " The groups are those of the first repeat."
+        blocks = horizon.risk_group_blocks(found, results.cohort, results.censoring, basis)
+        yield Section("risk_groups", "Risk groups over time", list(blocks))
 
 
 def _members(results: Results) -> Table:
@@ -134,14 +150,15 @@ def _members(results: Results) -> Table:
     rule = "The weights are means over the classes."
     if final.intercept is not None:
         steps = ", before the isotonic curve" if results.design.spec.recalibration == "isotonic" else ""
-        rule = f"The log odds are {decimal(final.intercept, 3)} plus each part's times its weight{steps}."
+        of_risk = f" of the risk{by_horizon(results.cohort)}" if results.at_horizon else ""
+        rule = f"The log odds{of_risk} are {decimal(final.intercept, 3)} plus each part's times its weight{steps}."
     header, notes = ["Part", "Weight", "Settings", "Predictors"], [rule, "model.rarecast holds the whole model."]
     return Table("specification", "What the final model consists of.", header, rows, notes, supplementary=True)
 
 
 def calibration_section(results: Results) -> Section:
     classes, method = results.evidence.classes, results.design.spec.recalibration
-    figures, basis = in_prose_with_ci(results, *_CALIBRATION), own_figures(results)
+    figures, basis = in_prose_with_ci(results, *_CALIBRATION), _of_curves(results)
     if results.has_many_classes:
         text = f"Averaged over the classes, the final model had {figures}"
         before = {_title(results, each): each.uncorrected for each in classes}
@@ -166,7 +183,10 @@ def calibration_section(results: Results) -> Section:
         change = f"The saved model's output was left as it is{why}."
     verdict = judgements.calibration(results, with_figures=False)
     opening = Paragraph(f"{text}. {verdict} {change}", see=["calibration", "calibration_before"])
-    return Section("calibration", "Calibration", [opening, *plots, _calibration(results), _recalibrations(results)])
+    tables = [_calibration(results), _recalibrations(results)]
+    if results.at_horizon and results.winner.metrics:
+        tables.append(horizon.slopes_table(results.at_horizon, results.winner.metrics, own_figures(results)))
+    return Section("calibration", "Calibration", [opening, *plots, *tables])
 
 
 def _calibration_row(name: str, metrics: Metrics, curve: CalibrationCurve, p: str = "") -> list[str]:
@@ -185,14 +205,17 @@ def _calibration(results: Results) -> Table:
     for (name, metrics), found in zip(judged.items(), (each.assessment for each in classes), strict=True):
         rows.append(_calibration_row(name, metrics, found.calibration, numbers.p_value(found.spiegelhalter_p)))
     header = [first, "Intercept", "Slope", "O/E", "Z", "p", "ICI", "E50", "E90", "Emax"]
+    smoother = "the lowess curve"
+    if (timed := results.at_horizon) and timed.is_censored:
+        smoother = f"the observed risk from a {'Fine-Gray' if timed.has_competing else 'Cox'} regression on its spline"
     note = (
         "Estimate (95% CI). The ideal intercept is 0, and the ideal slope and O/E (observed over expected events) are "
         "1. Z and p are Spiegelhalter's, whose test can miss gross miscalibration. ICI, E50, E90 and Emax are the "
-        "mean, median, 90th percentile and largest gap between a risk and the lowess curve, over all risks."
+        f"mean, median, 90th percentile and largest gap between a risk and {smoother}, over all risks."
     )
     grouped = "p allows for rows that share a patient; Z does not." if results.cohort.grouping_statement else ""
     return Table(
-        "calibration", f"Calibration {when} recalibration.", header, rows, [note, grouped, own_figures(results)]
+        "calibration", f"Calibration {when} recalibration.", header, rows, [note, grouped, _of_curves(results)]
     )
 
 

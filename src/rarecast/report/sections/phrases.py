@@ -5,7 +5,7 @@ import re
 from rarecast.catalogue.models import MODELS
 from rarecast.evidence.conclusions import conclusions_of
 from rarecast.report.numbers import count, counted, exact_percent, listed
-from rarecast.report.sections.names import Names, in_prose, label_of
+from rarecast.report.sections.names import Names, by_horizon, in_prose, label_of
 from rarecast.results import Results
 from rarecast.spec.threshold import rule_in_words
 
@@ -13,6 +13,7 @@ __all__ = [
     "balances_itself",
     "basis",
     "final_in_words",
+    "for_the_horizon",
     "leaned_on",
     "notes_on_final",
     "one_test_set",
@@ -29,6 +30,8 @@ def rarest(results: Results, number: float) -> str:
     """Word a count of the rarest training class, as "12 events", "12 non-events" or "12 events in the rarest class"."""
     if results.has_many_classes:
         return f"{counted(number, 'event')} in the rarest class"
+    if results.cohort.follow_up:
+        return counted(number, "event") + by_horizon(results.cohort)
     events = results.cohort.events - (results.design.held_out_events or 0)
     return counted(number, "event" if 2 * events <= results.design.training_rows else "non-event")
 
@@ -58,6 +61,8 @@ def final_in_words(results: Results) -> str:
     variant = "" if results.saved_is_small else names.variant(winner)
     variant = variant.replace("chained equations", "imputation by chained equations", 1)
     variant = re.sub("(^|, )set ", r"\1predictor set ", variant, count=1)
+    if results.leaves_out_rebalancing and not balances_itself(results):
+        return f"{model} ({variant})" if variant else model
     return f"{model}, {rebalancer} ({variant})" if variant else f"{model}, {rebalancer}"
 
 
@@ -82,7 +87,8 @@ def threshold_rule(results: Results) -> str:
 def validation(results: Results) -> str:
     design = results.design
     if design.has_holdout:
-        return f"a hold-out of {count(design.held_out_rows)} rows with {counted(design.held_out_events or 0, 'event')}"
+        events = counted(design.held_out_events or 0, "event") + by_horizon(results.cohort)
+        return f"a hold-out of {count(design.held_out_rows)} rows with {events}"
     repeated = {1: "", 2: ", repeated twice"}.get(design.repeats, f", repeated {design.repeats} times")
     return f"{design.folds}-fold cross-validation{repeated}"
 
@@ -105,6 +111,19 @@ def basis(results: Results) -> str:
 
 def weighting(results: Results, subject: str = "The figures") -> str:
     """Say how the figures are weighted, so that a PPV is not taken for that of the rows as they were sampled."""
+    said = [for_the_horizon(results, subject), _sampling(results, "They" if results.cohort.follow_up else subject)]
+    return " ".join(filter(None, said))
+
+
+def for_the_horizon(results: Results, subject: str) -> str:
+    """Say that some figures are at the horizon, and whether they allow for censoring. Without one, return nothing."""
+    if (found := results.at_horizon) is None:
+        return ""
+    allowing = ", and allow for censoring" if found.is_censored else ""
+    return f"{subject} are for the risk{by_horizon(results.cohort)}{allowing}."
+
+
+def _sampling(results: Results, subject: str) -> str:
     if prevalence := results.cohort.population_prevalence:
         return f"{subject} are weighted to the population's prevalence of {exact_percent(prevalence)}."
     return f'{subject} are weighted by "{results.cohort.weights}".' if results.cohort.weights else ""

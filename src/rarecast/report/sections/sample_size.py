@@ -8,6 +8,7 @@ from rarecast.figures.trends import instability_plot, learning_curve
 from rarecast.report.blocks import Block, Bullets, Figure, Paragraph, Section, Table
 from rarecast.report.numbers import count, counted, decimal, metric, percent, significant
 from rarecast.report.sections import judgements
+from rarecast.report.sections.methods_horizon import horizon_limits
 from rarecast.report.sections.summary import SIMULATED
 from rarecast.results import Results
 from rarecast.results.conclusions import MUCH_MISSING
@@ -18,23 +19,40 @@ __all__ = ["enough_section", "limits_section"]
 def enough_section(results: Results) -> Section:
     found, needed = results.adequacy, results.adequacy.needed
     each = decimal(found.events_per_parameter, 1)
-    text = f"{judgements.enough_data(results)} Events per parameter, of the rarest class, were {each}."
+    which = "" if needed.event_rate else ", of the rarest class,"
+    text = f"{judgements.enough_data(results)} Events per parameter{which} were {each}."
     rows = [
         [f"Coefficients need shrinking by at most {percent(1 - needed.shrinkage, 0)}", count(needed.n_for_shrinkage)],
         ["Nagelkerke's R² is optimistic by at most 0.05", count(needed.n_for_optimism)],
         ["The overall risk is known to within 0.05", count(needed.n_for_overall_risk)],
     ]
-    notes = [
-        f"For an event rate of {percent(needed.prevalence)} and a Cox-Snell R² of {significant(needed.r2, 2)}.",
-        needed.note or "The R² is the one that the study's own AUROC implies.",
-        "The criteria are for plain logistic regression. Splines, trees and networks need more.",
-    ]
+    notes = list(_assumptions(results))
     blocks: list[Block] = [
         Paragraph(text, see=["sample_size"]),
         Table("sample_size", "Rows needed by Riley's criteria.", ["Criterion", "Rows needed"], rows, notes),
         *_refits(results),
     ]
     return Section("enough", "Were the data enough?", blocks)
+
+
+def _assumptions(results: Results) -> Iterator[str]:
+    needed, follow_up = results.adequacy.needed, results.cohort.follow_up
+    r2 = f"a Cox-Snell R² of {significant(needed.r2, 2)}"
+    if (timed := needed.event_rate) is None or follow_up is None:
+        yield f"For an event rate of {percent(needed.prevalence)} and {r2}."
+        yield needed.note or "The R² is the one that the study's own AUROC implies."
+        yield "The criteria are for plain logistic regression. Splines, trees and networks need more."
+        return
+    unit = follow_up.unit or f"units of {follow_up.column}"
+    yield (
+        f"For {significant(1000 * timed.rate)} events in 1,000 {unit} of follow-up, a mean follow-up of "
+        f"{significant(timed.mean_follow_up)} {unit}, and {r2}."
+    )
+    yield "Follow-up was cut at the horizon, so later events, from which a model may also learn, are not counted."
+    yield needed.note or "The R² is the one that the study's own Harrell's C implies, by way of Royston's D."
+    if needed.n_for_overall_risk > needed.n:
+        yield "As in R's pmsampsize, the last criterion does not raise the total."
+    yield "The criteria are for plain Cox regression. Splines, trees and networks need more."
 
 
 def _refits(results: Results) -> Iterator[Block]:
@@ -75,6 +93,7 @@ def _limits(results: Results) -> Iterator[str]:
         yield "The model was tested on one hold-out, which shows how it does only in settings like that one."
     else:
         yield "Validation was internal. The model may do worse in another hospital or year, and must be tested there."
+    yield from horizon_limits(results)
     yield "The data cannot show whether every predictor is known, and measured alike, when a prediction is needed."
     if emptier := len(conclusions_of(results).missing.often_missing):
         yield (

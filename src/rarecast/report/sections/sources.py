@@ -7,20 +7,39 @@ from rarecast.spec.paper import PaperSpec
 __all__ = ["References", "from_authors"]
 
 _PAPERS = {
+    "aalen_johansen": "Aalen OO, Johansen S. An empirical transition matrix for non-homogeneous Markov chains based on "
+    "censored observations. Scand J Stat 1978;5:141-150.",
     "bias_correction": "Tsamardinos I, Greasidou E, Borboudakis G. Bootstrapping the out-of-sample predictions for "
     "efficient and accurate cross-validation. Mach Learn 2018;107:1895-1922.",
+    "blanche": "Blanche P, Dartigues JF, Jacqmin-Gadda H. Estimating and comparing time-dependent areas under receiver "
+    "operating characteristic curves for censored event times with competing risks. Stat Med 2013;32:5381-5397.",
     "decision_curve": "Vickers AJ, Elkin EB. Decision curve analysis: a novel method for evaluating prediction models. "
     "Med Decis Making 2006;26:565-574.",
+    "decision_curve_censored": "Vickers AJ, Cronin AM, Elkin EB, Gonen M. Extensions to decision curve analysis, a "
+    "novel method for evaluating diagnostic tests, prediction models and molecular markers. BMC Med Inform Decis Mak "
+    "2008;8:53.",
     "delong": "DeLong ER, DeLong DM, Clarke-Pearson DL. Comparing the areas under two or more correlated receiver "
     "operating characteristic curves. Biometrics 1988;44:837-845.",
+    "discrete_time": "Tutz G, Schmid M. Modeling Discrete Time-to-Event Data. Springer; 2016.",
+    "gerds": "Gerds TA, Schumacher M. Consistent estimation of the expected Brier score in general survival models "
+    "with right-censored event times. Biom J 2006;48:1029-1040.",
+    "graf": "Graf E, Schmoor C, Sauerbrei W, Schumacher M. Assessment and comparison of prognostic classification "
+    "schemes for survival data. Stat Med 1999;18:2529-2545.",
     "hartung_knapp": "Hartung J, Knapp G. On tests of the overall treatment effect in meta-analysis with normally "
     "distributed responses. Stat Med 2001;20:1771-1782.",
     "ici": "Austin PC, Steyerberg EW. The Integrated Calibration Index (ICI) and related metrics for quantifying the "
     "calibration of logistic regression models. Stat Med 2019;38:4051-4065.",
+    "ici_competing": "Austin PC, Putter H, Giardiello D, van Klaveren D. Graphical calibration curves and the "
+    "integrated calibration index (ICI) for competing risk models. Diagn Progn Res 2022;6:2.",
+    "ici_survival": "Austin PC, Harrell FE, van Klaveren D. Graphical calibration curves and the integrated "
+    "calibration index (ICI) for survival models. Stat Med 2020;39:2714-2742.",
     "instability": "Riley RD, Collins GS. Stability of clinical prediction models developed using statistical or "
     "machine learning methods. Biom J 2023;65:2200302.",
     "little": "Little RJA. A test of missing completely at random for multivariate data with missing values. "
     "J Am Stat Assoc 1988;83:1198-1202.",
+    "mclernon": "McLernon DJ, Giardiello D, Van Calster B, et al. Assessing performance and clinical usefulness in "
+    "prediction models with survival outcomes: practical guidance for Cox proportional hazards models. Ann Intern Med "
+    "2023;176:105-114.",
     "pooling": "Airola A, Pahikkala T, Waegeman W, De Baets B, Salakoski T. An experimental comparison of "
     "cross-validation techniques for estimating the area under the ROC curve. Comput Stat Data Anal 2011;55:1828-1844.",
     "probast": "Moons KGM, Damen JAA, Kaul T, et al. PROBAST+AI: an updated quality, risk of bias, and applicability "
@@ -29,11 +48,17 @@ _PAPERS = {
     "residuals. Biometrika 1994;81:515-526.",
     "sample_size": "Riley RD, Ensor J, Snell KIE, et al. Calculating the sample size required for developing a "
     "clinical prediction model. BMJ 2020;368:m441.",
+    "sample_size_timed": "Riley RD, Snell KIE, Ensor J, et al. Minimum sample size for developing a multivariable "
+    "prediction model: PART II - binary and time-to-event outcomes. Stat Med 2019;38:1276-1296.",
     "shap": "Lundberg SM, Lee SI. A unified approach to interpreting model predictions. Proc NeurIPS 2017:4765-4774.",
     "spiegelhalter": "Spiegelhalter DJ. Probabilistic prediction in patient management and clinical trials. "
     "Stat Med 1986;5:421-433.",
     "tripod": "Collins GS, Moons KGM, Dhiman P, et al. TRIPOD+AI statement: updated guidance for reporting clinical "
     "prediction models that use regression or machine learning methods. BMJ 2024;385:e078378.",
+    "uno": "Uno H, Cai T, Pencina MJ, D'Agostino RB, Wei LJ. On the C-statistics for evaluating overall adequacy of "
+    "risk prediction procedures with censored survival data. Stat Med 2011;30:1105-1117.",
+    "van_geloven": "van Geloven N, Giardiello D, Bonneville EF, et al. Validation of prediction models in the presence "
+    "of competing risks: a guide through modern methods. BMJ 2022;377:e069249.",
 }
 
 

@@ -8,8 +8,9 @@ from rarecast.report.numbers import count, counted, listed, metric, percent
 from rarecast.report.sections import judgements
 from rarecast.report.sections.assessed import tiles
 from rarecast.report.sections.cohort import studied
+from rarecast.report.sections.horizon import observed_in_words
 from rarecast.report.sections.leaks import leak_notes
-from rarecast.report.sections.names import in_prose, metric_name
+from rarecast.report.sections.names import by_horizon, in_prose, metric_name
 from rarecast.report.sections.phrases import basis, final_in_words, leaned_on, notes_on_final
 from rarecast.results import Results
 
@@ -42,12 +43,13 @@ _ENOUGH = {
 def first_screen(results: Results, *, brief: bool = False) -> Section:
     """Make the summary that opens the report. If `brief`, it leaves out who was studied, which a run has printed."""
     findings = list(_findings(results))
+    labels = _MEAN_TILES if results.has_many_classes else _TILES | {"auroc": f"AUROC{by_horizon(results.cohort, 'at')}"}
     blocks: list[Block] = [
         *leak_notes(results),
         Paragraph(results.cohort.event_statement),
         *only_if(results.simulated, Note(SIMULATED)),
         *(Note(text, warning=True) for text in judgements.cautions(results, with_leak=False)),
-        tiles(results.final.metrics, _MEAN_TILES if results.has_many_classes else _TILES),
+        tiles(results.final.metrics, labels),
         Answers(findings[1:] if brief else findings),
         Paragraph(_basis(results)),
     ]
@@ -57,6 +59,9 @@ def first_screen(results: Results, *, brief: bool = False) -> Section:
 def _findings(results: Results) -> Iterator[tuple[str, str]]:
     concluded = conclusions_of(results)
     yield "Who was studied", _who(results)
+    if found := results.at_horizon:
+        heading = "Risk in the hold-out" if results.design.has_holdout else "Risk in the cohort"
+        yield heading, observed_in_words(found, results.cohort, results.censoring)
     yield "The model", _model(results)
     yield "How well it predicts", f"{judgements.discrimination(results)} {judgements.calibration(results)}"
     if concluded.flagging:
@@ -66,7 +71,8 @@ def _findings(results: Results) -> Iterator[tuple[str, str]]:
     if sample := judgements.in_the_sample(results):
         yield "Sample and population", sample
     yield from judgements.further_tests(results).items()
-    yield "Did rebalancing help?", _HELPED[concluded.rebalancing] + judgements.rebalancing(results)
+    if not results.leaves_out_rebalancing:
+        yield "Did rebalancing help?", _HELPED[concluded.rebalancing] + judgements.rebalancing(results)
     yield "Were the data enough?", _ENOUGH[concluded.enough_data] + judgements.enough_data(results)
 
 

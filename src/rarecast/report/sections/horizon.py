@@ -1,0 +1,94 @@
+"""What only a risk by a horizon has: the observed risk, risk groups over time, and the further calibration slopes."""
+
+from collections.abc import Iterator
+
+from rarecast.figures.incidence import incidence_by_group
+from rarecast.figures.picture import Picture
+from rarecast.report.blocks import Block, Figure, Paragraph, Table
+from rarecast.report.numbers import count_or_hidden, estimate, exact_percent, metric, percent, with_ci
+from rarecast.report.sections.names import by_horizon
+from rarecast.results.candidates import Metrics
+from rarecast.results.censoring import CensoringModel
+from rarecast.results.cohort import CohortSummary
+from rarecast.results.evidence import AtHorizon, RiskGroup
+
+__all__ = ["estimator", "observed_in_words", "risk_group_blocks", "slopes_table"]
+
+
+def estimator(found: AtHorizon, censoring: CensoringModel | None) -> str:
+    """Name the method behind an observed risk, so that it can follow "by"."""
+    if censoring and censoring.method == "cox":
+        return "censoring weights that depend on the predictors"
+    return "the Aalen-Johansen method" if found.has_competing else "the Kaplan-Meier method"
+
+
+def observed_in_words(found: AtHorizon, cohort: CohortSummary, censoring: CensoringModel | None) -> str:
+    """Give the observed risk by the horizon among the rows that were judged, and how it allows for censoring."""
+    text = f"The observed risk{by_horizon(cohort)} was {with_ci(estimate(found.observed, percent))}"
+    if found.competing:
+        text += f", and that of a competing event first was {percent(found.competing.estimate)}"
+    if not found.is_censored:
+        return f"{text}. Nobody was censored before then."
+    censored = "those" if found.censored is None else f"the {found.censored:,}"
+    return f"{text}. This allows for {censored} censored by then, by {estimator(found, censoring)}."
+
+
+def _label(group: RiskGroup) -> str:
+    if group.low is None:
+        return "Any" if group.high is None else f"<{exact_percent(group.high)}"
+    low = exact_percent(group.low)
+    return f"≥{low}" if group.high is None else f"{low} to <{exact_percent(group.high)}"
+
+
+def risk_group_blocks(
+    found: AtHorizon, cohort: CohortSummary, censoring: CensoringModel | None, basis: str = ""
+) -> Iterator[Block]:
+    """Show the cumulative incidence in each risk group. `basis` says which risks made the groups."""
+    groups, follow_up, by = found.risk_groups, cohort.follow_up, by_horizon(cohort)
+    assert follow_up is not None
+    labels, text = [*map(_label, groups)], "The predicted risks were too alike to make groups."
+    if len(groups) > 1:
+        ends = [
+            "unknown" if each.observed.estimate is None else percent(each.observed.estimate)
+            for each in (groups[0], groups[-1])
+        ]
+        text = (
+            f"The observed risk{by} was {ends[0]} in the lowest of {len(groups)} groups of predicted risk, and "
+            f"{ends[1]} in the highest."
+        )
+    yield Paragraph(text, see=["incidence", "risk_groups"])
+    notes = [f"Observed risks are by {estimator(found, censoring)}.", basis]
+    if any(None in each.at_risk for each in groups):
+        notes.append("A time is left out where it would reveal a small count.")
+    caption = f"Cumulative incidence of the event, by predicted risk{by}. A circle is a group's mean predicted risk."
+    axis = follow_up.unit.capitalize() if follow_up.unit else f"Follow-up ({follow_up.column})"
+    yield Figure(
+        "incidence", " ".join(filter(None, [caption, *notes])), Picture(incidence_by_group, found, labels, axis)
+    )
+    rows = [
+        [label, count_or_hidden(each.at_risk[0]), percent(each.predicted), estimate(each.observed, percent)]
+        for label, each in zip(labels, groups, strict=True)
+    ]
+    header = ["Predicted risk", "Rows", "Mean predicted", "Observed (95% CI)"]
+    yield Table("risk_groups", f"Predicted and observed risk{by}, by risk group.", header, rows, notes[:2], True)
+
+
+def slopes_table(found: AtHorizon, metrics: Metrics, basis: str = "") -> Table:
+    """Set the intercept and slope that are reported beside those on the hazard scale."""
+    hazards = "Fine-Gray" if found.has_competing else "Cox"
+    lines = {
+        "Weighted logistic regression, as reported": (metrics["calibration_intercept"], metrics["calibration_slope"]),
+        f"{hazards} regression": (None, found.hazard_slope),
+        "Pseudo-values": (found.pseudo_intercept, found.pseudo_slope),
+    }
+    rows = [
+        [name, metric("calibration_intercept", intercept) if intercept else "", metric("calibration_slope", slope)]
+        for name, (intercept, slope) in lines.items()
+    ]
+    note = (
+        "Estimate (95% CI). The first is on the log odds of the risk, and the others on log(−log(1 − risk)). The "
+        f"{hazards} slope uses the times of all events up to the horizon; the others use only the status there. They "
+        "answer different questions, so they need not agree. For each, the ideal intercept is 0 and the ideal slope 1."
+    )
+    caption = "The calibration intercept and slope by three methods."
+    return Table("slopes", caption, ["Method", "Intercept", "Slope"], rows, [note, basis], supplementary=True)

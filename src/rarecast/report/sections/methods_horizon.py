@@ -1,0 +1,130 @@
+"""The Methods, limits and checklist answers on follow-up: how hazards were fitted, and censoring allowed for."""
+
+from collections.abc import Iterator
+
+from rarecast.catalogue.models import MODELS
+from rarecast.report.numbers import listed, p_is, percent
+from rarecast.report.sections.names import by_horizon
+from rarecast.report.sections.sources import References
+from rarecast.results import Results
+
+__all__ = ["censoring_in_brief", "censoring_methods", "hazard_methods", "horizon_limits", "measures_at_horizon"]
+
+_HEAVY_CENSORING = 0.5  # of the rows
+
+
+def _has_competing(results: Results) -> bool:
+    return bool(results.cohort.follow_up and results.cohort.follow_up.competing_event)
+
+
+def _is_censored(results: Results) -> bool:
+    """Whether any row's outcome at the horizon is unknown. A count that is hidden is not zero."""
+    return results.cohort.follow_up is not None and results.cohort.follow_up.censored != 0
+
+
+def _has_modelled_weights(results: Results) -> bool:
+    return results.censoring is not None and results.censoring.method == "cox"
+
+
+def hazard_methods(results: Results, cite: References) -> Iterator[str]:
+    """Say how the models were fitted to the follow-up times."""
+    follow_up, ran = results.cohort.follow_up, {each.model for each in results.candidates if each.status == "ok"}
+    assert follow_up is not None
+    timed = [MODELS[name].label for name in MODELS if name in ran and MODELS[name].needs_times]
+    by_period = ran - {"blend", "points_score"} - {name for name in MODELS if MODELS[name].needs_times}
+    if timed:
+        yield f"{listed(timed)} used the exact times."
+    if by_period:
+        yield f"{'Each other' if timed else 'Each'} learner was fitted to discrete-time hazards{cite('discrete_time')},"
+        yield "with a row for each patient and period. A period that was cut short was weighted by the part observed."
+        yield "Periods were cut at round quantiles of the training rows' event times, and follow-up after the horizon"
+        yield "was used too."
+        if ends := [f"{end:,.10g}" for end in results.period_ends]:
+            unit = f" {follow_up.unit}" if follow_up.unit else ""
+            yield f"In all the training rows, the periods ended at {listed(ends)}{unit}."
+        yield "Where periods without an event were many, they were sampled, and weighted to stand for the rest."
+    if _has_competing(results) and (by_period or "cox" in ran):
+        yield f"{'Except in Fine-Gray regression, the' if 'fine_gray' in ran else 'The'} event and the competing event"
+        yield "each had a cause-specific hazard, and the two were combined into the event's cumulative incidence."
+    if results.small_models and results.small_models.points:
+        yield "The points score was fitted to the outcome at the horizon, with censoring weights."
+
+
+def censoring_methods(results: Results, cite: References) -> Iterator[str]:
+    """Say who counts as an event or a non-event at the horizon, and where the censoring weights came from."""
+    yield f"A case had the event{by_horizon(results.cohort)}."
+    if _has_competing(results):
+        yield "A patient who had a competing event first was a non-event, and was never treated as"
+        yield f"censored{cite('van_geloven')}."
+    if not _is_censored(results):
+        yield "Nobody was censored before the horizon, so no weights were needed."
+        return
+    yield "Patients censored by the horizon were neither dropped nor counted as non-events. In calibrating, in setting"
+    yield "the threshold and in judging, the others were weighted by the inverse of their chance of being still"
+    yield f"uncensored{cite('graf')}."
+    censoring, setting = results.censoring, results.design.spec.censoring
+    tested = censoring is not None and censoring.p is not None and setting == "auto"
+    test = f" (likelihood ratio test, {p_is(censoring.p)})" if censoring and tested else ""
+    if _has_modelled_weights(results):
+        reason = f", on which censoring depended{test}" if tested else ""
+        yield f"That chance came from a Cox regression on the predictors{reason}{cite('gerds')}."
+    else:
+        yield "That chance came from the reverse Kaplan-Meier curve, with events before censorings at a tied time."
+        if tested:
+            yield f"Dependence of censoring on the predictors{test} was not strong enough to be modelled."
+    if results.design.has_holdout:
+        yield "That describes the hold-out. The weights of the training rows were estimated separately."
+    if results.evidence.subgroups or results.sites or results.periods:
+        yield "The censoring curve was estimated again within each subgroup, site or period."
+
+
+def measures_at_horizon(results: Results, cite: References) -> Iterator[str]:
+    """Say how discrimination, calibration and net benefit were measured."""
+    has_competing, is_censored = _has_competing(results), _is_censored(results)
+    observed = f"Aalen-Johansen{cite('aalen_johansen')}" if has_competing else "Kaplan-Meier"
+    yield f"Performance was measured at the horizon{cite('mclernon')}. Discrimination was measured by the areas under"
+    yield f"the time-dependent ROC{cite('blanche')} and precision-recall curves (AUROC and AUPRC), and by Harrell's and"
+    yield f"Uno's C{cite('uno')} over the follow-up until then."
+    if has_competing:
+        yield "In both C statistics, a patient with a competing event was compared with every case."
+    yield "Overall accuracy was measured by the Brier score and log loss."
+    yield "Calibration was assessed by a spline curve, the observed over the mean predicted risk, Spiegelhalter's"
+    yield f"test{cite('spiegelhalter')}, and the intercept and slope of a {'weighted ' if is_censored else ''}logistic"
+    yield "regression on the log odds of the risk. That slope is the one reported; those from"
+    yield f"{'Fine-Gray' if has_competing else 'Cox'} regression and from pseudo-values are given beside it."
+    if is_censored:
+        source = cite("ici_competing" if has_competing else "ici_survival")
+        yield f"The integrated calibration index came from a hazard regression on a spline of the risk{source}."
+    else:
+        yield f"The integrated calibration index{cite('ici')} came from a lowess curve."
+    if not _has_modelled_weights(results):
+        yield f"Observed risks were {observed} estimates."
+    yield f"Clinical use was assessed by net benefit{cite('decision_curve_censored')}, and by sensitivity, specificity"
+    yield "and the positive and negative predictive values (PPV and NPV) at the threshold."
+
+
+def censoring_in_brief(results: Results) -> str:
+    """Say in two sentences how censoring and competing events were handled."""
+    source = "a Cox regression on the predictors" if _has_modelled_weights(results) else "the Kaplan-Meier method"
+    text = f"Censoring was allowed for by inverse probability weights, from {source}."
+    text = text if _is_censored(results) else "Nobody was censored before the horizon."
+    return f"{text} A competing event counted as a non-event." if _has_competing(results) else text
+
+
+def horizon_limits(results: Results) -> Iterator[str]:
+    if (follow_up := results.cohort.follow_up) is None:
+        return
+    if _is_censored(results):
+        alike = " with the same predictors" if _has_modelled_weights(results) else ""
+        yield (
+            f"The figures assume that censored patients went on to fare like others{alike} who were followed longer. "
+            "The data cannot show whether that is so."
+        )
+    if (share := (follow_up.censored or 0) / results.cohort.rows) > _HEAVY_CENSORING:
+        yield f"{percent(share, 0)} were censored by the horizon, so the figures lean on those followed longest."
+    if not _has_competing(results):
+        yield (
+            "No competing event was given. If some patients were censored at an event that rules this one out, such "
+            "as death from another cause, the risks are too high."
+        )
+    yield f"Only the risk{by_horizon(results.cohort)} was validated. The model's risks by other times were not."
