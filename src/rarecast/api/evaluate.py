@@ -1,18 +1,22 @@
 """`rarecast.evaluate`: judge the risks that any model gave."""
 
-from collections.abc import Callable, Iterable, Sequence
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, astuple, dataclass
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from rarecast.api.score import files_among
 from rarecast.cohort.build import build_risk_cohort
 from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.reviewing import action_lines
 from rarecast.errors import InputError
-from rarecast.results.evidence import RiskEvaluation
+from rarecast.output.evaluation import TABLES, check_evaluation_folder, write_evaluation
+from rarecast.results.evidence import Assessment, RiskEvaluation
 from rarecast.spec.data import DataSpec
 from rarecast.spec.settings import checked
 from rarecast.spec.threshold import ThresholdSpec
@@ -94,11 +98,31 @@ class Evaluation:
             )
         )
 
+    @property
+    def risk_groups(self) -> pl.DataFrame:
+        """With a horizon, the cumulative incidence in each group of risk at round times, and the numbers at risk."""
+
+        def rows_of(each: RiskEvaluation) -> Iterator[dict[str, Any]]:
+            if found := each.assessment.at_horizon:
+                for group in found.risk_groups:
+                    at_risk = dict(zip(found.ticks, group.at_risk, strict=True))
+                    for time, incidence in zip(found.times, group.incidence, strict=True):
+                        limits = {"from": group.low, "to": group.high, "predicted": group.predicted}
+                        yield limits | {"time": time, "incidence": incidence, "at_risk": at_risk.get(time)}
+
+        return self._table(rows_of)
+
+    def save(self, folder: str | os.PathLike[str], *, inputs: Collection[Path] = ()) -> None:
+        """Write `as_json()` as results.json, and each table as a CSV file, without overwriting any of `inputs`."""
+        tables = {name: getattr(self, name) for name in TABLES}
+        write_evaluation(Path(folder).expanduser(), self.as_json(), tables, inputs)
+
     def __repr__(self) -> str:
         lines = [*self.notes]
         for name, each in self.risks.items():
             lines += ["", f"{name}, flagged from a risk of {each.threshold.value:.3g}", *each.notes]
             lines += [f"  {METRICS[metric].label:<26} {_in_words(value)}" for metric, value in each.metrics.items()]
+            lines += [f"  {label:<26} {_in_words(value)}" for label, value in _at_horizon(each.assessment)]
             for by in each.subgroups:
                 lines += ["", f"{name}, AUROC by {by.column}"]
                 lines += [f"  {group.label:<26} {_in_words(group.metrics['auroc'])}" for group in by.groups]
@@ -129,6 +153,7 @@ def evaluate(
     subgroups: str | Sequence[str] = (),
     seed: int = 0,
     resamples: int = 1000,
+    out: str | os.PathLike[str] | None = None,
     **threshold_rule: Any,
 ) -> Evaluation:
     """Measure the discrimination, calibration and clinical usefulness of risks that any model gave.
@@ -148,6 +173,7 @@ def evaluate(
         subgroups: Columns within whose values the risks are judged.
         seed: The bootstrap's seed.
         resamples: The number of bootstrap resamples.
+        out: A folder for results.json and the tables. Without it, nothing is written.
         **threshold_rule: At most one rule for the threshold, such as `specificity=0.9`. The default is
             `sensitivity=0.8`.
 
@@ -156,13 +182,18 @@ def evaluate(
     """
     names = [risk] if isinstance(risk, str) else list(dict.fromkeys(risk))
     _check_options(names, seed, resamples)
+    if out is not None:
+        check_evaluation_folder(Path(out).expanduser(), files_among(data))
     rule = checked(ThresholdSpec, threshold_rule).rule
     roles = {"outcome": outcome, "positive": positive, "group": group, "weights": weights, "subgroups": subgroups}
     timing = {"follow_up": follow_up, "horizon": horizon, "competing": competing, "censored": censored}
     spec = checked(DataSpec, roles | timing | {"absent": absent})
     cohort = build_risk_cohort(spec, names, data)
     found = evaluate_risks(cohort, names, rule, subgroups=spec.subgroups, seed=seed, resamples=resamples)
-    return Evaluation(found, _cohort_notes(cohort))
+    evaluation = Evaluation(found, _cohort_notes(cohort))
+    if out is not None:
+        evaluation.save(out, inputs=files_among(data))
+    return evaluation
 
 
 def _check_options(names: list[str], seed: int, resamples: int) -> None:
@@ -185,6 +216,20 @@ def _cohort_notes(cohort: Cohort) -> list[str]:
     if summary.group:
         notes.append(f'The rows come from {summary.patients:,} patients ("{summary.group}"), who are resampled whole.')
     return [*notes, *action_lines(summary.review.actions), *summary.notes]
+
+
+def _at_horizon(assessment: Assessment) -> Iterator[tuple[str, Estimate]]:
+    """List the figures that follow-up adds, each with its label."""
+    if (found := assessment.at_horizon) is None:
+        return
+    yield "Observed risk", found.observed
+    if found.competing:
+        yield "Observed competing risk", found.competing
+    yield f"Slope, {'Fine-Gray' if found.has_competing else 'Cox'}", found.hazard_slope
+    yield "Slope, pseudo-values", found.pseudo_slope
+    yield "Intercept, pseudo-values", found.pseudo_intercept
+    for label in ("ICI", "E50", "E90", "Emax"):
+        yield label, Estimate(getattr(assessment.calibration, label.lower()), None, None)
 
 
 def _in_words(value: Estimate) -> str:

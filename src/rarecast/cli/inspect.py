@@ -84,6 +84,7 @@ def evaluate(
     risk: list[str],
     judging: JudgingFlags | None = None,
     threshold: ThresholdFlags | None = None,
+    out: str | None = None,
     json: Json = False,
 ) -> None:
     """Judge risks from any model.
@@ -96,8 +97,10 @@ def evaluate(
         A column, or a condition.
     risk
         A column of risks from 0 to 1. Repeat it to compare models.
+    out
+        A folder for results.json and the tables. Without it, nothing is written.
     """
-    found = rarecast.evaluate(file, outcome=outcome, risk=risk, **settings_of(judging, threshold))
+    found = rarecast.evaluate(file, outcome=outcome, risk=risk, out=out, **settings_of(judging, threshold))
     if json:
         for note in found.notes:
             print(note, file=sys.stderr)

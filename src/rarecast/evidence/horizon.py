@@ -11,6 +11,7 @@ from rarecast.stats.follow_up import CENSORED, COMPETING, EVENT, FollowUp
 from rarecast.stats.hazard_calibration import hazard_slope, pseudo_value_fit
 from rarecast.stats.metrics import mean_where_defined
 from rarecast.stats.observed_risk import observed_risk, pseudo_values
+from rarecast.stats.outcome import Outcome
 from rarecast.stats.predictions import Predictions
 from rarecast.stats.privacy import FEWEST_PATIENTS, rounded
 from rarecast.stats.small_counts import is_small, merged_runs
@@ -93,7 +94,7 @@ def _risk_groups(one: Predictions, times: NDArray, ticks: NDArray, hide_below: i
         rows = np.isin(place, filled[run])
         outcome = one.outcome.take(rows).simplified()
         assert outcome.follow_up is not None
-        incidence = _incidence(outcome.follow_up, outcome.weights, times)
+        incidence = _incidence(outcome, times)
         at_risk = (outcome.follow_up.time >= ticks[:, None]).sum(axis=1).tolist()
         if hide_below > 1:  # and so the times are the ticks
             shown = _safe_ticks(outcome.follow_up, ticks, hide_below)
@@ -105,14 +106,15 @@ def _risk_groups(one: Predictions, times: NDArray, ticks: NDArray, hide_below: i
     return groups
 
 
-def _incidence(follow_up: FollowUp, sampling: NDArray | None, times: NDArray) -> list[float | None]:
+def _incidence(outcome: Outcome, times: NDArray) -> list[float | None]:
     """Estimate the risk by each time, as far as anyone is followed, or to the end if nobody was left."""
+    follow_up = outcome.follow_up
+    assert follow_up is not None
+    # Weights from a model need not average 1, as Kaplan-Meier's do. The curve must still end at the observed risk.
+    risks = follow_up.incidence(times, outcome.weights) / (np.average(follow_up.weights, weights=outcome.weights) or 1)
     last = follow_up.time.max()
     is_known = (times <= last) | (follow_up.status[follow_up.time == last] != CENSORED).all()
-    return [
-        risk if known else None
-        for risk, known in zip(follow_up.incidence(times, sampling).tolist(), is_known, strict=True)
-    ]
+    return [risk if known else None for risk, known in zip(risks.tolist(), is_known, strict=True)]
 
 
 def _safe_ticks(follow_up: FollowUp, ticks: NDArray, hide_below: int) -> list[bool]:

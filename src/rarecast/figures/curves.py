@@ -73,7 +73,7 @@ def calibration(axes: Axes, curve: CalibrationCurve) -> None:
     highest_risk = max([*risks, *x, 0.0005])
     across = min(end, 1.5 * highest_risk)  # a wide interval must not squeeze the risks into a corner
     top = min(1.0, 1.02 * max([end, *high]), 2 * end)  # the whole band, unless that would flatten the points
-    axes.set(xlim=(0, across), ylim=(0, top), xlabel="Predicted risk", ylabel="Observed rate")
+    axes.set(xlim=(0, across), ylim=(0, top), xlabel="Predicted risk", ylabel="Observed risk")
     percent_ticks(axes.xaxis, axes.yaxis)
 
 

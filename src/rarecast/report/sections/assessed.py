@@ -38,7 +38,8 @@ def ranking_figures(panels: Mapping[str, Assessment], basis: str = "") -> Iterat
         rocs = {name: {"": each.roc} for name, each in drawn.items()}
         caption = f"ROC curve. The diagonal is chance. {basis}"
         yield Figure("roc", caption.strip(), Picture(curves.plot_each, curves.roc, rocs))
-        caption = f"Precision-recall curve. The dotted line is the prevalence, which chance would give. {basis}"
+        level = "observed risk" if any(each.at_horizon for each in drawn.values()) else "prevalence"
+        caption = f"Precision-recall curve. The dotted line is the {level}, which chance would give. {basis}"
         yield Figure("precision_recall", caption.strip(), Picture(curves.plot_each, curves.precision_recall, drawn))
 
 
@@ -46,7 +47,10 @@ def decision_figures(panels: Mapping[str, Assessment], basis: str = "") -> Itera
     if drawn := {name: each for name, each in panels.items() if each.roc}:
         caption = f"Decision curve. The model helps at the thresholds where its line is above both others. {basis}"
         yield Figure("decision_curve", caption.strip(), Picture(curves.plot_each, curves.decision_curve, drawn))
-        caption = f"Predicted risks by outcome. The last bar holds any higher ones. {basis}"
+        caption = "Predicted risks by outcome. The last bar holds any higher ones."
+        if any(each.at_horizon and each.at_horizon.is_censored for each in drawn.values()):
+            caption += " A censored patient is in neither group, and the others are weighted to stand for them."
+        caption += f" {basis}"
         yield Figure("risks", caption.strip(), Picture(curves.plot_each, curves.risks_by_outcome, drawn))
 
 

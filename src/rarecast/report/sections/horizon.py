@@ -16,7 +16,7 @@ __all__ = ["estimator", "observed_in_words", "risk_group_blocks", "slopes_table"
 
 
 def estimator(found: AtHorizon, censoring: CensoringModel | None) -> str:
-    """Name the method behind an observed risk, so that it can follow "by"."""
+    """Name the method behind an observed risk, so that it can follow "from"."""
     if censoring and censoring.method == "cox":
         return "censoring weights that depend on the predictors"
     return "the Aalen-Johansen method" if found.has_competing else "the Kaplan-Meier method"
@@ -30,7 +30,7 @@ def observed_in_words(found: AtHorizon, cohort: CohortSummary, censoring: Censor
     if not found.is_censored:
         return f"{text}. Nobody was censored before then."
     censored = "those" if found.censored is None else f"the {found.censored:,}"
-    return f"{text}. This allows for {censored} censored by then, by {estimator(found, censoring)}."
+    return f"{text}. This is from {estimator(found, censoring)}, to allow for {censored} censored by then."
 
 
 def _label(group: RiskGroup) -> str:
@@ -57,7 +57,7 @@ def risk_group_blocks(
             f"{ends[1]} in the highest."
         )
     yield Paragraph(text, see=["incidence", "risk_groups"])
-    notes = [f"Observed risks are by {estimator(found, censoring)}.", basis]
+    notes = [f"Observed risks are from {estimator(found, censoring)}.", basis]
     if any(None in each.at_risk for each in groups):
         notes.append("A time is left out where it would reveal a small count.")
     caption = f"Cumulative incidence of the event, by predicted risk{by}. A circle is a group's mean predicted risk."

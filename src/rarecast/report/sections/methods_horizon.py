@@ -81,7 +81,6 @@ def censoring_methods(results: Results, cite: References) -> Iterator[str]:
 def measures_at_horizon(results: Results, cite: References) -> Iterator[str]:
     """Say how discrimination, calibration and net benefit were measured."""
     has_competing, is_censored = _has_competing(results), _is_censored(results)
-    observed = f"Aalen-Johansen{cite('aalen_johansen')}" if has_competing else "Kaplan-Meier"
     yield f"Performance was measured at the horizon{cite('mclernon')}. Discrimination was measured by the areas under"
     yield f"the time-dependent ROC{cite('blanche')} and precision-recall curves (AUROC and AUPRC), and by Harrell's and"
     yield f"Uno's C{cite('uno')} over the follow-up until then."
@@ -98,6 +97,7 @@ def measures_at_horizon(results: Results, cite: References) -> Iterator[str]:
     else:
         yield f"The integrated calibration index{cite('ici')} came from a lowess curve."
     if not _has_modelled_weights(results):
+        observed = f"Aalen-Johansen{cite('aalen_johansen')}" if has_competing else "Kaplan-Meier"
         yield f"Observed risks were {observed} estimates."
     yield f"Clinical use was assessed by net benefit{cite('decision_curve_censored')}, and by sensitivity, specificity"
     yield "and the positive and negative predictive values (PPV and NPV) at the threshold."

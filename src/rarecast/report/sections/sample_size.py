@@ -43,11 +43,9 @@ def _assumptions(results: Results) -> Iterator[str]:
         yield needed.note or "The R² is the one that the study's own AUROC implies."
         yield "The criteria are for plain logistic regression. Splines, trees and networks need more."
         return
-    unit = follow_up.unit or f"units of {follow_up.column}"
-    yield (
-        f"For {significant(1000 * timed.rate)} events in 1,000 {unit} of follow-up, a mean follow-up of "
-        f"{significant(timed.mean_follow_up)} {unit}, and {r2}."
-    )
+    rate, mean = significant(timed.rate), significant(timed.mean_follow_up)
+    unit = f"in {follow_up.unit}" if follow_up.unit else f'in the unit of "{follow_up.column}"'
+    yield f"For an event rate of {rate} and a mean follow-up of {mean}, both {unit}, and {r2}."
     yield "Follow-up was cut at the horizon, so later events, from which a model may also learn, are not counted."
     yield needed.note or "The R² is the one that the study's own Harrell's C implies, by way of Royston's D."
     if needed.n_for_overall_risk > needed.n:
