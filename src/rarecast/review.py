@@ -38,6 +38,7 @@ class Choice:
     key: list[str]  # its path in study.toml, such as ["columns", "age", "max"]
     value: Any
     flag: str  # the same for the command line, ready to paste
+    also: dict[str, Any] = field(default_factory=dict)  # other keys that must be set with it, which `flag` includes
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,12 @@ from rarecast.stats.privacy import shown_range
 __all__ = ["study_toml"]
 
 _LEVELS_SHOWN = 8
+_LISTS = ("drop", "keep", "competing", "censored")
 _OPTIONS = {
     "positive": '"yes"',
+    "follow_up": '"days_followed"',
+    "horizon": "365",
+    "competing": "[2]",
     "drop": '["known_only_later"]',
     "keep": '["column"]',
     "missing_values": "[-9, 999]",
@@ -76,8 +80,8 @@ def study_toml(spec: DataSpec, *, folder: Path | None = None) -> tuple[str, list
     plain = {
         key: given[key] for key in dict.fromkeys(["data", "outcome", *given]) if key in given and key not in tables
     }
-    asked = {answer.key[0] for question in questions for answer in question.answers}
-    lists: dict[str, list[str]] = {key: plain.pop(key, []) for key in ("drop", "keep") if key in asked}
+    asked = {key for question in questions for answer in question.answers for key in (answer.key[0], *answer.also)}
+    lists: dict[str, list[str]] = {key: plain.pop(key, []) for key in _LISTS if key in asked}
     title = f"A study of {Path(spec.data or 'a table').name}. Edit it, then: rarecast run study.toml"
     lines = [*_comments(title), "", tomlkit.dumps(plain)]
     lines += _question_lines(questions, lists)
@@ -95,7 +99,7 @@ def study_toml(spec: DataSpec, *, folder: Path | None = None) -> tuple[str, list
 
 
 def _question_lines(questions: list[Question], lists: dict[str, list[str]]) -> list[str]:
-    """Write the questions and answers as TOML comments. Answers that add to `drop` or `keep` go inside that list."""
+    """Write the questions and answers as TOML comments. Answers that add to a list, such as `drop`, go inside it."""
     lines, entries = [], {key: [f"    {toml_value(name)}," for name in names] for key, names in lists.items()}
     for number, question in enumerate(questions, 1):
         lines += _comments(f"QUESTION {number}. {question.text}", "Remove the # from one answer.")
@@ -105,6 +109,9 @@ def _question_lines(questions: list[Question], lists: dict[str, list[str]]) -> l
                 entries[key] += _comments(f"{toml_value(answer.value)[1:-1]},  # answers question {number}")
             else:
                 lines += _comments(f"{key} = {toml_value(answer.value)}  # {answer.meaning}")
+                lines += _comments(
+                    *(f"{also} = {toml_value(value)}  # and this too" for also, value in answer.also.items())
+                )
         lines.append("")
     return lines + [line for key, names in entries.items() for line in (f"{key} = [", *names, "]", "")]
 

@@ -82,7 +82,13 @@ def assemble(
     has_key = study.key is not None and grouping.patients < len(y)
     review = Review(
         review_columns(columns.names, own_column, chosen),
-        [*records.actions, *_key_action(study.key if has_key else None), *_actions(columns, read), *chosen.actions],
+        [
+            *records.actions,
+            *_key_action(study.key if has_key else None),
+            *_actions(columns, read),
+            *outcome.actions,
+            *chosen.actions,
+        ],
         [*records.questions, *outcome.questions, *chosen.questions, *filter(None, [grouping.question])],
         [*columns.table.notes, *(note for each in columns.others.values() for note in each.table.notes)],
     )
@@ -121,11 +127,7 @@ def assemble(
         variables=list(predictors),
         notes=[*review.layout, *chosen.notes],
         review=review,
-        follow_up=None
-        if follow_up is None
-        else follow_up_summary(
-            follow_up, weights, column=rule.spec.follow_up or "", unit=None, competing=rule.competing
-        ),
+        follow_up=None if follow_up is None else follow_up_summary(follow_up, weights, rule),
     )
     return Cohort(
         name=_folder_name(rule.spec.title),

@@ -18,6 +18,8 @@ from rarecast.cohort.rare_levels import forget_rare_labels
 from rarecast.cohort.records import Records, outcome_columns
 from rarecast.cohort.roles import exclusions, find_roles, held_out_rows, with_weights
 from rarecast.cohort.sources import open_columns
+from rarecast.cohort.timed_leaks import TimedScreen
+from rarecast.cohort.unstated_follow_up import horizon_question
 from rarecast.errors import InputError, concerning
 from rarecast.recipe.coding import Coding
 from rarecast.recipe.columns import Columns
@@ -91,12 +93,19 @@ def _all_questions_at_once(columns: Columns, spec: DataSpec, asked: list[Questio
 def _cohort(
     study: Shared, spec: DataSpec, outcome_names: list[str], outcome: DefinedOutcome, min_events: int
 ) -> Cohort:
-    check_classes(study.columns, outcome, min_events)
     columns, rows, own = study.columns, outcome.flow.kept, need_of(outcome.rule.spec)
-    screen = Screen(outcome.y.filter(rows).to_numpy(), len(outcome.rule.classes), study.held_out_among(rows))
+    held_out, follow_up = study.held_out_among(rows), outcome.follow_up()
+    check_classes(columns, outcome, min_events, spec.holdout if isinstance(spec.holdout, float) else held_out)
+    if follow_up is None or outcome.named_censored is None:
+        screen = Screen(outcome.y.filter(rows).to_numpy(), len(outcome.rule.classes), held_out)
+    else:
+        screen = TimedScreen(follow_up, outcome.named_censored.filter(rows).to_numpy(), held_out)
     left_out = exclusions(columns, spec, study.roles, study.identifiers, study.records.set_aside, outcome_names, own)
     chosen = Chooser(columns, spec, left_out, rows, study.patients_among(rows), screen).choose()
     chosen.notes += _order_notes(study, outcome, screen)
+    if not any(each.horizon for each in spec.every_outcome):
+        question = horizon_question(columns, outcome, {*left_out.dropped, *left_out.kept})
+        chosen.questions[:0] = [question] if question else []
     sets = {} if chosen.questions else predictor_sets(columns, spec, chosen)
     prevalence = outcome.rule.spec.population_prevalence or spec.population_prevalence
     cohort = assemble(study, outcome, chosen, prevalence, find_copies=not spec.independent_rows)

@@ -17,7 +17,18 @@ from rarecast.tables.cells import fold, name_words, quoted
 from rarecast.tables.column import TypedColumn
 from rarecast.tables.vocabulary import NO, YES
 
-__all__ = ["NO_YES", "FoundClasses", "classes_of", "unknown_words"]
+__all__ = [
+    "MAX_CLASSES",
+    "NO_YES",
+    "FoundClasses",
+    "classes_of",
+    "find_positive",
+    "leaning",
+    "likelier_event",
+    "refuse_unusable",
+    "unknown_words",
+    "which_event",
+]
 
 MAX_CLASSES = 20
 NO_YES = ["no", "yes"]
@@ -46,19 +57,11 @@ def classes_of(
     """Decide the outcome's classes and event from its column (included rows only) and the user's `settings` for it."""
     values = column.values.drop_nulls()
     distinct = values.n_unique()
-    if column.is_dates and distinct:
-        raise InputError(f'The outcome "{name}" holds dates. Write a condition, such as "{name} is not null".')
     levels = levels_of(column, name) if distinct <= 10_000 else []
-    event = None if spec.positive is None else find_level(levels, spec.positive)
+    event = find_positive(levels, name, spec)
     known = [level for level in levels if level is event or fold(level.label) not in unknown_words(settings)]
-    if len(known) > 1 or (known and (has_blanks or _says_yes(known[0]) or _leaning(fold(known[0].label)) > 0)):
+    if len(known) > 1 or (known and (has_blanks or _says_yes(known[0]) or leaning(fold(known[0].label)) > 0)):
         levels = known
-    if spec.positive is not None and levels and not event:
-        hint = nearest(spec.positive, (level.label for level in levels))
-        raise InputError(
-            f'The outcome "{name}" never has the value "{spec.positive}" that `positive` names. {hint}',
-            setting="positive",
-        )
     if len(levels) == 1 and (spec.codes or spec.absent == "no_event" or (has_blanks and not spec.absent)):
         return FoundClasses(_one_value(spec, column, name, levels[0]))
     doubtful = _neither_answer(levels, event, settings) if settings.kind != "category" else []
@@ -66,7 +69,7 @@ def classes_of(
     if event:
         others = [level for level in levels if level is not event]
         return FoundClasses(_two_classes(spec, column, name, event, others), "", questions)
-    _refuse_unusable(name, column, values, levels)
+    refuse_unusable(name, column, values, levels)
     if len(levels) - len(doubtful) > 2:
         commonest = max(levels, key=lambda level: level.rows)
         classes, keys = [level.label for level in levels], [level.keys for level in levels]
@@ -74,9 +77,27 @@ def classes_of(
         return FoundClasses(OutcomeRule(spec=spec, classes=classes, keys=keys, event=words))
     first, second = (level for level in levels if level not in doubtful)
     event, other, why, most = _likelier_event(first, second)
-    if event.rows >= most * (event.rows + other.rows) or (_leaning(name_words(name)) < 0 and _says_yes(event)):
-        questions.append(_which_event(name, event, other))
+    if event.rows >= most * (event.rows + other.rows) or (leaning(name_words(name)) < 0 and _says_yes(event)):
+        questions.append(which_event(name, event, other))
     return FoundClasses(_two_classes(spec, column, name, event, [other, *doubtful]), why, questions)
+
+
+def find_positive(levels: list[Level], name: str, spec: OutcomeSpec) -> Level | None:
+    """Find the level that `positive` names, if it names one. Raises if the column has levels, but not that one."""
+    event = None if spec.positive is None else find_level(levels, spec.positive)
+    if spec.positive is not None and levels and not event:
+        hint = nearest(spec.positive, (level.label for level in levels))
+        raise InputError(
+            f'The outcome "{name}" never has the value "{spec.positive}" that `positive` names. {hint}',
+            setting="positive",
+        )
+    return event
+
+
+def likelier_event(first: Level, second: Level) -> tuple[Level, Level, str, bool]:
+    """Guess the event. Return it, the other level, the reason, and whether their words or codes show it."""
+    event, other, why, most = _likelier_event(first, second)
+    return event, other, why, most >= _MOST_UNASKED
 
 
 def _says_yes(level: Level) -> bool:
@@ -90,7 +111,7 @@ def _likelier_event(first: Level, second: Level) -> tuple[Level, Level, str, flo
         if (YES | vocabulary.CHECK_MARKS) & set(event.keys) and (NO | vocabulary.CROSSES) & set(other.keys):
             return event, other, f", since the other value is {other.label}", _MOST_UNASKED
     for event, other in pairs:
-        own, others = _leaning(fold(event.label)), _leaning(fold(other.label))
+        own, others = leaning(fold(event.label)), leaning(fold(other.label))
         if own > others or _negates(fold(other.label), fold(event.label), own):
             return event, other, f", since the other value is {other.label}", 1 if own > 0 > others else _MOST_UNASKED
     for event, other in pairs:
@@ -100,17 +121,17 @@ def _likelier_event(first: Level, second: Level) -> tuple[Level, Level, str, flo
     event, other = sorted([first, second], key=lambda level: level.rows)
     is_word = event.label.replace(" ", "").isalpha()  # which could be one for health, in a language that is not listed
     most = _CLEARLY_RARE_WORD if is_word else _CLEARLY_RARE
-    return event, other, ", the rarer value", 0 if _leaning(fold(event.label)) < 0 else most
+    return event, other, ", the rarer value", 0 if leaning(fold(event.label)) < 0 else most
 
 
-def _leaning(text: str) -> int:
+def leaning(text: str) -> int:
     """Score a label as 1 for illness, -1 for health or absence, and 0 for anything else."""
     words = set(re.findall(r"\w+", text))
-    leaning = 1 if words & vocabulary.ILLNESS else -1 if words & vocabulary.HEALTH else 0
+    sign = 1 if words & vocabulary.ILLNESS else -1 if words & vocabulary.HEALTH else 0
     if not words & vocabulary.NEGATIONS:
-        return leaning
+        return sign
     # "Did not survive" is illness. "No event", "not dead" and "alive, no recurrence" are health.
-    return 1 if leaning < 0 and re.match(r"(did )?no[nt]\b", text) else -1
+    return 1 if sign < 0 and re.match(r"(did )?no[nt]\b", text) else -1
 
 
 def _negates(text: str, other: str, others_leaning: int) -> bool:
@@ -141,7 +162,7 @@ def _may_mean(level: Level, event: Level) -> bool:
     """Whether `level` may also mean the event: a likely typo of its label, or a word for illness if the event is 1."""
     own, events = fold(level.label), fold(event.label)
     is_slip = len(events) > 3 and events.isalpha() and abs(len(own) - len(events)) < 2 and level.rows < event.rows / 4
-    return (is_slip and SequenceMatcher(None, own, events).ratio() >= 0.75) or (events == "1" and _leaning(own) > 0)
+    return (is_slip and SequenceMatcher(None, own, events).ratio() >= 0.75) or (events == "1" and leaning(own) > 0)
 
 
 def _what_is(doubtful: list[Level], levels: list[Level], name: str, settings: ColumnSpec) -> Question:
@@ -155,7 +176,7 @@ def _what_is(doubtful: list[Level], levels: list[Level], name: str, settings: Co
     return Question(name, f'The outcome "{name}" has rows that are neither {answered}: {shown}.', answers)
 
 
-def _which_event(name: str, event: Level, other: Level) -> Question:
+def which_event(name: str, event: Level, other: Level) -> Question:
     text = (
         f'"{name}" is {quoted(event.label)} in {event.rows:,} of {event.rows + other.rows:,} rows and '
         f"{quoted(other.label)} in {other.rows:,}, so it is not clear which is the event (`positive` in study.toml)."
@@ -172,7 +193,7 @@ def _one_value(spec: OutcomeSpec, column: TypedColumn, name: str, level: Level) 
     return OutcomeRule(spec=spec, classes=NO_YES, event=event, keys=[tuple(sorted(set(each))) for each in keys])
 
 
-def _refuse_unusable(name: str, column: TypedColumn, values: pl.Series, levels: list[Level]) -> None:
+def refuse_unusable(name: str, column: TypedColumn, values: pl.Series, levels: list[Level]) -> None:
     if values.is_empty():
         raise InputError(f'The outcome "{name}" is blank in every row.')
     if len(levels) == 1:

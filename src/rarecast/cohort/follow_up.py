@@ -1,36 +1,24 @@
-"""Each row's follow-up time, and the summary of a cohort's follow-up."""
+"""The summary of a cohort's follow-up."""
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from rarecast.recipe.columns import Columns
+from rarecast.recipe.recipe import OutcomeRule
 from rarecast.results.cohort import FollowUpSummary
 from rarecast.stats.follow_up import CENSORED, COMPETING, EVENT, FollowUp
 from rarecast.stats.privacy import shown_quantiles
 
-__all__ = ["follow_up_summary", "read_times"]
+__all__ = ["follow_up_summary"]
 
 
-def read_times(columns: Columns, follow_up: str, rows: pl.Series) -> pl.Series:
-    """Read each row's time. Raises if it is blank or negative in one of `rows`."""
-    name = columns.name(follow_up, "follow_up")
-    time = columns.numbers(name, "follow_up")
-    if len(bad := (rows & (time.is_null() | (time < 0))).arg_true()):
-        raise columns.table.error(name, bad[0], "the follow-up time is blank or negative.", "follow_up")
-    return time
-
-
-def follow_up_summary(
-    follow_up: FollowUp, weights: NDArray[np.float64] | None, *, column: str, unit: str | None, competing: str | None
-) -> FollowUpSummary:
+def follow_up_summary(follow_up: FollowUp, weights: NDArray[np.float64] | None, rule: OutcomeRule) -> FollowUpSummary:
     horizon = np.array([follow_up.horizon])
     lower, median, upper = _potential_follow_up(follow_up)
     return FollowUpSummary(
         horizon=follow_up.horizon,
-        column=column,
-        unit=unit,
-        competing_event=competing,
+        column=rule.spec.follow_up or "",
+        unit=rule.unit,
+        competing_event=rule.competing,
         events=int(follow_up.by_horizon(EVENT).sum()),
         competing=int(follow_up.by_horizon(COMPETING).sum()),
         censored=int(follow_up.by_horizon(CENSORED).sum()),

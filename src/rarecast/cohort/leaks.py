@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rarecast.stats.ranks import Cuts, auroc_of_counts
 
-__all__ = ["Screen", "Screening"]
+__all__ = ["Screen", "Screening", "crossed_auroc"]
 
 _FEW_VALUES = 32  # up to this many different numbers may be codes, in any order
 _FEW_ANSWERS = 4
@@ -19,6 +19,11 @@ _ERRORS_PER_EVENT = 0.1
 _PURITY = 0.99
 _TOO_MANY_TO_BE_ALONE = 100  # events with a value that no other row has, however small their share
 
+_MATCHES = "where it is filled in, it almost always matches the outcome"
+_ONE_CUT = "one cut of its values separates the events from the rest"
+_BEING_FILLED = "whether it is filled in almost always matches the outcome"
+_TELLS = "its value almost always tells the outcome"
+
 
 @dataclass(frozen=True)
 class Screening:
@@ -27,15 +32,29 @@ class Screening:
     only_in_events: tuple[int, int] | None = None  # a level that only events have, and its rows
     resembles: str | None = None  # how it comes near to being the outcome again
 
+    @property
+    def tells_all(self) -> bool:
+        """Whether the leak tells nearly every row's outcome, and not just that of some events."""
+        return self.leak in (_MATCHES, _ONE_CUT, _BEING_FILLED, _TELLS)
+
 
 class Screen:
-    def __init__(self, y: NDArray[np.int64], classes: int, held_out: NDArray[np.bool_] | None = None) -> None:
+    def __init__(
+        self,
+        y: NDArray[np.int64],
+        classes: int,
+        held_out: NDArray[np.bool_] | None = None,
+        known: NDArray[np.bool_] | None = None,
+    ) -> None:
         """Prepare to screen columns against the event or, with more than two classes, against each class.
 
-        Held-out rows are ignored, unless some class occurs only among them (the study refuses that later).
+        Held-out rows are ignored, unless some class occurs only among them (the study refuses that later). So are
+        rows whose outcome is not `known`.
         """
         self._seen = slice(None) if held_out is None or len(np.unique(y[~held_out])) < classes else ~held_out
         self.has_hold_out = not isinstance(self._seen, slice)
+        if known is not None:
+            self._seen = known if isinstance(self._seen, slice) else known & self._seen
         self.y = y = y[self._seen]
         self.events = [y == 1] if classes == 2 else [y == each for each in range(classes)]
         half = np.random.default_rng(0).permutation(len(y)) % 2
@@ -58,6 +77,10 @@ class Screen:
         leak = next((verdict.leak for verdict in verdicts if verdict.leak), None)
         return verdicts[0] if len(verdicts) == 1 else Screening(leak, max(verdict.auroc for verdict in verdicts))
 
+    def given_away(self, columns: dict[str, NDArray[np.float64]]) -> dict[str, str]:
+        """Find the numeric columns that leak only together with another, and say how. A class has no such leak."""
+        return {}
+
     def order_predicts(self, order: NDArray[np.float64]) -> float | None:
         """Give the AUROC of an identifier or of the rows' order, or None if it is near chance."""
         auroc = self.judge(order, category=False).auroc
@@ -72,14 +95,14 @@ def _judge_category(values: NDArray[np.float64], cells: NDArray[np.int64]) -> Sc
     levels = counts[1:]
     pure = np.flatnonzero((levels[:, 0] == 0) & (levels[:, 1] >= 3))
     only_in_events = (int(pure[0]), int(levels[pure[0], 1])) if len(pure) and len(levels) <= _FEW_VALUES else None
-    auroc = _auroc(counts, _rates(counts)) if len(levels) <= 2 and not counts[0].any() else _crossed_auroc(table, table)
+    auroc = _auroc(counts, _rates(counts)) if len(levels) <= 2 and not counts[0].any() else crossed_auroc(table, table)
     leak = _by_being_filled(counts) or _by_value(table, auroc, by_level=len(levels) <= _FEW_VALUES)
     resembles = None
     # A second copy of the outcome may have blanks of its own, or come from a source that sometimes disagrees.
     if not leak and len(levels) <= _FEW_ANSWERS and (rarer := levels.sum(axis=0).min()) >= 2 * _FEWEST_TO_RANK:
         errors = levels.min(axis=1).sum()
         if errors <= _ERRORS_PER_EVENT * rarer:
-            leak = "where it is filled in, it almost always matches the outcome"
+            leak = _MATCHES
         elif errors <= 3 * _ERRORS_PER_EVENT * rarer and rarer >= 4 * _FEWEST_TO_RANK:
             resembles = f"it matches the outcome in {1 - errors / levels.sum():.0%} of the rows that have it"
     return Screening(leak, auroc, only_in_events, resembles)
@@ -106,9 +129,9 @@ def _judge_number(values: NDArray[np.float64], rows: list[NDArray[np.intp]]) -> 
     orders = math.lgamma(len(events) + len(others) + 1) - math.lgamma(len(events) + 1) - math.lgamma(len(others) + 1)
     is_separated = errors <= max(0, _ERRORS_PER_EVENT * rarer - 1) and orders > math.log(1e6)  # not by luck
     is_separated |= _is_near_perfect(auroc, rarer)
-    by_cut = "one cut of its values separates the events from the rest" if is_separated else None
+    by_cut = _ONE_CUT if is_separated else None
     # Bins catch a non-monotonic risk, or one tied to blanks. Each half's bin edges are chosen without the other half.
-    in_bins = _crossed_auroc(*(_binned(filled, blanks, _edges(*half)) for half in (filled[:2], filled[2:])))
+    in_bins = crossed_auroc(*(_binned(filled, blanks, _edges(*half)) for half in (filled[:2], filled[2:])))
     leak = _by_being_filled(counts) or by_cut or _by_value(table, in_bins, by_level=False)
     auroc = auroc if rarer >= _FEWEST_TO_RANK else 0.5
     has_enough = counts.sum(axis=0).min() >= 2 * _FEWEST_TO_RANK
@@ -148,7 +171,7 @@ def _by_being_filled(counts: NDArray[np.int64]) -> str | None:
     if not filled[1] and filled[0] >= others / 2 and (blank[0] / others) ** events < 1e-6:
         return "it is never filled in for events"
     if min(filled[0] + blank[1], filled[1] + blank[0]) <= _ERRORS_PER_EVENT * min(events, others):
-        return "whether it is filled in almost always matches the outcome"
+        return _BEING_FILLED
     return None
 
 
@@ -159,7 +182,7 @@ def _by_value(table: NDArray[np.int64], auroc: float, *, by_level: bool) -> str 
     # A level with one or two rows fits any outcome, so it is not allowed to vouch for itself.
     errors = np.where(sizes >= 3, counts.min(axis=1), counts[:, int(events < others)]).sum()
     if errors <= _ERRORS_PER_EVENT * rarer or _is_near_perfect(auroc, rarer):
-        return "its value almost always tells the outcome"
+        return _TELLS
     # Each of a few levels, and all but the usual one together: a code such as 0 may stand for "does not apply".
     unusual = counts[1:].sum(axis=0) - counts[1 + counts[1:, 0].argmax()] if len(counts) > 1 else counts[0]
     for level in [*(counts if by_level else counts[:1]), unusual]:
@@ -179,6 +202,6 @@ def _auroc(counts: NDArray[np.int64], score: NDArray[np.float64]) -> float:
     return auroc_of_counts(counts, score) if counts.sum(axis=0).all() else 0.5
 
 
-def _crossed_auroc(first: NDArray[np.int64], second: NDArray[np.int64]) -> float:
+def crossed_auroc(first: NDArray, second: NDArray) -> float:
     """Give the two-fold cross-validated AUROC of the event rate at each level."""
     return max(0.5, (_auroc(first[:, 1], _rates(first[:, 0])) + _auroc(second[:, 0], _rates(second[:, 1]))) / 2)

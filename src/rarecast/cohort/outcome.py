@@ -6,18 +6,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from rarecast.cohort.endings import endings_of, event_among
 from rarecast.cohort.events import NO_YES, FoundClasses, classes_of, unknown_words
 from rarecast.cohort.flow import Flow
-from rarecast.cohort.follow_up import read_times
+from rarecast.cohort.follow_up_times import follow_up_columns, read_times, unit_of
+from rarecast.cohort.horizon import check_horizon, parts_of
 from rarecast.errors import InputError, concerning
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.formula import columns_in, holds, looks_like_formula
-from rarecast.recipe.levels import find_level, level_index, levels_of
+from rarecast.recipe.levels import level_index
 from rarecast.recipe.recipe import OutcomeRule
-from rarecast.review import Question, choice
+from rarecast.review import Action, Question, choice
 from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.outcomes import OutcomeSpec
-from rarecast.stats.follow_up import COMPETING, EVENT, FollowUp
+from rarecast.stats.follow_up import CENSORED, EVENT, FollowUp
+from rarecast.stats.periods import time_in_words
 from rarecast.tables.cells import as_text, find_name, fold, fold_all, is_missing, number_text, quoted
 from rarecast.tables.column import TypedColumn
 
@@ -34,8 +37,10 @@ class DefinedOutcome:
     flow: Flow
     why: str = ""  # how the event was chosen
     questions: tuple[Question, ...] = ()  # until they are answered, the other fields assume the likelier answers
+    actions: tuple[Action, ...] = ()
     time: pl.Series | None = None  # with a horizon, each row's follow-up
     status: pl.Series | None = None  # and how it ended
+    named_censored: pl.Series | None = None  # the rows with a value that `censored` names
 
     def follow_up(self, weights: NDArray[np.float64] | None = None) -> FollowUp | None:
         """Give the follow-up of the included rows, whose sampling weights these are. None without a horizon."""
@@ -53,39 +58,33 @@ class DefinedOutcome:
         if len(counts) > 2:
             classes = ", ".join(f"{label} ({count:,})" for label, count in zip(self.rule.classes, counts, strict=True))
             return f"{self.rule.spec.title} has {len(counts)} classes in {rows:,} rows: {classes}."
-        return f"The event is {self.rule.event}{self.why}: {counts[1]:,} of {rows:,} rows ({counts[1] / rows:.1%})."
+        opening = f"The event is {self.rule.event}{self.why}: {counts[1]:,} of {rows:,} rows"
+        competing = f" The competing event is {self.rule.competing}." if self.rule.competing else ""
+        if (follow_up := self.follow_up()) is None or follow_up.is_complete:
+            return f"{opening} ({counts[1] / rows:.1%}).{competing}"
+        risk = follow_up.incidence(np.array([follow_up.horizon]))[0]
+        return f"{opening}, a risk of {risk:.1%} after allowing for censoring.{competing}"
 
 
 def learn_outcome(columns: Columns, spec: OutcomeSpec, flow: Flow) -> DefinedOutcome:
     """Decide the classes from the included rows, and give each row its class."""
-    found = FoundClasses(OutcomeRule(spec=spec, classes=NO_YES, event=spec.outcome or ""))
     name = _column_name(columns, spec)
+    if name and spec.follow_up and name in follow_up_columns(columns, spec.follow_up)[1:-1]:  # the date of the event
+        spec, name = spec.model_copy(update={"name": spec.title, "outcome": f"{name} is not null"}), None
+    found = FoundClasses(OutcomeRule(spec=spec, classes=NO_YES, event=spec.outcome or ""))
     if spec.percentile:
         found = FoundClasses(_percentile(columns, found.rule, flow))
     elif name:
         column = _outcome_column(columns, name, spec)
         column = replace(column, values=column.values.filter(flow.kept))
-        keys = [
-            key for each in spec.competing for key in getattr(find_level(levels_of(column, name), each), "keys", ())
-        ]
-        column = replace(
-            column, values=column.values.set(level_index(column.values, [tuple(keys)]).is_not_null(), None)
-        )
         with concerning(column=name):
-            found = classes_of(
-                column, name, spec, _settings(columns, name), has_blanks=_mostly(_blank(columns, name), flow)
-            )
-        if spec.horizon:
-            found = replace(found, questions=[])
-        if keys:
-            found.rule.keys[0] += tuple(keys)
-            found.rule.competing_keys, found.rule.competing = keys, f"{name} = {' or '.join(spec.competing)}"
+            found = _classes(columns, column, name, spec, flow)
     elif spec.positive:
         raise InputError(
             f'"{spec.outcome}" is a condition, which says what the event is. Leave `positive` out.', setting="positive"
         )
     rule = found.rule
-    if len(rule.classes) > 2 and (spec.codes or spec.follow_up or spec.absent == "no_event"):
+    if len(rule.classes) > 2 and (spec.codes or spec.absent == "no_event"):
         raise InputError(
             f'"{name}" has {len(rule.classes)} values. Say which is the event with `positive`.',
             setting="positive",
@@ -93,11 +92,22 @@ def learn_outcome(columns: Columns, spec: OutcomeSpec, flow: Flow) -> DefinedOut
         )
     coded = f"a code starting {', '.join(spec.codes)} in {' or '.join(spec.code_columns)}" if spec.codes else None
     event = ", or ".join(filter(None, [rule.event, coded]))
-    if spec.horizon:
-        event += f", by {spec.follow_up} {number_text(spec.horizon)}"
-    rule = rule.model_copy(update={"event": event, "classes": NO_YES if spec.codes else rule.classes})
+    unit = unit_of(columns, spec.follow_up) if spec.follow_up else None
+    if spec.follow_up and spec.horizon:
+        event += f", by {time_in_words(spec.horizon, unit, spec.follow_up)}"
+    rule = rule.model_copy(update={"event": event, "classes": NO_YES if spec.codes else rule.classes, "unit": unit})
     outcome = apply_outcome(columns, rule, flow)
-    return replace(outcome, why=found.why, questions=(*found.questions, *outcome.questions))
+    # Until the event is known, the other ways in which follow-up ends cannot be asked about.
+    later = [each for each in outcome.questions if not (spec.horizon and found.questions and each.column == name)]
+    return replace(outcome, why=found.why, questions=(*found.questions, *later))
+
+
+def _classes(columns: Columns, column: TypedColumn, name: str, spec: OutcomeSpec, flow: Flow) -> FoundClasses:
+    if column.is_dates and column.values.count():
+        raise InputError(f'The outcome "{name}" holds dates. Write a condition, such as "{name} is not null".')
+    if spec.horizon and (column.values.drop_nulls().n_unique() > 1 or not spec.codes):
+        return event_among(column, name, spec)
+    return classes_of(column, name, spec, _settings(columns, name), has_blanks=_mostly(_blank(columns, name), flow))
 
 
 def apply_outcome(columns: Columns, rule: OutcomeRule, flow: Flow) -> DefinedOutcome:
@@ -113,9 +123,11 @@ def apply_outcome(columns: Columns, rule: OutcomeRule, flow: Flow) -> DefinedOut
         y = y.set(blank, 0)
     if spec.codes:
         y = _completed(columns, spec, y)
-    flow = flow.then("Outcome known", y.is_not_null(), setting="outcome", column=_column_name(columns, rule.spec))
     outcome = DefinedOutcome(rule, y, flow, questions=tuple(questions))
-    return _followed(columns, outcome) if spec.horizon else outcome
+    if spec.horizon:
+        outcome = _followed(columns, outcome)
+    column = _column_name(columns, spec)
+    return replace(outcome, flow=flow.then("Outcome known", outcome.y.is_not_null(), setting="outcome", column=column))
 
 
 def _settings(columns: Columns, name: str) -> ColumnSpec:
@@ -165,20 +177,40 @@ def _what_is_blank(spec: OutcomeSpec, blank: int, rows: int) -> Question:
 
 
 def _followed(columns: Columns, outcome: DefinedOutcome) -> DefinedOutcome:
-    """Add each row's time and status, and count only the events by the horizon."""
-    rule, spec = outcome.rule, outcome.rule.spec
+    """Add each row's time and status, and count only the events by the horizon.
+
+    A row with a time but no status is censored at that time, unless `absent` says to leave it out.
+    """
+    rule, spec, rows, actions = outcome.rule, outcome.rule.spec, outcome.flow.kept, []
     assert spec.follow_up and spec.horizon
-    time, status = read_times(columns, spec.follow_up, outcome.flow.kept), outcome.y
-    if rule.competing_keys:
-        values = columns.get(columns.name(spec.outcome or "")).values
-        status = status.set(level_index(values, [tuple(rule.competing_keys)]).is_not_null(), COMPETING)
-    return replace(outcome, y=((status == EVENT) & (time <= spec.horizon)).cast(pl.Int64), time=time, status=status)
+    endings = endings_of(columns, rule, outcome.y, rows)
+    status = endings.status.set(~rows, None)
+    is_unsaid = rows & status.is_null() & (spec.absent != "unknown")
+    times = read_times(columns, spec.follow_up, status, is_unsaid)
+    if (is_unsaid := is_unsaid & times.values.is_not_null()).any():
+        status, undo = status.set(is_unsaid, CENSORED), choice("Leave those rows out", "absent", "unknown")
+        topic = "Censored each row without an outcome at its last contact"
+        actions.append(Action(topic, spec.title, undo=undo, count=int(is_unsaid.sum())))
+    return replace(
+        outcome,
+        rule=rule.model_copy(update={"competing": endings.competing}),
+        y=((status == EVENT) & (times.values <= spec.horizon)).cast(pl.Int64).set(status.is_null(), None),
+        questions=(*outcome.questions, *endings.questions, *times.questions),
+        actions=(*actions, *times.actions),
+        time=times.values,
+        status=status,
+        named_censored=endings.named_censored,
+    )
 
 
-def check_classes(columns: Columns, outcome: DefinedOutcome, least: int) -> None:
-    """Stop if a class has under `least` rows."""
+def check_classes(
+    columns: Columns, outcome: DefinedOutcome, least: int, held_out: NDArray[np.bool_] | float | None = None
+) -> None:
+    """Stop if a class has under `least` rows, or if too few patients, in either part of a hold-out, reach a horizon."""
     column = _column_name(columns, outcome.rule.spec)
     counts, rule = outcome.counts(), outcome.rule
+    if (follow_up := outcome.follow_up()) is not None and (follow_up.status == EVENT).any():
+        check_horizon(parts_of(follow_up, least, held_out), follow_up.horizon, rule.spec.follow_up or "", rule.unit)
     if len(counts) == 2 and not min(counts):
         raise InputError(
             f"The outcome has one value only: {rule.event} holds in {'all' if counts[1] else 'none'} of the "

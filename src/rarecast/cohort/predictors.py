@@ -178,6 +178,9 @@ class Chooser:
         self._set_aside(
             joint_leaks.follow_up_times(self._open(), y, wider), "it is a follow-up time, which events cut short"
         )
+        numbers = {each.name: self._candidates[each.name][1] for each in self._open() if not each.predictor.levels}
+        for name, how in self.screen.given_away(numbers).items():
+            self._set_aside([name], how)
         for source in self._leaks:
             self._set_aside(joint_leaks.indicators_of(source, self._open()), f'it restates "{source.name}"')
         asked: set[str] = set()

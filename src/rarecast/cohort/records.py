@@ -16,7 +16,7 @@ from rarecast.cohort.copies import patient_codes
 from rarecast.cohort.identifiers import is_named_as_key
 from rarecast.cohort.likeness import Likeness, is_demographic
 from rarecast.errors import InputError, nearest
-from rarecast.recipe.formula import columns_in
+from rarecast.recipe.formula import columns_in, looks_like_formula
 from rarecast.review import Action, Question, choice
 from rarecast.spec.data import DataSpec
 from rarecast.tables import vocabulary
@@ -24,7 +24,7 @@ from rarecast.tables.cells import as_text, find_name, fold, fold_all, is_missing
 from rarecast.tables.keys import key_text
 from rarecast.tables.raw import RawTable
 
-__all__ = ["Records", "as_records", "outcome_columns"]
+__all__ = ["Records", "as_records", "columns_behind", "outcome_columns"]
 
 Rows = NDArray[np.int64]
 Flags = NDArray[np.bool_]
@@ -53,10 +53,15 @@ def as_records(table: RawTable, spec: DataSpec) -> Records:
 
 def outcome_columns(spec: DataSpec, names: Sequence[str]) -> list[str]:
     """List the columns among `names` that any outcome reads, directly or through derived columns."""
+    texts = [text for each in spec.every_outcome for text in (each.outcome, each.follow_up, *each.code_columns)]
+    conditions = [text for each in spec.every_outcome for text in each.competing if looks_like_formula(text)]
+    return columns_behind([*texts, *conditions], spec, names)
+
+
+def columns_behind(texts: Sequence[str | None], spec: DataSpec, names: Sequence[str]) -> list[str]:
+    """List the columns among `names` that these names or formulas read, directly or through derived columns."""
     formulas = {each.name: each.formula or each.bin or each.age_at or "" for each in spec.derived}
-    waiting = [
-        text for each in spec.every_outcome for text in (each.outcome, each.follow_up, *each.code_columns) if text
-    ]
+    waiting = [text for text in texts if text]
     found: dict[str, None] = {}
     while waiting:
         new = [name for name in columns_in(waiting.pop(), [*names, *formulas]) if name not in found]

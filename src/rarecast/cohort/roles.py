@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rarecast.cohort.flow import Flow
+from rarecast.cohort.follow_up_times import follow_up_columns
 from rarecast.cohort.identifiers import Identifier
 from rarecast.cohort.outcome import DefinedOutcome
 from rarecast.cohort.predictors import Exclusions, named_columns, rejoined
@@ -123,6 +124,8 @@ def exclusions(
     always |= dict.fromkeys(dropped, "it is dropped in the settings")
     kept -= {part.source for part in plan.parts.values()}
     every_source = []
+    timed = [each.follow_up for each in spec.every_outcome if each.follow_up]
+    ends = {name for follow_up in timed for name in _end_dates(columns, follow_up)}
     for outcome in sorted(outcome_names, key=lambda name: name == own):
         which = "the outcome" if outcome == own else "another outcome"
         sources = _sources(columns, outcome)
@@ -134,7 +137,7 @@ def exclusions(
                 column=min(clash),
             )
         for name in [*plan.derived, *plan.parts]:
-            if name not in always and _shares_source(columns, name, sources):
+            if name not in always and _shares_source(columns, name, sources, ends):
                 unless_kept[name] = f"it is worked out from what defines {which}"
         always |= dict.fromkeys(sources, f"it defines {which}")
     for name in [*plan.outputs, *plan.derived]:
@@ -167,12 +170,26 @@ def _sources(columns: Columns, name: str) -> list[str]:
     return list(dict.fromkeys(source for need in needs for source in [need, *_sources(columns, need)]))
 
 
-def _shares_source(columns: Columns, name: str, outcome_sources: list[str]) -> bool:
-    """Whether the column is derived from a source of the outcome. Sharing only some of its dates does not count."""
+def _end_dates(columns: Columns, follow_up: str) -> list[str]:
+    """List the columns of dates that a follow-up is worked out from, but for its start, which is after no other."""
+    behind = [each for name in follow_up_columns(columns, follow_up) for each in [name, *_sources(columns, name)]]
+    dates = {name: columns.made[name].values for name in behind if name in columns.made and columns.made[name].is_dates}
+    return [
+        name
+        for name, own in dates.items()
+        if any(int((own > other).sum()) > own.count() / 2 for other in dates.values())
+    ]
+
+
+def _shares_source(columns: Columns, name: str, outcome_sources: list[str], ends: set[str]) -> bool:
+    """Whether the column is derived from a source of the outcome.
+
+    Sharing only some of its dates does not count, unless one is among the `ends` of follow-up.
+    """
     columns.get(name)
     dates = {each for each in outcome_sources if each in columns.made and columns.made[each].is_dates}
     shared = set(_sources(columns, name)) & set(outcome_sources)
-    return bool(shared - dates) or (bool(shared) and shared == dates)
+    return bool(shared - dates or shared & ends) or (bool(shared) and shared == dates)
 
 
 def with_weights(columns: Columns, name: str | None, flow: Flow) -> Flow:
@@ -195,6 +212,13 @@ def sampling_weights(
         if len(outcome.rule.classes) > 2:
             raise InputError(
                 "`population_prevalence` needs an outcome with two classes. Use a column of `weights`.",
+                setting="population_prevalence",
+            )
+        if (follow_up := outcome.follow_up()) is not None and not follow_up.is_complete:
+            raise InputError(
+                "`population_prevalence` cannot be used with censored rows: their outcome is unknown, so they belong "
+                "to neither of the classes that it weights. Give each row's inverse chance of being sampled in a "
+                "column of `weights`.",
                 setting="population_prevalence",
             )
         y = outcome.y.filter(rows).to_numpy()

@@ -7,7 +7,7 @@ from os import PathLike
 import numpy as np
 import polars as pl
 
-from rarecast.cohort.records import Records, as_records
+from rarecast.cohort.records import Records, as_records, columns_behind
 from rarecast.errors import InputError, concerning, nearest
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.other_table import OtherTable
@@ -77,8 +77,11 @@ def open_columns(spec: DataSpec, data: Data, tables: Mapping[str, Data]) -> tupl
 
 
 def as_written(columns: Columns, spec: DataSpec) -> set[str]:
-    """Name the site, weight, patient and start columns, which skip checks for missing codes and absurd values."""
+    """Name the columns that skip checks for missing codes and absurd values, such as the site and the follow-up."""
+    timed = [each for each in spec.every_outcome if each.horizon]
     names = [spec.site, spec.weights, spec.group, *(table.start for table in spec.tables.values())]
+    names += columns_behind([each.follow_up for each in timed], spec, columns.names)
+    names += [each.outcome for each in timed if not each.percentile]
     return {found for name in names if name and (found := find_name(name, columns.names))}
 
 

@@ -14,13 +14,14 @@ from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.flow import include_rows
 from rarecast.cohort.outcome import DefinedOutcome, apply_outcome, check_classes, learn_outcome
 from rarecast.cohort.predictors import ChosenPredictors
-from rarecast.cohort.records import Records, as_records
+from rarecast.cohort.records import Records, as_records, columns_behind
 from rarecast.cohort.roles import with_weights
 from rarecast.cohort.seen_rows import seen_before
 from rarecast.cohort.sources import as_written, require_rows
 from rarecast.errors import InputError, concerning
 from rarecast.recipe.coding import code_column, stack
 from rarecast.recipe.columns import Columns
+from rarecast.recipe.formula import columns_in
 from rarecast.recipe.prepared import other_units
 from rarecast.recipe.recipe import COHORT, Recipe, for_new_file
 from rarecast.review import Action
@@ -55,7 +56,7 @@ def build_validation_cohort(
     timing = {key: given.pop(key) for key in TIMING_KEYS if key in given}
     own = _outcome_here(recipe.outcome.spec, outcome, positive, given.get("absent"), timing)
     spec = DataSpec(outcomes=[own], derived=list(recipe.plan.derived.values()), **recipe.records | given)
-    columns, records = _open_for_model(recipe, spec, data, tables, own_outcome=not (outcome or timing))
+    columns, records = _open_for_model(recipe, spec, data, tables, _still_read(recipe, own, is_renamed=bool(outcome)))
     stored = {key: find_name(name, columns.names) for key in ("group", "weights") if (name := getattr(recipe, key))}
     spec = spec.model_copy(update={key: name for key, name in stored.items() if key not in given})
     columns.as_written |= as_written(columns, spec)
@@ -85,19 +86,40 @@ def _outcome_here(
 ) -> OutcomeSpec:
     """Define the outcome in the new table: the model's own, but for what the user says of this table."""
     stored = models.model_dump(exclude_defaults=True)
+    named_here = checked(OutcomeSpec, {"outcome": outcome or models.title, **timing})
     if outcome:
         stored = {key: stored[key] for key in TIMING_KEYS if key in stored}
+    for key in ("competing", "censored"):  # a value that means something else in this table
+        taken = [positive, *(each for other in ("competing", "censored") for each in getattr(named_here, other))]
+        stored[key] = [each for each in stored.get(key, []) if each not in taken]
     named = {"outcome": outcome, "positive": positive, "absent": absent}
     given = {key: value for key, value in named.items() if value is not None}
     own: OutcomeSpec = checked(OutcomeSpec, stored | given | timing)
     return own
 
 
+def _still_read(recipe: Recipe, own: OutcomeSpec, *, is_renamed: bool) -> list[str]:
+    """List the columns of the model's outcome that `own` reads too. With `is_renamed`, its `outcome` is another."""
+    assert recipe.outcome is not None
+    models = recipe.outcome.spec
+    if not is_renamed and (own.follow_up, own.competing) == (models.follow_up, models.competing):
+        return [COHORT]
+    needs = recipe.plan.needs.get(need_of(models), [])
+
+    def read_by(*texts: str | None) -> set[str]:
+        return {name for text in texts if text for name in columns_in(text, needs)}
+
+    for_event = set(needs) - read_by(models.follow_up, *models.competing) | read_by(models.outcome)
+    return sorted(read_by(own.follow_up, *own.competing) | (set() if is_renamed else for_event))
+
+
 def _open_for_model(
-    recipe: Recipe, spec: DataSpec, data: Data, tables: Mapping[str, Data] | None, *, own_outcome: bool
+    recipe: Recipe, spec: DataSpec, data: Data, tables: Mapping[str, Data] | None, for_outcome: list[str]
 ) -> tuple[Columns, Records]:
     """Open the new table. Columns that the model knows are read as it stored them, and others are typed afresh."""
-    plan = recipe.plan.only([COHORT if own_outcome else CRITERIA, *(each.name for each in recipe.predictors)])
+    plan = recipe.plan.only([CRITERIA, *for_outcome, *(each.name for each in recipe.predictors)])
+    for name in columns_behind([spec.outcomes[0].follow_up], spec, list(plan.types)):  # no time is a code, or absurd
+        plan.types[name] = replace(plan.types[name], found_codes=(), plausible=None)
     known = list(dict.fromkeys([*plan.types, *plan.typed]))
     with concerning(setting="data"):
         table = require_rows(for_new_file(data, plan.reading, known))

@@ -32,8 +32,8 @@ class OutcomeRule(Stored):
     keys: list[tuple[str, ...]] = []  # for an outcome read from a column, the folded cells that mean each class
     rest_is_no_event: bool = False  # any other value is the first class
     cut: float | None = None  # the study's percentile
-    competing_keys: list[str] = []  # those of the first class's keys that mean a competing event
     competing: str | None = None  # the competing event, in words
+    unit: str | None = None  # of the follow-up and the horizon, such as "years"
 
 
 class Recipe(Stored):

@@ -1,5 +1,6 @@
 """Who is in the cohort, and what counts as the event."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -22,8 +23,8 @@ def _joined(names: Any) -> Any:
 
 def _split_values(values: Any) -> Any:
     """Split "2,3" at its commas, but leave whole a condition such as "cause in (2, 3)"."""
-    if isinstance(values, str) and "(" not in values:
-        return [each.strip() for each in values.split(",") if each.strip()]
+    if isinstance(values, str):
+        return [each.strip() for each in re.split(r",(?![^()]*\))", values) if each.strip()]
     return values
 
 

@@ -62,6 +62,21 @@ HEALTH = (
 )
 ILLNESS = DEAD | POSITIVE | _words("malignant, abnormal, case, present, presence, sick, ill, poor, 阳性")
 
+# How follow-up ends
+NO_EVENT = _words("none, negative, absent, well, healthy, unchecked")
+LOST = re.compile(
+    r"\b(censor\w*|cens|zensiert|censur\w+|lost|loss to|ltfu|lfu|withdr[ae]wn?|emigrated|moved|drop(ped)?.?out"
+    r"|end of (study|follow.?up)|study end(ed)?|ongoing|at risk|in follow.?up|失访)\b"
+)
+RULES_OUT = DEAD | _words("discharged, discharge, transplant, transplanted, transplantation, competing")
+TIME_UNITS = {
+    "hours": _words("hours, hour, hrs"),
+    "days": _words("days, day, tage, dias, días, jours"),
+    "weeks": _words("weeks, week, wks"),
+    "months": _words("months, month, mths, mos, monate, meses, mois"),
+    "years": _words("years, year, yrs, yr, jahre, años, anos"),
+}
+
 # What a laboratory prints after a result that is out of its range. Letter case matters: "l" is litres.
 LAB_FLAG = r"\s*(?:\*+|[↑↓]+|!+|[(\[]?(?:HH?|LL?|(?i:high|low))[)\]]?[*!]*)$"
 SAME_UNITS = (
@@ -117,6 +132,16 @@ FOLLOW_UP = re.compile(
     r"(\w|d |fu ?)?time( (days|months|years))?|(.* )?(fu|surv(ival)?|os|pfs|dfs) ?(time|days|months|years)( .*)?"
     r"|.*(follow|lenfol|seguim|suivi).*|(time|days|months|years) (to|until) (death|event|censor\w*|last .*)|tte"
 )
+FOLLOW_UP_TIME = re.compile(
+    r"(fu|follow ?up|surv(ival)?|os|pfs|dfs|rfs|event|obs(ervation)?) ?(time|days|months|years)( .*)?"
+    r"|time|follow ?up|lenfol|tte|(time|days|months|years) (to|until) (death|event|censor\w*|last .*)"
+)
+BARE_TIME = re.compile(r"t|(time )?\(?(in )?(days|weeks|months|years|yrs)\)?|(fu|os|pfs|dfs|rfs) .*|duration")
+LAST_CONTACT = re.compile(r"last ?(contact|seen|visit|known|alive|fu)|follow ?up|censor|^(end|exit)( date)?$")
+STAY = re.compile(r"\b(stay|los|hospital|icu|discharge)\b")
+STATUS = re.compile(r"status|event|death|died|dead")
+CENSORING_FLAG = re.compile(r"\b(cens|cnsr)")
+BIRTH = re.compile(r"birth|born|dob")
 
 # REDCap's own columns, in its raw export and in its export with labels
 REDCAP_EVENT = ("redcap_event_name", "Event Name")
