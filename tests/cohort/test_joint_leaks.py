@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rarecast.cohort.build import review_cohorts
 from rarecast.review import QuestionsError
+from rarecast.spec.data import DataSpec
 
 CHANCE = np.random.default_rng(7).random(800)
 
@@ -81,7 +83,8 @@ def test_a_wider_outcome_and_its_follow_up_time_are_set_aside(ward, cohort_of, e
 
 def test_a_follow_up_time_is_set_aside_but_a_length_of_stay_is_not(ward, cohort_of, event):
     days = (CHANCE * np.where(event, 300, 700)).round()
-    assert leaks(cohort_of(ward().with_columns(fu_days=days, time_in_hospital=days // 20))) == ["fu_days"]
+    table = ward().with_columns(fu_days=days, time_in_hospital=days // 20)
+    assert leaks(review_cohorts(DataSpec(outcome="readmitted"), table)[0]) == ["fu_days"]
 
 
 @settings(max_examples=10)
