@@ -20,6 +20,7 @@ CORES = len(os.sched_getaffinity(0))  # start a benchmark under `taskset` to giv
 PEERS = {
     "sklearn": ["scikit-learn", "imbalanced-learn", "xgboost-cpu", "pandas", "mlxtend"],
     "autogluon": ["autogluon.tabular[lightgbm,catboost,xgboost,fastai]==1.6.3"],
+    "survival": ["lifelines==0.30.3", "scikit-survival==0.28.0", "hazardous==0.2.0"],
     "pycaret": ["pycaret==3.3.2", "six", "setuptools"],
 }
 
@@ -29,11 +30,12 @@ class Timed:
     seconds: float
     peak_gb: float  # the process and its children together
     output: str
+    processor_seconds: float
 
 
 def timed(*command):
     threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], str(CORES))
-    start, peak = time.perf_counter(), 0
+    start, peak, used = time.perf_counter(), 0, sum(os.times()[2:4])
     process = psutil.Popen(
         list(map(str, command)),
         stdout=subprocess.PIPE,
@@ -51,7 +53,7 @@ def timed(*command):
                 peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
     if process.returncode:
         sys.exit(f"{command} failed:\n{errors[-3000:]}")
-    return Timed(time.perf_counter() - start, peak / 1e9, output)
+    return Timed(time.perf_counter() - start, peak / 1e9, output, sum(os.times()[2:4]) - used)
 
 
 def peer(name, script):

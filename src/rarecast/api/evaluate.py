@@ -148,6 +148,7 @@ def evaluate(
     horizon: float | None = None,
     competing: str | float | Sequence[str | float] = (),
     censored: str | float | Sequence[str | float] = (),
+    censoring: str = "auto",
     group: str | None = None,
     weights: str | None = None,
     subgroups: str | Sequence[str] = (),
@@ -168,6 +169,7 @@ def evaluate(
         horizon: The time by which the risks are of the event, in the unit of `follow_up`.
         competing: The values of `outcome` for events that rule the event out.
         censored: The values of `outcome` that only mean that follow-up ended.
+        censoring: Whether the censoring weights depend on the risks: "auto", "independent" or "predictors".
         group: The column that names the patient, where one patient has many rows.
         weights: A column of sampling weights.
         subgroups: Columns within whose values the risks are judged.
@@ -187,9 +189,11 @@ def evaluate(
     rule = checked(ThresholdSpec, threshold_rule).rule
     roles = {"outcome": outcome, "positive": positive, "group": group, "weights": weights, "subgroups": subgroups}
     timing = {"follow_up": follow_up, "horizon": horizon, "competing": competing, "censored": censored}
-    spec = checked(DataSpec, roles | timing | {"absent": absent})
+    spec = checked(DataSpec, roles | timing | {"absent": absent, "censoring": censoring})
     cohort = build_risk_cohort(spec, names, data)
-    found = evaluate_risks(cohort, names, rule, subgroups=spec.subgroups, seed=seed, resamples=resamples)
+    found = evaluate_risks(
+        cohort, names, rule, subgroups=spec.subgroups, censoring=spec.censoring, seed=seed, resamples=resamples
+    )
     evaluation = Evaluation(found, _cohort_notes(cohort))
     if out is not None:
         evaluation.save(out, inputs=files_among(data))

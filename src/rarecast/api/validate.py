@@ -99,6 +99,7 @@ def validate(
     competing: str | float | Sequence[str | float] | None = None,
     censored: str | float | Sequence[str | float] | None = None,
     time_scale: float | None = None,
+    censoring: str = "auto",
     group: str | None = None,
     site: str | None = None,
     subgroups: str | Sequence[str] = (),
@@ -122,6 +123,7 @@ def validate(
         follow_up, competing, censored: The same, for a time-to-event model.
         horizon: Another time at which to judge a time-to-event model, in the model's unit. It is then not updated.
         time_scale: How many of the table's units of time make one of the model's, such as 365.25 for days and years.
+        censoring: With a horizon, whether the censoring weights depend on the predictors, as in `run`.
         group: The column that names the patient, where one patient has many rows.
         site, subgroups: Columns within whose values the model is judged.
         comparator: A column with an existing score, to compare the model with.
@@ -138,7 +140,7 @@ def validate(
         _check_destination(Path(out).expanduser(), inputs)
     roles = {"positive": positive, "group": group, "site": site, "subgroups": subgroups, "comparator": comparator}
     roles |= {"absent": absent, "weights": weights, "population_prevalence": population_prevalence}
-    spec = checked(Spec, {"outcome": outcome or saved.card.outcome, "seed": seed, **roles})
+    spec = checked(Spec, {"outcome": outcome or saved.card.outcome, "seed": seed, "censoring": censoring, **roles})
     trained_on = read_fingerprints(source) if source and source.name == MODEL_FILE else None
     settings = {name: getattr(spec, name) for name in roles}
     times = ValidationTimes.checked(saved, horizon, time_scale)
@@ -160,6 +162,7 @@ def validate(
             seed=spec.seed,
             other_horizon=times.other_horizon,
             time_scale=times.scale or 1,
+            censoring=spec.censoring,
         )
     validation = Validation(results, {name: Model(each) for name, each in updated.items()})
     if out is not None:

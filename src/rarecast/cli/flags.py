@@ -68,6 +68,8 @@ class JudgingFlags:
     """The outcome's values for events that rule the event out, as V,V."""
     censored: list[str] | None = None
     """The outcome's values that only mean that follow-up ended, as V,V."""
+    censoring: str | None = None
+    """Whether the censoring weights depend on the predictors: auto, independent or predictors."""
     group: str | None = None
     """The column that names the patient, where one patient has many rows."""
     weights: str | None = None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from rarecast.results.censoring import CensoringModel
 from rarecast.results.description import Variable
 from rarecast.stats.calibration_curve import CalibrationCurve
 from rarecast.stats.estimate import Estimate
@@ -271,3 +272,4 @@ class RiskEvaluation:
     paired: dict[str, list[Difference]]  # this column less each of the others
     subgroups: list[Subgroups]
     notes: list[str]
+    censoring: CensoringModel | None = None  # with a horizon

@@ -7,6 +7,7 @@ from rarecast.model.drift import Shift
 from rarecast.model.profile import Profile
 from rarecast.model.saved import ModelCard
 from rarecast.results.candidates import Metrics
+from rarecast.results.censoring import CensoringModel
 from rarecast.results.cohort import CohortSummary
 from rarecast.results.conclusions import ValidationConclusions
 from rarecast.results.description import Description
@@ -73,4 +74,5 @@ class ValidationResults:
     seed: int
     other_horizon: float | None = None  # the time at which the model was judged, in its unit, if not its own horizon
     time_scale: float = 1  # how many of the cohort's units of time make one of the model's
+    censoring: CensoringModel | None = None  # with a horizon
     conclusions: ValidationConclusions | None = None  # None until they are drawn

@@ -6,8 +6,10 @@ from numpy.typing import NDArray
 from rarecast.cohort.cohort import Cohort
 from rarecast.errors import InputError
 from rarecast.evidence.gather import gather_evidence
+from rarecast.refits.censoring import with_censoring_weights
 from rarecast.results.evidence import RiskEvaluation
 from rarecast.stats.estimate import Estimate
+from rarecast.stats.logistic import logit
 from rarecast.stats.metrics import METRICS
 from rarecast.stats.predictions import Predictions, draw_together
 from rarecast.stats.thresholds import Threshold, choose_threshold
@@ -16,13 +18,21 @@ __all__ = ["evaluate_risks"]
 
 
 def evaluate_risks(
-    cohort: Cohort, names: list[str], rule: tuple[str, float | None], *, subgroups: list[str], seed: int, resamples: int
+    cohort: Cohort,
+    names: list[str],
+    rule: tuple[str, float | None],
+    *,
+    subgroups: list[str],
+    censoring: str,
+    seed: int,
+    resamples: int,
 ) -> dict[str, RiskEvaluation]:
     """Choose a threshold for each column of risks, judge it, and compare it with each of the others.
 
     The cohort's predictors are the risks, and `names` are what to call them.
     """
     _check_cohort(cohort)
+    cohort, weighting = with_censoring_weights(cohort, censoring, x=logit(cohort.x))
     outcome, risks = cohort.outcome, dict(zip(names, cohort.x.T[:, None, :, None], strict=True))
     shared = Predictions.of(outcome, risks[names[0]], seed=seed, resamples=resamples).scored()
     thresholds, predictions = {}, {}
@@ -44,6 +54,7 @@ def evaluate_risks(
             assessment=evidence.classes[0].assessment,
             paired={other: [*own.minus(predictions[other], paired).values()] for other in names if other != name},
             subgroups=evidence.subgroups,
+            censoring=weighting,
             notes=_cautions(own.risk, thresholds[name], metrics),
         )
     return found

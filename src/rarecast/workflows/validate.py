@@ -17,6 +17,7 @@ from rarecast.model.arrays import Floats
 from rarecast.model.drift import DriftCounts, Shift, shifts_of
 from rarecast.model.profile import Profile, profile_of, shares_of
 from rarecast.model.saved import SavedModel
+from rarecast.refits.censoring import with_censoring_weights
 from rarecast.refits.update_comparison import Updates, compare_updates, validation_estimates
 from rarecast.results.validation import PredictorChange, Unchanged, ValidationResults
 from rarecast.stats.predictions import MEAN, Predictions
@@ -35,6 +36,7 @@ def validate_model(
     seed: int,
     other_horizon: float | None = None,
     time_scale: float = 1,
+    censoring: str = "auto",
 ) -> tuple[ValidationResults, dict[str, SavedModel]]:
     """Judge the model as it is, compare the cohort with the study's, and try each update.
 
@@ -42,6 +44,7 @@ def validate_model(
     own unit, and is then not updated. `time_scale` of the cohort's units of time make one of the model's.
     """
     progress.begin("Judging the model")
+    cohort, weighting = with_censoring_weights(cohort, censoring)
     card, below = saved.card, saved.card.hide_below
     classes = replace(cohort.outcome.classes, no_event=card.no_event)  # here another class may be the commonest
     outcome = replace(cohort.outcome, classes=classes)
@@ -86,6 +89,7 @@ def validate_model(
         seed=seed,
         other_horizon=other_horizon,
         time_scale=time_scale,
+        censoring=weighting,
     )
     return with_conclusions(results), updates.models
 
