@@ -380,6 +380,6 @@ MODELS = {
 }
 
 DEFAULT_MODELS = ("logistic", "lasso", "spline_logistic", "random_forest", "xgboost", "blend")
-DEFAULT_MODELS_WITH_HORIZON = ("cox", "fine_gray", "logistic", "spline_logistic", "xgboost", "blend")
+DEFAULT_MODELS_WITH_HORIZON = ("cox", "fine_gray", "spline_logistic", "xgboost", "blend")
 EVENTS_FOR_A_NETWORK = 500  # from here mlp is a default too; with few events it adds nothing to the blend
 DEFAULT_REBALANCED_MODELS = ("logistic", "xgboost")

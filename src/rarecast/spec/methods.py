@@ -32,9 +32,10 @@ _Models = Annotated[Names, _from(MODELS, "a model")]
 class MethodsSpec(Settings):
     models: _Models | None = None
     """The models to compare. By default: logistic, lasso, spline_logistic, random_forest, xgboost and blend, and from
-    500 events mlp."""
+    500 events mlp. With a horizon: cox, spline_logistic, xgboost and blend, and with a competing event fine_gray."""
     rebalance: Annotated[Names, _from(REBALANCERS, "a rebalancer")] | None = None
-    """The rebalancers; none is always run as the control. By default: weights, undersample and smote."""
+    """The rebalancers; none is always run as the control. By default: weights, undersample and smote, but with a
+    horizon only none."""
     rebalanced_models: _Models | None = None
     """The models that are also run rebalanced. All, if you name models or rebalancers; else logistic and xgboost."""
     ratios: Annotated[list[Annotated[float, Field(gt=0, le=1)]], _ONE_OR_MORE, _SOME] = [1.0]

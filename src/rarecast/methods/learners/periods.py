@@ -32,6 +32,7 @@ OF_COMPETING = "competing_"
 
 # Periods without an event are sampled down to this many for each event, or one for each patient if that is more.
 _QUIET_PERIODS_AN_EVENT, _MOST_QUIET_PERIODS = 25, 60_000
+_AFTER_THE_HORIZON = 0.3  # the weight of later periods: they lend events, but a predictor's effect often fades
 _FEWEST_COMPETING = 10  # with fewer, their hazard is the same for everyone
 _BASELINE_PRECISION = 0.25  # of the prior on each change in the baseline's log odds, for a period with few events
 
@@ -70,13 +71,15 @@ def patient_periods(patients: TrainingSet, ends: Floats, cause: int) -> Training
     y = (period == last[patient]) & (follow_up.status[patient] == cause)
     starts = np.append(0, ends[:-1])
     weights = np.where(y, 1, np.minimum((follow_up.time[patient] - starts[period]) / (ends - starts)[period], 1))
+    relevance = np.where(starts < follow_up.horizon, 1, _AFTER_THE_HORIZON)[period]
 
     events = int(y.sum())
     wanted = max(len(last), min(_QUIET_PERIODS_AN_EVENT * events, _MOST_QUIET_PERIODS))
     chance = np.where(y, 1, min(wanted / max(len(y) - events, 1), 1))
     # Seeded by the rows, so that every learner in a fold gets the same sample.
     kept = (np.random.default_rng([cause, len(y)]).random(len(y)) < chance) & (weights > 0)
-    patient, period, y, weights = patient[kept], period[kept], y[kept], (weights / chance)[kept]
+    cases = int(np.ceil(relevance[y].sum()))
+    patient, period, y, weights = patient[kept], period[kept], y[kept], (weights * relevance / chance)[kept]
 
     watch = None if patients.watch is None else patient_periods(patients.watch, ends, cause)
     return TrainingSet(
@@ -85,7 +88,7 @@ def patient_periods(patients: TrainingSet, ends: Floats, cause: int) -> Training
         2,
         patients.columns + _period_columns(patients, len(ends)),
         weights * patients.weights[patient],
-        min(events, len(y) - events),
+        min(cases, len(y) - events),
         watch=watch if watch is not None and watch.real_cases else None,
         patients=patients,
     )
