@@ -16,6 +16,7 @@ from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.reviewing import action_lines
 from rarecast.errors import InputError
 from rarecast.output.evaluation import TABLES, check_evaluation_folder, write_evaluation
+from rarecast.output.tidy_tables import risk_group_rows
 from rarecast.results.evidence import Assessment, RiskEvaluation
 from rarecast.spec.data import DataSpec
 from rarecast.spec.settings import checked
@@ -101,16 +102,7 @@ class Evaluation:
     @property
     def risk_groups(self) -> pl.DataFrame:
         """With a horizon, the cumulative incidence in each group of risk at round times, and the numbers at risk."""
-
-        def rows_of(each: RiskEvaluation) -> Iterator[dict[str, Any]]:
-            if found := each.assessment.at_horizon:
-                for group in found.risk_groups:
-                    at_risk = dict(zip(found.ticks, group.at_risk, strict=True))
-                    for time, incidence in zip(found.times, group.incidence, strict=True):
-                        limits = {"from": group.low, "to": group.high, "predicted": group.predicted}
-                        yield limits | {"time": time, "incidence": incidence, "at_risk": at_risk.get(time)}
-
-        return self._table(rows_of)
+        return self._table(lambda each: risk_group_rows(each.assessment.at_horizon))
 
     def save(self, folder: str | os.PathLike[str], *, inputs: Collection[Path] = ()) -> None:
         """Write `as_json()` as results.json, and each table as a CSV file, without overwriting any of `inputs`."""

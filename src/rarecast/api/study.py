@@ -43,6 +43,7 @@ class Study(StudyTables, Reported):
         model: The final model, ready to score patients.
         candidates, metrics, contrasts, subgroups: The comparison of candidates, as polars tables.
         thresholds, roc, precision_recall, calibration, decision_curve: The points of each curve.
+        risk_groups: With a horizon, each risk group's cumulative incidence and numbers at risk.
         predictions: Each row's out-of-fold or hold-out risks.
         tables, figures: Those of the report, by name.
 

@@ -9,6 +9,7 @@ from rarecast.cohort.description_hiding import hidden_rows
 from rarecast.cohort.summary_hiding import hidden_in_words, hidden_summary
 from rarecast.results import Results
 from rarecast.results.candidates import CandidateResult, Final
+from rarecast.results.cohort import CohortSummary
 from rarecast.results.evidence import Comparator, Evidence, GroupPerformance, MissedCases
 from rarecast.results.explanations import Explanations
 from rarecast.results.refits import Transport
@@ -31,6 +32,17 @@ def hidden_evidence(found: Evidence, events: int, below: int) -> Evidence:
         missed=missed,
         comparator=found.comparator and _hidden_comparator(found.comparator, events, below),
     )
+
+
+def _hidden_censored(found: Evidence, cohort: CohortSummary, below: int) -> Evidence:
+    """Hide the number censored among the judged rows if the `cohort` hides its own, or has only a few more."""
+    event = found.classes[0]
+    if (timed := event.assessment.at_horizon) is None or timed.censored is None or cohort.follow_up is None:
+        return found
+    if (in_all := cohort.follow_up.censored) is not None and not is_small(in_all - timed.censored, below):
+        return found
+    assessment = replace(event.assessment, at_horizon=replace(timed, censored=None))
+    return replace(found, classes=[replace(event, assessment=assessment)])
 
 
 def _hidden_transport(found: Transport, rows: int, events: int, below: int) -> Transport:
@@ -135,12 +147,13 @@ def with_counts_hidden(results: Results) -> Results:
         return results
     judged_events = cohort.events if design.held_out_events is None else design.held_out_events
     learned_from = design.training_rows, cohort.events - (design.held_out_events or 0)
+    shown = hidden_summary(cohort, below)
     return replace(
         results,
-        cohort=hidden_summary(cohort, below),
+        cohort=shown,
         candidates=[_hidden_candidate(each, cohort.classes, below) for each in results.candidates],
         final=_hidden_final(results.final, below),
-        evidence=hidden_evidence(results.evidence, judged_events, below),
+        evidence=_hidden_censored(hidden_evidence(results.evidence, judged_events, below), shown, below),
         explanations=results.explanations and _hidden_explanations(results.explanations, below),
         small_models=results.small_models and _hidden_small_models(results.small_models, *learned_from, below),
         sites=results.sites and _hidden_transport(results.sites, cohort.rows, cohort.events, below),

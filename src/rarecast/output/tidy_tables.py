@@ -6,10 +6,11 @@ from typing import Any
 import polars as pl
 
 from rarecast.results import Results
+from rarecast.results.evidence import AtHorizon
 from rarecast.results.regression import HazardRatios
 from rarecast.stats.estimate import Estimate
 
-__all__ = ["StudyTables", "frame_of"]
+__all__ = ["StudyTables", "frame_of", "risk_group_rows"]
 
 
 class StudyTables:
@@ -66,6 +67,11 @@ class StudyTables:
         return self._by_class(lambda found: found.decision_curve)
 
     @property
+    def risk_groups(self) -> pl.DataFrame:
+        """With a horizon, the cumulative incidence in each group of risk at round times, and the numbers at risk."""
+        return frame_of(risk_group_rows(self.results.at_horizon))
+
+    @property
     def subgroups(self) -> pl.DataFrame:
         """The metrics within each subgroup, site and period, told apart by `kind`."""
         results = self.results
@@ -115,6 +121,17 @@ class StudyTables:
     def _by_class(self, points: Any) -> pl.DataFrame:
         classes = self.results.evidence.classes
         return frame_of({"class": each.label, **vars(point)} for each in classes for point in points(each.assessment))
+
+
+def risk_group_rows(found: AtHorizon | None) -> Iterator[dict[str, Any]]:
+    """Make a row for each risk group and time. The number at risk is given at only some of the times."""
+    if found is None:
+        return
+    for group in found.risk_groups:
+        limits = {"from": group.low, "to": group.high, "predicted": group.predicted}
+        at_risk = dict(zip(found.ticks, group.at_risk, strict=True))
+        for time, incidence in zip(found.times, group.incidence, strict=True):
+            yield limits | {"time": time, "incidence": incidence, "at_risk": at_risk.get(time)}
 
 
 def _long(candidate: str, kind: str, by_class: dict[Any, dict[str, Estimate] | None]) -> Iterator[dict[str, Any]]:

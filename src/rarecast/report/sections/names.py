@@ -68,9 +68,11 @@ def _column_label(results: Results, name: str) -> str:
 def predicted(results: Results) -> str:
     """Name what is predicted: the outcome, or the event where the outcome's name would not say which value it is."""
     cohort = results.cohort
-    is_plain = results.has_many_classes or len(cohort.event) > 60 or bool(results.design.spec.outcomes)
-    is_plain |= cohort.event.lower() in (f"{cohort.outcome.lower()} = {word}" for word in ("yes", "true", "1"))
-    return (_column_label(results, cohort.outcome) if is_plain else cohort.event) + by_horizon(cohort)
+    event = cohort.event.removesuffix(f",{by_horizon(cohort)}") if cohort.follow_up else cohort.event
+    is_plain = results.has_many_classes or len(event) > 60 or bool(results.design.spec.outcomes)
+    if not (cohort.follow_up and cohort.follow_up.competing_event):
+        is_plain |= event.lower() in (f"{cohort.outcome.lower()} = {word}" for word in ("yes", "true", "1"))
+    return _column_label(results, cohort.outcome) + by_horizon(cohort) if is_plain else cohort.event
 
 
 def by_horizon(cohort: CohortSummary, preposition: str = "by") -> str:

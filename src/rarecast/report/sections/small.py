@@ -8,7 +8,7 @@ from rarecast.figures.picture import Picture
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table
 from rarecast.report.numbers import HIDDEN, count, counted, metric, percent, point_cells, with_ci
 from rarecast.report.sections.names import Names, in_prose, label_of
-from rarecast.report.sections.phrases import validation
+from rarecast.report.sections.phrases import for_the_horizon, validation
 from rarecast.results import Results
 from rarecast.results.small_models import PointsBand, PointsCard, SmallModel, SmallModels
 
@@ -100,7 +100,7 @@ def _points(results: Results, found: SmallModels, points: SmallModel) -> Iterato
     caption = "The points score beside the full model."
     yield _beside_full(results, found, "points_beside_full", caption, {"Points score": points})
     yield _card(card)
-    yield _totals(card)
+    yield _totals(card, for_the_horizon(results, "The figures"))
     caption = "The risk at each total, and how common each total is. The dashed line is the threshold."
     yield Figure("points_to_risk", caption, Picture(points_to_risk, card.totals))
 
@@ -125,7 +125,7 @@ def _band(band: PointsBand) -> str:
     return f"≥{low}" if high is None else f"{low} to <{high}"
 
 
-def _totals(card: PointsCard) -> Table:
+def _totals(card: PointsCard, horizon: str) -> Table:
     rows = []
     for each in card.totals:
         shares = _shares_from(card, each.points)
@@ -137,7 +137,7 @@ def _totals(card: PointsCard) -> Table:
         "Where almost no patient has a total, its risk is an extrapolation."
     )
     header = ["Total", "Risk", "Patients with this total or more", "Events among them, of all events"]
-    return Table("points_risks", "From points to risk.", header, rows, [note])
+    return Table("points_risks", "From points to risk.", header, rows, [note, horizon])
 
 
 def _shares_from(card: PointsCard, points: int) -> list[float]:
