@@ -186,7 +186,7 @@ def evaluate(
     found = evaluate_risks(
         cohort, names, rule, subgroups=spec.subgroups, censoring=spec.censoring, seed=seed, resamples=resamples
     )
-    evaluation = Evaluation(found, _cohort_notes(cohort))
+    evaluation = Evaluation(found, [*_cohort_notes(cohort), *_censoring_notes(found[names[0]])])
     if out is not None:
         evaluation.save(out, inputs=files_among(data))
     return evaluation
@@ -212,6 +212,15 @@ def _cohort_notes(cohort: Cohort) -> list[str]:
     if summary.group:
         notes.append(f'The rows come from {summary.patients:,} patients ("{summary.group}"), who are resampled whole.')
     return [*notes, *action_lines(summary.review.actions), *summary.notes]
+
+
+def _censoring_notes(found: RiskEvaluation) -> list[str]:
+    if (timed := found.assessment.at_horizon) is None or not timed.is_censored:
+        return []
+    source = "Kaplan-Meier's"
+    if found.censoring and found.censoring.method == "cox":
+        source = "from a Cox regression of censoring on the risks; --censoring independent gives Kaplan-Meier's"
+    return [f"The figures allow for the {timed.censored:,} rows censored by the horizon. The weights are {source}."]
 
 
 def _at_horizon(assessment: Assessment) -> Iterator[tuple[str, Estimate]]:

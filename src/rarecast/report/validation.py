@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rarecast.evidence.conclusions import validation_conclusions_of
 from rarecast.report.blocks import Answers, Block, Note, Paragraph, Report, Section, Table, citing_all
 from rarecast.report.numbers import count, counted, metric, metric_cells, percent, with_ci
-from rarecast.report.sections import assessed
+from rarecast.report.sections import assessed, horizon
 from rarecast.report.sections.cohort import cohort_section, studied, unit_of
 from rarecast.report.sections.differences import differences_in_words, differences_section
 from rarecast.report.sections.groups import comparator_blocks, subgroup_blocks
@@ -40,7 +40,7 @@ def validation_report(results: ValidationResults) -> Report:
 
 def warnings_of(results: ValidationResults) -> list[str]:
     """Word the warnings that must be read before any figure."""
-    events, others = results.assessment.events, results.assessment.rows - results.assessment.events
+    events, others = results.assessment.events, results.assessment.non_events
     unscored = counted(results.cohort.rows - results.final.rows, "row")
     uncertain = f"Below {FEW_EVENTS}, figures are uncertain."
     words: dict[Caution, str] = {
@@ -85,6 +85,8 @@ def findings(results: ValidationResults) -> list[tuple[str, str]]:
         ("How this cohort differs", differences_in_words(results)),
         ("Should it be updated?", advice(results)),
     ]
+    if found := results.assessment.at_horizon:
+        answers.insert(0, ("Risk in this cohort", horizon.observed_in_words(found, results.cohort, results.censoring)))
     if rival := results.comparator:
         standing = validation_conclusions_of(results).comparator
         answers.append(("Against the comparator", against_comparator(rival, standing)))
@@ -152,6 +154,10 @@ def _performance(results: ValidationResults) -> Iterator[Block]:
         header = ["Class", *map(metric_name, _HEADLINE)]
         yield Table("by_class", "Each class against the rest.", header, rows, notes[:1])
     yield assessed.calibration_figure("calibration", "Calibration", {"": found.calibration})
+    if found.at_horizon:
+        yield horizon.slopes_table(found.at_horizon, results.final.metrics)
     yield from assessed.ranking_figures({"": found})
     yield from assessed.decision_figures({"": found})
     yield assessed.thresholds_table({"": found}, unit_of(results.cohort))
+    if found.at_horizon:
+        yield from horizon.risk_group_blocks(found.at_horizon, results.cohort, results.censoring)

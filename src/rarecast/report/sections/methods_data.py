@@ -38,10 +38,11 @@ def data_methods(results: Results, cite: References) -> Iterator[Section]:
     measurement = from_authors(results, "predictor_measurement")
     predictors = [prose(*_predictors(results)), *measurement, prose(*_coding(results))]
     yield Section("methods_predictors", "Predictors", predictors)
+    source, strength = ("sample_size_timed", "Harrell's C") if results.cohort.follow_up else ("sample_size", "AUROC")
     size = prose(
-        f"All eligible rows were used. Their number was compared with Riley's three criteria{cite('sample_size')} for "
+        f"All eligible rows were used. Their number was compared with Riley's three criteria{cite(source)} for "
         f"{counted(results.adequacy.parameters, 'parameter')}, at the event rate observed.",
-        results.adequacy.needed.note or "The model's expected strength was taken from its estimated AUROC.",
+        results.adequacy.needed.note or f"The model's expected strength was taken from its estimated {strength}.",
     )
     yield Section("methods_size", "Sample size", [size])
     yield Section("methods_missing", "Missing data", [prose(*_missing(results, cite))])
