@@ -67,7 +67,7 @@ def fit_logistic(
     """
     columns = np.ascontiguousarray(np.asarray(design).T, dtype=np.float64)
     width, rows = columns.shape
-    posterior = _Posterior(
+    posterior = _LogisticPosterior(
         columns,
         np.asarray(event, dtype=np.float64),
         np.ones(rows) if weights is None else np.asarray(weights, dtype=np.float64),
@@ -98,7 +98,7 @@ def _products(columns: NDArray[np.float64], weights: NDArray[np.float64]) -> NDA
 
 
 @dataclass
-class _Iterate:
+class _LogisticIterate:
     coefficients: NDArray[np.float64]
     risk: NDArray[np.float64]
     variance: NDArray[np.float64]
@@ -112,7 +112,7 @@ class _Iterate:
 
 
 @dataclass(slots=True)
-class _Posterior:
+class _LogisticPosterior:
     """A regression's data and prior. Sums use einsum, since BLAS's last digits depend on the number of threads."""
 
     columns: NDArray[np.float64]
@@ -123,7 +123,7 @@ class _Posterior:
     prior_precision: NDArray[np.float64]
     firth: bool
 
-    def at(self, coefficients: NDArray[np.float64]) -> _Iterate:
+    def at(self, coefficients: NDArray[np.float64]) -> _LogisticIterate:
         log_odds = np.einsum("j,ji->i", coefficients, self.columns) + self.offset
         small = np.exp(-np.abs(log_odds))
         large = 1 / (1 + small)
@@ -138,9 +138,9 @@ class _Posterior:
         if self.firth:
             squares = np.einsum("ji,ji,i->j", self.columns, self.columns, self.weights)
             objective += _log_determinant(curvature, np.sqrt(np.maximum(squares, 1e-200))) / 2
-        return _Iterate(coefficients, risk, variance, curvature, log_likelihood, objective)
+        return _LogisticIterate(coefficients, risk, variance, curvature, log_likelihood, objective)
 
-    def step(self, here: _Iterate, gain: float) -> NDArray[np.float64] | None:
+    def step(self, here: _LogisticIterate, gain: float) -> NDArray[np.float64] | None:
         """Find Newton's step. If it is negligible, add it to `here` in place and return None, which ends the fit."""
         residual, covariance = self.weights * (self.event - here.risk), here.covariance
         if self.firth:
@@ -156,7 +156,7 @@ class _Posterior:
             return None
         return step * min(1.0, _MAX_MOVE / move)
 
-    def is_identified(self, here: _Iterate) -> bool:
+    def is_identified(self, here: _LogisticIterate) -> bool:
         """Say whether the data determine the fit. They do not if separation left a direction without curvature."""
         if (here.variance >= 1e-9 * self.weights).all():
             return True
