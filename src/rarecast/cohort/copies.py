@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rarecast.cohort.matching import Matcher
+from rarecast.cohort.recodings import without_recodings
 
 __all__ = ["NearCopies", "copies_of_rows", "near_copies", "patient_codes"]
 
@@ -77,7 +78,8 @@ def copies_of_rows(values: list[Floats], y: Codes) -> tuple[int, Codes | None]:
         return count, None
     # Shuffling each column on its own shows how many copies the columns' variety gives by itself.
     times = min(1 + 20_000 // len(y), 20)  # one shuffle of a small table is too noisy
-    shuffled = [_hashes(_shuffled(values, seed)) for seed in range(times)]
+    free = without_recodings(values)
+    shuffled = [_hashes(_shuffled(free, seed)) for seed in range(times)]
     for rows in (np.ones_like(rare), rare):
         seen, *by_chance = (int(rows.sum()) - each.filter(rows).n_unique() for each in (hashes, *shuffled))
         if seen > 5 * np.mean(by_chance) + 2:

@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from rarecast.cohort.recodings import recodings_of
+
 __all__ = ["fingerprints", "seen_before"]
 
 Floats = NDArray[np.float64]
@@ -55,11 +57,12 @@ def _matches_beyond_chance(x: Floats, trained_on: Prints) -> NDArray[np.bool_]:
         return matches
     finest = int(np.argmin([np.square(np.unique(each[:5000], return_counts=True)[1]).sum() for each in x.T]))
     order = np.argsort(x[:, finest], kind="stable")
+    together = np.union1d([finest], np.flatnonzero(recodings_of(finest, x)))
     random, reach, trials = np.random.default_rng(0), len(x) // 10 + 1, []
     for _ in range(_TRIALS):
         donors = order[np.clip(np.arange(len(x)) + random.integers(-reach, reach + 1, len(x)), 0, len(x) - 1)]
         changed = x[order]
-        changed[:, finest] = x[donors, finest]
+        changed[:, together] = x[np.ix_(donors, together)]
         differs = ~np.isclose(changed[:, finest], x[order, finest], rtol=0, atol=0, equal_nan=True)
         trials.append(np.isin(_hashed(changed[differs]), trained_on))
     tried = np.concatenate(trials)
