@@ -20,6 +20,7 @@ __all__ = ["bars", "beeswarm", "by_size", "dependence", "points_to_risk", "ratio
 _SHADES = {BLUE: "Low value", "#5b9bd0": "", "#c9bfd6": "Middle", "#f0a030": "", "#c2410c": "High value"}
 _SHADES["#8d949c"] = "Blank, or no order"
 _RATIO_TICKS = ((0.8, 0.9, 1, 1.1, 1.25, 1.5), (0.25, 0.5, 1, 2, 4, 8), (0.001, 0.01, 0.1, 1, 10, 100, 1000))
+_TICKS_BETWEEN = (0.3, 0.4, 0.6, 0.8, 1, 1.5, 2, 3)  # for a range that holds too few doublings
 
 
 def with_unit(label: str, unit: str | None) -> str:
@@ -119,6 +120,8 @@ def ratio_plot(labels: Sequence[str], ratios: Sequence[Estimate], name: str) -> 
     ends = [1.0, *(end for each in ratios for end in (each.estimate, each.low, each.high) if end)]
     low, high = max(min(ends) / 1.1, 1e-4), min(max(ends) * 1.1, 1e4)
     ticks = _RATIO_TICKS[(high / low > 3) + (high / low > 100)]
+    if sum(low <= each <= high for each in ticks) < 3 and 3 < high / low < 100:
+        ticks = _TICKS_BETWEEN
     axes.set_xscale("log")
     axes.set_xticks(ticks, [f"{each:g}" for each in ticks])
     axes.minorticks_off()

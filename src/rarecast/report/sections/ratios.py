@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from rarecast.figures.explanation import ratio_plot
+from rarecast.figures.explanation import ratio_plot, with_unit
 from rarecast.figures.picture import Picture
 from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table, only_if, prose
 from rarecast.report.numbers import count, counted, listed, odds_ratio, p_is, p_value, percent, significant
@@ -178,12 +178,13 @@ def _checks(tables: Sequence[HazardRatios], competes: bool) -> Iterator[Block]:
 
 def _verdict(found: HazardRatios, competes: bool) -> str:
     *own, overall = found.checks
-    whose = f" for the {_HAZARDS[found.kind].lower()}" if competes else ""
+    ratios = "ratios" + (_RATIOS[found.kind][1] if competes else "")
+    ratios = "subdistribution ratios" if found.kind == "subdistribution" else ratios
     if overall.p >= _SIGNIFICANT:
-        return f"Overall, the ratios{whose} showed no clear change ({p_is(overall.p)})."
+        return f"Overall, the {ratios} showed no clear change ({p_is(overall.p)})."
     changing = [each.label or "" for each in sorted(own, key=lambda each: each.p) if each.p < _SIGNIFICANT]
     which = f", most clearly for {listed(changing[:3])}" if changing else ""
-    return f"Overall, the ratios{whose} changed with time ({p_is(overall.p)}){which}."
+    return f"Overall, the {ratios} changed with time ({p_is(overall.p)}){which}."
 
 
 def _baseline(tables: Sequence[HazardRatios], follow_up: FollowUpSummary, competes: bool) -> Iterator[Block]:
@@ -195,7 +196,7 @@ def _baseline(tables: Sequence[HazardRatios], follow_up: FollowUpSummary, compet
         f"{percent(at_horizon.risk)} in the refit, which can differ from the final model's.",
         see=["hazards_baseline"],
     )
-    header, columns = [f"Time ({follow_up.unit or follow_up.column})"], []
+    header, columns = [with_unit("Time", follow_up.unit)], []
     for each in tables:
         names = ["cumulative hazard", "risk"]
         header += [f"{_HAZARDS[each.kind]}, {name}" if competes else name.capitalize() for name in names]

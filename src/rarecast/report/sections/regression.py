@@ -99,7 +99,7 @@ def _from_sums_to_risk(found: Equation, follow_up: FollowUpSummary | None) -> li
 def _steps(found: Equation, follow_up: FollowUpSummary) -> Table:
     what = "shift" if found.link == "period_hazards" else "rise in cumulative hazard"
     header = [
-        f"Up to ({follow_up.unit or follow_up.column})",
+        with_unit("Up to time", follow_up.unit),
         *(f"{each.event.capitalize()}, {what}" for each in found.sums),
     ]
     rows = [[_exact(step.end), *map(_exact, step.baselines)] for step in found.steps]
