@@ -119,7 +119,7 @@ def ratio_plot(labels: Sequence[str], ratios: Sequence[Estimate], name: str) -> 
     axes = canvas.axes[0]
     ends = [1.0, *(end for each in ratios for end in (each.estimate, each.low, each.high) if end)]
     low, high = max(min(ends) / 1.1, 1e-4), min(max(ends) * 1.1, 1e4)
-    ticks = _RATIO_TICKS[(high / low > 3) + (high / low > 100)]
+    ticks: Sequence[float] = _RATIO_TICKS[(high / low > 3) + (high / low > 100)]
     if sum(low <= each <= high for each in ticks) < 3 and 3 < high / low < 100:
         ticks = _TICKS_BETWEEN
     axes.set_xscale("log")

@@ -92,7 +92,8 @@ def _hazards(tables: Sequence[HazardRatios], follow_up: FollowUpSummary, leaders
         yield from _plot(found, plot, name, of_cause, leaders, supplementary=found is not first)
         yield _table(found, key, name, of_cause)
     yield from _checks([each for each in tables if each.checks], competes)
-    yield from _baseline(tables, follow_up, competes)
+    if first.kind == "event":
+        yield from _baseline(tables, follow_up, competes)
 
 
 def _among(found: OddsRatios | HazardRatios) -> str:
