@@ -85,8 +85,9 @@ def findings(results: ValidationResults) -> list[tuple[str, str]]:
         ("How this cohort differs", differences_in_words(results)),
         ("Should it be updated?", advice(results)),
     ]
-    if found := results.assessment.at_horizon:
-        answers.insert(0, ("Risk in this cohort", horizon.observed_in_words(found, results.cohort, results.censoring)))
+    if results.assessment.at_horizon:
+        observed = horizon.observed_in_words(results.assessment, results.cohort, results.censoring)
+        answers.insert(0, ("Risk in this cohort", observed))
     if rival := results.comparator:
         standing = validation_conclusions_of(results).comparator
         answers.append(("Against the comparator", against_comparator(rival, standing)))

@@ -7,7 +7,19 @@ from rarecast.figures import curves
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import Forest, forest_plot
 from rarecast.report.blocks import Block, Figure, Heading, Indented, Paragraph, Section, Table, only_if, prose
-from rarecast.report.numbers import HIDDEN, count, counted, decimal, listed, metric, metric_cells, p_value, percent
+from rarecast.report.numbers import (
+    HIDDEN,
+    Shown,
+    count,
+    counted,
+    decimal,
+    listed,
+    metric,
+    metric_cells,
+    p_value,
+    percent,
+    point_cells,
+)
 from rarecast.report.sections import judgements
 from rarecast.report.sections.names import by_horizon, metric_name
 from rarecast.report.sections.phrases import own_figures
@@ -21,7 +33,7 @@ from rarecast.stats.estimate import UNDEFINED, Estimate
 __all__ = ["comparator_blocks", "group_sections", "subgroup_blocks"]
 
 _SHOWN = ("auroc", "calibration_slope", "observed_expected", "sensitivity", "ppv")
-_SHORT_NAMES = {"calibration_slope": "Slope", "observed_expected": "O/E", "harrell_c": "C"}
+_HEADER = ("AUROC", "Slope", "O/E", "Sensitivity", "PPV")
 _DRAWN = {"auroc": ("AUROC", 0.5), "calibration_slope": ("Calibration slope", 1.0), "observed_expected": ("O/E", 1.0)}
 _LEGEND = "Estimate (95% CI). Slope is the calibration slope, and O/E observed over expected events."
 _LEGEND_AT_HORIZON = (
@@ -87,13 +99,13 @@ def _has_horizon(group: GroupPerformance) -> bool:
     return "harrell_c" in group.metrics
 
 
-def _shown(group: GroupPerformance) -> list[str]:
-    return [_SHOWN[0], *only_if(_has_horizon(group), "harrell_c"), *_SHOWN[1:]]
+def _cells(metrics: dict[str, Estimate]) -> list[Shown]:
+    """Format a group's metrics. A C statistic comes first, without its interval, for which the page has no room."""
+    return [*point_cells(metrics, metrics.keys() & {"harrell_c"}), *metric_cells(metrics, _SHOWN)]
 
 
 def _header(group: GroupPerformance) -> list[str]:
-    names = (_SHORT_NAMES.get(name) or metric_name(name) for name in _shown(group))
-    return ["Rows", "Events", *only_if(_has_horizon(group), "Risk"), *names]
+    return ["Rows", "Events", *only_if(_has_horizon(group), "Risk", "C"), *_HEADER]
 
 
 def _legend(group: GroupPerformance) -> str:
@@ -103,7 +115,7 @@ def _legend(group: GroupPerformance) -> str:
 def _rows(groups: Sequence[GroupPerformance]) -> Iterator[list[str]]:
     for group in groups:
         cells = [count(group.rows), count(group.events), *only_if(_has_horizon(group), percent(group.observed))]
-        cells += metric_cells(group.metrics, _shown(group))
+        cells += _cells(group.metrics)
         yield [group.label, *([HIDDEN] * len(cells) if group.rows is None else cells)]
 
 
@@ -198,7 +210,7 @@ def _transport(found: Transport, verdict: TransportVerdict | None, noun: str, on
         forests = _forests([metrics for _, metrics in drawn])
         yield Figure(key, caption, Picture(forest_plot, [name for name, _ in drawn], forests, pooled=[place]))
     rows = list(_rows(groups))
-    header, overall = [found.column, *_header(groups[0])], metric_cells(found.overall, _shown(groups[0]))
+    header, overall = [found.column, *_header(groups[0])], _cells(found.overall)
     rows.append([Heading("All together"), *[""] * (len(header) - len(overall) - 1), *overall])
     how = "The final candidate was fitted, calibrated and given its threshold without the tested rows, but it was "
     notes = [_legend(groups[0]), f"{how}chosen with them.", *_notes(groups)]

@@ -10,7 +10,7 @@ from rarecast.report.sections.names import by_horizon
 from rarecast.results.candidates import Metrics
 from rarecast.results.censoring import CensoringModel
 from rarecast.results.cohort import CohortSummary
-from rarecast.results.evidence import AtHorizon, RiskGroup
+from rarecast.results.evidence import Assessment, AtHorizon, RiskGroup
 
 __all__ = ["estimator", "observed_in_words", "risk_group_blocks", "slopes_table"]
 
@@ -22,15 +22,20 @@ def estimator(found: AtHorizon, censoring: CensoringModel | None) -> str:
     return "the Aalen-Johansen method" if found.has_competing else "the Kaplan-Meier method"
 
 
-def observed_in_words(found: AtHorizon, cohort: CohortSummary, censoring: CensoringModel | None) -> str:
+def observed_in_words(judged: Assessment, cohort: CohortSummary, censoring: CensoringModel | None) -> str:
     """Give the observed risk by the horizon among the rows that were judged, and how it allows for censoring."""
+    found, is_whole_cohort = judged.at_horizon, judged.rows == cohort.rows
+    assert found is not None
     text = f"The observed risk{by_horizon(cohort)} was {with_ci(estimate(found.observed, percent))}"
     if found.competing:
         text += f", and that of a competing event first was {percent(found.competing.estimate)}"
     if not found.is_censored:
         return f"{text}. Nobody was censored before then."
     censored = "those" if found.censored is None else f"the {found.censored:,}"
-    return f"{text}. This is from {estimator(found, censoring)}, to allow for {censored} censored by then."
+    text += f". This is from {estimator(found, censoring)}, to allow for {censored} censored by then."
+    if censoring and censoring.method == "cox" and cohort.follow_up and is_whole_cohort:
+        text += f" Without that dependence, {estimator(found, None)} gives {percent(cohort.follow_up.risk)}."
+    return text
 
 
 def _label(group: RiskGroup) -> str:

@@ -122,7 +122,7 @@ def horizon_limits(results: Results) -> Iterator[str]:
         )
     if (share := (follow_up.censored or 0) / results.cohort.rows) > _HEAVY_CENSORING:
         yield f"{percent(share, 0)} were censored by the horizon, so the figures lean on those followed longest."
-    if not _has_competing(results):
+    if _is_censored(results) and not _has_competing(results):
         yield (
             "No competing event was given. If some patients were censored at an event that rules this one out, such "
             "as death from another cause, the risks are too high."

@@ -123,7 +123,7 @@ def _panels(results: Results) -> tuple[dict[str, Assessment], str]:
 
 
 def _of_curves(results: Results) -> str:
-    return f"{for_the_horizon(results, 'All figures')} {own_figures(results)}".strip()
+    return f"{for_the_horizon(results, 'Results')} {own_figures(results)}".strip()
 
 
 def risk_group_sections(results: Results) -> Iterator[Section]:

@@ -59,9 +59,10 @@ def first_screen(results: Results, *, brief: bool = False) -> Section:
 def _findings(results: Results) -> Iterator[tuple[str, str]]:
     concluded = conclusions_of(results)
     yield "Who was studied", _who(results)
-    if found := results.at_horizon:
-        heading = "Risk in the hold-out" if results.design.has_holdout else "Risk in the cohort"
-        yield heading, observed_in_words(found, results.cohort, results.censoring)
+    if results.at_horizon:
+        rows = "rows scored" if (results.winner.coverage or 1) < 1 else "cohort"
+        heading = f"Risk in the {'hold-out' if results.design.has_holdout else rows}"
+        yield heading, observed_in_words(results.evidence.classes[0].assessment, results.cohort, results.censoring)
     yield "The model", _model(results)
     yield "How well it predicts", f"{judgements.discrimination(results)} {judgements.calibration(results)}"
     if concluded.flagging:
