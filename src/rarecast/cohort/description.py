@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.description_groups import Groups, column_of, group_codes, group_column
 from rarecast.cohort.description_hiding import hidden_rows
-from rarecast.cohort.description_missing import describe_missing
+from rarecast.cohort.description_missing import as_sampled, describe_missing
 from rarecast.cohort.description_table import cross_counts, describe_variables
+from rarecast.cohort.follow_up import by_status
 from rarecast.errors import InputError
 from rarecast.results.description import CorrelatedGroup, Description, Rate
 from rarecast.stats.correlation import MOST_ROWS, groups_of, rank_correlations, sampled_rows
 from rarecast.stats.estimate import UNDEFINED, wilson
+from rarecast.stats.observed_risk import observed_risk
+from rarecast.stats.outcome import Outcome
 
 __all__ = ["describe_cohort"]
 
@@ -28,7 +31,8 @@ def describe_cohort(cohort: Cohort, *, rates_by: Sequence[str] = (), hide_below:
             f"rates_by takes one column or two different ones, not {', '.join(rates_by)}.", setting="rates_by"
         )
     factors = [_factor(cohort, name) for name in rates_by]
-    outcome = cohort.outcome
+    follow_up, followed = cohort.outcome.follow_up, cohort.summary.follow_up
+    outcome = cohort.outcome if follow_up is None else by_status(follow_up, hide_below)
     variables = describe_variables(cohort.x, cohort.predictors, outcome.y, outcome.classes.labels, hide_below)
     cut = [f'Rates by "{name}": {factor.note}' for name, factor in zip(rates_by, factors, strict=True) if factor.note]
     return Description(
@@ -36,12 +40,13 @@ def describe_cohort(cohort: Cohort, *, rates_by: Sequence[str] = (), hide_below:
         classes=dict(zip(outcome.classes.labels, outcome.counts.tolist(), strict=True)),
         variables=variables,
         rates_by=list(rates_by),
-        rates=_rates(cohort, factors, hide_below) if factors else [],
+        rates=_rates(cohort, outcome, factors, hide_below) if factors else [],
         missing=describe_missing(cohort, variables, hide_below),
         correlated=_correlated(cohort),
         correlation_threshold=_CORRELATED,
         hide_below=hide_below,
         notes=_notes(cohort, hide_below) + cut,
+        horizon=followed.in_words(followed.horizon) if followed else None,
     )
 
 
@@ -53,18 +58,21 @@ def _factor(cohort: Cohort, name: str) -> Groups:
     return group_column(column_of(cohort.frame, name, "rates_by"), cohort.outcome.patient)
 
 
-def _rates(cohort: Cohort, factors: list[Groups], hide_below: int) -> list[Rate]:
+def _rates(cohort: Cohort, grouped: Outcome, factors: list[Groups], hide_below: int) -> list[Rate]:
+    """Give the rate in each cell. Cells are hidden by their counts in Table 1's groups, which `grouped` has."""
     shape, classes = tuple(len(factor.labels) for factor in factors), cohort.outcome.classes
     cell = np.ravel_multi_index([factor.codes for factor in factors], shape)
-    table = cross_counts(cell, int(np.prod(shape)), cohort.outcome).reshape(*shape, -1)
+    table = cross_counts(cell, int(np.prod(shape)), grouped).reshape(*shape, -1)
     hidden = hidden_rows(table, hide_below) if len(factors) == 1 else _hidden_cells(table, hide_below)
     rates = []
     for place in product(*(np.flatnonzero(np.bincount(factor.codes)).tolist() for factor in factors)):
         levels = [factor.labels[level] for factor, level in zip(factors, place, strict=True)]
         rows = int(table[place].sum())
-        for name in classes.targets:
-            events = int(table[place][classes.labels.index(name)])
-            shown = (None, None, UNDEFINED) if hidden[place] else (rows, events, wilson(events, rows))
+        for name, events in zip(classes.targets, table[place][-len(classes.targets) :].tolist(), strict=True):
+            rate = wilson(events, rows)
+            if cohort.outcome.is_censored:
+                rate = observed_risk(as_sampled(cohort.outcome, cell == np.ravel_multi_index(place, shape)))
+            shown = (None, None, UNDEFINED) if hidden[place] else (rows, events, rate)
             rates.append(Rate(levels, name, *shown))
     return rates
 

@@ -1,5 +1,8 @@
 """Missing values: by column, against the outcome, by pattern, and Little's test."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
@@ -8,11 +11,13 @@ from rarecast.cohort.cohort import Cohort
 from rarecast.results.description import Count, LittleTest, Missing, MissingColumn, Pattern, Variable
 from rarecast.stats.contingency import association, odds_ratio
 from rarecast.stats.correlation import sampled_rows
-from rarecast.stats.estimate import UNDEFINED
+from rarecast.stats.estimate import UNDEFINED, exponentiated, normal_p, wald
 from rarecast.stats.little import little_test, patterns_of
+from rarecast.stats.observed_risk import observed_risk, observed_share
+from rarecast.stats.outcome import Outcome
 from rarecast.stats.small_counts import is_small
 
-__all__ = ["describe_missing"]
+__all__ = ["as_sampled", "describe_missing"]
 
 _MOST_PATTERNS = 15
 _LITTLE_COLUMNS = 60
@@ -24,6 +29,8 @@ def describe_missing(cohort: Cohort, variables: list[Variable], hide_below: int)
     blank = ~np.isfinite(cohort.x)
     holed = np.flatnonzero(blank.any(axis=0))
     columns = [_column(variables[number]) for number in holed]
+    if cohort.outcome.follow_up is not None:
+        columns = [_with_risks(each, cohort.outcome, blank[:, n]) for each, n in zip(columns, holed, strict=True)]
     hidden = np.array([column.counts[0].count is None for column in columns], dtype=np.bool_)
 
     patterns, pattern = patterns_of(blank.take(holed, axis=1))
@@ -57,6 +64,28 @@ def _column(variable: Variable) -> MissingColumn:
     table = np.array([(seen, blanks) for _, seen, blanks in known[1:]]).T
     odds, tested = odds_ratio(table[1], table[0]) if table.shape[1] == 2 else UNDEFINED, association(table)
     return MissingColumn(variable.name, variable.label, counts, odds, tested.test, tested.p)
+
+
+def as_sampled(outcome: Outcome, rows: NDArray[np.bool_]) -> Outcome:
+    """Take some rows as a description does: unweighted, as if independent, and with their own censoring."""
+    return replace(outcome, patient=None, weights=None).take(rows).simplified()
+
+
+def _with_risks(column: MissingColumn, outcome: Outcome, blank: NDArray[np.bool_]) -> MissingColumn:
+    """Compare the risks by the horizon in the rows with and without the blank, in place of their counts."""
+    if column.counts[0].count is None:
+        return column
+    sides = [as_sampled(outcome, rows) for rows in (blank, ~blank)]
+    column = replace(column, risks=[observed_risk(each) for each in sides])
+    if not outcome.is_censored and len(column.counts) == 3:  # the counts are then the events and all the others
+        return column
+    shares = [observed_share(each) for each in sides]
+    if not all(0 < share < 1 for share, _ in shares):
+        return replace(column, odds_ratio=UNDEFINED, test=None, p=None)
+    first, second = (math.log(share / (1 - share)) for share, _ in shares)
+    error = math.sqrt(sum(1 / (size * share * (1 - share)) for share, size in shares))
+    odds = exponentiated(wald(first - second, error))
+    return replace(column, odds_ratio=odds, test="Wald", p=normal_p((first - second) / error))
 
 
 def _shown_patterns(patterns: NDArray[np.bool_], sizes: NDArray, hidden: NDArray[np.bool_], below: int) -> NDArray:

@@ -38,6 +38,8 @@ def review_columns(names: list[str], outcome: str | None, chosen: ChosenPredicto
 def review_lines(summary: CohortSummary) -> list[str]:
     """Summarise for the user the event, the rows excluded, the changes made to the table and the columns set aside."""
     lines = [summary.event_statement]
+    if (followed := summary.follow_up) and followed.censored != 0:
+        lines.append(f"By then {_count(followed.censored)} are censored, and {_count(followed.beyond)} still followed.")
     steps = [f'{_count(step.excluded)} at "{step.label}"' for step in summary.flow if step.excluded != 0]
     if steps:
         lines.append(f"Of {_count(summary.rows_read)} rows read, these were left out: {'; '.join(steps)}.")

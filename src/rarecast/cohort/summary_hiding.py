@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from rarecast.cohort.follow_up import hidden_follow_up
 from rarecast.errors import InputError
 from rarecast.recipe.join_count import JoinCount
 from rarecast.results.cohort import CohortSummary, FlowStep, HiddenJoin
@@ -72,6 +73,7 @@ def hidden_summary(summary: CohortSummary, below: int) -> CohortSummary:
         set_aside={name: hidden_in_words(why, below) for name, why in summary.set_aside.items()},
         notes=[hidden_in_words(each, below) for each in summary.notes],
         review=_hidden_review(summary.review, below),
+        follow_up=summary.follow_up and hidden_follow_up(summary.follow_up, below),
     )
 
 

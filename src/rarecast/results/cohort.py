@@ -12,6 +12,7 @@ from rarecast.stats.periods import time_in_words
 
 __all__ = [
     "FEWEST_EVENTS",
+    "STATUSES",
     "CohortSummary",
     "FlowStep",
     "FollowUpSummary",
@@ -21,6 +22,8 @@ __all__ = [
 ]
 
 FEWEST_EVENTS = 20  # that can support a model
+STATUSES = {"beyond": "event-free", "censored": "censored", "competing": "competing event", "events": "event"}
+"""The counts of `FollowUpSummary` that divide a cohort at the horizon, in words."""
 
 
 @dataclass(frozen=True)

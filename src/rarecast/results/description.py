@@ -76,6 +76,7 @@ class MissingColumn:
     odds_ratio: Estimate = UNDEFINED  # of the event, when blank against when not; with two classes only
     test: str | None = None
     p: float | None = None
+    risks: list[Estimate] = field(default_factory=list)  # by a horizon, when blank and when not; the test compares them
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ class Rate:
     outcome: str  # the event; past two classes, each has a row
     rows: int | None
     events: int | None
-    rate: Estimate
+    rate: Estimate  # with a horizon, the risk by then, allowing for censoring
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ class CorrelatedGroup:
 @dataclass(frozen=True)
 class Description:
     rows: int
-    classes: dict[str, int]  # rows in each; with two, the event is the second
+    classes: dict[str, int]  # rows in each class, or status at a horizon; with two, the event is the second
     variables: list[Variable]
     rates_by: list[str]
     rates: list[Rate]
@@ -138,3 +139,4 @@ class Description:
     correlation_threshold: float
     hide_below: int
     notes: list[str]
+    horizon: str | None = None  # in words, such as "5 years"

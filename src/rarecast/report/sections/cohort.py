@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rarecast.figures.flow import flow_diagram
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import Forest, forest_plot
 from rarecast.report.blocks import Block, Command, Figure, Note, Paragraph, Section, Table, only_if
 from rarecast.report.numbers import HIDDEN, count, count_or_hidden, counted, decimal, estimate, listed, percent
+from rarecast.report.sections.follow_up import flow_ends, follow_up_paragraph, follow_up_row
 from rarecast.report.sections.table_one import associations, table_one
 from rarecast.results.cohort import CohortSummary
 from rarecast.results.description import Description
@@ -43,9 +45,11 @@ def _plain(message: str) -> str:
 
 
 def cohort_section(cohort: CohortSummary, description: Description) -> Section:
-    labels, caption = labels_of(cohort), "Characteristics by outcome."
+    labels, follow_up = labels_of(cohort), cohort.follow_up
+    by = f"status at {description.horizon}" if description.horizon else "outcome"
     blocks: list[Block] = [
         Paragraph(_opening(cohort), see=["flow"]),
+        *([follow_up_paragraph(cohort, follow_up)] if follow_up else []),
         _flow(cohort),
         *([_flow_steps(cohort)] if cohort.flow else []),
         *([_joins(cohort)] if cohort.joins else []),
@@ -53,14 +57,24 @@ def cohort_section(cohort: CohortSummary, description: Description) -> Section:
         *_reading(cohort, hides=description.hide_below > 1),
         *_actions(cohort),
         *_strongest(cohort),
-        Paragraph("The predictors are described by outcome.", see=["table_1"]),
-        table_one("table_1", caption, description.variables, description.classes, cohort.outcome),
+        Paragraph(f"The predictors are described by {by}.", see=["table_1"]),
+        _table_one(cohort, description, f"Characteristics by {by}."),
         *(Note(note) for note in description.notes),
         *associations(description.variables),
         *_rates(description, labels),
         *_correlated(description, labels),
     ]
     return Section("cohort", "The cohort", blocks)
+
+
+def _table_one(cohort: CohortSummary, description: Description, caption: str) -> Table:
+    if cohort.follow_up is None:
+        return table_one("table_1", caption, description.variables, description.classes, cohort.outcome)
+    table = table_one("table_1", caption, description.variables, description.classes)
+    notes = [*table.notes, "Follow-up is by reverse Kaplan-Meier."]
+    if "Censored" in description.classes:
+        notes.append("The outcome of a censored patient is unknown, so these tests compare groups and not risks.")
+    return replace(table, rows=[*table.rows, follow_up_row(cohort.follow_up)], notes=notes)
 
 
 def _opening(cohort: CohortSummary) -> str:
@@ -92,6 +106,7 @@ def _flow(cohort: CohortSummary) -> Figure:
     if Classes(tuple(cohort.classes)).is_binary:
         names = ["No event", f"Event: {cohort.event}"]
     ends = [f"{name}\nn = {count(size)}" for name, size in zip(names, cohort.classes.values(), strict=True)]
+    ends = flow_ends(cohort.follow_up) if cohort.follow_up else ends
     picture = Picture(flow_diagram, f"Rows read\nn = {count_or_hidden(cohort.rows_read)}", steps, ends)
     return Figure("flow", "The flow of rows through the study.", picture)
 
@@ -190,10 +205,11 @@ def _strongest(cohort: CohortSummary) -> Iterator[Block]:
     if cohort.strongest:
         labels = labels_of(cohort)
         named = listed(f"{labels.get(each.column, each.column)} ({decimal(each.auroc)})" for each in cohort.strongest)
+        at = " at the horizon" if cohort.follow_up else ""
         yield Note(
-            f"The strongest single predictors, by the AUROC of their values or of bins of them, were {named}. The data "
-            "cannot tell whether each was known at the moment of prediction. One that is recorded later would make the "
-            "model look better than it is."
+            f"The strongest single predictors, by the AUROC{at} of their values or of bins of them, were {named}. The "
+            "data cannot tell whether each was known at the moment of prediction. One that is recorded later would "
+            "make the model look better than it is."
         )
 
 
@@ -201,19 +217,25 @@ def _rates(description: Description, columns: dict[str, str]) -> Iterator[Block]
     if not description.rates:
         return
     factors = [columns.get(name, name) for name in description.rates_by]
-    many, by = not Classes(tuple(description.classes)).is_binary, listed(factors)
+    many = not description.horizon and not Classes(tuple(description.classes)).is_binary
+    word, title = "Rate", f"The outcome's rate by {listed(factors)}"
+    if description.horizon:
+        word, title = (
+            "Risk",
+            f"The risk of the event by {description.horizon}, allowing for censoring, by {listed(factors)}",
+        )
     rows = []
     for each in description.rates:
         shown = [count(each.rows), count(each.events), estimate(each.rate, percent)]
         rows.append([*each.levels, *only_if(many, each.outcome), *([HIDDEN] * 3 if each.rows is None else shown)])
-    header = [*factors, *only_if(many, "Class"), "Rows", "Events", "Rate (95% CI)"]
+    header = [*factors, *only_if(many, "Class"), "Rows", "Events", f"{word} (95% CI)"]
     drawn = [each for each in description.rates if each.rate.estimate is not None]
     is_drawn = 0 < len(drawn) <= _MOST_RATES_DRAWN
-    yield Table("rates", f"The outcome's rate by {by}.", header, rows, supplementary=is_drawn)
+    yield Table("rates", f"{title}.", header, rows, supplementary=is_drawn)
     if is_drawn:
         labels = [", ".join([*each.levels, *only_if(many, each.outcome)]) for each in drawn]
-        forest = Forest("Rate", [each.rate for each in drawn], is_share=True, trimmed=True)
-        caption = f"The outcome's rate by {by}, with 95% intervals. A very wide one may run off the axis."
+        forest = Forest(word, [each.rate for each in drawn], is_share=True, trimmed=True)
+        caption = f"{title}, with 95% intervals. A very wide one may run off the axis."
         yield Figure("rates", caption, Picture(forest_plot, labels, [forest]))
 
 

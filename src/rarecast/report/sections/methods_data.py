@@ -8,6 +8,7 @@ from rarecast.catalogue.preparing import IMPUTERS
 from rarecast.report.blocks import Paragraph, Section, prose
 from rarecast.report.numbers import counted, exact_percent, listed
 from rarecast.report.sections.cohort import labels_of
+from rarecast.report.sections.follow_up import follow_up_methods
 from rarecast.report.sections.names import in_prose
 from rarecast.report.sections.sources import References, from_authors
 from rarecast.report.sections.summary import SIMULATED
@@ -34,7 +35,7 @@ def described(names: Iterable[str], catalogue: Mapping[str, Method], cite: Refer
 def data_methods(results: Results, cite: References) -> Iterator[Section]:
     setting = [Paragraph(SIMULATED)] if results.simulated else from_authors(results, "setting")
     yield Section("methods_data", "Data and participants", [*setting, prose(*_participants(results))])
-    yield Section("methods_outcome", "Outcome", [_outcome(results), *from_authors(results, "outcome_assessment")])
+    yield Section("methods_outcome", "Outcome", [_outcome(results, cite), *from_authors(results, "outcome_assessment")])
     measurement = from_authors(results, "predictor_measurement")
     predictors = [prose(*_predictors(results)), *measurement, prose(*_coding(results))]
     yield Section("methods_predictors", "Predictors", predictors)
@@ -67,19 +68,21 @@ def _participants(results: Results) -> Iterator[str]:
         yield f'Calibration and every measure of performance used the sampling weights "{cohort.weights}".'
 
 
-def _outcome(results: Results) -> Paragraph:
+def _outcome(results: Results, cite: References) -> Paragraph:
     cohort = results.cohort
     if results.has_many_classes:
         return prose(
             f"The outcome was {cohort.outcome}, with the classes {listed(cohort.classes, 30)}.",
             "Each class was judged against the rest, and the figures were averaged with equal weight.",
         )
-    return prose(f"The event was {cohort.event}.", "No column that defines the outcome was a predictor.")
+    timing = follow_up_methods(cohort.follow_up, cite) if cohort.follow_up else []
+    return prose(f"The event was {cohort.event}.", *timing, "No column that defines the outcome was a predictor.")
 
 
 def _predictors(results: Results) -> Iterator[str]:
     cohort, spec = results.cohort, results.design.spec
-    screened = "as were any that gave the outcome away" if spec.leak_screen else "but none was screened for leaks"
+    what = "the outcome or its time" if cohort.follow_up else "the outcome"
+    screened = f"as were any that gave {what} away" if spec.leak_screen else "but none was screened for leaks"
     named = ", named by the authors," if spec.predictors else ""
     labels = labels_of(cohort)
     yield f"The candidate predictors{named} were {listed(labels.values(), 30)}."
@@ -95,7 +98,8 @@ def _predictors(results: Results) -> Iterator[str]:
         yield "any hold-out, without the outcome, before the folds were drawn."
     if spec.predictor_sets:
         yield f"Named sets of predictors were also tried: {listed(spec.predictor_sets)}."
-    yield "Numbers were compared between classes by rank tests, and categories by the chi-square test or, where an"
+    groups = "the groups of status at the horizon" if cohort.follow_up else "classes"
+    yield f"Numbers were compared between {groups} by rank tests, and categories by the chi-square test or, where an"
     yield "expected count was under 5, Fisher's."
 
 

@@ -4,7 +4,18 @@ from rarecast.evidence.conclusions import missing_verdict
 from rarecast.figures.picture import Picture
 from rarecast.figures.rows import share_bars
 from rarecast.report.blocks import Block, Figure, Paragraph, Section, Table, only_if
-from rarecast.report.numbers import count, counted, decimal, listed, odds_ratio, p_is, p_value, percent
+from rarecast.report.numbers import (
+    HIDDEN,
+    count,
+    counted,
+    decimal,
+    estimate,
+    listed,
+    odds_ratio,
+    p_is,
+    p_value,
+    percent,
+)
 from rarecast.report.sections.table_one import count_and_share
 from rarecast.results.conclusions import MissingVerdict
 from rarecast.results.description import Description, LittleTest, Missing
@@ -54,6 +65,8 @@ def _little(test: LittleTest, verdict: MissingVerdict) -> str:
 
 
 def _by_column(description: Description) -> Table:
+    if description.horizon:
+        return _with_risks(description)
     two = Classes(tuple(description.classes)).is_binary
     classes = ["No event", "Event"] if two else list(description.classes)
     header = ["Predictor", "All", *classes, *only_if(two, "Odds ratio if missing (95% CI)"), "p"]
@@ -64,6 +77,25 @@ def _by_column(description: Description) -> Table:
     ending = ", so it can disagree with the ratio's interval." if two else "."
     note = f"p is from the chi-square test or Fisher's{ending}"
     return Table("missing", "Rows with a missing value, by outcome.", header, rows, [note], supplementary=True)
+
+
+def _with_risks(description: Description) -> Table:
+    header = [
+        "Predictor",
+        "Missing",
+        "Risk if missing (95% CI)",
+        "Risk if recorded (95% CI)",
+        "Odds ratio (95% CI)",
+        "p",
+    ]
+    rows = []
+    for each in description.missing.columns:
+        risks: list[str] = [estimate(risk, percent) for risk in each.risks] or [HIDDEN] * 2
+        rows.append([each.label, count_and_share(each.counts[0]), *risks, odds_ratio(each.odds_ratio), p_value(each.p)])
+    caption = f"Rows with a missing value, and the risk of the event by {description.horizon}."
+    tests = listed(dict.fromkeys(each.test for each in description.missing.columns if each.test))
+    notes = ["The risks allow for censoring, and the odds ratio compares them.", f"Tests: {tests}." if tests else ""]
+    return Table("missing", caption, header, rows, notes, supplementary=True)
 
 
 def _patterns(missing: Missing) -> list[Table]:

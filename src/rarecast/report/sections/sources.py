@@ -46,6 +46,8 @@ _PAPERS = {
     "assessment tool for prediction models using regression or artificial intelligence methods. BMJ 2025;388:e082505.",
     "proportional_hazards": "Grambsch PM, Therneau TM. Proportional hazards tests and diagnostics based on weighted "
     "residuals. Biometrika 1994;81:515-526.",
+    "reverse_kaplan_meier": "Schemper M, Smith TL. A note on quantifying follow-up in studies of failure time. "
+    "Control Clin Trials 1996;17:343-346.",
     "sample_size": "Riley RD, Ensor J, Snell KIE, et al. Calculating the sample size required for developing a "
     "clinical prediction model. BMJ 2020;368:m441.",
     "sample_size_timed": "Riley RD, Snell KIE, Ensor J, et al. Minimum sample size for developing a multivariable "
