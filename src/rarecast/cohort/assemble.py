@@ -67,7 +67,8 @@ def assemble(
     """Make the cohort. With `find_copies`, rows that are copies of one another are kept in one fold."""
     columns, records, rows, rule = study.columns, study.records, outcome.flow.kept, outcome.rule
     y = outcome.y.filter(rows).to_numpy().astype(np.int64)
-    grouping = group_rows(study.key, rows, chosen, y, find_copies=find_copies)
+    time = None if outcome.time is None else outcome.time.filter(rows).to_numpy()
+    grouping = group_rows(study.key, rows, chosen, y, time, find_copies=find_copies)
     held_out = study.held_out_among(rows)
     if held_out is not None and not 0 < held_out.sum() < len(y):
         raise InputError(

@@ -60,16 +60,26 @@ def find_patient_key(columns: Columns, named: str | None, identifiers: dict[str,
 
 
 def group_rows(
-    key: PatientKey | None, rows: pl.Series, chosen: ChosenPredictors, y: NDArray[np.int64], *, find_copies: bool
+    key: PatientKey | None,
+    rows: pl.Series,
+    chosen: ChosenPredictors,
+    y: NDArray[np.int64],
+    time: NDArray[np.float64] | None,
+    *,
+    find_copies: bool,
 ) -> Grouping:
-    """Group the rows by the patient's key. With `find_copies`, also group the copies that no key accounts for."""
+    """Group the rows by the patient's key. With `find_copies`, also group the copies that no key accounts for.
+
+    Rows are identical only if their follow-up `time`, where there is one, is the same too.
+    """
     codes = key.codes(rows) if key else None
     patients, sentences = len(y) if codes is None else int(codes.max()) + 1, []
     if key and codes is not None:
         sentences.append(
             f'{len(y):,} rows come from {patients:,} patients ("{key.name}"); each one\'s rows stay in one fold.'
         )
-    duplicates, copies = copies_of_rows(chosen.values, y) if find_copies else (0, None)
+    recorded = chosen.values if time is None else [*chosen.values, time]
+    duplicates, copies = copies_of_rows(recorded, y) if find_copies else (0, None)
     if codes is None and copies is not None:
         codes = copies
         sentences.append("More rows are identical than the columns' variety explains, so copies stay in one fold.")

@@ -41,11 +41,14 @@ def horizon_question(columns: Columns, outcome: DefinedOutcome, settled: set[str
         return None
     event = y != next((place for place, each in enumerate(classes) if each.lower() in vocabulary.ALIVE), 0)
     title = name_words(outcome.rule.spec.title)
-    is_status = bool(vocabulary.STATUS.search(title))
     found = []
-    for names, values, is_plain in _named_as_times(columns):
-        time = values.filter(rows).to_numpy()
-        if early := _ending_early(time, event, is_surely_time=is_plain and is_status):
+    for names, values in _named_as_times(columns):
+        time, words = values.filter(rows).to_numpy(), name_words(names[-1])
+        is_plain = bool(vocabulary.FOLLOW_UP_TIME.fullmatch(words))
+        # Beside an outcome named "status", even "days" is a follow-up. Beside "died", it may be a length of stay.
+        is_paired = vocabulary.STATUS.search(title) and (len(names) > 1 or vocabulary.BARE_TIME.fullmatch(words))
+        is_sure = is_paired or (is_plain and (vocabulary.STATUS.search(title) or vocabulary.DEAD & set(title.split())))
+        if early := _ending_early(time, event, is_surely_time=bool(is_sure)):
             # Of several times, "dtime" goes with "death", and "os_months" with "os_status".
             found.append(((names[-1][0].lower() == title[:1], is_plain, _shorter(time, event)), names, time, early))
     if not found or any(names[-1] in settled for _, names, _, _ in found):
@@ -56,19 +59,20 @@ def horizon_question(columns: Columns, outcome: DefinedOutcome, settled: set[str
     return replace(question, text=f"{question.text} Its time may also be in {others}.") if others else question
 
 
-def _named_as_times(columns: Columns) -> Iterator[tuple[list[str], pl.Series, bool]]:
-    """Yield the columns of each possible follow-up, its times, and whether the name can hardly mean anything else."""
+def _named_as_times(columns: Columns) -> Iterator[tuple[list[str], pl.Series]]:
+    """Yield the columns of each possible follow-up, with its times."""
     for name in columns.names:
         words = name_words(name)
-        is_plain = bool(vocabulary.FOLLOW_UP_TIME.fullmatch(words))
-        is_time = is_plain or vocabulary.FOLLOW_UP.fullmatch(words) or vocabulary.BARE_TIME.fullmatch(words)
+        is_time = any(
+            each.fullmatch(words) for each in (vocabulary.FOLLOW_UP_TIME, vocabulary.FOLLOW_UP, vocabulary.BARE_TIME)
+        )
         if vocabulary.STAY.search(words) or not (is_time or vocabulary.LAST_CONTACT.search(words)):
             continue
         column = columns.unchecked(name)
         if column.is_numbers and is_time:
-            yield [name], column.values, is_plain
+            yield [name], column.values
         elif column.is_dates and (start := _start_date(columns, column.values)):
-            yield [start, name], days_between(columns.made[start].values, column.values), False
+            yield [start, name], days_between(columns.made[start].values, column.values)
 
 
 def _start_date(columns: Columns, end: pl.Series) -> str | None:
@@ -91,7 +95,8 @@ def _ending_early(time: Floats, event: NDArray[np.bool_], *, is_surely_time: boo
     if early < max(_FEWEST, _MANY * len(others)) or len(np.unique(events)) < 5:
         return 0
     chance = 3 * math.sqrt((1 / len(events) + 1 / len(others)) / 12)
-    return early if is_surely_time or _shorter(time, event) > 0.5 + max(0.08, chance) else 0
+    least = 0.45 - chance if is_surely_time else 0.5 + max(0.08, chance)  # events cut a follow-up short
+    return early if _shorter(time, event) > least else 0
 
 
 def _shorter(time: Floats, event: NDArray[np.bool_]) -> float:

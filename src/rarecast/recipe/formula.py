@@ -96,7 +96,8 @@ def _tokens(formula: str, names: list[str]) -> Iterator[_Token]:
     while rest:
         match = _TOKEN.match(rest.translate(_STRAIGHT_QUOTES))
         name = next((name for name in names if _starts_with_name(rest, name)), None)
-        if match and name and len(name) <= match.end() and _is_own_word(match, rest):
+        is_end_column = name and name.lower() == "end" and not re.search(r"\bcase\b", formula, re.IGNORECASE)
+        if match and name and len(name) <= match.end() and _is_own_word(match, rest) and not is_end_column:
             name = None
         if name:
             token, length = _Token("column", find_name(rest[: len(name)], names) or name), len(name)

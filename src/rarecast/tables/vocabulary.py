@@ -136,10 +136,10 @@ FOLLOW_UP_TIME = re.compile(
     r"(fu|follow ?up|surv(ival)?|os|pfs|dfs|rfs|event|obs(ervation)?) ?(time|days|months|years)( .*)?"
     r"|time|follow ?up|lenfol|tte|(time|days|months|years) (to|until) (death|event|censor\w*|last .*)"
 )
-BARE_TIME = re.compile(r"t|(time )?\(?(in )?(days|weeks|months|years|yrs)\)?|(fu|os|pfs|dfs|rfs) .*|duration")
+BARE_TIME = re.compile(r"t|(time )?\(?(in )?(days|weeks|months|years|yrs)\)?|duration")
 LAST_CONTACT = re.compile(r"last ?(contact|seen|visit|known|alive|fu)|follow ?up|censor|^(end|exit)( date)?$")
 STAY = re.compile(r"\b(stay|los|hospital|icu|discharge)\b")
-STATUS = re.compile(r"status|event|death|died|dead")
+STATUS = re.compile(r"status|event")
 CENSORING_FLAG = re.compile(r"\b(cens|cnsr)")
 BIRTH = re.compile(r"birth|born|dob")
 

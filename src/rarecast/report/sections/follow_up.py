@@ -62,7 +62,7 @@ def flow_ends(follow_up: FollowUpSummary) -> list[str]:
     """Word the boxes at the foot of the flow diagram."""
     horizon = follow_up.in_words(follow_up.horizon)
     return [
-        f"{words.capitalize()}\n{'at' if key == 'beyond' else 'by'} {horizon}\nn = {count_or_hidden(size)}"
+        f"{words.capitalize()} {'at' if key == 'beyond' else 'by'} {horizon}\nn = {count_or_hidden(size)}"
         for key, words in reversed(STATUSES.items())
         if (size := getattr(follow_up, key)) != 0
     ]
