@@ -1,7 +1,7 @@
 """The evidence for a risk by a horizon, held to R and to plain calculations."""
 
 import json
-from dataclasses import asdict, astuple
+from dataclasses import asdict, astuple, replace
 
 import numpy as np
 import polars as pl
@@ -85,6 +85,18 @@ def test_the_risk_above_a_threshold_is_that_of_those_rows_alone(histories, seed)
         above = risk >= threshold
         plain = aalen_johansen(time[above], status[above], 4) if (time[above] >= 4).any() else np.nan
         assert (share, found) == pytest.approx((above.mean(), plain), nan_ok=True)
+
+
+def test_pseudo_values_are_not_given_where_they_would_be_biased():
+    time, status, risk = cohort(300)
+    outcome = outcome_of(time, status, 5)
+    modelled = replace(outcome, follow_up=outcome.follow_up.reweighted(relative=risk / risk.mean()))
+    found = assessment_of(Predictions.of(modelled, risk[None, :, None], resamples=20)).at_horizon
+    assert found.pseudo_slope == found.pseudo_intercept == UNDEFINED
+    assert found.hazard_slope.estimate > 0
+    assert [each.incidence[-1] for each in found.risk_groups] == pytest.approx(
+        [each.observed.estimate for each in found.risk_groups]
+    )
 
 
 def test_sample_sizes_for_a_time_to_event_match_pmsampsize(from_r):

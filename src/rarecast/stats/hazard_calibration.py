@@ -22,7 +22,7 @@ Floats = NDArray[np.float64]
 
 _NO_FIT = (np.nan, np.nan)
 _EVENTS_FOR_MORE_KNOTS = 100
-_SETTLED = 1e-9
+_SETTLED, _CLOSE = 1e-9, 1e-4
 
 
 def hazard_slope(outcome: Outcome, risk: NDArray) -> tuple[float, float]:
@@ -49,13 +49,15 @@ def smoothed_by_hazards(outcome: Outcome, risk: NDArray) -> Floats:
     return -np.expm1(-baseline * np.exp(np.minimum((design - centre) @ fit.coefficients, 300)))
 
 
-def pseudo_value_fit(outcome: Outcome, values: Floats, risk: NDArray, *, with_slope: bool) -> tuple[float, float]:
+def pseudo_value_fit(
+    outcome: Outcome, values: Floats | None, risk: NDArray, *, with_slope: bool
+) -> tuple[float, float]:
     """Regress pseudo-values on the risks, by least squares with a complementary log-log link, as R's geese.
 
     Return the slope, or the intercept with the slope held at 1, and its sandwich standard error.
     """
     scale = _log_hazard(risk)
-    if with_slope and not np.ptp(scale):
+    if values is None or (with_slope and not np.ptp(scale)):
         return _NO_FIT
     design = np.column_stack([np.ones(len(scale)), scale - scale.mean()][: 1 + with_slope])
     weight = np.ones(len(scale)) if outcome.weights is None else outcome.weights
@@ -68,7 +70,8 @@ def pseudo_value_fit(outcome: Outcome, values: Floats, risk: NDArray, *, with_sl
     def step_from(line: _Line, gain: float) -> Floats | None:
         step = np.linalg.pinv(line.information) @ ((weight * line.residual) @ line.gradient)
         size = np.abs(step).max()
-        return None if size < _SETTLED else step / max(size, 1)
+        is_circling = size < _CLOSE and gain <= 0  # large residuals make the steps overshoot the top
+        return None if size < _SETTLED or is_circling else step / max(size, 1)
 
     def objective(line: _Line) -> float:
         return -float(weight @ line.residual**2)

@@ -68,17 +68,18 @@ def observed_above(follow_up: FollowUp, risk: NDArray, thresholds: Floats, sampl
     return found
 
 
-def pseudo_values(outcome: Outcome) -> Floats:
+def pseudo_values(outcome: Outcome) -> Floats | None:
     """Compute each row's jackknife pseudo-value of the observed risk (Andersen, Klein and Rosthøj 2003).
 
-    They are exact. Where sampling weights or a censoring model make them invalid, each row's weighted outcome stands
-    in, since that has the same expectation.
+    They are exact. Under censoring they need unweighted rows and Kaplan-Meier's weights, and are otherwise None.
     """
     follow_up = outcome.follow_up
     assert follow_up is not None
     is_case = follow_up.by_horizon(EVENT)
-    if not _has_plain_weights(outcome) or follow_up.is_complete:
-        return follow_up.weights * is_case
+    if follow_up.is_complete:
+        return is_case.astype(np.float64)
+    if not _has_plain_weights(outcome):
+        return None
     rows, (step, steps) = len(follow_up), _steps(follow_up)
     leaving = _leaving(follow_up, step, steps, np.arange(rows), np.ones(rows))
     at_risk, (_, ended, cases) = _at_risk(leaving), leaving

@@ -95,5 +95,7 @@ def slopes_table(found: AtHorizon, metrics: Metrics, basis: str = "") -> Table:
         f"{hazards} slope uses the times of all events up to the horizon; the others use only the status there. They "
         "answer different questions, so they need not agree. For each, the ideal intercept is 0 and the ideal slope 1."
     )
+    if found.pseudo_intercept.estimate is None:
+        note += " Pseudo-values are not given under sampling weights, or if censoring depends on the predictors."
     caption = "The calibration intercept and slope by three methods."
     return Table("slopes", caption, ["Method", "Intercept", "Slope"], rows, [note, basis], supplementary=True)

@@ -89,8 +89,10 @@ def measures_at_horizon(results: Results, cite: References) -> Iterator[str]:
     yield "Overall accuracy was measured by the Brier score and log loss."
     yield "Calibration was assessed by a spline curve, the observed over the mean predicted risk, Spiegelhalter's"
     yield f"test{cite('spiegelhalter')}, and the intercept and slope of a {'weighted ' if is_censored else ''}logistic"
-    yield "regression on the log odds of the risk. That slope is the one reported; those from"
-    yield f"{'Fine-Gray' if has_competing else 'Cox'} regression and from pseudo-values are given beside it."
+    yield "regression on the log odds of the risk. That slope is the one reported. Beside it is that of a"
+    has_pseudo_values = results.at_horizon is not None and results.at_horizon.pseudo_slope.estimate is not None
+    also = ", and that of pseudo-values" if has_pseudo_values else ""
+    yield f"{'Fine-Gray' if has_competing else 'Cox'} regression{also}."
     if is_censored:
         source = cite("ici_competing" if has_competing else "ici_survival")
         yield f"The integrated calibration index came from a hazard regression on a spline of the risk{source}."
