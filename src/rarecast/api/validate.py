@@ -145,7 +145,7 @@ def validate(
     settings = {name: getattr(spec, name) for name in roles}
     times = ValidationTimes.checked(saved, horizon, time_scale)
     settings |= {"follow_up": follow_up, "horizon": times.in_table, "competing": competing, "censored": censored}
-    with times.suggesting_another_unit():
+    with times.with_advice():
         cohort = build_validation_cohort(saved.recipe, data, tables, outcome=outcome, trained_on=trained_on, **settings)
     times.check_unit(cohort)
     if out is not None:

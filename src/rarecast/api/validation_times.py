@@ -10,7 +10,7 @@ from rarecast.api.score_times import checked_times
 from rarecast.cohort.cohort import Cohort
 from rarecast.errors import InputError
 from rarecast.model.saved import SavedModel
-from rarecast.workflows.time_units import check_time_unit, unit_advice
+from rarecast.workflows.time_units import UNIT_ADVICE, check_time_unit
 
 __all__ = ["ValidationTimes"]
 
@@ -34,8 +34,8 @@ class ValidationTimes:
             return cls(saved, horizon)
         if horizon is None or horizon == own:
             return cls(saved, None if scale is None else own * scale, None, scale)
-        with cls(saved, None, None, scale).suggesting_another_unit():
-            [(_, other)] = checked_times(saved, [horizon], "horizon")
+        with cls(saved, None, None, scale).with_advice():
+            [(_, other)] = checked_times(saved, str(horizon).removesuffix(".0"), "horizon")
         return cls(saved, other * (scale or 1), other, scale)
 
     @property
@@ -43,13 +43,15 @@ class ValidationTimes:
         return self.saved.function.timing is not None and self.scale is None
 
     @contextmanager
-    def suggesting_another_unit(self) -> Iterator[None]:
+    def with_advice(self) -> Iterator[None]:
         """Add advice on units to an error about the horizon, since a wrong unit leaves no events, or no follow-up."""
         try:
             yield
         except InputError as error:
-            if self._is_unit_assumed and error.setting == "horizon":
-                error.args = (f"{error} {unit_advice(self.saved.card)}",)
+            if error.setting == "horizon" and self._is_unit_assumed:
+                error.args = (f"{error} {UNIT_ADVICE}",)
+            elif error.setting == "horizon" and self.in_table and self.scale not in (None, 1):
+                error.args = (f"{error} --horizon is in the model's unit, so divide that by {self.scale:g}.",)
             raise
 
     def check_unit(self, cohort: Cohort) -> None:

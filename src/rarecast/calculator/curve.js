@@ -42,8 +42,8 @@ function drawCurve(group, riskAt, { horizon, latest, ticks }) {
   shapeIn(group, "text", { class: `mark ${side}`, x, y: PLOT.top - 9 }, `${percent(riskAt.get(horizon))} ${model.by_horizon}`);
 }
 
-function listTimes(body, riskAt, { horizon, ticks }) {
-  for (const time of rising([...ticks.slice(1), horizon])) {
+function listTimes(body, riskAt, horizon, times) {
+  for (const time of times) {
     const row = body.insertRow();
     const heading = row.appendChild(document.createElement("th"));
     heading.scope = "row";
@@ -62,9 +62,11 @@ function showCurve(x, risk) {
   const { horizon, ends } = model.function.timing;
   const latest = ends.at(-1);
   const axis = { horizon, latest, ticks: roundNumbers(latest, 7).filter((time) => time <= latest) };
+  const early = roundNumbers(horizon, 5).filter((time) => time < horizon);
+  const listed = rising([...early, horizon, ...axis.ticks.filter((time) => time > horizon)]).slice(1);
   const even = Array.from({ length: CURVE_POINTS }, (_, place) => (latest * place) / CURVE_POINTS);
-  const times = rising([...even, ...ends, ...axis.ticks]);
+  const times = rising([...even, ...ends, ...listed]);
   const riskAt = new Map(risksBy(model.function, x, risk, times).map((each, place) => [times[place], each]));
   drawCurve(group, riskAt, axis);
-  listTimes(body, riskAt, axis);
+  listTimes(body, riskAt, horizon, listed);
 }

@@ -29,6 +29,7 @@ from rarecast.spec.data import DataSpec
 from rarecast.spec.outcomes import TIMING_KEYS, OutcomeSpec
 from rarecast.spec.settings import checked
 from rarecast.tables.cells import find_name
+from rarecast.tables.raw import RawTable
 from rarecast.tables.read import Data
 
 __all__ = ["build_validation_cohort"]
@@ -95,6 +96,7 @@ def _outcome_here(
     named = {"outcome": outcome, "positive": positive, "absent": absent}
     given = {key: value for key, value in named.items() if value is not None}
     own: OutcomeSpec = checked(OutcomeSpec, stored | given | timing)
+    own.check_timing()
     return own
 
 
@@ -123,6 +125,7 @@ def _open_for_model(
     known = list(dict.fromkeys([*plan.types, *plan.typed]))
     with concerning(setting="data"):
         table = require_rows(for_new_file(data, plan.reading, known))
+    _require_follow_up(spec.outcomes[0], table, known)
     recipe.require(table, known)
     as_stored = {find_name(name, table.columns): name for name in known}
     table = replace(
@@ -133,6 +136,17 @@ def _open_for_model(
     records = as_records(table, spec)
     others = recipe.model_copy(deep=True).open_tables(list(plan.links), tables, strict=True)
     return Columns(plan, records.table, others, learning=True, strict=True), records
+
+
+def _require_follow_up(outcome: OutcomeSpec, table: RawTable, known: list[str]) -> None:
+    for name in (outcome.follow_up or "").split(","):
+        if name in known and not find_name(name, table.columns):
+            raise InputError(
+                f"{table.source} has no column \"{name}\", which held the study's follow-up. Name this table's with "
+                "--follow-up, and its status with --outcome if that differs too.",
+                setting="follow_up",
+                column=name,
+            )
 
 
 def _without_training_rows(

@@ -74,7 +74,7 @@ def _of_study(results: Results) -> Conclusions:
 
 
 def _of_validation(results: ValidationResults) -> ValidationConclusions:
-    final, assessed = results.final, results.assessment
+    final, assessed, timed = results.final, results.assessment, results.assessment.at_horizon
     events, others = assessed.events, assessed.non_events
     chosen = next(each for each in assessed.thresholds if each.chosen)
     warnings: dict[Caution, bool] = {
@@ -84,6 +84,7 @@ def _of_validation(results: ValidationResults) -> ValidationConclusions:
         "no_better_than_chance": _ranking(final.metrics["auroc"]) != "above_chance",
         "unscored_rows": final.rows != results.cohort.rows,
         "other_horizon": results.other_horizon is not None,
+        "no_competing_events": bool(results.model.competing_event and timed and not timed.has_competing),
     }
     return ValidationConclusions(
         warnings=[code for code, applies in warnings.items() if applies],

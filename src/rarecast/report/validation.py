@@ -53,6 +53,8 @@ def warnings_of(results: ValidationResults) -> list[str]:
         "and the units.",
         "unscored_rows": f"The model gives no risk to {unscored}. The figures are of the others.",
         "other_horizon": _other_horizon(results),
+        "no_competing_events": f"The model allows for a competing event ({results.model.competing_event}), but nobody "
+        "here has one. If such patients are recorded as censored, the observed risk is too high.",
     }
     return [words[each] for each in validation_conclusions_of(results).warnings]
 

@@ -24,7 +24,7 @@ Benefit = Literal["helped", "helped_others", "not_shown"]  # "helped" is kept fo
 Sufficiency = Literal["no", "few_events", "for_plain_regression", "yes"]
 DataCaution = Literal["simulated", "training_cohort", "too_few_events", "few_events", "few_non_events", "small_holdout"]
 ModelCaution = Literal["no_better_than_chance", "no_net_benefit", "suspicious_auroc", "comparator_unbeaten"]
-Caution = Literal[DataCaution, ModelCaution, "leak", "unscored_rows", "other_horizon"]
+Caution = Literal[DataCaution, ModelCaution, "leak", "unscored_rows", "other_horizon", "no_competing_events"]
 
 
 @dataclass(frozen=True)

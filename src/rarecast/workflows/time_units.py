@@ -4,22 +4,20 @@ import numpy as np
 
 from rarecast.cohort.cohort import Cohort
 from rarecast.errors import InputError
-from rarecast.model.saved import ModelCard, SavedModel
+from rarecast.model.saved import SavedModel
 
-__all__ = ["check_time_unit", "unit_advice"]
+__all__ = ["UNIT_ADVICE", "check_time_unit"]
+
+UNIT_ADVICE = (
+    "If this table's times are in another unit than the model's, say how many of them make one of the model's, such "
+    "as --time-scale 365.25 for days against years."
+)
 
 _DAYS = {"hours": 1 / 24, "days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
 _USUAL_RATIOS = (7, 12, 24, 365.25 / 12, 365.25 / 7, 365.25)
 _FAR_OFF, _NEAR = 4, 2  # ratios of the observed and the predicted risk
 _FEWEST_EVENTS = 10  # observed or expected, for their ratio to mean anything
 _MOST_ROWS = 2000
-
-
-def unit_advice(card: ModelCard) -> str:
-    return (
-        f"The model's times are in {card.unit_in_words}. If this table's are in another unit, say how many of them "
-        "make one of the model's, such as --time-scale 365.25 for days against years."
-    )
 
 
 def check_time_unit(saved: SavedModel, cohort: Cohort) -> None:
@@ -36,8 +34,8 @@ def check_time_unit(saved: SavedModel, cohort: Cohort) -> None:
         )
     elif _fits_only_in_another_unit(saved, cohort):
         problem = (
-            "the events come at far other times than the model expects, as if "
-            f"they were in another unit. {unit_advice(card)} If the unit is the same, add --time-scale 1."
+            "the observed risk is far from the model's, and would be near it if the times were not in "
+            f"{card.unit_in_words}. {UNIT_ADVICE} If the unit is the same, add --time-scale 1."
         )
     else:
         return

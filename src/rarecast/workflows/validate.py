@@ -57,6 +57,12 @@ def validate_model(
             "event. Rows with and without it are needed. `rarecast score` says why a row has no risk.",
             setting="data",
         )
+    if np.isnan(scored.simplified().prevalence):
+        raise InputError(
+            f"None of the {len(scored):,} rows that the model can score was followed to the horizon. Choose an "
+            "earlier one with --horizon. `rarecast score` says why a row has no risk.",
+            setting="horizon",
+        )
     check_class_sizes(scored.counts_by_label, below)
     estimates, threshold = validation_estimates(predictions), thresholds[0] if classes.is_binary else None
     evidence = gather_evidence(

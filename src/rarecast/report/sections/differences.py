@@ -7,6 +7,7 @@ from rarecast.recipe.predictor import Predictor
 from rarecast.report.blocks import Heading, Paragraph, Section, Table
 from rarecast.report.numbers import count, decimal, listed, percent
 from rarecast.report.sections.cohort import labels_of
+from rarecast.report.sections.names import by_horizon
 from rarecast.results.validation import PredictorChange, ValidationResults
 
 __all__ = ["differences_in_words", "differences_section"]
@@ -17,7 +18,12 @@ def differences_in_words(results: ValidationResults) -> str:
     drifted = [labels[each.shift.predictor] for each in _most_changed_first(results) if each.shift.drifted]
     rates = f"{percent(results.assessment.prevalence)}, against {percent(results.model.prevalence)}"
     which = f"The distribution of {listed(drifted, 6)} has" if drifted else "No predictor's distribution has clearly"
-    return f"The event's frequency was {rates} in training. {which} changed."
+    card, subject = results.model, "The event's frequency"
+    if results.cohort.follow_up:
+        subject = f"The observed risk{by_horizon(results.cohort)}"
+    if results.other_horizon and card.horizon:
+        rates += f" by {card.time_in_words(card.horizon)}"
+    return f"{subject} was {rates} in training. {which} changed."
 
 
 def _most_changed_first(results: ValidationResults) -> list[PredictorChange]:
