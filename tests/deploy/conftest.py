@@ -1,13 +1,17 @@
 """Small saved models, fitted to simulated cohorts."""
 
+from dataclasses import replace
+
+import numpy as np
 import polars as pl
 import pytest
 
 import rarecast
 from rarecast.api.load import Model
 from rarecast.model.file import save_model
+from rarecast.model.pipeline import Calibrator
 from rarecast.output.package import package
-from rarecast.simulate import OUTCOME, simulate
+from rarecast.simulate import OUTCOME, simulate, simulate_follow_up
 
 QUICK = {
     "outcome": OUTCOME,
@@ -51,6 +55,33 @@ def blend_study(study_of, training):
 def model_file(blend_study, tmp_path_factory):
     path = tmp_path_factory.mktemp("study") / "model.rarecast"
     save_model(package(blend_study.finished), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def followed():
+    """Patients with a follow-up in years, of whom a third are censored by year 5, and some have a competing event."""
+    return simulate_follow_up(600, risk=0.25, censored=0.3, competing=0.15).table
+
+
+@pytest.fixture(scope="session")
+def fit_timed(fit, followed):
+    timed = {"outcome": "status", "positive": "1", "follow_up": "years", "horizon": 5}
+
+    def fit_one(*, competing=True, **settings):
+        table = followed if competing else followed.with_columns(pl.col("status") % 2)
+        return fit(table, **timed | ({"competing": "2"} if competing else {}) | settings)
+
+    return fit_one
+
+
+@pytest.fixture(scope="session")
+def timed_file(fit_timed, tmp_path_factory):
+    """A blend of Cox regressions and boosted trees, with fixed weights so that both are always in it."""
+    path = tmp_path_factory.mktemp("timed") / "model.rarecast"
+    cox, trees = (fit_timed(models=each).saved for each in ("cox", "xgboost"))
+    members, stack = cox.function.members + trees.function.members, Calibrator(0.0, np.array([0.6, 0.4]))
+    save_model(replace(cox, function=replace(cox.function, members=members, calibrators=(stack,))), path)
     return path
 
 

@@ -10,7 +10,7 @@ import rarecast
 from rarecast.calculator.page import calculator_html
 from rarecast.model.file import save_model
 from rarecast.model.trees import Trees
-from rarecast.simulate import OUTCOME
+from rarecast.simulate import OUTCOME, simulate_follow_up
 
 ODD = {"sodium": "Na [mmol/L]", "age": "age<65", "crp": '</script><img src=x onerror="alert(1)">', "sex": "$ cost_1"}
 ENTER = """rows => rows.map(row => {
@@ -36,6 +36,15 @@ FAMILIES = {
     "complete": {"impute": "complete_case"},
     "isotonic": {"recalibration": "isotonic", "recalibration_strata": "diabetes"},
     "points": {"save": "points_score"},
+}
+CURVE = """() => [...document.querySelectorAll("#times tr")].map(row => [row.dataset.time, Number(row.dataset.risk)])"""
+TIMED_FAMILIES = {
+    "fine_gray": {"models": "fine_gray"},
+    "cox isotonic": {"models": "cox", "recalibration": "isotonic", "impute": "complete_case"},
+    "spline imputations": {"models": "spline_logistic", "impute": "mice", "imputations": 2},
+    "forest alone": FAMILIES["forest"] | {"competing": False},
+    "vote": FAMILIES["vote"] | {"competing": False},
+    "points": FAMILIES["points"],
 }
 MANY_CLASSES = ["lasso", "spline", "bayes", "forest", "native blanks", "network", "isotonic"]
 
@@ -112,6 +121,39 @@ def test_the_calculator_gives_the_risk_that_score_gives(
     blank = table.clear(1)
     extreme = pl.concat([table[1].with_columns(lactate=each, temperature=29.0) for each in (40.0, 9000.0)])
     assert_agrees(opened(model), model, pl.concat([table, blank, extreme, *on_split_points(model, table[0])]))
+
+
+def assert_curves_agree(page, model, table):
+    assert_agrees(page, model, table)
+    for patient in table.drop_nulls().head(3).iter_slices(1):
+        page.evaluate(ENTER, patient.cast(pl.String).to_dicts())
+        times, shown = zip(*page.evaluate(CURVE), strict=True)
+        np.testing.assert_allclose(shown, model.risk(patient, at=times)[0], rtol=0, atol=1e-9)
+        assert float(times[0]) < 5 < float(times[-1])
+
+
+@pytest.mark.parametrize("family", TIMED_FAMILIES)
+def test_the_calculator_gives_the_risks_over_time_that_score_gives(opened, fit_timed, new_patients, family):
+    model = fit_timed(**TIMED_FAMILIES[family])
+    assert_curves_agree(opened(model), model, new_patients.head(20))
+
+
+def test_the_calculator_of_an_updated_blend_has_its_new_baseline(opened, timed_file, new_patients):
+    table = simulate_follow_up(500, risk=0.4, competing=0.15, seed=3).table
+    model = rarecast.validate(timed_file, table).updated["further_training"]
+    assert np.ptp(model.saved.function.timing.factors) > 0
+    assert_curves_agree(opened(model), model, new_patients.head(20))
+
+
+def test_the_curve_fits_a_phone_marks_the_horizon_and_goes_when_a_value_is_wrong(opened, timed_file):
+    page = opened(rarecast.load(timed_file))
+    page.get_by_label("lactate").fill("6.5")
+    assert page.inner_text("#frequency").startswith("by 5 years: about")
+    assert page.text_content("svg .mark") == f"{page.inner_text('#risk')} by 5 years"
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert all(each in page.inner_text("body") for each in ["Time (years)", "Uno's C", "Competing event"])
+    page.get_by_label("lactate").fill("high")
+    assert page.locator("#curve *, #times *").count() == 0 and not page.is_visible("svg")
 
 
 def test_the_calculator_applies_the_studys_ranges_and_codes(opened, fit, training, new_patients):

@@ -113,6 +113,49 @@ def test_a_bad_file_gets_one_message(model_file, tmp_path, change, message):
         read_model(rewritten(model_file, tmp_path / "bad.rarecast", change))
 
 
+def timed_array(part, field, change):
+    """Edit an array of the first stored part of this kind."""
+
+    def find(plain):
+        if isinstance(plain, dict) and plain.get("part") == part:
+            return plain
+        inner = plain.values() if isinstance(plain, dict) else plain if isinstance(plain, list) else ()
+        return next(filter(None, map(find, inner)), None)
+
+    def edit(document, members):
+        name = find(document["function"])[field]["array"]
+        members[name] = npy(change(np.load(io.BytesIO(members[name]))))
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda document, _: document["card"].update(horizon=3), "is damaged, or is not"),
+        (lambda document, _: document["function"].update(timing=None), "is damaged, or is not"),
+        (timed_array("Timing", "ends", np.flip), "is damaged, or is not"),
+        (timed_array("Timing", "factors", np.zeros_like), "is damaged, or is not"),
+        (timed_array("Timing", "factors", np.cumsum), "check cases"),
+        (timed_array("PeriodHazards", "shifts", lambda shifts: shifts[:1]), "is damaged, or is not"),
+        (timed_array("PeriodHazards", "shifts", lambda shifts: shifts + (shifts == shifts[:, -1:])), "check cases"),
+        (timed_array("ProportionalHazards", "baselines", np.negative), "is damaged, or is not"),
+        (timed_array("ProportionalHazards", "times", lambda times: times + 1), "is damaged, or is not"),
+        (timed_array("Trees", "column", lambda column: column + 500), "is damaged, or is not"),
+    ],
+)
+def test_a_bad_time_to_event_file_gets_one_message(timed_file, tmp_path, change, message):
+    with pytest.raises(InputError, match=message):
+        read_model(rewritten(timed_file, tmp_path / "bad.rarecast", change))
+
+
+def test_a_time_to_event_file_has_its_horizon_and_saves_again_alike(timed_file, tmp_path):
+    saved = read_model(timed_file)
+    assert (saved.card.horizon, saved.card.time_unit, saved.card.competing_event) == (5, "years", "status = 2")
+    save_model(saved, tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == timed_file.read_bytes()
+
+
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.floats(0, 1, exclude_max=True), st.booleans())
 def test_a_flipped_byte_or_a_cut_never_changes_a_risk_silently(model_file, share, cut):

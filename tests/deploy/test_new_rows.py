@@ -114,7 +114,9 @@ def test_held_out_rows_may_validate(study_of, tmp_path):
 def test_cohorts_that_only_share_identifiers_lose_no_row(study_of, shared, tmp_path, pair):
     first, second = (shared / "data" / "time_to_event" / f"{name}.csv" for name in pair)
     new = pl.read_csv(second)
-    study_of(first, outcome="status", positive="1", predictors=new.columns[1:-2], out=tmp_path)
+    timed = {"follow_up": "time", "horizon": 5, "competing": ["2"] if new["status"].max() == 2 else []}
+    predictors = new.drop("time", "status").columns[1:]
+    study_of(first, outcome="status", positive="1", predictors=predictors, out=tmp_path, **timed)
     assert rarecast.validate(tmp_path, second).results.cohort.rows == len(new)
 
 
