@@ -176,6 +176,7 @@ def test_a_row_without_a_status_is_censored_unless_the_user_leaves_it_out():
         ({"keep": "years"}, "cannot be a predictor"),
         ({"population_prevalence": 0.05}, "cannot be used with censored rows"),
         ({"follow_up": "yeers"}, "years"),
+        ({"follow_up": "status"}, "both the outcome and its time"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(settings, message):
@@ -384,6 +385,16 @@ def test_a_validation_asks_about_an_ending_that_the_study_never_had():
     recipe = build(recoded(0, 1, 0), competing=[]).recipe
     with pytest.raises(QuestionsError, match="--competing 2"):
         build_validation_cohort(recipe, TABLE)
+    with pytest.raises(QuestionsError, match="--positive 2"):
+        build_validation_cohort(recipe, recoded(0, 2, 0))
+
+
+def test_a_model_that_was_saved_with_two_plain_classes_and_a_horizon_gets_censoring_weights():
+    recipe = build(recoded(0, 1, 0), competing=[]).recipe
+    plain = {"classes": ["0", "1"], "keys": [("0",), ("1",)], "rest_is_no_event": False, "unit": None}
+    recipe = recipe.model_copy(update={"outcome": recipe.outcome.model_copy(update=plain)})
+    found = build_validation_cohort(recipe, recoded("0", "1", "lost")).outcome
+    assert found.prevalence == pytest.approx(aalen_johansen(YEARS, STATUS == 1, 5))
 
 
 def test_a_derived_follow_up_serves_a_renamed_outcome():

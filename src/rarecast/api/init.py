@@ -106,7 +106,8 @@ def _question_lines(questions: list[Question], lists: dict[str, list[str]]) -> l
         for answer in question.answers:
             if (key := toml_key(answer.key)) in lists:
                 lines += _comments(f"({answer.meaning}: see `{key}` below.)")
-                entries[key] += _comments(f"{toml_value(answer.value)[1:-1]},  # answers question {number}")
+                which = "" if key in ("drop", "keep") else f": {answer.meaning}"  # it may have several in one list
+                entries[key] += _comments(f"{toml_value(answer.value)[1:-1]},  # answers question {number}{which}")
             else:
                 lines += _comments(f"{key} = {toml_value(answer.value)}  # {answer.meaning}")
                 lines += _comments(

@@ -140,7 +140,8 @@ def endings_of(columns: Columns, rule: OutcomeRule, y: pl.Series, rows: pl.Serie
     words = (
         [f"{columns.get(name).label or name} = {' or '.join(e.label for e in competing)}"] if name and competing else []
     )
-    questions = (_what_else(name, doubtful, spec),) if name and doubtful else ()
+    has_events = bool((rows & ~is_other).any())
+    questions = (_what_else(name, doubtful, spec, has_events=has_events),) if name and doubtful else ()
     return Endings(status, ", or ".join([*words, *conditions]) or None, has(censored), questions)
 
 
@@ -205,13 +206,15 @@ def _rules_out(level: Level) -> bool:
     return bool(words & vocabulary.RULES_OUT) and not label.startswith(("no ", "not "))
 
 
-def _what_else(name: str, doubtful: list[Level], spec: OutcomeSpec) -> Question:
+def _what_else(name: str, doubtful: list[Level], spec: OutcomeSpec, *, has_events: bool) -> Question:
     labels = [level.label for level in doubtful]
     text = f'Follow-up also ends with "{name}" as {_with_rows(doubtful)}. Can the event still happen after that?'
     answers = [
         choice("No, it is a competing event", "competing", [*spec.competing, *labels]),
         choice("Yes, the patient is only no longer followed", "censored", [*spec.censored, *labels]),
     ]
+    if not has_events and not looks_like_formula(spec.outcome or ""):  # a new table that writes the event another way
+        answers = [*(choice(f"{each} is the event", "positive", each) for each in labels[:_MOST_OFFERED]), *answers]
     return Question(name, text + (" Each value may be given to either." if len(labels) > 1 else ""), answers)
 
 

@@ -29,7 +29,7 @@ class Times:
 
 def follow_up_columns(columns: Columns, follow_up: str) -> list[str]:
     """Name the column of times, or else the column of start dates and then those of end dates."""
-    pieces = rejoined([each.strip() for each in follow_up.split(",")], columns.names)
+    pieces = rejoined([each.strip() for each in follow_up.strip(",").split(",")], columns.names)
     return [columns.name(each, _SETTING) for each in pieces]
 
 

@@ -69,7 +69,14 @@ class DefinedOutcome:
 def learn_outcome(columns: Columns, spec: OutcomeSpec, flow: Flow) -> DefinedOutcome:
     """Decide the classes from the included rows, and give each row its class."""
     name = _column_name(columns, spec)
-    if name and spec.follow_up and name in follow_up_columns(columns, spec.follow_up)[1:-1]:  # the date of the event
+    timed_by = follow_up_columns(columns, spec.follow_up) if spec.follow_up else []
+    if timed_by == [name]:
+        raise InputError(
+            f'"{name}" cannot be both the outcome and its time. The outcome says how follow-up ended.',
+            setting="follow_up",
+            column=name,
+        )
+    if name in timed_by[1:-1]:  # the date of the event
         spec, name = spec.model_copy(update={"name": spec.title, "outcome": f"{name} is not null"}), None
     found = FoundClasses(OutcomeRule(spec=spec, classes=NO_YES, event=spec.outcome or ""))
     if spec.percentile:
@@ -281,7 +288,7 @@ def _from_values(columns: Columns, rule: OutcomeRule, flow: Flow) -> pl.Series:
     other = y.is_null() & column.values.is_not_null()
     if other.any():
         other &= ~_says_unknown(columns, name, spec)
-    if rule.rest_is_no_event:
+    if rule.rest_is_no_event or spec.horizon:  # with a horizon, `endings_of` asks about the other values
         return y.set(other, 0)
     if len(rows := (other & flow.kept).arg_true()):
         problem = f"{quoted(column.as_words()[rows[0]])} is not one of the outcome's values ({', '.join(rule.classes)})"

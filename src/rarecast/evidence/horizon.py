@@ -1,6 +1,7 @@
 """The evidence that only a risk by a horizon has: the observed risk, further slopes, and risk groups over time."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +36,9 @@ def at_horizon(judged: Predictions, hide_below: int = 0) -> AtHorizon | None:
     competing, censored = (int(follow_up.by_horizon(status).sum()) for status in (COMPETING, CENSORED))
     beyond = judged.rows - judged.events - competing - censored
     is_hidden = is_small([competing, censored, beyond], hide_below).any()
+    groups = _risk_groups(repeats[0], times, ticks, hide_below)
+    if is_hidden:  # the numbers at risk at the horizon would add up to a hidden count
+        groups = [replace(each, at_risk=[*each.at_risk[:-1], None]) for each in groups]
     return AtHorizon(
         horizon=follow_up.horizon,
         censored=None if is_hidden else censored,
@@ -47,7 +51,7 @@ def at_horizon(judged: Predictions, hide_below: int = 0) -> AtHorizon | None:
         pseudo_slope=pseudo_slope,
         times=times.tolist(),
         ticks=ticks.tolist(),
-        risk_groups=_risk_groups(repeats[0], times, ticks, hide_below),
+        risk_groups=groups,
     )
 
 
