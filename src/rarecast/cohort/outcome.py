@@ -16,7 +16,7 @@ from rarecast.recipe.columns import Columns
 from rarecast.recipe.formula import columns_in, holds, looks_like_formula
 from rarecast.recipe.levels import level_index
 from rarecast.recipe.recipe import OutcomeRule
-from rarecast.review import Action, Question, choice
+from rarecast.review import Action, Question, QuestionsError, choice
 from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.outcomes import OutcomeSpec
 from rarecast.stats.follow_up import CENSORED, EVENT, FollowUp
@@ -214,6 +214,17 @@ def check_classes(
     columns: Columns, outcome: DefinedOutcome, least: int, held_out: NDArray[np.bool_] | float | None = None
 ) -> None:
     """Stop if a class has under `least` rows, or if too few patients, in either part of a hold-out, reach a horizon."""
+    try:
+        _check_classes(columns, outcome, least, held_out)
+    except InputError as error:
+        if outcome.questions:  # the error may only follow from a wrong guess at their answers
+            raise QuestionsError(outcome.questions) from error
+        raise
+
+
+def _check_classes(
+    columns: Columns, outcome: DefinedOutcome, least: int, held_out: NDArray[np.bool_] | float | None
+) -> None:
     column = _column_name(columns, outcome.rule.spec)
     counts, rule = outcome.counts(), outcome.rule
     if (follow_up := outcome.follow_up()) is not None and (follow_up.status == EVENT).any():
