@@ -1,6 +1,6 @@
-"""The default study with a horizon beside four survival models, and beside the same study without one.
+"""The default study with a horizon: beside the truth, beside four survival models, and beside a study without one.
 
-python benchmarks/time_to_event.py accuracy|speed|scale [folder]
+python benchmarks/time_to_event.py truth|accuracy|speed|scale [folder]
 
 `accuracy` keeps the peers' risks in the folder, and goes on from them. Times are in processor seconds.
 """
@@ -16,8 +16,17 @@ from harness import DATA, RARECAST, peer, print_table, timed
 import rarecast
 from rarecast.simulate import HORIZON, simulate_follow_up
 from rarecast.stats.follow_up import EVENT, FollowUp
+from rarecast.stats.ranks import auroc
 
 SPLITS = 5
+STUDIES, PATIENTS, FRESH = 20, 4000, 50_000
+SCENARIOS = {
+    "nobody censored": {"censored": 0},
+    "40% censored": {"censored": 0.4},
+    "70% censored": {"censored": 0.7},
+    "a competing event": {"censored": 0.4, "competing": 0.3},
+    "the sicker censored sooner": {"censored": 0.4, "sicker_censored": 0.6},
+}
 PEERS = ["Cox", "forest", "boosting", "hazardous"]
 # Each table's horizon, and the columns that are identifiers or give the outcome away.
 TABLES = {
@@ -51,6 +60,30 @@ def run_peers(name, folds, folder):
 def brier(table, risk, horizon):
     follow_up = FollowUp.of(table["time"].to_numpy(), table["status"].to_numpy(), horizon)
     return np.mean(follow_up.weights * (follow_up.by_horizon(EVENT) - risk) ** 2)
+
+
+def truth(folder):
+    rows, times = [], [1, HORIZON, 8]
+    for name, scenario in SCENARIOS.items():
+        fresh, found = simulate_follow_up(FRESH, seed=10**6, **scenario), []
+        true = fresh.true_risk()
+        settings = {"outcome": "status", "follow_up": "years", "horizon": HORIZON, "quiet": True, "explain": False}
+        for seed in range(STUDIES):
+            table = simulate_follow_up(PATIENTS, seed=seed + 1, **scenario).table
+            competing = ["2"] if "competing" in scenario else []
+            study = rarecast.run(table, competing=competing, **settings)
+            model, reported = study.model, study.results.final.metrics["auroc"]
+            risks = model.risk(fresh.table, at=np.minimum(times, model.saved.function.timing.ends[-1]))
+            # Each fresh patient counts as an event by their true risk, and as a non-event by the rest.
+            area = auroc(np.repeat([True, False], FRESH), np.tile(risks[:, 1], 2), np.r_[true, 1 - true])
+            ratios = [fresh.true_risk(time).mean() / risk.mean() for time, risk in zip(times, risks.T, strict=True)]
+            found.append([*ratios, reported.estimate - area, reported.low <= area <= reported.high])
+        means, errors = np.mean(found, axis=0), np.std(found, axis=0, ddof=1) / STUDIES**0.5
+        cells = [f"{mean:.3f} ({error:.3f})" for mean, error in zip(means[:4], errors, strict=False)]
+        rows.append([name, *cells, f"{means[4]:.0%}"])
+        print(rows[-1], file=sys.stderr)
+    header = [f"true/predicted at {time:g} (SE)" for time in times]
+    print_table(["simulated", *header, "reported less true AUROC (SE)", "its interval holds the truth"], rows)
 
 
 def accuracy(folder):
@@ -108,4 +141,4 @@ def scale(folder):
 if __name__ == "__main__":
     work = Path(sys.argv[2] if len(sys.argv) > 2 else tempfile.mkdtemp()).resolve()
     work.mkdir(exist_ok=True)
-    {"accuracy": accuracy, "speed": speed, "scale": scale}[sys.argv[1]](work)
+    {"truth": truth, "accuracy": accuracy, "speed": speed, "scale": scale}[sys.argv[1]](work)

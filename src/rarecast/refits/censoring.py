@@ -27,6 +27,7 @@ _FEWEST_CENSORED = 20
 _CENSORED_A_COLUMN = 30  # from which each number gets a spline
 _MOST_ROWS = 30_000  # that the regression is fitted to
 _PRIOR_PRECISION = 4.0  # of each log hazard ratio, for a standard deviation or a level
+_SELDOM = 0.05
 _TAILS = (0.002, 0.998)  # values beyond these quantiles are clipped, so that an outlier gets no extreme weight
 
 
@@ -69,7 +70,9 @@ def _weighted(
             log_relative = design @ fit.coefficients.astype(np.float32)
             relative = np.exp(log_relative - log_relative.mean(), dtype=np.float64)
     follow_up = follow_up.reweighted(outcome.weights, relative)
-    return follow_up, CensoringModel("kaplan_meier" if relative is None else "cox", p)
+    if relative is None:
+        return follow_up, CensoringModel("kaplan_meier", p)
+    return follow_up, CensoringModel("cox", p, round(float(np.mean(follow_up.chance_of_reaching < _SELDOM)), 2))
 
 
 def _regression(design: Design, follow_up: FollowUp) -> CoxFit:

@@ -33,7 +33,7 @@ def _saved(value: Any) -> Any:
 
 class ExplainSpec(Settings):
     explain: bool = True
-    """Explain the final model: SHAP values, importances, odds ratios and, for a regression, its equation."""
+    """Explain the final model: SHAP values, importances, odds or hazard ratios and, for a regression, its equation."""
     small_models: bool = False
     """Also show performance against the number of predictors: 1 to 10, 12, 15 and 20."""
     small_sizes: Annotated[list[Annotated[int, Field(ge=1, le=_MOST_PREDICTORS)]], BeforeValidator(_sizes)] = []

@@ -32,7 +32,7 @@ class RiskSets:
         self._reached = np.searchsorted(self.times, time, side="right")  # how many of the event times each row saw
         self._competing = np.flatnonzero((status == COMPETING) & (weights > 0))
         if len(self._competing):
-            self._censoring = _Censoring(time, status == CENSORED, weights)
+            self._censoring = _Uncensored(time, status == CENSORED, weights)
             self._uncensored = self._censoring.before[self._censoring.place[self.events[first]]]
             self._stands_for = 1 / self._censoring.before[self._censoring.place[self._competing]]
 
@@ -83,7 +83,7 @@ class RiskSets:
         return np.bincount(self.place, of_events, len(self.times)).astype(np.float64, copy=False)
 
 
-class _Censoring:
+class _Uncensored:
     """The Kaplan-Meier estimate of staying uncensored. As in R's cmprsk, tied events are still at risk of censoring."""
 
     def __init__(self, time: Floats, is_censored: NDArray[np.bool_], weights: Floats) -> None:

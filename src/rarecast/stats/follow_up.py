@@ -98,6 +98,12 @@ class FollowUp:
         is_known = ~self.by_horizon(CENSORED) & np.isfinite(censoring.at_horizon)
         return np.divide(1, chance, out=np.zeros(len(self)), where=is_known)
 
+    @property
+    def chance_of_reaching(self) -> NDArray[np.float64]:
+        """Each row's chance of being still uncensored at the horizon, had it no event."""
+        relative = self.censoring.relative
+        return np.exp(self.censoring.at_horizon * (1 if relative is None else relative))
+
     def combined_with(self, sampling: NDArray | None) -> NDArray[np.float64] | None:
         """Multiply sampling weights by the censoring weights. None stands for weights that are all 1."""
         if self.is_complete:

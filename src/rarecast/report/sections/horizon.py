@@ -14,6 +14,8 @@ from rarecast.results.evidence import Assessment, AtHorizon, RiskGroup
 
 __all__ = ["estimator", "observed_in_words", "risk_group_blocks", "slopes_table"]
 
+_NOTABLE_SHARE = 0.02
+
 
 def estimator(found: AtHorizon, censoring: CensoringModel | None) -> str:
     """Name the method behind an observed risk, so that it can follow "from"."""
@@ -35,6 +37,11 @@ def observed_in_words(judged: Assessment, cohort: CohortSummary, censoring: Cens
     text += f". This is from {estimator(found, censoring)}, to allow for {censored} censored by then."
     if censoring and censoring.method == "cox" and cohort.follow_up and is_whole_cohort:
         text += f" Without that dependence, {estimator(found, None)} gives {percent(cohort.follow_up.risk)}."
+    if censoring and censoring.seldom_followed >= _NOTABLE_SHARE:
+        text += (
+            f" For {censoring.seldom_followed:.0%} of patients the chance of being followed that long was under 1 in "
+            "20, so these figures say little about patients like them. An earlier horizon would cover more of them."
+        )
     return text
 
 
