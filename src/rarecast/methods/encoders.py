@@ -11,12 +11,13 @@ import numpy as np
 from rarecast.methods.fit_plan import Preparing, Unit
 from rarecast.model.arrays import Flags, Floats
 from rarecast.model.preparation import DesignColumn, encode
+from rarecast.recipe.documents import TYPICAL
 from rarecast.recipe.predictor import Predictor
 from rarecast.stats.privacy import FEWEST_PATIENTS, is_scant, rounded, shown_range
 
 __all__ = ["ENCODERS", "MOST_LEVELS", "Encoder", "choose_columns", "unit_of"]
 
-MOST_LEVELS = 30  # the commonest keep a column each; the rest are pooled
+MOST_LEVELS = 30  # the commonest keep a column each; the rest are pooled, and told apart only by a shrunken score
 CORRELATED_ABOVE = 0.7
 VARIANCE_KEPT = 0.95
 
@@ -29,6 +30,7 @@ class Encoder:
     columns: Callable[[Floats, int, Predictor, Preparing], list[DesignColumn]]  # what the learners see
     chain_columns: Callable[[Floats, int], list[DesignColumn]]  # what chained equations see and predict
     has_missing_level: bool = False  # with `impute = "category"`, which then stands in for its missing flag
+    is_scored: Callable[[Predictor], bool] = lambda predictor: False  # whether it also gets a `TermScore`
 
 
 def _median(values: Floats, predictor: Predictor, how: Preparing) -> float:
@@ -57,6 +59,8 @@ def _category_columns(codes: Floats, source: int, predictor: Predictor, how: Pre
     return columns
 
 
+_BY_ITS_TERMS = Encoder(lambda *_: TYPICAL, lambda *_: [], lambda *_: [], is_scored=lambda _: True)
+
 ENCODERS = {
     "numeric": Encoder(
         fill=_median,
@@ -68,7 +72,10 @@ ENCODERS = {
         columns=_category_columns,
         chain_columns=lambda codes, source: _level_columns(codes, source, pool_below=1, every_level=True),
         has_missing_level=True,
+        is_scored=lambda predictor: len(predictor.levels) > MOST_LEVELS,
     ),
+    "text": _BY_ITS_TERMS,
+    "code": _BY_ITS_TERMS,
 }
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from rarecast.errors import CannotFitError
 from rarecast.methods.chained import fit_chain
 from rarecast.methods.encoders import ENCODERS, choose_columns
 from rarecast.methods.fit_plan import Preparing
@@ -19,7 +18,10 @@ __all__ = ["fit_preparation"]
 def fit_preparation(
     x: Floats, predictors: Sequence[Predictor], how: Preparing, *, draw: int | None = None
 ) -> Preparation:
-    """Learn to impute and encode `x`, whose columns are `how.inputs`. `draw` seeds one of several imputations."""
+    """Learn to impute and encode `x`, whose columns are `how.inputs`. `draw` seeds one of several imputations.
+
+    No outcome is used, so text and codes get no column here. `with_term_scores` adds those.
+    """
     values = np.ascontiguousarray(x.T)
     fill = np.full(len(predictors), np.nan)
     if how.impute != "native":
@@ -29,7 +31,4 @@ def fit_preparation(
     if how.impute == "mice" and (chain := fit_chain(filled, blank, predictors, draw=draw)):
         chain.refill(filled, blank)
         preparation = replace(preparation, chain=chain)
-    columns = choose_columns(filled, blank, predictors, how)
-    if not columns:
-        raise CannotFitError("No predictor varies in the training rows.")
-    return replace(preparation, columns=columns)
+    return replace(preparation, columns=choose_columns(filled, blank, predictors, how))

@@ -165,7 +165,7 @@ def _split_columns(training: TrainingSet) -> tuple[list[int], list[list[int]]]:
     numbers: list[int] = []
     categories: dict[int, list[int]] = {}
     for place, column in enumerate(training.columns):
-        continuous = column.role in ("number", "component")
+        continuous = column.role in ("number", "component", "score")
         (numbers if continuous else categories.setdefault(column.sources[0], [])).append(place)
     return numbers, list(categories.values())
 

@@ -18,6 +18,7 @@ from rarecast.methods.memo import Memo
 from rarecast.methods.rebalancers import rebalance
 from rarecast.methods.seeds import seed_for
 from rarecast.methods.stratify import assign_folds
+from rarecast.methods.term_scores import with_term_scores
 from rarecast.methods.training import TrainingSet
 from rarecast.model.arrays import Floats, Integers
 from rarecast.model.preparation import Preparation
@@ -89,6 +90,9 @@ class Fold:
         x = next(self._blocks(rows[:: -(-len(rows) // _ROWS_AT_A_TIME)], how))  # all the rows, or an even sample
         preparation = fit_preparation(x, [self.data.predictors[each] for each in how.inputs], how, draw=draw)
         design = np.concatenate([preparation.design(x) for x in self._blocks(rows, how)])
+        preparation, design = with_term_scores(preparation, design, self.data, rows, how, seed_for(self.seed, "terms"))
+        if not preparation.columns:
+            raise CannotFitError("No predictor varies in the training rows.")
         classes, columns = len(outcome.classes), preparation.columns
         training = TrainingSet(
             design, outcome.y, classes, columns, outcome.fit_weights, outcome.rarest, follow_up=outcome.follow_up

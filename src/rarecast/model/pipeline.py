@@ -3,7 +3,7 @@
 Risks are rows by targets: one target, the event, with two classes, and otherwise one for each class.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from rarecast.model.hazards import Hazards
 from rarecast.model.links import normalised
 from rarecast.model.preparation import Preparation
 from rarecast.model.timing import Timing
+from rarecast.recipe.documents import Documents
 from rarecast.stats.logistic import expit, logit
 
 __all__ = [
@@ -144,6 +145,15 @@ class RiskFunction:
                     shapes.append(hazard / hazard[:, grid == horizon])
                     weights.append(weight / len(member.pipelines))
         return np.average(shapes, axis=0, weights=weights) if shapes else np.tile(grid / horizon, (len(x), 1))
+
+    def reading(self, documents: Mapping[str, Documents]) -> "RiskFunction":
+        """Prepare the model for a matrix whose text and codes are the keys of these documents."""
+
+        def read(member: Member) -> Member:
+            pipelines = (replace(each, preparation=each.preparation.reading(documents)) for each in member.pipelines)
+            return replace(member, pipelines=tuple(pipelines))
+
+        return replace(self, members=tuple(map(read, self.members))) if documents else self
 
     def inputs(self) -> list[int]:
         """List the columns of the predictor matrix that the model reads."""

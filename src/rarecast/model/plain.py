@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rarecast.model import forms, hazards, pipeline, preparation, timing, trees
+from rarecast.model import forms, hazards, pipeline, preparation, terms, timing, trees
 
 __all__ = ["from_plain", "to_plain"]
 
@@ -32,6 +32,7 @@ _PARTS: dict[str, type] = {
     "RiskFunction": pipeline.RiskFunction,
     "Steps": pipeline.Steps,
     "SupportVectors": forms.SupportVectors,
+    "TermScore": terms.TermScore,
     "Timing": timing.Timing,
     "Trees": trees.Trees,
 }
@@ -43,7 +44,11 @@ def to_plain(part: Any, put: Callable[[NDArray], Any]) -> Any:
     if isinstance(part, np.ndarray):
         return {"array": put(part)}
     if is_dataclass(part):
-        values = {field.name: to_plain(getattr(part, field.name), put) for field in fields(part)}
+        values = {
+            field.name: to_plain(getattr(part, field.name), put)
+            for field in fields(part)
+            if field.metadata.get("saved", True)
+        }
         return {"part": _STORED_NAMES[type(part)], **values}
     if isinstance(part, tuple):
         return [to_plain(each, put) for each in part]

@@ -1,12 +1,14 @@
 """Turn predictors into a design matrix: fill the blanks, then encode and scale."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
 
 from rarecast.model.arrays import Design, Flags, Floats
+from rarecast.model.terms import TermScore
+from rarecast.recipe.documents import Documents
 
 __all__ = ["Chain", "ChainStep", "DesignColumn", "Preparation", "decode", "encode"]
 
@@ -20,9 +22,10 @@ class DesignColumn:
     number, code, component: `offset` plus each source times its factor.
     level: 1 where the source is among `levels` (several when pooled). The code after the last level means blank.
     flag: 1 where the source was blank before it was filled.
+    score: `offset` plus a factor times one target's `TermScore`. These columns come last, in the order of the scores.
     """
 
-    role: Literal["number", "code", "component", "level", "flag"]
+    role: Literal["number", "code", "component", "level", "flag", "score"]
     sources: tuple[int, ...]
     factors: tuple[float, ...] = ()
     offset: float = 0.0
@@ -103,6 +106,12 @@ class Preparation:
     columns: tuple[DesignColumn, ...]
     chain: Chain | None = None
     complete_only: bool = False  # a row with a blank gets no risk
+    term_scores: tuple[TermScore, ...] = ()
+
+    def reading(self, documents: Mapping[str, Documents]) -> Self:
+        """Score these documents, so that `design` can take their keys."""
+        read = (each if each.name is None else each.reading(documents[each.name]) for each in self.term_scores)
+        return replace(self, term_scores=tuple(read))
 
     def impute(self, x: Floats) -> tuple[Floats, Flags]:
         """Fill the blanks. Return the values and where the blanks were, both as inputs by rows."""
@@ -115,7 +124,11 @@ class Preparation:
 
     def design(self, x: Floats) -> Design:
         design = np.empty((len(x), len(self.columns)), np.float32)
+        plain = tuple(each for each in self.columns if each.role != "score")
         for start in range(0, len(x), _ROWS_AT_A_TIME):
             rows = slice(start, start + _ROWS_AT_A_TIME)
-            design[rows] = encode(self.columns, *self.impute(x[rows])).T
+            design[rows, : len(plain)] = encode(plain, *self.impute(x[rows])).T
+        scores = (score for each in self.term_scores for score in each.scores(x[:, each.source]).T)
+        for values, column, score in zip(design.T[len(plain) :], self.columns[len(plain) :], scores, strict=True):
+            values[:] = column.offset + column.factors[0] * score
         return design

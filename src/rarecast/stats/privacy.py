@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 __all__ = [
     "FEWEST_PATIENTS",
+    "FEWEST_PATIENTS_A_TERM",
     "inner_range",
     "is_scant",
     "round_between",
@@ -21,6 +22,7 @@ __all__ = [
 
 Floats = NDArray[np.float64]
 
+FEWEST_PATIENTS_A_TERM = 10  # for a word, a part of one or a code to enter a model
 FEWEST_PATIENTS = 5
 """A word or an exact value that fewer patients have is never shown."""
 

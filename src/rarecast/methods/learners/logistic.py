@@ -18,8 +18,8 @@ from rarecast.stats.logistic import fit_logistic
 
 __all__ = ["logistic", "multinomial", "spline_logistic"]
 
-_NUMBER, _LEVEL, _FLAG, _BEND = range(4)  # the families of coefficients
-_FIRST_GUESS = np.array([0.2, 0.3, 0.2, 0.05]) ** 2  # log odds for one standard deviation, or for a level
+_NUMBER, _LEVEL, _FLAG, _BEND, _SCORE = range(5)  # the families of coefficients
+_FIRST_GUESS = np.array([0.2, 0.3, 0.2, 0.05, 0.5]) ** 2  # log odds for one standard deviation, or for a level
 _BEND_DECAY = 0.35  # each further bend of a spline is expected to be this much smaller in variance
 _NODE_SHARES = np.r_[0.002, 0.01, np.linspace(0.03, 0.97, 29), 0.99, 0.998]
 _MOST_SPLINE_TERMS = 600  # with many predictors each gets fewer knots
@@ -82,7 +82,7 @@ def spline_logistic(training: TrainingSet, settings: dict[str, Any], seed: int) 
 
 
 def _family(role: str) -> int:
-    return {"level": _LEVEL, "flag": _FLAG}.get(role, _NUMBER)
+    return {"level": _LEVEL, "flag": _FLAG, "score": _SCORE}.get(role, _NUMBER)
 
 
 def _unpenalised(terms: Design, training: TrainingSet, *, firth: bool) -> tuple[Floats, tuple[str, ...]]:
