@@ -1,17 +1,20 @@
 """A typed column as numbers in the predictor matrix."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from rarecast.recipe.documents import Documents, documents_of
 from rarecast.recipe.levels import level_index
 from rarecast.recipe.predictor import Predictor
+from rarecast.recipe.words import Rules
 from rarecast.tables.cells import as_text, map_distinct, quoted, tidy
 from rarecast.tables.column import TypedColumn
 
-__all__ = ["Coding", "UnseenLevel", "code_column", "stack", "unseen_levels"]
+__all__ = ["Coding", "UnseenLevel", "code_column", "code_words", "stack", "unseen_levels"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Coding:
     blank_level: int | None = None  # in a column of ticks, a blank is a level
     other_level: int | None = None  # the pool of rare levels, which takes every value that `keys` does not have
     starts: tuple[float, ...] = ()  # where the levels are whole numbers, the lowest number in each level
+    rules: Rules = ()  # for text and codes, how a cell is split into words
+    ignored: tuple[int, ...] = ()  # the hashes of words that no model may use: names, and those that state the outcome
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,13 @@ def code_column(column: TypedColumn, coding: Coding) -> tuple[NDArray[np.float64
     if coding.blank_level is not None:
         index = index.set(column.values.is_null(), coding.blank_level)
     return index.cast(float).to_numpy(), unseen
+
+
+def code_words(column: TypedColumn, coding: Coding) -> tuple[NDArray[np.float64], Documents]:
+    """Code a column of text or codes for the predictor matrix. Also give the documents that its values stand for."""
+    kind: Literal["text", "code"] = "text" if coding.predictor.kind == "text" else "code"
+    keys, documents = documents_of(as_text(column.values), kind, coding.rules)
+    return keys, documents.ignoring(coding.ignored)
 
 
 def unseen_levels(cells: pl.Series, coded: NDArray[np.float64], predictor: Predictor) -> list[UnseenLevel]:

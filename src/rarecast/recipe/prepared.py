@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rarecast.recipe.coding import Coding, UnseenLevel, code_column, stack, unseen_levels
+from rarecast.recipe.coding import Coding, UnseenLevel, code_column, code_words, stack, unseen_levels
 from rarecast.recipe.columns import Columns
+from rarecast.recipe.documents import Documents
 from rarecast.tables.cells import as_text, find_name, map_distinct, quoted, same_unit, tidy
 from rarecast.tables.column import TypedColumn
 
@@ -36,14 +37,20 @@ class Prepared:
     unmatched: dict[str, int] = field(default_factory=dict)  # rows that another table has nothing for, by table
     lines: pl.Series = field(default_factory=pl.Series)  # each row's number in its file, as the user sees it
     notes: tuple[str, ...] = ()  # about the file; the last batch has them all
+    documents: dict[str, Documents] = field(default_factory=dict)  # of the text and code predictors, by name
 
 
 def prepare(columns: Columns, codings: Sequence[Coding], ids: pl.DataFrame) -> Prepared:
     """Code the predictors of one batch, and gather what was wrong or unusual in each row."""
     table = columns.table
     values, unseen, remarks = [], list[UnseenLevel](), list[Remark]()
+    documents = {}
     for coding in codings:
         column = columns.get(coding.predictor.name)
+        if coding.predictor.has_words:
+            keys, documents[coding.predictor.name] = code_words(column, coding)
+            values.append(keys)
+            continue
         coded, rows = code_column(column, coding)
         values.append(coded)
         if rows is not None:
@@ -77,6 +84,7 @@ def prepare(columns: Columns, codings: Sequence[Coding], ids: pl.DataFrame) -> P
         unmatched=unmatched,
         lines=table.lines,
         notes=table.notes,
+        documents=documents,
     )
 
 
