@@ -15,8 +15,6 @@ from rarecast.stats.thresholds import Threshold, thresholds_for_new_patients
 
 __all__ = ["Correction", "Corrector"]
 
-_WELL_FOLLOWED = 0.5  # times the median chance of being followed to the horizon
-
 
 @dataclass(frozen=True)
 class Correction:
@@ -51,7 +49,7 @@ class Corrector:
         outcome, strata = self.outcome.take(rows), self.strata_of(rows)
         calibrators = []
         for target, event in enumerate(outcome.events.T):
-            sample = Sample(values[:, target], event, _in_events(_calibration_weights(outcome), event) / repeats)
+            sample = Sample(values[:, target], event, _in_events(outcome.judge_weights, event) / repeats)
             calibrator = stack(sample) if values.shape[2] > 1 else BUILDERS[self.method](sample)
             calibrators.append(
                 with_steps(calibrator, sample, strata, self.stratum) if self.method == "isotonic" else calibrator
@@ -70,19 +68,6 @@ class Corrector:
 
     def strata_of(self, rows: Integers) -> Floats | None:
         return None if self.strata is None else self.strata[rows]
-
-
-def _calibration_weights(outcome: Outcome) -> Floats | None:
-    """Give the judging weights, but less to the kinds of patient who are seldom followed to the horizon.
-
-    Among those, the few who were seen would decide the line, and the unseen would bias it. A factor that depends only
-    on the predictors leaves a right line right, as with stabilised weights (Robins and others 2000).
-    """
-    weights, follow_up = outcome.judge_weights, outcome.follow_up
-    if weights is None or follow_up is None or follow_up.censoring.relative is None:
-        return weights
-    chance = follow_up.chance_of_reaching
-    return weights * np.minimum(chance / np.median(chance) / _WELL_FOLLOWED, 1)
 
 
 def _in_events(weights: Floats | None, event: Flags) -> Floats:
