@@ -135,6 +135,8 @@ def _comments(*lines: str) -> list[str]:
 
 def _column(cohort: Cohort, place: int, predictor: Predictor) -> list[str]:
     values = cohort.x[:, place]
+    if predictor.has_words:
+        return [f"[columns.{tomlkit.key(predictor.name).as_string()}]", _setting("kind", predictor.kind)]
     blank = np.isnan(values)
     if predictor.kind == "numeric":
         seen = "{:g} to {:g}".format(*shown_range(values))

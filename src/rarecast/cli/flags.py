@@ -39,6 +39,10 @@ class CohortFlags:
     """Columns that stay predictors although they would be set aside."""
     predictors: list[str] | None = None
     """The only columns that may be predictors."""
+    text: list[str] | None = None
+    """Columns of free text, as A,B. By default they are found from the values."""
+    codes: list[str] | None = None
+    """Columns of codes such as ICD-10, as A,B. By default they are found from the values."""
     group: str | None = None
     """The column that names the patient, where one patient has many rows."""
     time: str | None = None

@@ -136,6 +136,7 @@ def assemble(
             stack(chosen.values, len(y)),
             predictors,
             Outcome.of(tuple(rule.classes), y, grouping.codes, weights, follow_up),
+            chosen.documents,
         ),
         row=1 + records.places[rows.to_numpy()],
         line=records.table.lines.filter(rows).cast(pl.Int64).to_numpy(),

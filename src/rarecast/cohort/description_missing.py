@@ -28,7 +28,8 @@ _LITTLE_WORK = 600_000  # an incomplete row costs its columns plus the square of
 def describe_missing(cohort: Cohort, variables: list[Variable], hide_below: int) -> Missing:
     blank = ~np.isfinite(cohort.x)
     holed = np.flatnonzero(blank.any(axis=0))
-    columns = [_column(variables[number]) for number in holed]
+    names, by_name = [each.name for each in cohort.predictors], {each.name: each for each in variables}
+    columns = [_column(by_name[names[number]]) for number in holed]
     if cohort.outcome.follow_up is not None:
         columns = [_with_risks(each, cohort.outcome, blank[:, n]) for each, n in zip(columns, holed, strict=True)]
     hidden = np.array([column.counts[0].count is None for column in columns], dtype=np.bool_)
@@ -43,7 +44,7 @@ def describe_missing(cohort: Cohort, variables: list[Variable], hide_below: int)
         complete_rows=complete if complete_is_safe else None,
         distinct_patterns=len(patterns),
         patterns=[
-            Pattern([variables[number].name for number in holed[patterns[each]]], size, size / len(blank))
+            Pattern([names[number] for number in holed[patterns[each]]], size, size / len(blank))
             for each, size in zip(shown, sizes[shown].tolist(), strict=True)
         ],
         rows_in_other_patterns=len(blank) - int(sizes[shown].sum()),

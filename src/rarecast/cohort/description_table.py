@@ -41,6 +41,7 @@ def describe_variables(
         if predictor.kind == "numeric"
         else _category(predictor, np.ascontiguousarray(column), outcome, hide_below)
         for predictor, column in zip(predictors, x.T, strict=True)
+        if not predictor.has_words
     ]
 
 

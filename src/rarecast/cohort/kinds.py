@@ -12,6 +12,7 @@ from rarecast.errors import InputError, first_few, nearest
 from rarecast.recipe.coding import Coding
 from rarecast.recipe.levels import Level, find_level, levels_of
 from rarecast.recipe.predictor import Predictor
+from rarecast.recipe.words import CODE_RULES, TEXT_RULES
 from rarecast.review import Action
 from rarecast.spec.columns import ColumnSpec
 from rarecast.stats.privacy import FEWEST_PATIENTS
@@ -59,10 +60,12 @@ def unusable(column: TypedColumn, name: str, distinct: int) -> tuple[str | None,
     if column.is_numbers and column.kind != "category":
         looks_like_dates = not column.kind and distinct > 2 and _are_dates_as_numbers(values, name)
         return "it seems to hold dates as numbers; declare its `kind` to use it" if looks_like_dates else None, True
+    if column.kind in ("text", "code"):
+        return None, True
     if distinct > MAX_LEVELS:
         return f"it has {distinct:,} different values, and a category can have {MAX_LEVELS:,}", False
-    if column.is_numbers or column.kind == "text":
-        return None if column.is_numbers else "it is declared as text", True
+    if column.is_numbers:
+        return None, True
     sample = values.head(1000)
     if sample.str.contains(LOOKS_LIKE_TIME).all():
         return "it holds times of day", True
@@ -76,6 +79,10 @@ def unusable(column: TypedColumn, name: str, distinct: int) -> tuple[str | None,
 def kind_of(column: TypedColumn, name: str, distinct: int, rule: ColumnSpec, patient: NDArray[np.int64] | None) -> Kind:
     """Decide how the column enters the predictor matrix. `patient` has each row's patient, where patients repeat."""
     predictor = Predictor(name, "numeric", column.label or name, column.unit)
+    if column.kind == "text":
+        return Kind(Coding(replace(predictor, kind="text"), rules=TEXT_RULES), "it is declared as text")
+    if column.kind == "code":
+        return Kind(Coding(replace(predictor, kind="code"), rules=CODE_RULES), "it is declared as codes")
     if evidence := _why_category(column, name, distinct):
         return _category(column, replace(predictor, kind="category"), evidence, rule, patient)
     if not column.kind and _are_few_whole_numbers(column, distinct):

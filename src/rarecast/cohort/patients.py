@@ -85,8 +85,11 @@ def group_rows(
         sentences.append("More rows are identical than the columns' variety explains, so copies stay in one fold.")
     is_keyed = key and patients < len(y) and key.keys.filter(rows).null_count() <= _MOST_WITHOUT_KEY * len(y)
     question = None
-    if find_copies and not is_keyed and (near := near_copies(chosen.values, y, codes)):
-        alike = _listed([chosen.codings[place].predictor.name for place in near.constant], most=8)
+    # A key has no neighbours, so text and codes say nothing of how near two rows are.
+    measured = [place for place, coding in enumerate(chosen.codings) if not coding.predictor.has_words]
+    values = [chosen.values[place] for place in measured]
+    if find_copies and values and not is_keyed and (near := near_copies(values, y, codes)):
+        alike = _listed([chosen.codings[measured[place]].predictor.name for place in near.constant], most=8)
         if near.groups is None:
             question = _who_is_who()
         else:

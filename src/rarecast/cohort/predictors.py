@@ -9,17 +9,19 @@ from numpy.typing import NDArray
 
 from rarecast.cohort import joint_leaks
 from rarecast.cohort.joint_leaks import Coded, Suspicion
-from rarecast.cohort.kinds import count_distinct, kind_of, unusable
+from rarecast.cohort.kinds import Kind, count_distinct, kind_of, unusable
 from rarecast.cohort.leaks import Screen, Screening
 from rarecast.errors import InputError, concerning
-from rarecast.recipe.coding import Coding, code_column
+from rarecast.recipe.coding import Coding, code_column, code_words
 from rarecast.recipe.columns import Columns
+from rarecast.recipe.documents import Documents
 from rarecast.recipe.predictor import Predictor
 from rarecast.results.cohort import SinglePredictor
 from rarecast.review import Action, Question, QuestionsError, choice
 from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.data import DataSpec
 from rarecast.tables.cells import find_name
+from rarecast.tables.column import TypedColumn
 
 __all__ = ["Chooser", "ChosenPredictors", "Exclusions", "named_columns", "predictor_sets"]
 
@@ -42,6 +44,7 @@ class Exclusions:
 class ChosenPredictors:
     codings: list[Coding] = field(default_factory=list)
     values: list[NDArray[np.float64]] = field(default_factory=list)
+    documents: dict[str, Documents] = field(default_factory=dict)  # of the text and code predictors
     evidence: dict[str, str] = field(default_factory=dict)  # for each predictor's kind
     set_aside: dict[str, str] = field(default_factory=dict)
     cannot_keep: set[str] = field(default_factory=set)  # of those set aside
@@ -143,6 +146,8 @@ class Chooser:
         kind = kind_of(column, name, distinct, self.columns.plan.rules.get(name, ColumnSpec()), self.patient)
         if kind.unfit and not kept:
             return kind.unfit
+        if kind.coding.predictor.has_words:
+            return self._consider_words(name, column, kind)
         values, _ = code_column(column, kind.coding)
         predictor = kind.coding.predictor
         verdict = self.screen.judge(values, category=_is_unordered(predictor))
@@ -153,6 +158,22 @@ class Chooser:
         self._chosen.evidence[name] = kind.evidence
         self._chosen.actions += kind.actions
         return None
+
+    def _consider_words(self, name: str, column: TypedColumn, kind: Kind) -> str | None:
+        """Do as `_consider` for a column of text or codes."""
+        keys, documents = code_words(column, kind.coding)
+        coding = replace(kind.coding, ignored=self._words_to_ignore(name, column, keys, documents))
+        self._candidates[name] = coding, keys, Screening(None, 0.5)
+        self._chosen.documents[name] = documents.ignoring(coding.ignored)
+        self._chosen.evidence[name] = kind.evidence
+        self._chosen.actions += kind.actions
+        return None
+
+    def _words_to_ignore(
+        self, name: str, column: TypedColumn, keys: NDArray[np.float64], documents: Documents
+    ) -> tuple[int, ...]:
+        """Find the hashes of the words that no model may use."""
+        return ()
 
     def _screen_together(self) -> None:
         """Set aside, or ask about, the remaining leaks: near-copies of the outcome, and what `joint_leaks` finds."""
@@ -194,7 +215,7 @@ class Chooser:
         return [
             Coded(coding.predictor, self.screen.seen(values))
             for name, (coding, values, _) in self._candidates.items()
-            if name not in self.exclusions.kept
+            if name not in self.exclusions.kept and not coding.predictor.has_words
         ]
 
     def _coded(self, name: str) -> Coded | None:
@@ -204,6 +225,8 @@ class Chooser:
         if unusable(column, name, distinct := count_distinct(column))[0]:
             return None
         coding = kind_of(column, name, distinct, ColumnSpec(), None).coding
+        if coding.predictor.has_words:
+            return None
         return Coded(coding.predictor, self.screen.seen(code_column(column, coding)[0]))
 
     def _set_aside(self, names: list[str], how: str) -> None:

@@ -7,11 +7,13 @@ from os import PathLike
 import numpy as np
 import polars as pl
 
+from rarecast.cohort.predictors import named_columns
 from rarecast.cohort.records import Records, as_records, columns_behind
 from rarecast.errors import InputError, concerning, nearest
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.other_table import OtherTable
 from rarecast.recipe.plan import ColumnPlan, Link, Part
+from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.data import DataSpec
 from rarecast.spec.reading import Reading
 from rarecast.spec.tables import TableSpec
@@ -73,6 +75,7 @@ def open_columns(spec: DataSpec, data: Data, tables: Mapping[str, Data]) -> tupl
             _add_outputs(columns, name, spec)
     for name in _name_rules(columns, spec):
         columns.name(name, "columns")
+    _declare_words(columns, spec)
     return columns, records
 
 
@@ -89,7 +92,8 @@ def _add_parts(columns: Columns, spec: DataSpec) -> None:
     """Add two numeric columns to the plan for each column of cells such as 120/80."""
     for name, cells in columns.table.columns.items():
         rule = spec.columns.get(find_name(name, spec.columns) or "")
-        if cells.dtype != pl.String or (rule and (rule.kind or rule.levels or rule.merge)):
+        is_declared = (rule and (rule.kind or rule.levels or rule.merge)) or find_name(name, [*spec.text, *spec.codes])
+        if cells.dtype != pl.String or is_declared:
             continue
         sample = cells.drop_nulls().head(1000).str.strip_chars()
         pairs = sample.str.extract_groups(_PAIR).struct.unnest().drop_nulls().cast(pl.Float64)
@@ -114,6 +118,20 @@ def _name_rules(columns: Columns, spec: DataSpec) -> list[str]:
         if exact:
             columns.plan.rules.setdefault(exact, spec.columns[name])
     return [name for name, exact in found.items() if not exact]
+
+
+def _declare_words(columns: Columns, spec: DataSpec) -> None:
+    """Give the columns that `text` and `codes` name their kind, as if it were under [columns]."""
+    for setting, kind, patterns in (("text", "text", spec.text), ("codes", "code", spec.codes)):
+        for name in named_columns(columns, patterns, setting):
+            rule = columns.plan.rules.get(name, ColumnSpec())
+            if rule.kind not in (None, kind):
+                raise InputError(
+                    f'`{setting}` names "{name}", but its kind is also given as "{rule.kind}". Remove one of the two.',
+                    setting=setting,
+                    column=name,
+                )
+            columns.plan.rules[name] = rule.model_copy(update={"kind": kind})
 
 
 def _open_other(name: str, own: TableSpec, data: Data, study: DataSpec, plan: ColumnPlan) -> OtherTable:

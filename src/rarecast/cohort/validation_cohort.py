@@ -19,7 +19,7 @@ from rarecast.cohort.roles import with_weights
 from rarecast.cohort.seen_rows import seen_before
 from rarecast.cohort.sources import as_written, require_rows
 from rarecast.errors import InputError, concerning
-from rarecast.recipe.coding import code_column, stack
+from rarecast.recipe.coding import code_column, code_words, stack
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.formula import columns_in
 from rarecast.recipe.prepared import other_units
@@ -174,7 +174,11 @@ def _coded_as_in(recipe: Recipe, columns: Columns, rows: pl.Series) -> ChosenPre
     for coding in recipe.codings:
         name = coding.predictor.name
         column = columns.get(name)
-        values, unseen = code_column(replace(column, values=column.values.filter(rows)), coding)
+        included, unseen = replace(column, values=column.values.filter(rows)), None
+        if coding.predictor.has_words:
+            values, chosen.documents[name] = code_words(included, coding)
+        else:
+            values, unseen = code_column(included, coding)
         chosen.values.append(values)
         chosen.evidence[name] = "the model reads it so"
         if unseen is not None:  # the values are not quoted, since the report is shared

@@ -59,7 +59,7 @@ class Limits(Settings):
 
 
 class ColumnSpec(Limits):
-    kind: Literal["numeric", "category", "date", "text"] | None = None
+    kind: Literal["numeric", "category", "date", "text", "code"] | None = None
     """What the column holds. By default it is found from the values."""
     out_of_range: Literal["blank", "drop"] = "blank"
     """Whether a study blanks a value outside min and max, or leaves out its row. A new patient gets no risk."""

@@ -43,6 +43,10 @@ class DataSpec(Reading):
     """Columns that are not predictors. A * stands for any characters."""
     keep: Names = []
     """Columns that stay predictors although they would be set aside."""
+    text: Names = []
+    """Columns of free text, such as a chief complaint. By default they are found from the values."""
+    codes: Names = []
+    """Columns of codes whose first characters are their parents, such as ICD-10. By default they are found too."""
     group: str | None = None
     """The column that names the patient, where one patient has many rows."""
     independent_rows: bool = False

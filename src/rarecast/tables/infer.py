@@ -77,7 +77,7 @@ class Typist:
         if spec.kind == "date" or spec.date_format or cells.dtype == pl.Datetime:
             return self._dates(cells, kind)
         must_be_numbers = spec.kind == "numeric" or spec.min is not None or spec.max is not None
-        if spec.kind == "text" or (cells.dtype == pl.Boolean and not must_be_numbers):
+        if spec.kind in ("text", "code") or (cells.dtype == pl.Boolean and not must_be_numbers):
             return kind
         if cells.dtype != pl.String:
             too_long = cells.dtype.is_integer() and (cells.cast(pl.Float64).abs() > 2.0**53).any()
