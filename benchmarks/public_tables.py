@@ -15,6 +15,14 @@ AFTER_TRIAGE = [
     *("WAITTIME", "CBC", "BLOODCX", "URINE", "URINECX", "XRAY", "LUMBAR", "IVFLUIDS", "^DIAG.$"),
     *("HOSPCODE", "PATCODE", "PATWT"),
 ]
+KOREAN_TRIAGE = [
+    *("Sex", "Age", "Arrival mode", "Injury", "Mental", "Pain", "NRS_pain"),
+    *("SBP", "DBP", "HR", "RR", "BT", "Saturation"),
+]
+US_TRIAGE = [
+    *("AGE", "SEX", "RESIDNCE", "ARREMS", "AMBTRANSFER", "TEMPF", "PULSE", "RESPR", "BPSYS", "BPDIAS", "POPCT"),
+    *("IMMEDR", "PAINSCALE", "SEEN72", "EPISODE", "INJURY"),
+]
 
 
 def _read(name, event, *, drop=(), missing=None):
@@ -56,6 +64,29 @@ TABLES = {
 }
 
 
+def _injuries():
+    not_sent_home = pl.col("Disposition").str.contains("ADMITTED|TRANSFERRED|HELD|FATALITY")
+    return _read("injuries/injuries.csv.gz", not_sent_home).select("Age", "Sex", "Narrative", "event")
+
+
+def _korean_triage():
+    text = (DATA / "korean_triage" / "ktas.csv").read_text(encoding="cp1254")
+    table = pl.read_csv(text.encode(), separator=";", infer_schema=False)
+
+    def numbers(*names):
+        return pl.col(*names).str.strip_chars().cast(pl.Float64, strict=False)
+
+    return table.select(numbers(*KOREAN_TRIAGE), "Chief_complain", event=(numbers("KTAS_expert") <= 2).cast(pl.Int8))
+
+
+def _nhamcs():
+    visits = _read("nhamcs/ed_visits.csv.gz", pl.col("admitted") == 1, missing=["-9", "-8", "-7"])
+    return visits.sample(40_000, seed=0).select(*US_TRIAGE, "RFV1", "RFV2", "RFV3", "event")
+
+
+WITH_WORDS = {"injuries": _injuries, "korean_triage": _korean_triage, "nhamcs": _nhamcs, "diabetes": _diabetes}
+
+
 def simulated_registry(rows):
     """54 predictors and 9% events. Like a birth registry, it is mostly flags: 11 real columns, 8 numbers, 35 flags."""
     table = simulate(rows, prevalence=0.09, noise_columns=43).table
@@ -63,9 +94,9 @@ def simulated_registry(rows):
     return table.with_columns(*flags, event=(pl.col(OUTCOME) == "yes").cast(pl.Int8)).drop(OUTCOME, "visit_id")
 
 
-def write_split(name, folder):
+def write_split(name, folder, seed=0):
     """A stratified 70/30 split, as train.csv and test.csv. Returns the test rows' outcomes."""
-    table = TABLES[name]().sample(fraction=1, shuffle=True, seed=0)
+    table = (TABLES | WITH_WORDS)[name]().sample(fraction=1, shuffle=True, seed=seed)
     is_test = table.select(pl.int_range(pl.len()).over("event") % 10 < 3).to_series()
     folder.mkdir(parents=True, exist_ok=True)
     table.filter(~is_test).write_csv(folder / "train.csv")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
 from joblib import Parallel, delayed
@@ -39,6 +39,7 @@ class Queue:
         Each fit is saved before `progress` hears of it. If `progress` raises, the waiting tasks are dropped.
         """
         results = [self.checkpoints.load(self.data.key, task) if self.checkpoints else None for task in tasks]
+        results = [done and _having_read(done, self.data) for done in results]
         places = _in_running_order(tasks, [place for place, done in enumerate(results) if done is None])
         waiting = [tasks[place] for place in places]
         work, jobs = sum(task.work for task in waiting), self._jobs()
@@ -99,3 +100,11 @@ def _in_running_order(tasks: Sequence[Task], places: list[int]) -> list[int]:
         return *shared, -longest[task.plan.rebalancing], -task.work
 
     return sorted(places, key=order)
+
+
+def _having_read(done: TaskResult, data: Dataset) -> TaskResult:
+    """Give a fit from a checkpoint its scores of the study's documents again, which are never written."""
+    if done.fit is None or not data.documents:
+        return done
+    pipelines = (replace(each, preparation=each.preparation.reading(data.documents)) for each in done.fit.pipelines)
+    return replace(done, fit=replace(done.fit, pipelines=tuple(pipelines)))

@@ -35,7 +35,7 @@ _FOLDS = 5
 # one of `_LOOSENESS` that predicts the left-out rows best.
 _VARIANCE = {"text": 3.0, "code": 0.04, "category": 0.15}
 _LOOSENESS = (1 / 16, 1 / 4, 1, 4, 16)
-_OTHERS_VARIANCE = 0.1
+_OTHERS_VARIANCE = 0.02
 _ROWS_A_CLASS = 30_000  # that are fitted to; more of the commonest class add next to nothing
 
 
@@ -61,8 +61,11 @@ def with_term_scores(
     }
     if not x:
         return preparation, design
+    outcome = data.outcome.take(rows)
+    if outcome.patient is None and len(np.unique(rows)) < len(rows):  # a bootstrap sample repeats its patients
+        outcome = replace(outcome, patient=rows)
     columns, values, term_scores = list(preparation.columns), [design], []
-    for term_score, scores in _learn(x, predictors, data.documents, design, data.outcome.take(rows), seed):
+    for term_score, scores in _learn(x, predictors, data.documents, design, outcome, seed):
         centres, spreads = scores.mean(axis=0), np.maximum(scores.std(axis=0), 1e-6)
         scales = zip(centres.tolist(), spreads.tolist(), strict=True)
         columns += [

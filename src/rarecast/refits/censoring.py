@@ -55,10 +55,10 @@ def _weighted(
     follow_up, relative, p = outcome.follow_up, None, None
     assert follow_up is not None
     censored = int(follow_up.by_horizon(CENSORED).sum())
-    if how != "independent" and censored >= _FEWEST_CENSORED:
+    if how != "independent" and censored >= _FEWEST_CENSORED and not all(each.has_words for each in predictors):
         rows = np.sort(np.random.default_rng(0).permutation(len(x))[:_MOST_ROWS])
         preparation = fit_preparation(x[rows], predictors, Preparing(tuple(range(len(predictors)))), draw=None)
-        design, numbers = preparation.design(x), np.array([each.role == "number" for each in preparation.columns])
+        design, numbers = preparation.design(x), np.array([each.role == "number" for each in preparation.columns], bool)
         design[:, numbers] = design[:, numbers].clip(*np.quantile(design[rows][:, numbers], _TAILS, axis=0))
         fit = _regression(design[rows], follow_up.take(rows))
         p = _p_of_dependence(fit)

@@ -67,7 +67,7 @@ def pruned(pipeline: Pipeline) -> Pipeline:
     moved = tuple(replace(each, sources=(sources.index(each.sources[0]),)) for each in columns)
     return Pipeline(
         pipeline.inputs[sources],
-        replace(preparation, fill=preparation.fill[sources], columns=moved),
+        replace(preparation, fill=preparation.fill[sources], columns=moved, term_scores=()),
         replace(trees, column=np.searchsorted(used, trees.column).astype(np.int32)),
     )
 

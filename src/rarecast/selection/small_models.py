@@ -59,7 +59,13 @@ def small_candidates(spec: Spec, cohort: Cohort) -> list[Candidate]:
                 "A points score has one table of risks, so it cannot have recalibration_strata.",
                 setting="recalibration_strata",
             )
-        plans.append((FitPlan(_POINTS, {}, plain), min(spec.points_predictors, width)))
+        by_hand = tuple(place for place, each in enumerate(cohort.predictors) if not each.has_words)
+        if not by_hand:
+            raise InputError(
+                "A points score is added up by hand, so it needs a predictor that is not text or codes.",
+                setting="points_score",
+            )
+        plans.append((FitPlan(_POINTS, {}, replace(plain, inputs=by_hand)), min(spec.points_predictors, len(by_hand))))
     choices = {name: getattr(plain, name) for name in _PREPARING} | dict.fromkeys(_UNUSED)
     return [
         Candidate(

@@ -81,7 +81,7 @@ def _roundest(low: float, high: float) -> float:
 def _possible_cuts(training: TrainingSet) -> list[_Cut]:
     cuts = []
     for place, (values, column) in enumerate(zip(training.design.T, training.columns, strict=True)):
-        thresholds = [np.float32(0.5)]
+        thresholds = [] if column.role == "score" else [np.float32(0.5)]  # nobody could work a score out by hand
         if column.role == "number":
             edges = np.unique(np.quantile(values, _SHARES, method="inverted_cdf")).astype(np.float64)
             # Single precision can put a recorded 60 just under 60.
