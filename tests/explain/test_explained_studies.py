@@ -222,6 +222,16 @@ def test_the_equation_reproduces_the_models_risks(many, settings):
     assert risk_from(equation, finished.cohort) == approx(finished.model.risk(finished.cohort.x), abs=1e-5)
 
 
+@pytest.mark.parametrize(("many", "model"), [(False, "logistic"), (False, "spline_logistic"), (True, "logistic")])
+def test_the_equation_gives_each_of_many_levels_its_shrunken_effect(many, model):
+    table = three_classes() if many else simulate(900, prevalence=0.15).table
+    ward = pl.format("ward {}", pl.col("visit_id") % 20 + pl.col("age").cast(int) // 25 * 20)
+    finished = study(table.with_columns(ward=pl.when(pl.col("visit_id") % 23 > 0).then(ward)), models=model)
+    equation = finished.results.explanations.equation
+    assert len({each.coefficient for each in equation.sums[0].terms if each.predictor == "ward"}) > 32
+    assert risk_from(equation, finished.cohort) == approx(finished.model.risk(finished.cohort.x), abs=1e-5)
+
+
 def test_a_saved_score_asks_only_for_the_predictors_on_its_card():
     finished = study(save="points_score", points_predictors=11)
     card, cohort = finished.results.small_models.card, finished.cohort

@@ -9,7 +9,7 @@ from rarecast.model.arrays import Floats
 from rarecast.model.forms import Curve, Form, OneAgainstRest, Regression
 from rarecast.model.hazards import PeriodHazards, ProportionalHazards
 from rarecast.model.pipeline import Pipeline, RiskFunction
-from rarecast.model.preparation import DesignColumn, encode
+from rarecast.model.preparation import DesignColumn, Preparation, encode
 from rarecast.recipe.predictor import Predictor
 from rarecast.results.regression import (
     Equation,
@@ -44,6 +44,9 @@ def equation_of(
         "it ends in isotonic steps": bool(function.calibrators[0].steps),
         "it blends several models of each class": len(function.calibrators) > 1 and len(pipelines) > 1,
         "it blends several models of hazards": has_hazards and len(function.members) > 1,
+        "its text or codes have a weight for each of their many terms": any(
+            score.name is not None for each in pipelines for score in each.preparation.term_scores
+        ),
         "its splines are of principal components": any(
             len(each.preparation.columns[curve.column].sources) > 1
             for each in pipelines
@@ -133,6 +136,17 @@ def _encoded(column: DesignColumn, values: Floats) -> Floats:
     return encode((column,), inputs, np.zeros(inputs.shape, bool))[0]
 
 
+def _by_level(preparation: Preparation, column: int, levels: int) -> Floats:
+    """Compute one of a category's design columns at each level, and last for a blank."""
+    x = np.tile(preparation.fill, (levels + 1, 1))
+    own = preparation.columns[column]
+    x[:levels, own.sources[0]] = range(levels)
+    if own.role != "score":
+        return _encoded(own, x[:, own.sources[0]])
+    x[levels, own.sources[0]] = np.nan
+    return preparation.design(x)[:, column].astype(np.float64)
+
+
 def _sum(
     event: str, intercept: float, parts: list[tuple[Pipeline, int, float]], predictors: Sequence[Predictor]
 ) -> Sum:
@@ -149,8 +163,7 @@ def _sum(
             if column.role == "flag":
                 effects[place][-1] += coefficient
             elif predictors[place].kind == "category":
-                codes = np.r_[range(len(predictors[place].levels)), pipeline.preparation.fill[column.sources[0]]]
-                values = _encoded(column, codes)
+                values = _by_level(pipeline.preparation, number, len(predictors[place].levels))
                 effects[place] += coefficient * values
                 effects[place] += weight * curves[number].effect(values.astype(np.float32)) if number in curves else 0
             elif number in curves:

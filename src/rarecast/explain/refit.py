@@ -40,8 +40,14 @@ class Sample:
 
     @classmethod
     def of(cls, cohort: Cohort, rows: Integers, inputs: Sequence[int]) -> Self:
-        x = cohort.x[np.ix_(rows, np.array(inputs, np.int64))]
-        return cls([cohort.predictors[each] for each in inputs], x, cohort.outcome.take(rows))
+        """Take these rows and predictors, without any text or codes, which have no one ratio."""
+        kept = [each for each in inputs if not cohort.predictors[each].has_words]
+        x, notes = cohort.x[np.ix_(rows, np.array(kept, np.int64))], []
+        if labels := ", ".join(cohort.predictors[each].label for each in inputs if each not in kept):
+            notes.append(
+                f"Text and codes ({labels}) have no one ratio and were left out, so these are not adjusted for them."
+            )
+        return cls([cohort.predictors[each] for each in kept], x, cohort.outcome.take(rows), notes=tuple(notes))
 
     @property
     def tables(self) -> tuple[Floats, ...]:
@@ -65,14 +71,14 @@ class Sample:
             seeds = (seed_for(seed, "inference", each) for each in range(imputations))
             imputed = tuple(draw_blanks(self.x, self.predictors, responses, each) for each in seeds)
             note = f"Blanks were imputed {imputations} times, with the outcome, and pooled by Rubin's rules."
-            return replace(self, imputed=imputed, notes=(note,))
+            return replace(self, imputed=imputed, notes=(*self.notes, note))
         if complete_only or min(complete[groups == each].mean() for each in np.unique(groups)) >= _NEARLY_COMPLETE:
             return replace(self.take(complete), left_out=int(np.count_nonzero(~complete)))
         note = (
             "A predictor with blanks has a term for being blank, so its ratio is among those in whom it was recorded, "
             "and adjustment for it is partial. Multiple imputation (imputations in study.toml) was not used."
         )
-        return replace(self, notes=(note,))
+        return replace(self, notes=(*self.notes, note))
 
 
 class Refit:

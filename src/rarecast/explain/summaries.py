@@ -41,6 +41,7 @@ def summarise_shap(
         # A regression's largest SHAP value would give back the value of the patient who has it.
         edges = np.histogram_bin_edges([], _SWARM_BINS, shown_range(np.r_[0.0, values[:, top].ravel()]))
         fewest = max(FEWEST_PATIENTS, hide_below)
+        plotted = [each for each in top if not predictors[each].has_words][:_DEPENDENCES]
         summaries.append(
             ClassShap(
                 event,
@@ -49,7 +50,7 @@ def summarise_shap(
                 [_of_term(terms[each], predictors[terms[each].predictor], levels[each]) for each in _top(levels)],
                 edges.tolist(),
                 [_swarm(predictors[each], x[:, each], values[:, each], edges, hide_below) for each in top],
-                [_dependence(predictors[each], x[:, each], values[:, each], fewest) for each in top[:_DEPENDENCES]],
+                [_dependence(predictors[each], x[:, each], values[:, each], fewest) for each in plotted],
             )
         )
     return summaries

@@ -107,7 +107,8 @@ def _shap(results: Results, shap: Shap) -> Iterator[Block]:
         )
         if any(_has_a_line_for_blanks(curve) for curve in each.dependences):
             caption += " An orange dashed line is the mean where the value is blank."
-        yield Figure(f"shap_dependence_{number}", caption, Picture(dependence, each.dependences), many)
+        if each.dependences:
+            yield Figure(f"shap_dependence_{number}", caption, Picture(dependence, each.dependences), many)
 
 
 def _has_a_line_for_blanks(curve: Dependence) -> bool:
