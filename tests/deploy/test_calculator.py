@@ -211,3 +211,13 @@ def test_the_page_gives_the_target_as_it_was_set_and_the_means_that_a_z_score_ne
     assert "set to catch 97.5% of events" in html
     young = training.filter(pl.col("age") < 40)["heart_rate"]
     assert f"/ SD. age &lt;40: mean {young.mean():.5g}, SD {young.std():.4g}; age 40 to &lt;70: mean" in html
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_calculator_scores_a_category_with_many_levels(opened, fit, training, new_patients, three_classes, classes):
+    ward = ("unit " + ((pl.col("age") // 6).cast(pl.Int64) * 3 + pl.col("visit_id") % 3).cast(pl.String)).alias("unit")
+    table = pl.concat([training, new_patients.with_columns(pl.col("visit_id") + 10**6)]).with_columns(ward)
+    model = fit(table if classes == 2 else three_classes(table), columns={"unit": {"kind": "category"}})
+    [unit] = [each for each in model.saved.recipe.predictors if each.name == "unit"]
+    assert model.saved.function.term_scores()
+    assert_agrees(opened(model), model, table.filter(pl.col("unit").is_in(unit.levels)).head(30).vstack(table.clear(1)))

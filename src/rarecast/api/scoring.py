@@ -11,9 +11,11 @@ import polars as pl
 
 from rarecast.model.arrays import Floats
 from rarecast.model.drift import DriftCounts, Shift, shifts_of
+from rarecast.model.known_words import NOTHING_KNOWN, KnownWords, graded, known_words
 from rarecast.model.profile import Profile
 from rarecast.model.saved import SavedModel
 from rarecast.recipe.coding import UnseenLevel
+from rarecast.recipe.predictor import Predictor
 from rarecast.recipe.prepared import Prepared, Remark
 from rarecast.tables.read import Data
 
@@ -24,6 +26,7 @@ _THREADS = 2  # while the caller's thread reads the next batch
 _VALUES_TO_DOUBT_A_UNIT = 10
 _MOST_NAMED = 10
 _MOST_LEVELS_COUNTED = 10_000
+_NOUNS = {"text": "word", "code": "code"}
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -34,6 +37,7 @@ class Scored:
     risk: Floats  # rows by targets
     tally: DriftCounts  # of the rows with a risk
     risk_by: Floats  # rows by the times that were asked for
+    model: SavedModel  # which has read the batch's documents
 
     def notes(self) -> pl.Series:
         """Join each row's remarks into one note. Null for a row with no remarks or no risk."""
@@ -71,9 +75,14 @@ def _in_order(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Itera
 
 def _scored(saved: SavedModel, batch: Prepared, times: Floats) -> Scored:
     x, reasons = batch.x, batch.reasons
-    remarks = list(batch.remarks)
-    for predictor, profile, values in zip(saved.recipe.predictors, saved.card.profiles, x.T, strict=True):
+    saved, known = saved.reading(batch.documents), known_words(saved.function, batch.documents)
+    remarks, counted = list(batch.remarks), graded(x, saved.recipe.predictors, known)
+    for predictor, profile, values, keys in zip(
+        saved.recipe.predictors, saved.card.profiles, counted.T, x.T, strict=True
+    ):
         remarks += _unusual(predictor.name, profile, values)
+        if predictor.has_words:
+            remarks += _unknown_words(predictor, known[predictor.name], keys, values)
         if _is_in_another_unit(profile, values):
             fault = f'column "{predictor.name}": most of its values are outside the training range; check its unit'
             reasons = reasons.fill_null(reasons.set(pl.Series(~np.isnan(values)), fault))
@@ -85,10 +94,9 @@ def _scored(saved: SavedModel, batch: Prepared, times: Floats) -> Scored:
     risk[unscored] = np.nan
     own_risks = np.array_split(risk, len(blocks))
     risk_by = np.concatenate([saved.risk_by(block, times, own) for block, own in zip(blocks, own_risks, strict=True)])
-    if unscored.any():
-        blocks = [x[~unscored]]
+    blocks = [counted[~unscored]] if unscored.any() else np.array_split(counted, len(blocks))
     first, *rest = (DriftCounts.of(saved.card.profiles, block) for block in blocks)
-    return Scored(replace(batch, reasons=reasons, remarks=remarks), risk, sum(rest, first), risk_by)
+    return Scored(replace(batch, reasons=reasons, remarks=remarks), risk, sum(rest, first), risk_by, saved)
 
 
 def _unusual(name: str, profile: Profile, values: Floats) -> Iterator[Remark]:
@@ -102,6 +110,20 @@ def _unusual(name: str, profile: Profile, values: Floats) -> Iterator[Remark]:
         yield Remark(
             pl.Series(np.flatnonzero(np.isnan(values))), f'"{name}" is missing, which it never was in training'
         )
+
+
+def _unknown_words(predictor: Predictor, known: KnownWords, keys: Floats, grades: Floats) -> Iterator[Remark]:
+    """Remark on the notes and codes that the model does not know, without quoting them."""
+    name, is_unknown = f'"{predictor.name}"', grades == NOTHING_KNOWN
+    cases = {f"{name} has no {_NOUNS[predictor.kind]} that the model knows": is_unknown}
+    if predictor.kind == "code":
+        has_stray = (known.count(keys, ~known.is_whole & ~known.has_parent) > 0) & (grades < NOTHING_KNOWN)
+        cases[f"{name} has a new or rare code, which is scored by its parents"] = (
+            known.count(keys, known.has_parent) > 0
+        )
+        cases[f"{name} has a code that the model does not know, which is left out"] = has_stray
+    for text, rows in cases.items():
+        yield Remark(pl.Series(np.flatnonzero(rows)), text)
 
 
 def _is_in_another_unit(profile: Profile, values: Floats) -> bool:
@@ -206,6 +228,12 @@ def _shift_notes(shifts: list[Shift], profiles: Sequence[Profile]) -> list[str]:
 def _drift_note(shift: Shift) -> str:
     now, before = shift.blank_share, shift.training_blank_share
     blanks = f", and it is missing in {now:.0%} of rows against {before:.0%}" if abs(now - before) > 0.05 else ""
+    if shift.unknown_share is not None:
+        return (
+            f'Drift: the model knows nothing of "{shift.predictor}" in {shift.unknown_share:.0%} of rows, against '
+            f"{shift.training_unknown_share:.0%} in training{blanks}. Its stability index is "
+            f"{shift.stability_index:.2f}. Check that the language, wording or coding system has not changed."
+        )
     return (
         f'Drift: "{shift.predictor}" is distributed differently from the training cohort. '
         f"Its stability index is {shift.stability_index:.2f}{blanks}."

@@ -4,7 +4,6 @@ import json
 import math
 from base64 import b64encode
 from dataclasses import asdict, dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,8 +16,10 @@ from rarecast.model.profile import Profile
 from rarecast.model.saved import ON_THRESHOLD, ModelCard, SavedModel
 from rarecast.recipe.coding import Coding
 from rarecast.recipe.derive import BandNorm, bins
+from rarecast.recipe.documents import BLANK_WORD
 from rarecast.recipe.levels import level_index
 from rarecast.recipe.plan import ColumnPlan
+from rarecast.recipe.words import MOST_CHARACTERS, NEGATED
 from rarecast.spec.columns import ColumnSpec, DerivedSpec
 from rarecast.spec.threshold import rule_in_words
 from rarecast.stats.estimate import Estimate
@@ -118,8 +119,16 @@ def _z_score_hint(derived: DerivedSpec, bands: dict[str, BandNorm]) -> str:
 def model_json(saved: SavedModel, fields: list[Field]) -> str:
     """Write the model and its fields as JSON for the page's scripts, with no "<" that could end the element."""
     card = saved.card
+    places: dict[tuple[str, str], int] = {}  # equal arrays are stored once
+
+    def put(array: NDArray) -> int:
+        return places.setdefault(_packed(array), len(places))
+
+    function = to_plain(saved.function, put, without=_ONLY_FOR_EXPLAINING)
     model = {
-        "function": _without_extras(to_plain(saved.function, _packed)),
+        "arrays": list(places),
+        "function": function,
+        "words": {"negated": NEGATED, "blank": BLANK_WORD, "most_characters": MOST_CHARACTERS},
         "fields": [asdict(each) for each in fields],
         "classes": card.classes,
         "no_event": card.no_event,
@@ -130,16 +139,10 @@ def model_json(saved: SavedModel, fields: list[Field]) -> str:
     return json.dumps(model, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
 
-def _packed(array: NDArray) -> dict[str, Any]:
-    """Encode an array's bytes in base64, so that every number arrives exactly."""
-    kind = {"b": "u1", "i": "i4", "u": "i4"}.get(array.dtype.kind, "f4" if array.dtype == np.float32 else "f8")
-    return {"kind": kind, "bytes": b64encode(array.astype(f"<{kind}").tobytes()).decode()}
-
-
-def _without_extras(plain: Any) -> Any:
-    if isinstance(plain, dict):
-        return {key: _without_extras(value) for key, value in plain.items() if key not in _ONLY_FOR_EXPLAINING}
-    return [_without_extras(each) for each in plain] if isinstance(plain, list) else plain
+def _packed(array: NDArray) -> tuple[str, str]:
+    """Give an array's type, and its bytes in base64, so that every number arrives exactly."""
+    kind = {"b": "u1", "i": "i4", "u": "u4"}.get(array.dtype.kind, "f4" if array.dtype == np.float32 else "f8")
+    return kind, b64encode(array.astype(f"<{kind}").tobytes()).decode()
 
 
 def caution_of(card: ModelCard) -> str | None:

@@ -1,5 +1,5 @@
 // Turns one patient's predictors into a row of the design matrix, as model/preparation.py does.
-// A blank is NaN, and matrices are flat.
+// A blank is NaN, text and codes are documents, and matrices are flat.
 
 const clip = (value, low, high) => Math.min(Math.max(value, low), high);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
@@ -39,5 +39,8 @@ function designRow(preparation, inputs) {
   const blank = inputs.map(Number.isNaN);
   const filled = inputs.map((value, place) => (blank[place] ? preparation.fill[place] : value));
   if (preparation.chain) refill(preparation.chain, filled, blank);
-  return encode(preparation.columns, filled, blank).map(Math.fround);
+  const plain = preparation.columns.filter((column) => column.role !== "score");
+  const scores = preparation.term_scores.flatMap((each) => termScores(each, inputs[each.source]));
+  const scaled = preparation.columns.slice(plain.length).map((column, at) => column.offset + column.factors[0] * scores[at]);
+  return [...encode(plain, filled, blank), ...scaled].map(Math.fround);
 }

@@ -1,15 +1,21 @@
 // Turns one patient's predictors into risks, as model/pipeline.py and model/saved.py do.
 
 const RISK_FLOOR = 1e-10;
-const ARRAYS = { f8: Float64Array, f4: Float32Array, i4: Int32Array, u1: Uint8Array };
+const ARRAYS = { f8: Float64Array, f4: Float32Array, i4: Int32Array, u4: Uint32Array, u1: Uint8Array };
 
+function unpacked([kind, base64]) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return new ARRAYS[kind](bytes.buffer);
+}
+
+// The arrays come first, and the parts of the model name them by their places.
 function readModel(json) {
-  return JSON.parse(json, (_, value) => {
-    if (!value?.array) return value;
-    const text = atob(value.array.bytes);
-    const bytes = new Uint8Array(text.length);
-    for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-    return new ARRAYS[value.array.kind](bytes.buffer);
+  let arrays;
+  return JSON.parse(json, (key, value) => {
+    if (key === "arrays") arrays = value.map(unpacked);
+    return value?.array === undefined ? value : arrays[value.array];
   });
 }
 

@@ -5,10 +5,13 @@ import numpy as np
 from rarecast.model.arrays import Floats
 from rarecast.model.forms import Combined, Form, Neighbours, Regression
 from rarecast.model.hazards import Hazards, PeriodHazards, ProportionalHazards
+from rarecast.model.known_words import GRADES
 from rarecast.model.pipeline import RiskFunction
 from rarecast.model.saved import SavedModel
+from rarecast.model.terms import TermScore
 from rarecast.model.timing import Timing
 from rarecast.model.trees import Trees
+from rarecast.recipe.predictor import Predictor
 from rarecast.stats.outcome import Classes
 
 __all__ = ["check_structure"]
@@ -25,7 +28,9 @@ def check_structure(saved: SavedModel) -> None:
     _require(saved.background.shape[1:] == (len(predictors),), "its reference rows do not match its predictors")
     for predictor, profile in zip(predictors, card.profiles, strict=True):
         bins = len(predictor.levels) if predictor.kind == "category" else len(profile.edges) + 1
-        _require(len(profile.shares) == bins + 1, "its profile does not match its predictors")
+        bins = len(GRADES) if predictor.has_words else bins
+        fits = len(profile.shares) == bins + 1 and profile.has_words == predictor.has_words
+        _require(fits, "its profile does not match its predictors")
     if (timing := saved.function.timing) is not None:
         _check_timing(timing)
         _require(targets == 1 and timing.horizon == card.horizon, "its horizon does not match its card")
@@ -34,6 +39,23 @@ def check_structure(saved: SavedModel) -> None:
             if isinstance(pipeline.form, Hazards):
                 _require(timing is not None and pipeline.form.horizon == timing.horizon, "its horizons differ")
             _check_form(pipeline.form, len(pipeline.preparation.columns), len(card.classes))
+            for each in pipeline.preparation.term_scores:
+                _check_term_score(each, predictors[pipeline.inputs[each.source]], targets)
+
+
+def _check_term_score(score: TermScore, predictor: Predictor, targets: int) -> None:
+    terms = score.terms
+    _require(score.name == (predictor.name if predictor.has_words else None), "its terms are of another predictor")
+    _require(
+        terms.dtype == np.uint32 and terms.ndim == 1 and bool((terms[1:] > terms[:-1]).all()),
+        "its terms are out of order",
+    )
+    layout: list[tuple[np.ndarray, tuple[int, ...]]] = [
+        (score.weights, (len(terms), targets)),
+        (score.sizes, (len(terms) if predictor.kind == "text" else 0,)),
+        (score.typical, (targets,)),
+    ]
+    _require(all(a.shape == shape and np.isfinite(a).all() for a, shape in layout), "its terms' weights are misshapen")
 
 
 def _check_form(form: Form, columns: int, classes: int) -> None:

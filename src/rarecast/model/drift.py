@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from rarecast.model.arrays import Floats, Integers
+from rarecast.model.known_words import NOTHING_KNOWN
 from rarecast.model.profile import Profile, bin_counts
 from rarecast.recipe.predictor import Predictor
 
@@ -27,6 +28,8 @@ class Shift:
     blanks: int
     blank_share: float
     training_blank_share: float
+    unknown_share: float | None = None  # of text or codes: the rows of which the model knows nothing
+    training_unknown_share: float | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class DriftCounts:
 
     @classmethod
     def of(cls, profiles: Sequence[Profile], x: Floats, weights: Floats | None = None) -> Self:
+        """Count a batch, whose text and codes have been `graded`."""
         bins, unusual = [], np.zeros((len(profiles), 3), np.int64)
         for profile, values, counts in zip(profiles, np.ascontiguousarray(x.T), unusual, strict=True):
             bins.append(bin_counts(values, profile.edges or np.arange(len(profile.shares) - 2), weights))
@@ -62,9 +66,11 @@ def shifts_of(
             index = _stability_index(np.array(profile.shares), shares, min(counted.rows, training_rows))
             drifted = index > LEAST_DRIFT + _by_chance(len(counts) - 1, counted.rows, training_rows)
         below, above, blanks = unusual.tolist()
-        shifts.append(
-            Shift(predictor.name, index, drifted, below, above, blanks, float(shares[-1]), profile.blank_share)
-        )
+        shift = Shift(predictor.name, index, drifted, below, above, blanks, float(shares[-1]), profile.blank_share)
+        if profile.has_words:
+            now, before = float(shares[NOTHING_KNOWN]), profile.shares[NOTHING_KNOWN]
+            shift = replace(shift, unknown_share=now, training_unknown_share=before)
+        shifts.append(shift)
     return shifts
 
 

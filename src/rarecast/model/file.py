@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import itertools
 import json
 import math
 import zipfile
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
@@ -17,7 +19,9 @@ from rarecast.model.checks import check_structure
 from rarecast.model.plain import from_plain, to_plain
 from rarecast.model.profile import synthetic_rows
 from rarecast.model.saved import ModelCard, SavedModel
+from rarecast.recipe.coding import code_words
 from rarecast.recipe.recipe import Recipe
+from rarecast.tables.column import TypedColumn
 
 __all__ = ["FORMAT", "MODEL_FILE", "model_path", "read_model", "save_model"]
 
@@ -32,6 +36,13 @@ _MOST_ARRAYS = 200_000
 _FREE_BYTES, _MOST_SHRINKAGE = 50_000_000, 100
 _FIRST_WITH_DIGEST = 2  # the first format that must have a digest
 _CHECK_CASES = 8
+# The text and codes of the first check cases. The file holds only their risks, so these are part of its format.
+_CHECK_NOTES = (
+    "Fever and cough for 3 days, no chest pain. Fell at home; swelling of the left hand",
+    " ".join(map("".join, itertools.product("cdlmnprst", "aeiou", "lnrst"))),
+    "; ".join(f"{first}10.1" for first in "0123456789ABCEFIJKNRSVZ"),
+    "",
+)
 _TOLERANCE = 1e-7
 
 
@@ -57,13 +68,12 @@ def model_path(path: Path) -> Path:
 
 def save_model(saved: SavedModel, path: Path) -> None:
     """Write a model file. The same model gives the same bytes. The caller makes the write atomic."""
-    arrays: dict[str, bytes] = {}
+    names: dict[bytes, str] = {}  # equal arrays are stored once
 
     def put(array: NDArray) -> str:
-        name, stream = f"arrays/{len(arrays)}.npy", io.BytesIO()
+        stream = io.BytesIO()
         npy.write_array(stream, array, version=(1, 0), allow_pickle=False)
-        arrays[name] = stream.getvalue()
-        return name
+        return names.setdefault(stream.getvalue(), f"arrays/{len(names)}.npy")
 
     cases = synthetic_rows(saved.card.profiles, _CHECK_CASES, blanks=False, seed=1)
     cases[-2, ::2] = cases[-1, 1::2] = np.nan
@@ -76,6 +86,7 @@ def save_model(saved: SavedModel, path: Path) -> None:
         "background": put(saved.background),
         "check_cases": {"x": put(cases), "risk": put(_check_risks(saved, cases))},
     }
+    arrays = {name: content for content, name in names.items()}
     document["digest"] = _digest(document, {name: _digest_of(content) for name, content in arrays.items()})
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in {_DOCUMENT: json.dumps(document, indent=1).encode(), **arrays}.items():
@@ -119,11 +130,17 @@ def _unpack(archive: zipfile.ZipFile, size: int) -> SavedModel:
             return member.read(entry.file_size)
 
     digests: dict[str, str] = {}
+    arrays: dict[str, NDArray] = {}
+    used = 0
 
     def get(name: str) -> NDArray:
-        stored = content(name)
-        digests[name] = _digest_of(stored)
-        return _array(stored)
+        nonlocal used
+        if name not in arrays:
+            stored = content(name)
+            digests[name], arrays[name] = _digest_of(stored), _array(stored)
+        used += arrays[name].nbytes  # each use of a shared array costs time, though no memory
+        _check_size(used, size)
+        return arrays[name]
 
     document = json.loads(content(_DOCUMENT))
     _check_format(document["format"])
@@ -181,6 +198,12 @@ def _array(content: bytes) -> NDArray:
 
 def _check_risks(saved: SavedModel, cases: NDArray) -> NDArray:
     """Compute the check cases' risks. A time-to-event model's are followed by those by the end of each period."""
+    cases, documents = cases.copy(), {}
+    for values, coding in zip(cases.T, saved.recipe.codings, strict=True):
+        if coding.predictor.has_words:
+            keys, documents[coding.predictor.name] = code_words(TypedColumn(pl.Series(_CHECK_NOTES)), coding)
+            values[: len(keys)] = keys
+    saved = saved.reading(documents)
     risk, timing = saved.risk(cases), saved.function.timing
     return risk if timing is None else np.hstack([risk, saved.risk_by(cases, timing.ends, risk)])
 

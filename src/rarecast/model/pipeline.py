@@ -13,6 +13,7 @@ from rarecast.model.forms import Form
 from rarecast.model.hazards import Hazards
 from rarecast.model.links import normalised
 from rarecast.model.preparation import Preparation
+from rarecast.model.terms import TermScore
 from rarecast.model.timing import Timing
 from rarecast.recipe.documents import Documents
 from rarecast.stats.logistic import expit, logit
@@ -148,12 +149,19 @@ class RiskFunction:
 
     def reading(self, documents: Mapping[str, Documents]) -> "RiskFunction":
         """Prepare the model for a matrix whose text and codes are the keys of these documents."""
+        done: dict[tuple, TermScore] = {}  # a blend's members often hold equal scores
 
         def read(member: Member) -> Member:
-            pipelines = (replace(each, preparation=each.preparation.reading(documents)) for each in member.pipelines)
+            pipelines = (
+                replace(each, preparation=each.preparation.reading(documents, done)) for each in member.pipelines
+            )
             return replace(member, pipelines=tuple(pipelines))
 
         return replace(self, members=tuple(map(read, self.members))) if documents else self
+
+    def term_scores(self) -> list[TermScore]:
+        pipelines = (each for member in self.members for each in member.pipelines)
+        return [score for each in pipelines for score in each.preparation.term_scores]
 
     def inputs(self) -> list[int]:
         """List the columns of the predictor matrix that the model reads."""

@@ -1,6 +1,6 @@
 """Convert a model to JSON values and arrays, and back. Only the listed classes can be built, so no code is run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rarecast.model import forms, hazards, pipeline, preparation, terms, timing, trees
 
-__all__ = ["from_plain", "to_plain"]
+__all__ = ["as_saved", "from_plain", "to_plain"]
 
 # The names on the left, and the names of these classes' fields, are the stored format. A class may be renamed.
 _PARTS: dict[str, type] = {
@@ -39,20 +39,28 @@ _PARTS: dict[str, type] = {
 _STORED_NAMES = {part: name for name, part in _PARTS.items()}
 
 
-def to_plain(part: Any, put: Callable[[NDArray], Any]) -> Any:
-    """Convert a part of a model to JSON values. `put` stores an array and returns the value that stands for it."""
+def to_plain(part: Any, put: Callable[[NDArray], Any], without: Collection[str] = ()) -> Any:
+    """Convert a part of a model to JSON values, less the fields named in `without`.
+
+    `put` stores an array and returns the value that stands for it.
+    """
     if isinstance(part, np.ndarray):
         return {"array": put(part)}
     if is_dataclass(part):
         values = {
-            field.name: to_plain(getattr(part, field.name), put)
+            field.name: to_plain(getattr(part, field.name), put, without)
             for field in fields(part)
-            if field.metadata.get("saved", True)
+            if field.metadata.get("saved", True) and field.name not in without
         }
         return {"part": _STORED_NAMES[type(part)], **values}
     if isinstance(part, tuple):
-        return [to_plain(each, put) for each in part]
+        return [to_plain(each, put, without) for each in part]
     return part.item() if isinstance(part, np.generic) else part
+
+
+def as_saved(function: pipeline.RiskFunction) -> pipeline.RiskFunction:
+    """Copy a function with only what its file would hold, and so without the scores of any patients' documents."""
+    return from_plain(to_plain(function, lambda array: array), lambda array: array)
 
 
 def from_plain(plain: Any, get: Callable[[Any], NDArray]) -> Any:

@@ -108,10 +108,18 @@ class Preparation:
     complete_only: bool = False  # a row with a blank gets no risk
     term_scores: tuple[TermScore, ...] = ()
 
-    def reading(self, documents: Mapping[str, Documents]) -> Self:
-        """Score these documents, so that `design` can take their keys."""
-        read = (each if each.name is None else each.reading(documents[each.name]) for each in self.term_scores)
-        return replace(self, term_scores=tuple(read))
+    def reading(self, documents: Mapping[str, Documents], done: dict[tuple, TermScore]) -> Self:
+        """Score these documents, so that `design` can take their keys. `done` keeps the work for equal scores."""
+
+        def read(score: TermScore) -> TermScore:
+            if score.name is None:
+                return score
+            content = score.name, score.terms.tobytes(), score.weights.tobytes(), score.sizes.tobytes()
+            if content not in done:
+                done[content] = score.reading(documents[score.name])
+            return replace(score, in_hand=done[content].in_hand)
+
+        return replace(self, term_scores=tuple(map(read, self.term_scores)))
 
     def impute(self, x: Floats) -> tuple[Floats, Flags]:
         """Fill the blanks. Return the values and where the blanks were, both as inputs by rows."""

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rarecast.model.arrays import Floats
+from rarecast.model.known_words import GRADES
+from rarecast.recipe.documents import TYPICAL
 from rarecast.recipe.predictor import Predictor
 from rarecast.stats.privacy import shown_quantiles, shown_range
 from rarecast.stats.small_counts import rounded_counts
@@ -17,7 +19,10 @@ _DECILES = np.arange(1, 10) / 10
 
 @dataclass(frozen=True)
 class Profile:
-    """One predictor's distribution, in bins: one for each level, or up to each edge and then beyond the last."""
+    """One predictor's distribution, in bins: one for each level, or up to each edge and then beyond the last.
+
+    The bins of text and codes are the `GRADES` of how much the model knows of them.
+    """
 
     shares: tuple[float, ...]  # the share of all rows in each bin, followed by the share of blanks
     typical: float | None  # the median, or the commonest level; None if it was never measured
@@ -25,6 +30,7 @@ class Profile:
     high: float | None = None
     edges: tuple[float, ...] = ()
     deciles: tuple[float, ...] = ()
+    has_words: bool = False
 
     @property
     def blank_share(self) -> float:
@@ -34,12 +40,17 @@ class Profile:
 def profile_of(
     predictors: Sequence[Predictor], x: Floats, weights: Floats | None = None, hide_below: int = 0
 ) -> tuple[Profile, ...]:
-    """Summarise each predictor. Ranges and deciles are rounded, and with `hide_below`, so are the counts."""
+    """Summarise each predictor. Ranges and deciles are rounded, and with `hide_below`, so are the counts.
+
+    Text and codes in `x` must have been `graded`.
+    """
     return tuple(_profile(each, x[:, place].copy(), weights, hide_below) for place, each in enumerate(predictors))
 
 
 def _profile(predictor: Predictor, values: Floats, weights: Floats | None, hide_below: int) -> Profile:
     known = ~np.isnan(values) & (True if weights is None else weights > 0)
+    if predictor.has_words:
+        return Profile(shares_of(bin_counts(values, GRADES[:-1], weights), hide_below), TYPICAL, has_words=True)
     if predictor.kind == "category":
         counts = bin_counts(values, np.arange(len(predictor.levels) - 1), weights)
         return Profile(shares_of(counts, hide_below), float(counts[:-1].argmax()) if known.any() else None)
@@ -78,7 +89,7 @@ def synthetic_rows(profiles: Sequence[Profile], rows: int, *, blanks: bool, seed
     rng = np.random.default_rng(seed)
     x = np.empty((rows, len(profiles)))
     for column, profile in zip(x.T, profiles, strict=True):
-        blank = round(rows * profile.blank_share) if blanks else 0
+        blank = round(rows * profile.blank_share) if blanks and not profile.has_words else 0
         column[:] = rng.permutation(np.append(_spread(profile, rows - blank), [np.nan] * blank))
     return x
 
@@ -87,6 +98,8 @@ def _spread(profile: Profile, count: int) -> Floats:
     places = (np.arange(count) + 0.5) / max(count, 1)
     if profile.typical is None:
         return np.full(count, np.nan)
+    if profile.has_words:
+        return np.full(count, TYPICAL)
     if profile.deciles:
         return np.interp(places, _DECILES, profile.deciles)
     return np.searchsorted(np.cumsum(profile.shares[:-1]) / (1 - profile.blank_share), places).astype(np.float64)

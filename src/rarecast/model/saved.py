@@ -1,6 +1,8 @@
 """A model ready for use: its function, the recipe that feeds it, and its model card."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from rarecast.model.arrays import Flags, Floats
 from rarecast.model.forms import holds_rows
 from rarecast.model.pipeline import RiskFunction
 from rarecast.model.profile import Profile
+from rarecast.recipe.documents import Documents
 from rarecast.recipe.plan import Stored
 from rarecast.recipe.recipe import Recipe
 from rarecast.stats.estimate import Estimate
@@ -69,6 +72,10 @@ class SavedModel:
     @property
     def holds_rows(self) -> bool:
         return any(holds_rows(each.form) for member in self.function.members for each in member.pipelines)
+
+    def reading(self, documents: Mapping[str, Documents]) -> Self:
+        """Prepare the model for a matrix whose text and codes are the keys of these documents."""
+        return replace(self, function=self.function.reading(documents))
 
     def risk(self, x: Floats) -> Floats:
         """Predict the risks, as rows by targets. NaN for a row that cannot be scored."""

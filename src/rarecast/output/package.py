@@ -6,6 +6,8 @@ import numpy as np
 
 from rarecast.engine.splits import folds_in_words
 from rarecast.model.arrays import Flags
+from rarecast.model.known_words import graded, known_words
+from rarecast.model.plain import as_saved
 from rarecast.model.profile import profile_of, synthetic_rows
 from rarecast.model.saved import ModelCard, SavedModel
 from rarecast.results import Design
@@ -22,7 +24,8 @@ def package(finished: Development) -> SavedModel:
     recipe = cohort.recipe.only(cohort.predictors[each].name for each in inputs)
     rows = training_rows(finished)
     outcome = cohort.outcome.take(rows)
-    profiles = profile_of(recipe.predictors, cohort.x[rows][:, inputs], outcome.weights, finished.spec.hide_below)
+    x = graded(cohort.x[rows][:, inputs], recipe.predictors, known_words(function, cohort.data.documents))
+    profiles = profile_of(recipe.predictors, x, outcome.weights, finished.spec.hide_below)
     thresholds = list(final.thresholds.values())
     card = ModelCard(
         model=final.id,
@@ -53,7 +56,7 @@ def package(finished: Development) -> SavedModel:
         card = card.model_copy(update={"competing_event": followed.competing_event, **timed})
     complete_only = any(each.preparation.complete_only for member in function.members for each in member.pipelines)
     background = synthetic_rows(profiles, _BACKGROUND_ROWS, blanks=not complete_only, seed=0)
-    saved = SavedModel(function.narrowed(), recipe, card, background)
+    saved = SavedModel(as_saved(function.narrowed()), recipe, card, background)
     if saved.holds_rows and not finished.spec.include_rows:
         raise AssertionError("A model that holds patients' rows became the final one without include_rows.")
     return saved

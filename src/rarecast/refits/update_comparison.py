@@ -6,11 +6,15 @@ from importlib.metadata import version
 
 import numpy as np
 
+from rarecast.cohort.dataset import Dataset
 from rarecast.engine.queue import Queue
 from rarecast.engine.splits import cross_validation, default_folds, folds_in_words
 from rarecast.engine.study_splits import Splits
 from rarecast.methods.seeds import seed_for
-from rarecast.model.profile import Profile
+from rarecast.model.known_words import graded, known_words
+from rarecast.model.pipeline import RiskFunction
+from rarecast.model.plain import as_saved
+from rarecast.model.profile import Profile, profile_of
 from rarecast.model.saved import ModelCard, SavedModel
 from rarecast.refits.updating import UPDATES, Updater
 from rarecast.results.candidates import Metrics
@@ -59,10 +63,12 @@ def compare_updates(
         function = updater.with_new_timing(function, rows, time_scale)  # it changes no risk by the horizon
         predictions = unchanged.with_risk(*updater.out_of_fold(update, splits.folds, queue))
         metrics, thresholds = validation_estimates(predictions)[MEAN], updater.thresholds(predictions.risk, rows)
-        card = _updated_card(saved.card, label, outcome, profiles)
+        card = _updated_card(
+            saved.card, label, outcome, _regraded(profiles, function, queue.data, saved.card.hide_below)
+        )
         figures = {"validation": f"{found.design} within the cohort that it was updated to", "metrics": metrics}
         card = card.model_copy(update={"thresholds": thresholds, **figures})
-        found.models[name] = replace(saved, function=function, card=card)
+        found.models[name] = replace(saved, function=as_saved(function), card=card)
 
         own = predictions.as_one_event().scored()
         gaps, curve = tuple(own.minus(baseline, PAIRED).values()), curve_of(own, card.hide_below)
@@ -78,6 +84,16 @@ def validation_estimates(predictions: Predictions) -> list[Metrics]:
     if predictions.outcome.classes.is_binary:
         return predictions.scored().estimates_by_target()
     return predictions.with_risk(predictions.risk.astype(np.float32), predictions.flagged).estimates_by_target()
+
+
+def _regraded(
+    profiles: tuple[Profile, ...], function: RiskFunction, data: Dataset, hide_below: int
+) -> tuple[Profile, ...]:
+    """Profile a cohort with text or codes again, since an updated model may know more of their words."""
+    if not data.documents:
+        return profiles
+    x = graded(data.x, data.predictors, known_words(function, data.documents))
+    return profile_of(data.predictors, x, data.outcome.weights, hide_below)
 
 
 def _updated_card(old: ModelCard, label: str, outcome: Outcome, profiles: tuple[Profile, ...]) -> ModelCard:

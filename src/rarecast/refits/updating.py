@@ -14,6 +14,7 @@ from rarecast.methods.fit_plan import Preparing
 from rarecast.methods.imputers import fit_preparation
 from rarecast.methods.rounding import with_round_splits
 from rarecast.methods.stratify import assign_folds
+from rarecast.methods.term_scores import with_term_scores
 from rarecast.methods.training import TrainingSet
 from rarecast.model.arrays import Flags, Floats, Integers
 from rarecast.model.pipeline import Calibrator, Member, Pipeline, RiskFunction, calibrated_risk
@@ -45,15 +46,21 @@ class Updater:
         return self._recalibrated(self._function, method, rows)
 
     def further_training(self, rows: Integers, seed: int) -> RiskFunction:
-        """Recalibrate the model on these rows, then add boosted trees to its log odds. Isotonic steps are dropped."""
+        """Recalibrate the model on these rows, then add boosted trees to its log odds. Isotonic steps are dropped.
+
+        The trees see text, codes and categories with many levels through scores that are learned from these rows.
+        """
         smooth = tuple(replace(each, steps=(), stratum=None) for each in self._function.calibrators)
         start = self._recalibrated(replace(self._function, calibrators=smooth), "platt", rows)
         if (judged := self._data.outcome.judge_weights) is not None:
             rows = rows[judged[rows] > 0]  # a patient who was censored before the horizon has no class to learn
         x, outcome, predictors = self._data.x[rows], self._data.outcome.take(rows), self._data.predictors
         inputs, targets = np.arange(len(predictors)), len(smooth)
-        preparation = fit_preparation(x, predictors, Preparing(tuple(inputs.tolist()), impute="native"), draw=None)
-        design = preparation.design(x)
+        how = Preparing(tuple(inputs.tolist()), impute="native")
+        preparation = fit_preparation(x, predictors, how, draw=None)
+        preparation, design = with_term_scores(preparation, preparation.design(x), self._data, rows, how, seed)
+        if not preparation.columns:  # as when the only predictor is text, and none of its terms is common enough
+            return start
         # No recalibration follows these trees, so here the sampling and censoring weights do enter the fit.
         weights = outcome.fit_weights if judged is None else outcome.fit_weights * judged[rows]
         members, calibrators = list(start.members), []

@@ -47,6 +47,7 @@ def _fits_only_in_another_unit(saved: SavedModel, cohort: Cohort) -> bool:
     follow_up, timing = cohort.outcome.follow_up, saved.function.timing
     assert follow_up is not None and timing is not None
     x = cohort.x[:: 1 + len(cohort.x) // _MOST_ROWS]
+    saved = saved.reading(cohort.data.documents)
     risk = saved.risk(x)
     if np.isnan(risk).all():
         return False

@@ -15,6 +15,7 @@ from rarecast.evidence.gather import gather_evidence
 from rarecast.evidence.hiding import hidden_evidence
 from rarecast.model.arrays import Floats
 from rarecast.model.drift import DriftCounts, Shift, shifts_of
+from rarecast.model.known_words import NOTHING_KNOWN, graded, known_words
 from rarecast.model.profile import Profile, profile_of, shares_of
 from rarecast.model.saved import SavedModel
 from rarecast.refits.censoring import with_censoring_weights
@@ -45,6 +46,7 @@ def validate_model(
     """
     progress.begin("Judging the model")
     cohort, weighting = with_censoring_weights(cohort, censoring)
+    saved = saved.reading(cohort.data.documents)
     card, below = saved.card, saved.card.hide_below
     classes = replace(cohort.outcome.classes, no_event=card.no_event)  # here another class may be the commonest
     outcome = replace(cohort.outcome, classes=classes)
@@ -70,8 +72,9 @@ def validate_model(
     )
     evidence = hidden_evidence(evidence, events, below)
 
-    profiles = profile_of(cohort.predictors, cohort.x, outcome.weights, below)
-    binned = DriftCounts.of(card.profiles, cohort.x, outcome.weights)
+    counted = graded(cohort.x, cohort.predictors, known_words(saved.function, cohort.data.documents))
+    profiles = profile_of(cohort.predictors, counted, outcome.weights, below)
+    binned = DriftCounts.of(card.profiles, counted, outcome.weights)
     shifts = shifts_of(binned, cohort.predictors, card.profiles, card.rows)
     shifts = [_rounded_shift(*pair, len(outcome), below) for pair in zip(shifts, profiles, strict=True)]
     is_alike = all(shares_of(new, below) == old.shares for new, old in zip(binned.bins, card.profiles, strict=True))
@@ -116,4 +119,6 @@ def _rounded_shift(shift: Shift, profile: Profile, rows: int, below: int) -> Shi
         return shift
     unusual = [shift.below_range, shift.above_range, shift.blanks]
     under, over, blanks, _ = rounded_counts(np.array([*unusual, rows - sum(unusual)]), below).astype(int).tolist()
+    if profile.has_words:
+        shift = replace(shift, unknown_share=profile.shares[NOTHING_KNOWN])
     return replace(shift, below_range=under, above_range=over, blanks=blanks, blank_share=profile.blank_share)

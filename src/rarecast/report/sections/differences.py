@@ -1,7 +1,10 @@
 """How the cohort of an external validation differs from the one that the model was made from."""
 
+from collections.abc import Iterator
+
 from rarecast.figures.explanation import with_unit
 from rarecast.model.drift import LEAST_DRIFT
+from rarecast.model.known_words import MOST_KNOWN, NOTHING_KNOWN
 from rarecast.model.profile import Profile
 from rarecast.recipe.predictor import Predictor
 from rarecast.report.blocks import Heading, Paragraph, Section, Table
@@ -23,7 +26,19 @@ def differences_in_words(results: ValidationResults) -> str:
         subject = f"The observed risk{by_horizon(results.cohort)}"
     if results.other_horizon and card.horizon:
         rates += f" by {card.time_in_words(card.horizon)}"
-    return f"{subject} was {rates} in training. {which} changed."
+    return " ".join([f"{subject} was {rates} in training. {which} changed.", *_unknown_words(results)])
+
+
+def _unknown_words(results: ValidationResults) -> Iterator[str]:
+    """Say of which text and codes the model knows clearly less than it did in training."""
+    labels = labels_of(results.cohort)
+    for shift in (each.shift for each in results.predictors if each.shift.drifted):
+        now, before = shift.unknown_share, shift.training_unknown_share
+        if now is not None and before is not None and now > before:
+            yield (
+                f"The model knows nothing of {labels[shift.predictor]} in {percent(now)} of rows, against "
+                f"{percent(before)} in training, so its language, wording or coding system may have changed."
+            )
 
 
 def _most_changed_first(results: ValidationResults) -> list[PredictorChange]:
@@ -48,6 +63,10 @@ def differences_section(results: ValidationResults) -> Section:
         f"The population stability index is 0 for equal distributions. In bold, it is {LEAST_DRIFT:g} or more above "
         "what chance could give.",
     ]
+    if any(each.has_words for each in results.model.profiles):
+        notes[0] += (
+            " For text and codes, the share of the entries of which the model knows at least half of the words or codes, and the share of which it knows nothing."
+        )
     if (step := results.model.hide_below) > 1:
         notes.append(f"Counts of rows, and those behind the shares, are rounded to multiples of {step}.")
     table = Table("differences", "The predictors here and in training, the most changed first.", header, rows, notes)
@@ -58,5 +77,9 @@ def _typical(predictor: Predictor, *profiles: Profile) -> list[str]:
     if predictor.kind == "numeric":
         return ["{4:.4g} ({0:.4g} to {8:.4g})".format(*each.deciles) if each.deciles else "" for each in profiles]
     old, new = ([share / ((1 - each.blank_share) or 1) for share in each.shares[:-1]] for each in profiles)
+    if predictor.has_words:
+        return [
+            f"mostly known: {percent(each[MOST_KNOWN])}; unknown: {percent(each[NOTHING_KNOWN])}" for each in (old, new)
+        ]
     level = max(reversed(range(len(old))), key=lambda place: round(abs(new[place] - old[place]), 9))
     return [f"{predictor.levels[level]}: {percent(shares[level])}" for shares in (old, new)]
