@@ -46,6 +46,41 @@ def test_summaries_match_a_hand_calculation():
     assert (join.rows, join.rows_unmatched, join.rows_outside_window, join.patients_unmatched) == (7, 1, 2, 38)
 
 
+TRENDS = LONG | {"summaries": ["slope", "sd", "since_last"], "tests": {"Na": {"unit": "mmol/L"}}}
+
+
+def test_slope_spread_and_time_since_the_last_match_a_hand_calculation():
+    labs = results(
+        *[(1, 2, "Na", 130.1), (1, 12, "Na", 140.1), (1, 7, "Na", 135.1), (1, 20, "Na", None), (1, 25, "Na", 99.0)],
+        *[(2, 0.1, "Na", 130.1), (2, 0.1, "Na", 132.1), (2, 0.1, "Na", 134.1), (3, 24, "Na", 135.0)],
+        *[(5, hours, "Na", 130.1) for hours in (1, 2, 4)],
+    )
+    cohort = build(labs, TRENDS)
+    expected = [(1, 5, 12), (np.nan, 2, 23.9), (np.nan, np.nan, 0), (np.nan,) * 3, (0, 0, 20)]
+    assert_allclose(cohort.frame.select("Na_slope", "Na_sd", "Na_since_last").head(5), expected)
+    assert [(each.label, each.unit, each.kind) for each in cohort.predictors[1:]] == [
+        ("Na, slope", "mmol/L per hour", "numeric"),
+        ("Na, standard deviation", "mmol/L", "numeric"),
+        ("Na, time since the last", "hours", "numeric"),
+    ]
+    with pytest.raises(ValueError, match="need time and window"):
+        build(labs, {"key": "stay_id", "summaries": ["slope"]})
+
+
+@settings(max_examples=10)
+@given(st.lists(st.tuples(st.integers(0, 96), st.integers(120, 160)), min_size=2, unique_by=lambda each: each[0]))
+def test_slope_and_spread_match_numpy_and_do_not_depend_on_the_batch(measured):
+    hours, values = np.array(measured).T / [[4], [1]]
+    others = [(stay, at, "Na", 130.0 + stay * at % 7) for stay in range(2, 41) for at in (1, stay % 9 + 2)]
+    labs = results(*others, *((1, at, "Na", value) for at, value in zip(hours.tolist(), values.tolist(), strict=True)))
+    cohort = build(labs, TRENDS)
+    assert_allclose(cohort.x[0, 1:], [np.polyfit(hours, values, 1)[0], values.std(ddof=1), 24 - hours.max()], atol=1e-9)
+    (alone,) = cohort.recipe.apply(STAYS.head(1), {"labs": labs})
+    assert_array_equal(alone.x, cohort.x[:1])
+    (without,) = cohort.recipe.apply(STAYS.head(1), {"labs": labs.filter(stay_id=2)})
+    assert np.isnan(without.x[0, 1:]).all()
+
+
 @settings(max_examples=10)
 @given(
     st.lists(
@@ -57,7 +92,8 @@ def test_summaries_match_a_hand_calculation():
 )
 def test_nothing_after_the_window_reaches_a_predictor(later):
     labs = results(*((stay, stay % 24, "Na", str(130 + stay % 9)) for stay in range(1, 36)))
-    plain, with_later = build(labs), build(pl.concat([results(*later), labs]))
+    table = LONG | {"summaries": SUMMARIES + TRENDS["summaries"]}
+    plain, with_later = build(labs, table), build(pl.concat([results(*later), labs]), table)
     assert plain.predictors == with_later.predictors
     assert_array_equal(plain.x, with_later.x)
 

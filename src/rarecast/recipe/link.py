@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from rarecast.errors import InputError
+from rarecast.recipe import repeated
 from rarecast.recipe.derive import from_result
 from rarecast.recipe.formula import evaluate
 from rarecast.recipe.join_count import JoinCount
@@ -27,6 +28,9 @@ from rarecast.tables.raw import MAX_COLUMNS, MAX_ROWS
 __all__ = ["Matched"]
 
 _SECONDS = {"minutes": 60, "hours": 3_600, "days": 86_400}
+_OF_NUMBERS = ("min", "max", "mean", "sum", "sd", "slope")
+_OF_ROWS = {"count", "any", "since_last"}  # these need no value
+_IN_WORDS = {"sd": "standard deviation", "since_last": "time since the last"}
 
 
 class Matched:
@@ -79,7 +83,7 @@ class Matched:
         return pairs.with_columns(elapsed=seconds / unit, latest=(seconds + 86_399 * self.link.whole_days) / unit)
 
     def within(self, window: list[float] | None) -> pl.DataFrame:
-        """Give the pairs of `patient` and `row` inside the window, in time order. With no window, give every pair."""
+        """Give each `patient`, `row` and `time` inside the window, in time order. With no window, give every pair."""
         if not window:
             return self.every_pair
         if not self.spec.time:
@@ -88,7 +92,7 @@ class Matched:
                 setting=f"tables.{self.other.name}.time",
             )
         inside = self.every_pair.filter(pl.col("latest").is_between(window[0], window[1]))
-        return inside.sort("elapsed", maintain_order=True).select("patient", "row")
+        return inside.sort("elapsed", maintain_order=True).select("patient", "row", time="latest")
 
     @cached_property
     def pairs(self) -> pl.DataFrame:
@@ -106,7 +110,7 @@ class Matched:
             sources = list(dict.fromkeys(listed + (others if spec.other_tests and not spec.take else [])))
         if not spec.summaries:
             return [Output(table=table, source=source) for source in sources]
-        if not spec.name_column and not spec.take and not spec.tests and set(spec.summaries) <= {"count", "any"}:
+        if not spec.name_column and not spec.take and not spec.tests and set(spec.summaries) <= _OF_ROWS:
             return [Output(table=table, source=None, summary=summary) for summary in spec.summaries]
         if len(sources) * len(spec.summaries) > MAX_COLUMNS:
             raise InputError(
@@ -117,7 +121,7 @@ class Matched:
             Output(table=table, source=source, summary=summary)
             for source in sources
             for summary in self._measure(source).summaries or spec.summaries
-            if spec.name_column or summary not in ("min", "max", "mean", "sum") or self._values(source)[1].is_numbers
+            if spec.name_column or summary not in _OF_NUMBERS or self._values(source)[1].is_numbers
         ]
 
     def column(self, output: Output, spec: ColumnSpec) -> TypedColumn:
@@ -128,7 +132,8 @@ class Matched:
             return self._joined(output.source, spec)
         pairs, column = self._values(output.source)
         summarised = self._summarise(pairs, column, output.summary)
-        return replace(summarised, label=f"{column.label or output.source}, {output.summary}")
+        in_words = _IN_WORDS.get(output.summary, output.summary)
+        return replace(summarised, label=f"{column.label or output.source}, {in_words}")
 
     def any_row(self, pairs: pl.DataFrame, where: pl.Series | None = None) -> pl.Series:
         patients = pairs["patient"] if where is None else pairs["patient"].filter(where)
@@ -279,13 +284,15 @@ class Matched:
 
     def _summarise(self, pairs: pl.DataFrame, column: TypedColumn, summary: Summary) -> TypedColumn:
         problems = self._with_time_problems(self._by_patient(pairs, column.problems))
-        rows = pl.DataFrame({"patient": pairs["patient"], "value": column.values}).drop_nulls()
+        rows = pairs.with_columns(value=column.values).drop_nulls("value")
         if summary in ("count", "any"):
             found = rows.group_by("patient").len()
             counts = self._spread(found["patient"], found["len"]).fill_null(0)
             return replace(from_result(counts > 0 if summary == "any" else counts), problems=problems)
-        if summary in ("mean", "sum"):
-            return TypedColumn(self._added(rows, summary == "mean"), unit=column.unit, problems=problems)
+        if summary == "since_last":
+            return replace(self._since_last(rows), problems=problems)
+        if summary in ("mean", "sum", "sd", "slope"):
+            return replace(self._calculated(rows, summary, column.unit), problems=problems)
         found = rows.group_by("patient").agg(getattr(pl.col("value"), summary)())
         at_limit = None if column.at_limit is None else self.any_row(pairs, column.at_limit)
         values = self._spread(found["patient"], found["value"])
@@ -293,12 +300,24 @@ class Matched:
             column, values=values, problems=problems, at_limit=at_limit, outside=None, absurd=None, coded=None
         )
 
-    def _added(self, rows: pl.DataFrame, average: bool) -> pl.Series:
-        """Sum or average each patient's values, in a fixed order so that no digit depends on the rest of the batch."""
-        patient = rows["patient"].to_numpy()
-        counts = np.bincount(patient, minlength=self.patients)
-        sums = np.bincount(patient, rows["value"].to_numpy(), minlength=self.patients)
-        return pl.Series(np.where(counts, sums / (np.maximum(counts, 1) if average else 1), np.nan), nan_to_null=True)
+    def _calculated(self, rows: pl.DataFrame, summary: Summary, unit: str | None) -> TypedColumn:
+        patient, values = rows["patient"].to_numpy(), rows["value"].to_numpy()
+        if summary == "slope":
+            figures = repeated.slope(patient, values, rows["time"].to_numpy(), self.patients)
+            step = self.spec.window_unit.removesuffix("s") if self.spec.window_unit else f"unit of {self.spec.time}"
+            unit = f"{unit or ''} per {step}".strip()
+        else:
+            formula = {"sum": repeated.total, "mean": repeated.mean, "sd": repeated.standard_deviation}[summary]
+            figures = formula(patient, values, self.patients)
+        kind = "numeric" if summary in ("sd", "slope") else None  # even where they take few values
+        return TypedColumn(pl.Series(figures, nan_to_null=True), unit=unit, kind=kind)
+
+    def _since_last(self, rows: pl.DataFrame) -> TypedColumn:
+        """Give the time from each patient's last row to the end of the window."""
+        assert self.spec.window
+        last = rows.group_by("patient").agg(pl.col("time").max())
+        values = self._spread(last["patient"], self.spec.window[1] - last["time"])
+        return TypedColumn(values, unit=self.spec.window_unit or f"units of {self.spec.time}", kind="numeric")
 
     def _spread(self, patients: pl.Series, values: pl.Series) -> pl.Series:
         """Expand the values of some patients to one for every patient, with null for the others."""

@@ -10,7 +10,7 @@ from rarecast.spec.reading import Reading
 
 __all__ = ["MeasureSpec", "Summary", "TableSpec", "Window"]
 
-Summary = Literal["first", "last", "min", "max", "mean", "sum", "count", "any"]
+Summary = Literal["first", "last", "min", "max", "mean", "sum", "count", "any", "sd", "slope", "since_last"]
 
 
 def _start_then_end(window: list[float]) -> list[float]:
@@ -41,7 +41,7 @@ class TableSpec(Reading):
     take: Names = []
     """The columns to add or summarise. By default, all of them."""
     summaries: list[Summary] = []
-    """How a patient's many rows become one: first, last, min, max, mean, sum, count, any."""
+    """How a patient's many rows become one: first, last, min, max, mean, sum, count, any, sd, slope, since_last."""
     time: str | None = None
     """The column that says when a row was recorded."""
     start: str | None = None
@@ -49,7 +49,7 @@ class TableSpec(Reading):
     window: Window | None = None
     """Only rows from this long after the start to this long after it, both included, reach a predictor."""
     window_unit: Literal["minutes", "hours", "days"] | None = None
-    """The window's unit, where `time` holds dates."""
+    """The unit of the window, and of slope and since_last. It is needed where `time` holds dates."""
     name_column: str | None = None
     """The column that names the test, where each row is one result."""
     value_column: str | None = None
@@ -78,8 +78,8 @@ class TableSpec(Reading):
         if not self.key or len(self.main_key) not in (0, len(self.key)):
             raise ValueError("key must name a column, and main_key as many columns as key")
         asked = {*self.summaries, *(summary for test in self.tests.values() for summary in test.summaries)}
-        if asked & {"first", "last"} and not self.time:
-            raise ValueError("first and last need time and window")
-        if self.name_column and not self.value_column and asked - {"count", "any"}:
-            raise ValueError("without value_column, the only summaries are count and any")
+        if asked & {"first", "last", "slope", "since_last"} and not self.time:
+            raise ValueError("first, last, slope and since_last need time and window")
+        if self.name_column and not self.value_column and asked - {"count", "any", "since_last"}:
+            raise ValueError("without value_column, the only summaries are count, any and since_last")
         return self
