@@ -65,7 +65,8 @@ def differences_section(results: ValidationResults) -> Section:
     ]
     if any(each.has_words for each in results.model.profiles):
         notes[0] += (
-            " For text and codes, the share of the entries of which the model knows at least half of the words or codes, and the share of which it knows nothing."
+            " An entry of text or codes is mostly known if the model knows at least half of its words or codes, and "
+            "unknown if it knows none."
         )
     if (step := results.model.hide_below) > 1:
         notes.append(f"Counts of rows, and those behind the shares, are rounded to multiples of {step}.")
