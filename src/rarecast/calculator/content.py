@@ -19,18 +19,33 @@ from rarecast.recipe.derive import BandNorm, bins
 from rarecast.recipe.documents import BLANK_WORD
 from rarecast.recipe.levels import level_index
 from rarecast.recipe.plan import ColumnPlan
-from rarecast.recipe.words import MOST_CHARACTERS, NEGATED
+from rarecast.recipe.words import MOST_CHARACTERS, NEGATED, Rules
 from rarecast.spec.columns import ColumnSpec, DerivedSpec
 from rarecast.spec.threshold import rule_in_words
 from rarecast.stats.estimate import Estimate
 from rarecast.stats.metrics import METRICS
 from rarecast.stats.outcome import Classes
+from rarecast.tables.cells import SPREADSHEET_ERROR, missing_spellings
+from rarecast.tables.column import ColumnType
+from rarecast.tables.vocabulary import MISSING
 
 __all__ = ["Field", "caution_of", "facts_of", "fields_of", "model_json"]
 
 _SHOWN = ("auroc", "harrell_c", "uno_c", "calibration_slope", "observed_expected", "sensitivity", "specificity", "ppv")
 _SHARES = {"sensitivity", "specificity", "ppv"}
 _ONLY_FOR_EXPLAINING = {"cover", "gain"}
+
+
+@dataclass(frozen=True)
+class WordReading:
+    """How a field of text or codes is read."""
+
+    kind: str
+    rules: Rules
+    ignored: tuple[int, ...]
+    missing: list[str]  # cells that are read as blank
+    declared: list[str]  # more of them, in any letter case
+    not_missing: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -48,6 +63,7 @@ class Field:
     highest: float | None
     missing_ranges: list[tuple[float | None, float | None]]  # numbers that stand for missing
     blank_means: float | None
+    words: WordReading | None
 
 
 def fields_of(saved: SavedModel) -> list[Field]:
@@ -75,7 +91,13 @@ def _field(coding: Coding, profile: Profile, plan: ColumnPlan) -> Field:
         highest=highest if rule.max is None else rule.max,
         missing_ranges=[(_finite(low), _finite(high)) for low, high in ranges],
         blank_means=_blank_means(coding, rule),
+        words=_word_reading(coding, kind) if predictor.has_words else None,
     )
+
+
+def _word_reading(coding: Coding, kind: ColumnType) -> WordReading:
+    declared = missing_spellings(kind.missing_values)
+    return WordReading(coding.predictor.kind, coding.rules, coding.ignored, sorted(MISSING), declared, kind.not_missing)
 
 
 def _numbers(cells: list[str]) -> list[float]:
@@ -128,7 +150,7 @@ def model_json(saved: SavedModel, fields: list[Field]) -> str:
     model = {
         "arrays": list(places),
         "function": function,
-        "words": {"negated": NEGATED, "blank": BLANK_WORD, "most_characters": MOST_CHARACTERS},
+        "words": {"negated": NEGATED, "blank": BLANK_WORD, "most_characters": MOST_CHARACTERS, "spreadsheet_error": SPREADSHEET_ERROR},
         "fields": [asdict(each) for each in fields],
         "classes": card.classes,
         "no_event": card.no_event,

@@ -38,11 +38,13 @@ function readNumber(field, typed) {
 }
 
 function readField(field, control) {
+  if (field.words) return readWords(field, control.value);
   if (!field.levels.length) return readNumber(field, control.value);
   return control.selectedIndex > 0 ? { value: control.selectedIndex - 1 } : notMeasured(field);
 }
 
 function valueInWords(field, value) {
+  if (field.words) return value.words ? (value.words.length ? "as typed" : "blank") : "the study's average";
   if (Number.isNaN(value)) return "not measured";
   return field.levels.length ? field.levels[value] : [short(value), field.unit].filter(Boolean).join(" ");
 }

@@ -63,7 +63,8 @@ function classItems({ risks }) {
 
 function doubts(readings) {
   const doubtful = readings.filter((reading) => reading.doubtful).length;
-  const unfilled = model.fields.filter((field, place) => field.never_blank && Number.isNaN(readings[place].value)).length;
+  const isEmpty = (reading) => reading.isBlank || Number.isNaN(reading.value);
+  const unfilled = model.fields.filter((field, place) => field.never_blank && isEmpty(readings[place])).length;
   const sentences = [
     doubtful && `Check ${counted(doubtful, "value")} with a warning.`,
     unfilled && `${counted(unfilled, "empty field")} always had a value in the study.`,
@@ -104,6 +105,9 @@ function update() {
   byId("by-class").hidden = found.risks.length === 1;
   byId("classes").replaceChildren(...(shown && found.risks.length > 1 ? classItems(found) : []));
   byId("drivers").replaceChildren(...(shown ? driverItems(x, found.risk) : []));
+  model.fields.forEach((field, place) => {
+    if (field.words) byId(`field-${place}-words`).replaceChildren(...wordLines(field, x, place));
+  });
   if (model.function.timing) showCurve(x, shown ? found.risk : NaN);
 }
 

@@ -12,13 +12,13 @@ const hashOfPair = (first, second) => mixed(Math.imul(first, HASH_PRIME) ^ (firs
 const isNegated = (word) => word.startsWith(model.words.negated);
 const affirmed = (word) => (isNegated(word) ? word.slice(model.words.negated.length) : word);
 
+// JavaScript's own \s is not quite Unicode's.
+const patternOf = (pattern) => new RegExp(pattern.replaceAll("\\s", "\\p{White_Space}"), "gu");
+
 // Lists the words in order, each with the word that it follows, if any.
 function splitWords(cell, rules) {
   let text = ` ${[...cell].slice(0, model.words.most_characters).join("").normalize("NFKC").toLowerCase()} `;
-  for (const [pattern, replacement] of rules) {
-    // JavaScript's own \s is not quite Unicode's.
-    text = text.replace(new RegExp(pattern.replaceAll("\\s", "\\p{White_Space}"), "gu"), replacement);
-  }
+  for (const [pattern, replacement] of rules) text = text.replace(patternOf(pattern), replacement);
   const found = [];
   let [depth, before] = [0, null];
   for (const token of text.match(/[^ ]+/g) ?? []) {
@@ -41,26 +41,23 @@ function parentsOf(code) {
   return letters.map((_, at) => letters.slice(0, at + 1).join(""));
 }
 
-// A document lists a cell's distinct words and pairs. Each has a `label`, its own `hash`, and all its `terms`.
+// A document has a cell's distinct `words`, and its `entries`: the words and pairs that count, each with its terms.
 function documentOf(cell, { kind, rules, ignored }) {
   const found = splitWords(cell, rules);
   const entries = new Map();
-  const add = (key, label, hash, parts, more = {}) => entries.set(key, { label, hash, terms: [hash, ...new Set(parts)], ...more });
+  const add = (words, own, parts) => {
+    if (!ignored.includes(own)) entries.set(words.join("  "), { words, terms: [own, ...new Set(parts)] });
+  };
   const isIgnored = (word) => {
     const names = [word, affirmed(word), ...(kind === "code" ? parentsOf(word) : [])];
     return names.some((each) => ignored.includes(hashOf(each)));
   };
-  for (const { word, before } of found) {
-    if (isIgnored(word)) continue;
-    const parts = kind === "text" ? letterRuns(word) : parentsOf(word).map((each) => hashOf(each));
-    add(word, kind === "text" ? word : word.toUpperCase(), hashOf(word), parts, { word });
-    if (kind === "code" || before === null || isIgnored(before)) continue;
-    const pair = hashOfPair(hashOf(before), hashOf(word));
-    if (!ignored.includes(pair)) add(`${before}  ${word}`, `${before} ${affirmed(word)}`, pair, []);
+  for (const { word, before } of found.filter((each) => !isIgnored(each.word))) {
+    add([word], hashOf(word), kind === "text" ? letterRuns(word) : parentsOf(word).map((each) => hashOf(each)));
+    if (kind === "text" && before !== null && !isIgnored(before)) add([before, word], hashOfPair(hashOf(before), hashOf(word)), []);
   }
-  const { blank } = model.words;
-  if (!found.length && !ignored.includes(hashOf(blank))) add(blank, blank, hashOf(blank), []);
-  return { entries: [...entries.values()], isBlank: !found.length, scores: new Map() };
+  if (!found.length) add([model.words.blank], hashOf(model.words.blank), []);
+  return { words: [...new Set(found.map((each) => each.word))], entries: [...entries.values()], scores: new Map() };
 }
 
 // A term's place among a model's sorted terms, or -1.

@@ -11,12 +11,14 @@ from rarecast.errors import InputError, nearest
 from rarecast.tables.vocabulary import MISSING, SAME_UNITS
 
 __all__ = [
+    "SPREADSHEET_ERROR",
     "as_text",
     "find_name",
     "fold",
     "fold_all",
     "is_missing",
     "map_distinct",
+    "missing_spellings",
     "name_words",
     "number_text",
     "quoted",
@@ -26,7 +28,7 @@ __all__ = [
     "value_text",
 ]
 
-_SPREADSHEET_ERROR = r"^#[^\s!?]{2,12}[!?]$"  # in any language: #DIV/0!, #NAME?, #BOŞ!
+SPREADSHEET_ERROR = r"^#[^\s!?]{2,12}[!?]$"  # in any language: #DIV/0!, #NAME?, #BOŞ!
 
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---")
 _INVISIBLE = str.maketrans("", "", "\x00\u200b\ufeff")
@@ -73,10 +75,15 @@ def fold_all(cells: pl.Series) -> pl.Series:
 
 def is_missing(cells: pl.Series, declared: Iterable[str] = ()) -> pl.Series:
     """Flag the cells that are a usual marker for missing, or one of `declared`. Cells must be stripped."""
-    missing = pl.first().is_in(list(MISSING)) | pl.first().str.contains(_SPREADSHEET_ERROR)
-    if spellings := [token.strip().lower() + end for token in declared for end in ("", ".0")]:
+    missing = pl.first().is_in(list(MISSING)) | pl.first().str.contains(SPREADSHEET_ERROR)
+    if spellings := missing_spellings(declared):
         missing |= pl.first().str.to_lowercase().is_in(spellings)
     return cells.to_frame().select(missing).to_series()
+
+
+def missing_spellings(declared: Iterable[str]) -> list[str]:
+    """List the cells, in lower case, that these declared markers for missing stand for."""
+    return [token.strip().lower() + end for token in declared for end in ("", ".0")]
 
 
 def number_text(number: float) -> str:

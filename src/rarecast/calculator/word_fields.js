@@ -1,0 +1,94 @@
+// Reads a field of text or codes, and says under it what the model made of each word, as explain/words.py does.
+
+const MOST_WORDS = 8; // in each list
+const LEAST_PART = 0.005; // of the score, which is in log odds
+
+function isMissing(cell, { missing, declared, not_missing }) {
+  const isMarker = missing.includes(cell) || patternOf(model.words.spreadsheet_error).test(cell);
+  return (isMarker || declared.includes(cell.toLowerCase())) && !not_missing.includes(cell);
+}
+
+function termScoresOf(field) {
+  const pipelines = model.function.members.flatMap((member) => member.pipelines);
+  return pipelines.flatMap((each) => each.preparation.term_scores).filter((each) => each.name === field.name);
+}
+
+// Says of each word whether the model ignores it, knows it whole, or knows only its `parent`.
+function recognised(field, { words, entries }) {
+  const [own, isCode] = [termScoresOf(field), field.words.kind === "code"];
+  const knows = (word) => own.some(({ terms }) => placeOf(terms, hashOf(word)) >= 0);
+  const counted = new Set(entries.flatMap((entry) => entry.words));
+  return words.map((word) => {
+    const label = isCode ? word.toUpperCase() : word;
+    if (!counted.has(word)) return { word, label, isIgnored: true };
+    return knows(word) ? { word, label, isWhole: true } : { word, label, parent: isCode && parentsOf(word).filter(knows).pop() };
+  });
+}
+
+function readWords(field, typed) {
+  const cell = typed.replace(/^\p{White_Space}+|(?<!\p{White_Space})\p{White_Space}+$/gu, "");
+  const value = documentOf(isMissing(cell, field.words) ? "" : cell, field.words);
+  const noun = field.words.kind === "code" ? "code" : "word";
+  if (!value.words.length) return { value, isBlank: true, note: cell && "Read as blank." };
+  const most = model.words.most_characters;
+  const warnings = [
+    [...cell].length > most && `Only the first ${most.toLocaleString("en")} characters are read.`,
+    !recognised(field, value).some((each) => each.isWhole || each.parent) &&
+      `The model knows no ${noun} here, so the risk may be unreliable.`,
+  ].filter(Boolean);
+  return { value, doubtful: warnings.length > 0, note: warnings.join(" ") };
+}
+
+// Whether this patient's risk rises with the score (1), falls with it (-1), or does not depend on it (0).
+function directionOf(own, x, place, target) {
+  const riskAfter = (step) => {
+    const moved = (termScore) => termScores(termScore, x[place]).map((score, at) => score + step * (at === target));
+    const value = { ...x[place], scores: new Map(own.map((each) => [each, moved(each)])) };
+    return assess(model, x.map((each, at) => (at === place ? value : each))).risk;
+  };
+  return Math.sign(riskAfter(1) - riskAfter(-1));
+}
+
+// Divides the score, less a typical one, among the words, so that a part above 0 raises the risk.
+function wordParts(field, x, place) {
+  const [own, parts] = [termScoresOf(field), new Map()];
+  if (!own.length) return parts;
+  const target = model.thresholds.length === 1 ? 0 : model.no_event;
+  partsOfScore(own[0], x[place]).forEach((part, at) => {
+    const { words } = x[place].entries[at];
+    for (const word of words) parts.set(word, (parts.get(word) ?? 0) + part[target] / words.length);
+  });
+  const [direction, usual] = [directionOf(own, x, place, target), own[0].typical[target] / parts.size];
+  return new Map([...parts].map(([word, part]) => [word, direction * (part - usual)]));
+}
+
+function wordLine([heading, labels, style = ""]) {
+  const [line, strong] = ["p", "strong"].map((tag) => document.createElement(tag));
+  const more = labels.length > MOST_WORDS ? ` and ${labels.length - MOST_WORDS} more` : "";
+  strong.textContent = `${heading}: `;
+  strong.className = style;
+  line.append(strong, labels.slice(0, MOST_WORDS).join(", ") + more);
+  return line;
+}
+
+function wordLines(field, x, place) {
+  if (!x[place].words.length) return [];
+  const [words, parts] = [recognised(field, x[place]), wordParts(field, x, place)];
+  const known = words.filter((each) => each.isWhole || each.parent);
+  const leading = (sign) =>
+    known
+      .filter(({ word }) => sign * parts.get(word) >= LEAST_PART)
+      .sort((one, other) => sign * (parts.get(other.word) - parts.get(one.word)))
+      .map((each) => each.label);
+  const byParent = words.filter((each) => each.parent).map(({ label, parent }) => `${label} as ${parent.toUpperCase()}*`);
+  const unknown = words.filter((each) => !each.isWhole && !each.parent && !each.isIgnored).map((each) => each.label);
+  const lists = [
+    ["Raise the risk", leading(1), "up"],
+    ["Lower the risk", leading(-1), "down"],
+    ["Read as negated", x[place].words.filter(isNegated).map(affirmed)],
+    ["Scored by a parent", byParent],
+    [field.words.kind === "code" ? "Unknown" : "Unknown, so only parts of them may count", unknown],
+    ["Left out by the study", words.filter((each) => each.isIgnored).map((each) => each.label)],
+  ];
+  return lists.filter(([, labels]) => labels.length).map(wordLine);
+}
