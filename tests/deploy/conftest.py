@@ -22,6 +22,43 @@ QUICK = {
     "explain": False,
     "jobs": 1,
 }
+GRAVE = ["sepsis", "collapse", "confusion", "σήψης", "İshal", "의식저하", "胸痛", "𠮷𠮷", "détresse"]
+MILD = ["sprain", "rash", "earache", "βήχας", "kaşıntı", "두통", "咳嗽", "fièvre", "no sepsis", "denies collapse"]
+
+
+@pytest.fixture(scope="session")
+def with_words():
+    """Gives a simulated table a `complaint` and a list of `diagnoses`, which are graver in those with the event."""
+
+    def add(table, seed=0, outcome=OUTCOME):
+        rng = np.random.default_rng(seed)
+        has_event = table[outcome].cast(pl.String).is_in(["yes", "1"]).to_numpy()
+        notes, codes = [], []
+        for grave_note, grave_code in rng.random((len(table), 2)) < np.where(has_event, 0.7, 0.15)[:, None]:
+            notes.append("came in today, " + "; ".join(rng.choice(GRAVE if grave_note else MILD, 2)))
+            own = f"{'A41' if grave_code else 'S93'}.{rng.integers(3)}, 0{rng.integers(38, 41)}.0"
+            codes.append(own if rng.random() < 0.9 else None)
+        return table.with_columns(complaint=pl.Series(notes), diagnoses=pl.Series(codes))
+
+    return add
+
+
+@pytest.fixture(scope="session")
+def words_study(study_of, training, with_words):
+    blend = {"models": "logistic,xgboost,blend", "primary": "blend"}
+    return study_of(with_words(training), text="complaint", codes="diagnoses", missing_values=["see chart"], **blend)
+
+
+@pytest.fixture(scope="session")
+def words_file(words_study, tmp_path_factory):
+    path = tmp_path_factory.mktemp("words") / "model.rarecast"
+    save_model(package(words_study.finished), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def words_of_three_classes(fit, training, with_words, three_classes):
+    return fit(three_classes(with_words(training)), text="complaint", codes="diagnoses")
 
 
 @pytest.fixture(scope="session")

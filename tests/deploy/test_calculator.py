@@ -1,21 +1,27 @@
 """The calculator in real Chromium, against `score`."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import rarecast
+from rarecast.api.load import Model
 from rarecast.calculator.page import calculator_html
 from rarecast.model.file import save_model
 from rarecast.model.trees import Trees
+from rarecast.recipe import hashing
+from rarecast.recipe.words import MOST_CHARACTERS
 from rarecast.simulate import OUTCOME, simulate_follow_up
 
 ODD = {"sodium": "Na [mmol/L]", "age": "age<65", "crp": '</script><img src=x onerror="alert(1)">', "sex": "$ cost_1"}
 ENTER = """rows => rows.map(row => {
-  for (const control of document.querySelectorAll("input, select")) control.value = row[control.name] ?? "";
-  document.querySelector("input, select").dispatchEvent(new Event("input", {bubbles: true}));
+  for (const control of document.querySelectorAll("input, select, textarea")) control.value = row[control.name] ?? "";
+  document.querySelector("#fields").dispatchEvent(new Event("input", {bubbles: true}));
   return {...document.getElementById("risk").dataset};
 })"""
 FEW_TREES = {"n_estimators": 15}
@@ -73,7 +79,7 @@ def opened(tab, tmp_path):
         return tab
 
     yield open_page
-    assert events == [path.as_uri()]
+    assert set(events) == {path.as_uri()}
 
 
 def odd(table):
@@ -221,3 +227,86 @@ def test_the_calculator_scores_a_category_with_many_levels(opened, fit, training
     [unit] = [each for each in model.saved.recipe.predictors if each.name == "unit"]
     assert model.saved.function.term_scores()
     assert_agrees(opened(model), model, table.filter(pl.col("unit").is_in(unit.levels)).head(30).vstack(table.clear(1)))
+
+
+AWKWARD = [
+    *["sepsis", "SEPSIS", "sepssis", "collapse", "rash", "no", "denies", "absent", "but", "didn't", "w/o", "Dr. Rash"],
+    *["ΣΉΨΗΣ", "σήψησ", "İSHAL", "ıshal", "의식저하", "없음", "胸痛", "无", "𠮷", "😷", "détresse", "de\u0301tresse"],
+    *[
+        "ｓｅｐｓｉｓ",
+        "ﬁèvre",
+        "ไม่มีไข้",
+        "حمى",
+        "<script>",
+        "</script>",
+        "$1",
+        "‹",
+        "›",
+        "38.5",
+        "٣",
+        "(blank)",
+        "?!",
+        "...",
+    ],
+    *["NA", "n/a", "#DIV/0!", "See Chart", "A41.1", "a411", "A41.9", "s93", "038.0", "38", "Z99", "A41.1.2."],
+]
+BETWEEN = [" ", " ", "", "  ", ", ", ". ", ";", "|", "\t", "\u00a0", "\u0085", "\ufeff", "\u200b", "\u2028"]
+ANY_TEXT = st.text(st.characters(max_codepoint=0x52F, exclude_categories=["Cc", "Cn"]), max_size=4)
+
+
+def cells_of(between):
+    parts = st.lists(st.tuples(st.sampled_from(AWKWARD) | ANY_TEXT, st.sampled_from(between)), max_size=6)
+    return parts.map(lambda pairs: "".join(word + gap for word, gap in pairs))
+
+
+def written(patients, notes, codes):
+    rows = patients[np.arange(len(notes)) % len(patients)]
+    return rows.with_columns(complaint=pl.Series(notes), diagnoses=pl.Series(codes))
+
+
+def test_the_calculator_reads_any_note_and_codes_as_score_does(opened, words_file, new_patients):
+    saved = rarecast.load(words_file).saved
+    ignored = tuple(hashing.of_words(["collapse", "039"]).tolist())
+    codings = [replace(each, ignored=ignored) if each.rules else each for each in saved.recipe.codings]
+    model = Model(replace(saved, recipe=saved.recipe.model_copy(update={"codings": codings})))
+    page = opened(model)
+    overlong = " " + "𠮷" * (MOST_CHARACTERS - 4) + " rash sepsis"
+    plain = [*AWKWARD, overlong, "", " NA ", "no collapse", "today collapse rash", "0390, A41.0"]
+    assert_agrees(page, model, written(new_patients, plain, plain))
+
+    @settings(max_examples=8, deadline=None, derandomize=True)
+    @given(st.lists(st.tuples(cells_of([*BETWEEN, "\n", "\r\n"]), cells_of(BETWEEN)), min_size=25, max_size=25))
+    def check(cells):
+        assert_agrees(page, model, written(new_patients, *zip(*cells, strict=True)))
+
+    check()
+
+
+def test_the_calculator_says_what_each_word_did(opened, words_file, words_of_three_classes, new_patients, with_words):
+    for model in (rarecast.load(words_file), words_of_three_classes):
+        page = opened(model)
+        page.get_by_label("complaint").fill("Sepsis, sprain. Denies collapse. <b>wheeze</b>")
+        page.get_by_label("diagnoses").fill("a41.9, S93.1; Z99")
+        lines = page.locator(".words p").all_inner_texts()
+        assert lines[0] == "Raise the risk: sepsis" and "sprain" in lines[1]
+        assert lines[2:] == [
+            "Read as negated: collapse",
+            "Unknown, so only parts of them may count: b, wheeze",
+            "Raise the risk: A419",
+            "Lower the risk: S931",
+            "Scored by a parent: A419 as A41*",
+            "Unknown: Z99",
+        ]
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        page.get_by_label("complaint").fill("Husten")
+        assert "The model knows no word here" in page.inner_text("#fields")
+        assert "complaint: as typed" in page.inner_text("#drivers")
+        assert_agrees(page, model, with_words(new_patients.head(20)))
+
+
+def test_the_calculator_of_a_model_with_words_and_a_horizon_follows_its_update(opened, fit, followed, with_words):
+    timed = {"outcome": "status", "positive": "1", "competing": "2", "follow_up": "years", "horizon": 5}
+    model = fit(with_words(followed, outcome="status"), text="complaint", codes="diagnoses", **timed)
+    table = with_words(simulate_follow_up(300, risk=0.4, competing=0.15, seed=3).table, 1, "status")
+    updated = rarecast.validate(model, table).updated["further_training"]
+    assert_curves_agree(opened(updated), updated, table.head(20))

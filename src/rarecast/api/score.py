@@ -113,7 +113,7 @@ def _rows(saved: SavedModel, scored: Scored, first: int, times: list[str], *, re
     if reasons:
         from rarecast.api.score_reasons import main_reasons
 
-        own |= main_reasons(scored.model, batch.x, scored.risk)
+        own |= main_reasons(scored.model, batch, scored.risk)
     own["note"] = scored.notes()
     ids = {f"input {each.name}" if each.name in own else each.name: each for each in batch.ids}
     return pl.DataFrame((ids or {"row": pl.int_range(first, first + len(risk), eager=True)}) | own)

@@ -150,7 +150,12 @@ def model_json(saved: SavedModel, fields: list[Field]) -> str:
     model = {
         "arrays": list(places),
         "function": function,
-        "words": {"negated": NEGATED, "blank": BLANK_WORD, "most_characters": MOST_CHARACTERS, "spreadsheet_error": SPREADSHEET_ERROR},
+        "words": {
+            "negated": NEGATED,
+            "blank": BLANK_WORD,
+            "most_characters": MOST_CHARACTERS,
+            "spreadsheet_error": SPREADSHEET_ERROR,
+        },
         "fields": [asdict(each) for each in fields],
         "classes": card.classes,
         "no_event": card.no_event,

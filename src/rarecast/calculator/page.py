@@ -11,7 +11,17 @@ from rarecast.model.saved import SavedModel
 
 __all__ = ["calculator_html"]
 
-_SCRIPTS = ("words.js", "preparation.js", "forms.js", "hazards.js", "risk.js", "fields.js", "word_fields.js", "curve.js", "page.js")
+_SCRIPTS = (
+    "words.js",
+    "preparation.js",
+    "forms.js",
+    "hazards.js",
+    "risk.js",
+    "fields.js",
+    "word_fields.js",
+    "curve.js",
+    "page.js",
+)
 
 
 def calculator_html(saved: SavedModel) -> str:

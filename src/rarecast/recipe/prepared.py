@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from rarecast.recipe.coding import Coding, UnseenLevel, code_column, code_words, stack, unseen_levels
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.documents import Documents
+from rarecast.recipe.words import MOST_CHARACTERS
 from rarecast.tables.cells import as_text, find_name, map_distinct, quoted, same_unit, tidy
 from rarecast.tables.column import TypedColumn
 
@@ -50,6 +51,10 @@ def prepare(columns: Columns, codings: Sequence[Coding], ids: pl.DataFrame) -> P
         if coding.predictor.has_words:
             keys, documents[coding.predictor.name] = code_words(column, coding)
             values.append(keys)
+            cut = (as_text(column.values).str.len_chars() > MOST_CHARACTERS).arg_true()
+            remarks.append(
+                Remark(cut, f'only the first {MOST_CHARACTERS:,} characters of "{coding.predictor.name}" are read')
+            )
             continue
         coded, rows = code_column(column, coding)
         values.append(coded)
