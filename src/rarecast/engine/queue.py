@@ -106,5 +106,5 @@ def _having_read(done: TaskResult, data: Dataset) -> TaskResult:
     """Give a fit from a checkpoint its scores of the study's documents again, which are never written."""
     if done.fit is None or not data.documents:
         return done
-    pipelines = (replace(each, preparation=each.preparation.reading(data.documents)) for each in done.fit.pipelines)
+    pipelines = (replace(each, preparation=each.preparation.reading(data.documents, {})) for each in done.fit.pipelines)
     return replace(done, fit=replace(done.fit, pipelines=tuple(pipelines)))
