@@ -44,6 +44,7 @@ class Study(StudyTables, Reported):
         candidates, metrics, contrasts, subgroups: The comparison of candidates, as polars tables.
         thresholds, roc, precision_recall, calibration, decision_curve: The points of each curve.
         risk_groups: With a horizon, each risk group's cumulative incidence and numbers at risk.
+        words, added_by_words: The words and codes that move the risk most, and what text and codes add.
         predictions: Each row's out-of-fold or hold-out risks.
         tables, figures: Those of the report, by name.
 

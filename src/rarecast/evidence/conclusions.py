@@ -14,7 +14,7 @@ from rarecast.results.conclusions import FEW_EVENTS, MUCH_MISSING, Caution, Conc
 from rarecast.results.description import Missing
 from rarecast.results.evidence import Comparator, ControlComparison, GroupPerformance, Subgroups
 from rarecast.results.explanations import NOT_RECORDED, Shap
-from rarecast.results.refits import Transport
+from rarecast.results.refits import AddedValue, Transport
 from rarecast.results.validation import ValidationResults
 from rarecast.stats.estimate import Estimate
 
@@ -24,6 +24,7 @@ _ALPHA = 0.05
 _SUSPICIOUS_AUROC = 0.98
 _WIDEST_INTERVAL = 0.6  # of the calibration slope, and of observed over expected events
 _NOTABLE_AUROC_GAP = 0.02
+_GREAT_GAIN, _GREAT_SHARE = 0.1, 0.5  # in AUROC, or of the way from the AUROC of the other predictors to 1
 _EVENTS_TO_QUOTE = 10
 _PLAIN_REGRESSIONS = ("logistic", "lasso", "points_score", "cox", "fine_gray")
 
@@ -70,6 +71,7 @@ def _of_study(results: Results) -> Conclusions:
         missed_differ_in=[each.name for each in missed if _is_significant(each.p)],
         leading_predictors=_leading_predictors(explained.shap) if explained else {},
         rough_importance=shuffled is not None and (shuffled.events or 0) < FEW_EVENTS,
+        added_by_words=_additions(results),
     )
 
 
@@ -111,6 +113,8 @@ def _study_warnings(results: Results) -> list[Caution]:
     beats_chance, is_very_high = _ranking(auroc) == "above_chance", (auroc.estimate or 0) >= _SUSPICIOUS_AUROC
     warnings: dict[Caution, bool] = {
         "leak": bool(results.leak_signs),
+        "text_adds_much": _additions(results).get("text") == "a_great_deal",
+        "codes_add_much": _additions(results).get("code") == "a_great_deal",
         "too_few_events": events < FEWEST_EVENTS,
         "few_events": FEWEST_EVENTS <= events < FEW_EVENTS,
         "small_holdout": tested is not None and tested < FEW_EVENTS,
@@ -120,6 +124,17 @@ def _study_warnings(results: Results) -> list[Caution]:
         "comparator_unbeaten": _standing(results.evidence.comparator) in ("worse", "unclear"),
     }
     return [code for code, applies in warnings.items() if applies]
+
+
+def _additions(results: Results) -> dict[str, records.Addition]:
+    return {kind: _addition(found) for kind, found in results.added_by_kind.items()}
+
+
+def _addition(found: AddedValue) -> records.Addition:
+    if not found.differences or _side(gain := found.differences["auroc"], 0) <= 0:
+        return "not_shown"
+    room = 1 - (found.without_them["auroc"].estimate or 0)
+    return "a_great_deal" if (gain.estimate or 0) >= min(_GREAT_GAIN, _GREAT_SHARE * room) else "some"
 
 
 def _side(figure: Estimate, level: float) -> int:
@@ -218,7 +233,8 @@ def _sufficiency(results: Results) -> records.Sufficiency:
         return "no"
     if results.adequacy.events < FEW_EVENTS:
         return "few_events"
-    return "yes" if all(each.model in _PLAIN_REGRESSIONS for each in results.final.members) else "for_plain_regression"
+    is_plain = all(each.model in _PLAIN_REGRESSIONS for each in results.final.members) and not results.added_by_words
+    return "yes" if is_plain else "for_plain_regression"
 
 
 def _benefit(compared: ControlComparison | None, final_id: str) -> records.Benefit | None:

@@ -12,10 +12,12 @@ from rarecast.explain.hazard_ratios import hazard_ratios
 from rarecast.explain.importance import gains, permutation_importance, rankings, rows_to_explain
 from rarecast.explain.odds import odds_ratios
 from rarecast.explain.summaries import summarise_shap
+from rarecast.explain.word_effects import word_effects
+from rarecast.explain.word_items import Items
 from rarecast.methods.seeds import seed_for
-from rarecast.model.arrays import Floats
+from rarecast.model.arrays import Floats, Integers
 from rarecast.results.evidence import ControlComparison
-from rarecast.results.explanations import TOP, Explanations, Shap
+from rarecast.results.explanations import TOP, Explanations, Shap, WordEffects
 from rarecast.selection.final_model import FinalModel
 from rarecast.selection.fitted import FittedCandidate
 from rarecast.selection.validator import Validator
@@ -25,6 +27,7 @@ __all__ = ["explain"]
 
 _ROWS_RANKED = 200
 _BACKGROUND = 60
+_MOST_WITH_WORDS = 6  # predictors whose words or codes are listed
 
 
 def explain(
@@ -63,6 +66,10 @@ def explain(
         # If the final model is itself such a regression, the refit treats time as it does.
         to_horizon, ties = plan.settings.get("follow_up") == "horizon", plan.settings.get("ties", "efron")
         hazards = hazard_ratios(cohort, rows, inputs, **options, to_horizon=to_horizon, ties=ties)
+    words: list[WordEffects] = []
+    for place in [each for each in strongest if predictors[each].has_words][:_MOST_WITH_WORDS]:
+        items = Items(cohort, place, _scored_rows(validator, winner), spec.hide_below)
+        words += word_effects(function, cohort.data, place, items, rng)
     return Explanations(
         Shap(found.exact, found.scale, len(x), len(background), summaries),
         rankings(validator, winner, pairs, _sample(validator, winner, min(len(x), _ROWS_RANKED), rng), background),
@@ -72,7 +79,14 @@ def explain(
         odds,
         *equation_of(function, predictors, classes),
         hazards,
+        words,
     )
+
+
+def _scored_rows(validator: Validator, winner: FittedCandidate) -> Integers:
+    """List the training rows that the model scores and that have some weight."""
+    rows = validator.splits.training_rows
+    return rows[winner.cross_validated.is_scored[rows]]
 
 
 def _sample(validator: Validator, winner: FittedCandidate, count: int, rng: np.random.Generator) -> Floats:

@@ -10,12 +10,22 @@ from rarecast.figures.axes import legend_above, panels, percent_ticks, rows_plot
 from rarecast.figures.labels import fitted, wrapped
 from rarecast.figures.rows import Forest, forest_plot
 from rarecast.figures.style import BLUE, GREY, INK, ORANGE, PAGE, PALE, REFERENCE, Axes, Canvas
-from rarecast.results.explanations import ClassShap, Dependence
+from rarecast.results.explanations import ClassShap, Dependence, WordEffects
 from rarecast.results.regression import SplineShape
 from rarecast.results.small_models import SmallModels, TotalRisk
 from rarecast.stats.estimate import Estimate
 
-__all__ = ["bars", "beeswarm", "by_size", "dependence", "points_to_risk", "ratio_plot", "spline_plots", "with_unit"]
+__all__ = [
+    "bars",
+    "beeswarm",
+    "by_size",
+    "dependence",
+    "points_to_risk",
+    "ratio_plot",
+    "spline_plots",
+    "with_unit",
+    "word_bars",
+]
 
 _SHADES = {BLUE: "Low value", "#5b9bd0": "", "#c9bfd6": "Middle", "#f0a030": "", "#c2410c": "High value"}
 _SHADES["#8d949c"] = "Blank, or no order"
@@ -36,6 +46,17 @@ def bars(labels: Sequence[str], series: Sequence[tuple[str, Sequence[float]]], a
         axes.hlines(range(len(values)), 0, values, color=BLUE, linewidth=9)
         axes.set(xlim=(1.05 * min(every), 1.05 * max(every) or 1), title=_fitting(title, axes) if several else "")
     plots[len(plots) // 2].set_xlabel(axis)
+    return canvas
+
+
+def word_bars(found: WordEffects) -> Canvas:
+    """Draw the words that raise the risk above those that lower it, each with its number of patients."""
+    effects = [*found.raising, *reversed(found.lowering)]
+    canvas, (axes,) = rows_plot([f"{each.word} ({each.patients:,})" for each in effects], width=5.0)
+    changes = [each.log_odds for each in effects]
+    axes.hlines(range(len(changes)), 0, changes, color=[ORANGE if each > 0 else BLUE for each in changes], linewidth=9)
+    axes.axvline(0, **REFERENCE)
+    axes.set_xlabel("Change in log odds: to the right, a higher risk")
     return canvas
 
 

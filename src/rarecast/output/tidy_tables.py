@@ -98,6 +98,25 @@ class StudyTables:
         )
 
     @property
+    def words(self) -> pl.DataFrame:
+        """The words and codes that raise and lower the risk most: the change in `log_odds` that each one brings."""
+        return frame_of(
+            {"predictor": each.predictor, "class": each.event, **vars(effect)}
+            for each in (self.results.explanations.words if self.results.explanations else [])
+            for effect in (*each.raising, *each.lowering)
+        )
+
+    @property
+    def added_by_words(self) -> pl.DataFrame:
+        """The final candidate's metrics with and without its text or codes, and their paired differences."""
+        return frame_of(
+            {"predictors": ", ".join(each.predictors), "metric": name}
+            | {"with": each.with_them[name], "without": each.without_them[name], "difference": difference}
+            for each in self.results.added_by_words
+            for name, difference in each.differences.items()
+        )
+
+    @property
     def hazard_ratios(self) -> pl.DataFrame:
         """With a horizon, each adjusted hazard ratio for one unit or level, and the p of its proportional hazards."""
         rows = []

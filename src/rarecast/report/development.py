@@ -25,6 +25,7 @@ from rarecast.report.sections.performance import (
 )
 from rarecast.report.sections.sample_size import enough_section, limits_section
 from rarecast.report.sections.summary import first_screen
+from rarecast.report.sections.words import added_sections
 from rarecast.report.text import as_text
 from rarecast.results import Results
 
@@ -43,6 +44,7 @@ def study_report(results: Results) -> Report:
         calibration_section(results),
         *risk_group_sections(results),
         threshold_section(results),
+        *added_sections(results),
         *verdict_sections(results),
         *group_sections(results),
         enough_section(results),

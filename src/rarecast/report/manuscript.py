@@ -15,6 +15,7 @@ from rarecast.report.sections.performance import in_prose_with_ci
 from rarecast.report.sections.phrases import final_in_words, validation, weighting
 from rarecast.report.sections.sources import from_authors
 from rarecast.report.sections.summary import SIMULATED
+from rarecast.report.sections.words import added_in_words
 from rarecast.results import Results
 
 __all__ = ["manuscript"]
@@ -102,6 +103,7 @@ def _abstract(results: Results) -> list[Block]:
         f"We studied {studied(cohort)}, {events}. The final model was {final_in_words(results)}.",
         f"{'Averaged over the classes, it' if many else 'It'} had {in_prose_with_ci(results, *shown)}.",
         weighting(results, "These figures"),
+        *added_in_words(results).values(),
         *judgements.further_tests(results).values(),
         judgements.rebalancing(results) if results.verdicts.rebalancing else "",
     ]

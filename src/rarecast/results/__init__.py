@@ -16,7 +16,7 @@ from rarecast.results.conclusions import Conclusions
 from rarecast.results.description import Description
 from rarecast.results.evidence import Adequacy, AtHorizon, ControlComparisons, Evidence
 from rarecast.results.explanations import Explanations
-from rarecast.results.refits import Instability, LeakSign, LearningPoint, Replay, Transport
+from rarecast.results.refits import AddedValue, Instability, LeakSign, LearningPoint, Replay, Transport
 from rarecast.results.small_models import SmallModels
 from rarecast.spec.settings import Spec
 
@@ -90,12 +90,27 @@ class Results:
     notes: list[str] = field(default_factory=list)
     leak_signs: list[LeakSign] | None = None  # None in results from before they were sought
     period_ends: list[float] = field(default_factory=list)  # with a horizon, those of the final model's hazards
+    added_by_words: list[AddedValue] = field(default_factory=list)  # all the text, any text alone, and all the codes
+    many_levels: list[str] = field(default_factory=list)  # the categories whose levels' effects were shrunk
     counts_hidden: bool = False  # `hide_below` has been applied to all of the above
     conclusions: Conclusions | None = None  # None until they are drawn, and in the files that 0.1.0 wrote
 
     @property
     def has_many_classes(self) -> bool:
         return len(self.cohort.classes) > 2
+
+    @property
+    def has_words(self) -> bool:
+        """Whether any predictor is text or codes."""
+        return not {"text", "code"}.isdisjoint(self.cohort.predictors.values())
+
+    @property
+    def added_by_kind(self) -> dict[str, AddedValue]:
+        """What all the final model's "text" adds, and all its "code" predictors, of whichever it has."""
+        found: dict[str, AddedValue] = {}
+        for each in self.added_by_words:
+            found.setdefault(self.cohort.predictors[each.predictors[0]], each)
+        return found
 
     @property
     def at_horizon(self) -> AtHorizon | None:

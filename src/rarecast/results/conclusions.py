@@ -1,6 +1,6 @@
 """What the figures of a study or a validation show, as codes and plain values for the report to put into words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 __all__ = [
@@ -21,10 +21,12 @@ Fault = Literal["too_low", "too_high", "too_close_together", "too_far_apart", "n
 Ranking = Literal["above_chance", "not_clearly_above", "at_chance", "below_chance"]
 Standing = Literal["better", "worse", "unclear"]
 Benefit = Literal["helped", "helped_others", "not_shown"]  # "helped" is kept for the final model itself
+Addition = Literal["a_great_deal", "some", "not_shown"]
 Sufficiency = Literal["no", "few_events", "for_plain_regression", "yes"]
 DataCaution = Literal["simulated", "training_cohort", "too_few_events", "few_events", "few_non_events", "small_holdout"]
 ModelCaution = Literal["no_better_than_chance", "no_net_benefit", "suspicious_auroc", "comparator_unbeaten"]
-Caution = Literal[DataCaution, ModelCaution, "leak", "unscored_rows", "other_horizon", "no_competing_events"]
+LeakCaution = Literal["leak", "text_adds_much", "codes_add_much"]
+Caution = Literal[DataCaution, ModelCaution, LeakCaution, "unscored_rows", "other_horizon", "no_competing_events"]
 
 
 @dataclass(frozen=True)
@@ -88,3 +90,4 @@ class Conclusions(_SharedConclusions):
     missed_differ_in: list[str]  # the predictors in which missed events differ from caught ones
     leading_predictors: dict[str, Literal["value", "being_recorded"]]  # by label, with what the model leans on
     rough_importance: bool  # predictors were shuffled among few events
+    added_by_words: dict[str, Addition] = field(default_factory=dict)  # to the AUROC, by "text" and by "code"

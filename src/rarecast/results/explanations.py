@@ -21,6 +21,9 @@ __all__ = [
     "Shap",
     "ShapRanking",
     "Swarm",
+    "WordEffect",
+    "WordEffects",
+    "WordKind",
 ]
 
 
@@ -33,6 +36,9 @@ SCALES: dict[Scale, str] = {
     "uncorrected_risk": "risk before recalibration",
     "class_score": "class score before recalibration",  # what the softmax takes, or log odds against the rest
 }
+
+
+WordKind = Literal["word", "pair", "code", "parent"]
 
 
 TOP = 20
@@ -129,6 +135,29 @@ class Shap:
 
 
 @dataclass(frozen=True)
+class WordEffect:
+    """What taking a word or code out does to the final model's risks. The figures are means over its patients."""
+
+    word: str
+    kind: WordKind
+    patients: int  # who have it, among the training rows
+    log_odds: float  # with it, less without it
+    risk: float
+    risk_without: float
+
+
+@dataclass(frozen=True)
+class WordEffects:
+    """The leading words or codes of one predictor for one class, the largest change first."""
+
+    predictor: str
+    label: str
+    event: str
+    raising: list[WordEffect]
+    lowering: list[WordEffect]
+
+
+@dataclass(frozen=True)
 class Explanations:
     shap: Shap
     rebalancing: Rankings | None
@@ -139,3 +168,4 @@ class Explanations:
     equation: Equation | None
     no_equation: str | None  # why a regression, or any model of a risk by a horizon, has none
     hazard_ratios: list[HazardRatios] = field(default_factory=list)  # with a horizon, in place of odds ratios
+    words: list[WordEffects] = field(default_factory=list)  # of the leading text and code predictors, in that order

@@ -1,4 +1,4 @@
-"""What further fits showed: other sites and periods, fewer rows, resampled rows, and leaks."""
+"""What further fits showed: other sites and periods, fewer rows, fewer predictors, resampled rows, and leaks."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,7 +6,17 @@ from typing import Literal
 from rarecast.results.evidence import GroupPerformance
 from rarecast.stats.estimate import Estimate
 
-__all__ = ["Instability", "LeakSign", "LearningPoint", "Pooled", "Pooling", "Replay", "RiskBand", "Transport"]
+__all__ = [
+    "AddedValue",
+    "Instability",
+    "LeakSign",
+    "LearningPoint",
+    "Pooled",
+    "Pooling",
+    "Replay",
+    "RiskBand",
+    "Transport",
+]
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,19 @@ class Replay:
     id: str
     leaked: dict[str, float | None]  # on test folds that hold resampled rows
     honest: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class AddedValue:
+    """The final candidate with and without some predictors, on the same rows. Neither is corrected for its choice."""
+
+    predictors: list[str]
+    labels: list[str]
+    has_others: bool  # if not, it is compared with giving everyone the event rate
+    with_them: dict[str, Estimate]
+    without_them: dict[str, Estimate]
+    differences: dict[str, Estimate]  # with them, less without
+    note: str | None = None  # why it could not be refitted, and so has no figures
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,9 @@ from rarecast.evidence.gather import gather_evidence
 from rarecast.evidence.hiding import with_counts_hidden
 from rarecast.evidence.sample_size import adequacy
 from rarecast.explain.explanations import explain
+from rarecast.methods.encoders import MOST_LEVELS
 from rarecast.model.pipeline import RiskFunction
+from rarecast.refits.added_value import added_by_words
 from rarecast.refits.censoring import with_censoring_weights
 from rarecast.refits.leak_replay import replay_leak
 from rarecast.refits.leak_signs import find_leak_signs
@@ -114,6 +116,8 @@ def develop(cohort: Cohort, spec: Spec, queue: Queue, foreign: Foreign, *, simul
         notes=[*notes, *_notes_on_unused_rows(splits, cohort.outcome)],
         period_ends=final.function.timing.ends.tolist() if final.function.timing else [],
         leak_signs=find_leak_signs(validator, final, fitted),
+        added_by_words=added_by_words(validator, final),
+        many_levels=[each.name for each in cohort.predictors if len(each.levels) > MOST_LEVELS],
     )
     table = out_of_fold_table(cohort, splits, final.predictions, fitted)
     return Development(with_conclusions(with_counts_hidden(results)), final.function, table, as_run, cohort)

@@ -8,6 +8,7 @@ from rarecast.report.numbers import count, counted, percent
 from rarecast.report.sections import judgements
 from rarecast.report.sections.methods_data import CODINGS
 from rarecast.report.sections.methods_horizon import censoring_in_brief
+from rarecast.report.sections.methods_words import words_in_brief
 from rarecast.report.sections.names import by_horizon, in_prose, label_of
 from rarecast.report.sections.phrases import balances_itself, basis, validation, weighting
 from rarecast.results import CandidateChoices, Results
@@ -37,7 +38,7 @@ _TRIPOD = (
     ("10", "The size of the study, and whether it suffices", "methods_size enough", ""),
     ("11", "The handling of missing data", "methods_missing missing", ""),
     ("12a", "How the data were used and split", "methods_validation", ""),
-    ("12b", "How predictors were coded and scaled", "methods_predictors", ""),
+    ("12b", "How predictors were coded and scaled", "methods_predictors methods_words", ""),
     ("12c", "The models, their tuning and internal validation", "methods_models methods_validation", ""),
     ("12d", "How differences between centres were handled", "sites", ""),
     ("12e", "The measures and plots of performance", "methods_measures methods_censoring", ""),
@@ -139,6 +140,8 @@ def _probast(results: Results) -> Iterator[list[str]]:
     yield ["Evaluation 4.4", "Were the test rows left unbalanced?", balance]
     leakage = "Rows were split before imputing, scaling, selecting or rebalancing. The screen of columns came before"
     leakage += ", as did the z-scores." if any(each.z_score for each in spec.derived) else "."
+    if results.has_words:
+        leakage += " It covered words and codes too. Their vocabulary and weights came from each training fold alone."
     yield ["Evaluation 4.5", "Was leakage avoided?", f"{leakage} {results.cohort.grouping_statement or ''}".strip()]
     steps = "Every fit was repeated in each fold. Calibrators and thresholds came from the other folds' risks."
     if results.design.has_holdout:
@@ -158,4 +161,5 @@ def _handling(results: Results) -> str:
         return "The points score cuts numbers into bands. Its cut-points were chosen afresh within each training fold."
     numbers = "Numbers were offered to the final model as read or derived, without being cut into categories."
     categories = f"Categories were coded as {CODINGS[CandidateChoices.of(final).encoding]}."
-    return " ".join(text for kind, text in (("numeric", numbers), ("category", categories)) if kind in kinds)
+    said = [text for kind, text in (("numeric", numbers), ("category", categories)) if kind in kinds]
+    return " ".join([*said, words_in_brief(results)]).strip()

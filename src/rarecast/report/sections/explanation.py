@@ -13,6 +13,7 @@ from rarecast.report.sections.names import Names, in_prose, label_of
 from rarecast.report.sections.phrases import leaned_on, one_test_set
 from rarecast.report.sections.regression import regression_sections
 from rarecast.report.sections.small import small_sections
+from rarecast.report.sections.words import word_sections
 from rarecast.results import Results
 from rarecast.results.cohort import FollowUpSummary
 from rarecast.results.explanations import SCALES, TOP, Dependence, Explanations, Importance, Permutation, Rankings, Shap
@@ -36,7 +37,11 @@ def explanation_sections(results: Results) -> list[Section]:
             blocks.append(_which_risk(follow_up))
         if not conclusions_of(results).supports_a_model:
             blocks.append(Note(_MAY_BE_NOISE, warning=True))
-        blocks += [*_drivers(results, found), *regression_sections(results, found)]
+        blocks += [
+            *_drivers(results, found),
+            *word_sections(results, found.words),
+            *regression_sections(results, found),
+        ]
         sections.append(Section("explanation", "What drives the risk", blocks))
     return [*sections, *small_sections(results)]
 
@@ -99,6 +104,8 @@ def _shap(results: Results, shap: Shap) -> Iterator[Block]:
             f"The spread of SHAP values{of_class}. To the right, a predictor raises the {scale}. Patients are counted "
             "in bins, whose height follows the root of the count. Of two levels, the reference is drawn as low."
         )
+        if results.has_words:
+            caption += " Text and codes have no order."
         swarm = Picture(beeswarm, each, f"SHAP value ({scale})")
         yield Figure(f"shap_swarm_{number}", caption, swarm, supplementary=number < len(classes))
         caption = (

@@ -8,6 +8,7 @@ from rarecast.report.sections.cohort import unit_of
 from rarecast.report.sections.leaks import leak_caution
 from rarecast.report.sections.names import Names, by_horizon
 from rarecast.report.sections.phrases import balances_itself, rarest, threshold_rule
+from rarecast.report.sections.words import lateness_caution
 from rarecast.results import Results
 from rarecast.results.conclusions import FEW_EVENTS, Fault, Flagging, Standing, TransportVerdict
 from rarecast.results.evidence import Comparator
@@ -47,6 +48,10 @@ def cautions(results: Results, *, with_leak: bool = True) -> Iterator[str]:
         match warning:
             case "leak" if with_leak:
                 yield leak_caution(results)
+            case "text_adds_much":
+                yield lateness_caution(results, "text")
+            case "codes_add_much":
+                yield lateness_caution(results, "code")
             case "too_few_events":
                 yield f"{few} cannot support a model. The figures below may be mostly chance, and must not guide care."
             case "few_events":
@@ -176,6 +181,8 @@ def enough_data(results: Results) -> str:
     found = results.adequacy
     verdict = "meets" if found.enough else "falls short of"
     records = "" if results.cohort.patients == results.cohort.rows else " They count every record as another patient."
+    if results.has_words:
+        records += " They count a text or code predictor as one parameter, and so understate the need."
     return (
         f"For {counted(found.parameters, 'parameter')}, Riley's criteria ask for {count(found.needed.n)} rows with "
         f"{rarest(results, found.needed.events)}. The model "

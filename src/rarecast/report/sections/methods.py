@@ -8,6 +8,7 @@ from rarecast.report.blocks import Bullets, Paragraph, Section, prose
 from rarecast.report.numbers import count, listed
 from rarecast.report.sections.methods_data import data_methods, described
 from rarecast.report.sections.methods_horizon import censoring_methods, hazard_methods, measures_at_horizon
+from rarecast.report.sections.methods_words import further_on_words, word_methods
 from rarecast.report.sections.names import Names, by_horizon, in_prose, label_of, metric_name, settings_in_words
 from rarecast.report.sections.phrases import one_test_set, threshold_rule, validation, without_a_control
 from rarecast.report.sections.sources import References
@@ -35,6 +36,7 @@ def methods_sections(results: Results) -> list[Section]:
     validated = _in_a_holdout(results) if results.design.has_holdout else _in_the_folds(results, cite)
     parts = [
         *data_methods(results, cite),
+        *word_methods(results, cite),
         Section(
             "methods_models",
             "Models",
@@ -308,6 +310,7 @@ def _further(results: Results, cite: References) -> Iterator[str]:
                 yield f"It was fitted for each cause, and a Fine-Gray regression{fine_gray} for the event."
             if any(each.checks for each in explained.hazard_ratios):
                 yield f"Proportional hazards were checked by score tests{cite('proportional_hazards')}."
+    yield from further_on_words(results)
     if results.small_models:
         yield "Smaller models were cross-validated on the same folds, with their predictors chosen within each fold."
     if results.leak_replay:

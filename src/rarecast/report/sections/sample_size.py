@@ -9,6 +9,7 @@ from rarecast.report.blocks import Block, Bullets, Figure, Paragraph, Section, T
 from rarecast.report.numbers import count, counted, decimal, metric, percent, significant
 from rarecast.report.sections import judgements
 from rarecast.report.sections.methods_horizon import horizon_limits
+from rarecast.report.sections.methods_words import word_limits
 from rarecast.report.sections.summary import SIMULATED
 from rarecast.results import Results
 from rarecast.results.conclusions import MUCH_MISSING
@@ -92,6 +93,7 @@ def _limits(results: Results) -> Iterator[str]:
     else:
         yield "Validation was internal. The model may do worse in another hospital or year, and must be tested there."
     yield from horizon_limits(results)
+    yield from word_limits(results)
     yield "The data cannot show whether every predictor is known, and measured alike, when a prediction is needed."
     if emptier := len(conclusions_of(results).missing.often_missing):
         yield (

@@ -40,6 +40,8 @@ _PAPERS = {
     "mclernon": "McLernon DJ, Giardiello D, Van Calster B, et al. Assessing performance and clinical usefulness in "
     "prediction models with survival outcomes: practical guidance for Cox proportional hazards models. Ann Intern Med "
     "2023;176:105-114.",
+    "negex": "Chapman WW, Bridewell W, Hanbury P, Cooper GF, Buchanan BG. A simple algorithm for identifying negated "
+    "findings and diseases in discharge summaries. J Biomed Inform 2001;34:301-310.",
     "pooling": "Airola A, Pahikkala T, Waegeman W, De Baets B, Salakoski T. An experimental comparison of "
     "cross-validation techniques for estimating the area under the ROC curve. Comput Stat Data Anal 2011;55:1828-1844.",
     "probast": "Moons KGM, Damen JAA, Kaul T, et al. PROBAST+AI: an updated quality, risk of bias, and applicability "

@@ -12,6 +12,7 @@ from rarecast.report.sections.horizon import observed_in_words
 from rarecast.report.sections.leaks import leak_notes
 from rarecast.report.sections.names import by_horizon, in_prose, metric_name
 from rarecast.report.sections.phrases import basis, final_in_words, leaned_on, notes_on_final
+from rarecast.report.sections.words import added_in_words
 from rarecast.results import Results
 
 __all__ = ["SIMULATED", "first_screen"]
@@ -71,6 +72,7 @@ def _findings(results: Results) -> Iterator[tuple[str, str]]:
         yield "The rarer classes", _rarer_classes(results)
     if sample := judgements.in_the_sample(results):
         yield "Sample and population", sample
+    yield from added_in_words(results).items()
     yield from judgements.further_tests(results).items()
     if not results.leaves_out_rebalancing:
         yield "Did rebalancing help?", _HELPED[concluded.rebalancing] + judgements.rebalancing(results)
@@ -81,13 +83,19 @@ def _basis(results: Results) -> str:
     """Say how the final figures were estimated, and which findings are not corrected for the choice of model."""
     others = [heading.lower() for heading in judgements.further_tests(results)]
     if not others:
-        return basis(results)
+        return basis(results) + _uncorrected_additions(results)
     text = basis(results).replace("These figures", "The final model's figures")
     if results.is_corrected:
         text += f" Those {listed(others)} are not corrected."
     if results.has_many_classes:
         text += f" In those {listed(others)}, the event is any class but the commonest."
-    return text
+    return text + _uncorrected_additions(results)
+
+
+def _uncorrected_additions(results: Results) -> str:
+    if results.is_corrected and results.added_by_words:
+        return " Those with and without text or codes are not corrected."
+    return ""
 
 
 def _who(results: Results) -> str:

@@ -1,0 +1,136 @@
+"""The report's sections on text and codes: how much they add, and which words and codes move the risk."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from rarecast.evidence.conclusions import conclusions_of
+from rarecast.figures.explanation import word_bars
+from rarecast.figures.picture import Picture
+from rarecast.report.blocks import Block, Figure, Heading, Paragraph, Section, Table, only_if, prose
+from rarecast.report.numbers import count, decimal, listed, metric, percent, with_ci
+from rarecast.report.sections.names import by_horizon, metric_name
+from rarecast.report.sections.phrases import own_figures
+from rarecast.results import Results
+from rarecast.results.explanations import WordEffect, WordEffects
+from rarecast.results.refits import AddedValue
+
+__all__ = ["added_in_words", "added_sections", "lateness_caution", "word_sections"]
+
+_NOUNS = {"text": "the text", "code": "the codes"}
+_QUESTIONS = {"text": "What the text adds", "code": "What the codes add"}
+_MOST_NAMED, _MOST_CLASSES = 5, 4
+
+
+def added_in_words(results: Results) -> dict[str, str]:
+    """Say how much the text adds, and how much the codes add, each under its heading."""
+    return {_QUESTIONS[kind]: _added(results, kind, found) for kind, found in results.added_by_kind.items()}
+
+
+def _added(results: Results, kind: str, found: AddedValue) -> str:
+    what = f"{_NOUNS[kind]} ({listed(found.labels, 3)})"
+    if not found.differences:
+        return f"The model could not be refitted without {what}. {found.note}"
+    full, reduced = (metric("auroc", each["auroc"].estimate) for each in (found.with_them, found.without_them))
+    auroc = "mean AUROC" if results.has_many_classes else "AUROC"
+    rival = "from the other predictors alone" if found.has_others else "from the event rate alone"
+    text = (
+        f"With {what}, the {auroc} was {full}, against {reduced} {rival}: a difference of "
+        f"{with_ci(metric('auroc', found.differences['auroc']))}."
+    )
+    if conclusions_of(results).added_by_words[kind] == "not_shown":
+        text += " No gain is shown."
+    return text
+
+
+def lateness_caution(results: Results, kind: str) -> str:
+    """Word the warning that text or codes which add a great deal may have been recorded too late."""
+    labels = listed(results.added_by_kind[kind].labels, 3)
+    if kind == "text":
+        return (
+            f"The text ({labels}) adds a great deal. Check when it was written: a note that was written or edited "
+            "after the moment of prediction can give the outcome away, and the model would then do worse in use."
+        )
+    return (
+        f"The codes ({labels}) add a great deal. Check when they were assigned: codes are often given at discharge, "
+        "and if that is after the moment of prediction, the model would do worse in use."
+    )
+
+
+def added_sections(results: Results) -> Iterator[Section]:
+    if not (said := added_in_words(results)):
+        return
+    rows: list[list[str]] = []
+    for found in (each for each in results.added_by_words if each.differences):
+        rows.append([Heading(listed(found.labels, 3))])
+        for name, difference in found.differences.items():
+            figures = found.with_them[name], found.without_them[name], difference
+            rows.append([metric_name(name), *(metric(name, each) for each in figures)])
+    notes = [
+        "Estimate (95% CI). Differences are paired. A gain is a higher AUROC, or a lower log loss or Brier score.",
+        own_figures(results),
+        *only_if(results.has_many_classes, "Each figure is the mean over the classes."),
+    ]
+    caption = "The final model with and without its text or codes."
+    table = Table("added_by_words", caption, ["Measure", "With", "Without", "Difference"], rows, notes)
+    title = " and ".join(_NOUNS[kind] for kind in results.added_by_kind)
+    title = next(iter(said)) if len(said) == 1 else f"What {title} add"
+    yield Section("added", title, [prose(*said.values(), see=["added_by_words"]), *only_if(rows, table)])
+
+
+def word_sections(results: Results, found: list[WordEffects]) -> Iterator[Section]:
+    if not (found := [each for each in found if each.raising or each.lowering]):
+        return
+    blocks: list[Block] = [
+        prose(
+            f"Each word or code was taken out of the records that have it, and their risk{by_horizon(results.cohort)} "
+            "was worked out again. A record with nothing left was scored as an average one.",
+            "The lists favour those that both move the risk far and are not rare. They describe the model: a word can "
+            "stand in for others that go with it, and one that few patients have may be listed by chance.",
+        )
+    ]
+    for number, (_, own) in enumerate(groupby(found, lambda each: each.predictor), 1):
+        blocks += _of_predictor(results, list(own), number)
+    kinds = {results.cohort.predictors[each.predictor] for each in found}
+    nouns = [noun for kind, noun in (("text", "words"), ("code", "codes")) if kind in kinds]
+    yield Section("words", f"The {listed(nouns)} that move the risk", blocks)
+
+
+def _of_predictor(results: Results, by_class: list[WordEffects], number: int) -> Iterator[Block]:
+    many, label = results.has_many_classes, by_class[0].label
+    nouns = "words" if results.cohort.predictors[by_class[0].predictor] == "text" else "codes"
+    for place, each in enumerate(by_class[:_MOST_CLASSES], 1):
+        risk = f'the risk of "{each.event}"' if many else "the risk"
+        key = f"word_bars_{number}_{place}" if many else f"word_bars_{number}"
+        moves = [
+            f"{verb} most by {_quoted(effects)}"
+            for verb, effects in (("raised", each.raising), ("lowered", each.lowering))
+            if effects
+        ]
+        yield Paragraph(f"In {label}, {risk} is {', and '.join(moves)}.", see=[key, f"words_{number}"])
+        caption = f"The {nouns} in {label} that raise and lower {risk}. In brackets is the number of patients."
+        yield Figure(key, caption, Picture(word_bars, each), supplementary=number > 1 or place < len(by_class))
+    rows: list[list[str]] = []
+    for each in by_class:
+        of_class = f' of "{each.event}"' if many else ""
+        for verb, effects in (("Raise", each.raising), ("Lower", each.lowering)):
+            rows += [[Heading(f"{verb} the risk{of_class}")], *map(_row, effects)] if effects else []
+    header = [nouns[:-1].capitalize(), "Patients", "Risk with it", "Risk without it", "Change in log odds"]
+    kinds = {effect.kind for each in by_class for effect in (*each.raising, *each.lowering)}
+    notes = [
+        "Risks are the final model's, not observed ones: means over the training patients who have the "
+        f"{nouns[:-1]}, or over a sample of them.",
+        *only_if(nouns == "words", 'A word after "no" was negated in any way, as in "denies fever".'),
+        *only_if("pair" in kinds, "Of a pair, both words were taken out."),
+        *only_if("parent" in kinds, "A star stands for any ending."),
+    ]
+    caption = f"The {nouns} in {label} that move the risk most."
+    yield Table(f"words_{number}", caption, header, rows, notes, supplementary=number > 1 or many)
+
+
+def _quoted(effects: list[WordEffect]) -> str:
+    return listed(f'"{each.word}"' for each in effects[:_MOST_NAMED])
+
+
+def _row(effect: WordEffect) -> list[str]:
+    risks = map(percent, (effect.risk, effect.risk_without))
+    return [effect.word, count(effect.patients), *risks, decimal(effect.log_odds)]
