@@ -3,8 +3,8 @@
     python benchmarks/summaries.py [SEEDS]
 
 The baseline is examples/physionet_first_day.toml with only the plain summaries, such as first, last and mean. Each
-other row adds summaries. Within a seed all rows have the same folds, so the differences are paired. They are averaged
-over the seeds, and their 95% intervals resample patients. It needs ../shared.
+other row adds summaries, over the first 24 hours and then over 48. Within a seed all rows have the same folds, so the
+differences are paired. They are averaged over the seeds, and their 95% intervals resample patients. It needs ../shared.
 """
 
 import sys
@@ -36,9 +36,10 @@ VARIANTS = {  # the summaries added to the vital signs, and to the other tests
 }
 
 
-def spec_with(for_vital_signs, for_others):
+def spec_with(hours, for_vital_signs, for_others):
     settings = tomllib.loads((EXAMPLES / "physionet_first_day.toml").read_text(encoding="utf-8"))
     events = settings["tables"]["events"]
+    events["window"] = [0, 60 * hours]
     for name, part in [("", events), *events["tests"].items()]:
         plain = [summary for summary in part["summaries"] if summary not in RICHER]
         part["summaries"] = plain + (for_vital_signs if name in VITAL_SIGNS else for_others)
@@ -61,10 +62,10 @@ def with_interval(gap):
     return f"{gap.estimate:+.4f} ({gap.low:+.4f} to {gap.high:+.4f})"
 
 
-def rows(seeds):
+def rows(hours, seeds):
     baseline = {}
     for title, added in {"plain summaries": ([], []), **VARIANTS}.items():
-        spec, start = spec_with(*added), time.process_time()
+        spec, start = spec_with(hours, *added), time.process_time()
         (cohort,) = build_cohorts(spec)
         seconds = time.process_time() - start
         for model, risk in cross_validate(cohort, spec, seeds).items():
@@ -80,4 +81,6 @@ def rows(seeds):
 if __name__ == "__main__":
     with threadpool_limits(1):
         header = ["summaries", "predictors", "processor seconds to build", "model", "log loss", "AUROC"]
-        print_table(header, rows(int(sys.argv[1]) if len(sys.argv) > 1 else 3))
+        for hours in (24, 48):
+            print(f"\nThe first {hours} hours\n")
+            print_table(header, rows(hours, int(sys.argv[1]) if len(sys.argv) > 1 else 5))

@@ -18,7 +18,7 @@ from rarecast.recipe.coding import Coding
 from rarecast.recipe.derive import BandNorm, bins
 from rarecast.recipe.documents import BLANK_WORD
 from rarecast.recipe.levels import level_index
-from rarecast.recipe.plan import ColumnPlan
+from rarecast.recipe.plan import ColumnPlan, Output
 from rarecast.recipe.words import MOST_CHARACTERS, NEGATED, Rules
 from rarecast.spec.columns import ColumnSpec, DerivedSpec
 from rarecast.spec.threshold import rule_in_words
@@ -119,7 +119,7 @@ def _blank_means(coding: Coding, rule: ColumnSpec) -> float | None:
 
 def _hint(name: str, plan: ColumnPlan) -> str | None:
     if (derived := plan.derived.get(name)) is None:
-        return f"From the table {plan.outputs[name].table}" if name in plan.outputs else None
+        return _table_hint(plan.outputs[name], plan) if name in plan.outputs else None
     if derived.formula:
         return f"Work out as {derived.formula}"
     if derived.age_from:
@@ -127,6 +127,19 @@ def _hint(name: str, plan: ColumnPlan) -> str | None:
     if derived.z_score:
         return _z_score_hint(derived, plan.bands[name])
     return f"From the codes {', '.join(derived.codes)}" if derived.codes else None
+
+
+def _table_hint(output: Output, plan: ColumnPlan) -> str:
+    spec, hint = plan.links[output.table].spec, f"From the table {output.table}"
+    if not output.gathers:
+        return hint
+    hint += f": all the patient's entries under {output.source}"
+    if spec.window:
+        span = f"{spec.window[0]:g} to {spec.window[1]:g} {spec.window_unit or ''}".strip()
+        hint += f", from {span} after {spec.start}" if spec.start else f", where {spec.time} is {span}"
+    if output.gathers == "code" and output.without:
+        hint += f". Leave out {', '.join(output.without)}"
+    return hint
 
 
 def _z_score_hint(derived: DerivedSpec, bands: dict[str, BandNorm]) -> str:

@@ -23,7 +23,7 @@ from rarecast.spec.data import DataSpec
 from rarecast.tables.cells import find_name
 from rarecast.tables.column import TypedColumn
 
-__all__ = ["Chooser", "ChosenPredictors", "Exclusions", "named_columns", "predictor_sets"]
+__all__ = ["Chooser", "ChosenPredictors", "Exclusions", "matches_pattern", "named_columns", "predictor_sets"]
 
 _LEAKS = "it leaks the outcome"
 _MOST_COMMAS = 12  # in one name
@@ -58,11 +58,16 @@ def named_columns(columns: Columns, patterns: list[str], setting: str) -> list[s
     """List the columns that `patterns` name, with * as a wildcard. A split column, like 120/80, brings its parts."""
     found, names = [], columns.names
     for pattern in rejoined(patterns, names):
-        glob = re.compile(".*".join(map(re.escape, pattern.split("*"))), re.IGNORECASE)
-        matches = [] if "*" not in pattern or pattern in names else [name for name in names if glob.fullmatch(name)]
+        is_glob = "*" in pattern and pattern not in names
+        matches = [name for name in names if matches_pattern(name, pattern)] if is_glob else []
         found += matches or [columns.name(pattern, setting)]
     found += [name for name, part in columns.plan.parts.items() if part.source in found]
     return list(dict.fromkeys(found))
+
+
+def matches_pattern(name: str, pattern: str) -> bool:
+    """Whether the name fits a pattern in which * stands for any characters."""
+    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), name, re.IGNORECASE))
 
 
 def rejoined(pieces: list[str], names: list[str]) -> list[str]:

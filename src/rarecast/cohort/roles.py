@@ -141,7 +141,8 @@ def exclusions(
                 unless_kept[name] = f"it is worked out from what defines {which}"
         always |= dict.fromkeys(sources, f"it defines {which}")
     for name in [*plan.outputs, *plan.derived]:
-        if name not in always and any(_reaches_outcome_codes(columns, name, each) for each in spec.every_outcome):
+        reaches = any(_reaches_outcome_codes(columns, name, each) for each in spec.every_outcome)
+        if name not in always and (reaches or _gathers_outcome_rows(columns, name, every_source)):
             unless_kept[name] = "it reads the rows that define an outcome; give the two windows that do not overlap"
     return Exclusions(always, unless_kept, kept, every_source, dropped)
 
@@ -152,8 +153,7 @@ def _reaches_outcome_codes(columns: Columns, name: str, outcome: OutcomeSpec) ->
     for table, _, code_column in (place.partition(".") for place in outcome.code_columns):
         if table not in plan.links:
             continue
-        window = plan.links[table].spec.window
-        if window and outcome.window and window[1] < outcome.window[0]:
+        if outcome.starts_after(plan.links[table].spec.window):
             continue
         for source in [name, *_sources(columns, name)]:
             output, derived = plan.outputs.get(source), plan.derived.get(source)
@@ -162,6 +162,15 @@ def _reaches_outcome_codes(columns: Columns, name: str, outcome: OutcomeSpec) ->
             if derived and any(place.startswith(f"{table}.") for place in derived.code_columns):
                 return True
     return False
+
+
+def _gathers_outcome_rows(columns: Columns, name: str, outcome_sources: list[str]) -> bool:
+    """Whether the column gathers codes or notes from rows that are also coded, or summarised, into an outcome."""
+    outputs = columns.plan.outputs
+    defining = [outputs[each] for each in outcome_sources if each in outputs]
+    tables = {each.table for each in defining if each.summary or each.gathers}
+    own = [outputs[each] for each in [name, *_sources(columns, name)] if each in outputs]
+    return any(each.gathers and (each.without or each.table in tables) for each in own)
 
 
 def _sources(columns: Columns, name: str) -> list[str]:

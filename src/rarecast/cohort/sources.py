@@ -7,6 +7,7 @@ from os import PathLike
 import numpy as np
 import polars as pl
 
+from rarecast.cohort.joined_words import is_qualified, with_gathered
 from rarecast.cohort.predictors import named_columns
 from rarecast.cohort.records import Records, as_records, columns_behind
 from rarecast.errors import InputError, concerning, nearest
@@ -159,11 +160,11 @@ def _add_outputs(columns: Columns, table: str, spec: DataSpec) -> None:
         )
     places = [place for each in spec.derived for place in each.code_columns]
     places += [place for each in spec.every_outcome for place in each.code_columns]
-    if not own.take and not own.summaries and any(place.startswith(f"{table}.") for place in places):
-        return  # the table is there for its codes
-    for output in matched.outputs():
+    only_defines = not own.take and not own.summaries and any(place.startswith(f"{table}.") for place in places)
+    for output in with_gathered(columns, table, spec, [] if only_defines else matched.outputs()):
         name = "_".join(filter(None, [output.source or table, output.summary]))
-        columns.plan.outputs[f"{table}.{name}" if find_name(name, columns.names) else name] = output
+        needs_table = find_name(name, columns.names) or is_qualified(output, spec)
+        columns.plan.outputs[f"{table}.{name}" if needs_table else name] = output
 
 
 def _stacked(first: RawTable, second: RawTable, spec: DataSpec) -> RawTable:

@@ -13,6 +13,7 @@ from rarecast.errors import InputError
 from rarecast.recipe import repeated
 from rarecast.recipe.derive import from_result
 from rarecast.recipe.formula import evaluate
+from rarecast.recipe.gathering import gather, without_codes
 from rarecast.recipe.join_count import JoinCount
 from rarecast.recipe.other_table import OtherTable
 from rarecast.recipe.plan import Output
@@ -98,16 +99,20 @@ class Matched:
     def pairs(self) -> pl.DataFrame:
         return self.within(self.spec.window)
 
+    @property
+    def own_columns(self) -> list[str]:
+        """The table's columns, but for its key and its time."""
+        used = {self.other.column_name(name) for name in [*self.spec.key, *filter(None, [self.spec.time])]}
+        return [name for name in self.other.table.columns if name not in used]
+
     def outputs(self) -> list[Output]:
         """List the columns that this table adds to the table of patients."""
         spec, table = self.spec, self.other.name
         if spec.name_column:
             sources = self._test_names()
         else:
-            used = {self.other.column_name(name) for name in [*spec.key, *filter(None, [spec.time])]}
             listed = [self.other.column_name(name) for name in [*spec.tests, *spec.take]]
-            others = [name for name in self.other.table.columns if name not in used]
-            sources = list(dict.fromkeys(listed + (others if spec.other_tests and not spec.take else [])))
+            sources = list(dict.fromkeys(listed + (self.own_columns if spec.other_tests and not spec.take else [])))
         if not spec.summaries:
             return [Output(table=table, source=source) for source in sources]
         if not spec.name_column and not spec.take and not spec.tests and set(spec.summaries) <= _OF_ROWS:
@@ -128,6 +133,8 @@ class Matched:
         if output.source is None:
             column = TypedColumn(self.pairs["row"].cast(pl.Float64))
             return self._summarise(self.pairs, column, output.summary or "count")
+        if output.gathers:
+            return self._gathered(output.source, output.gathers, output.without, spec)
         if output.summary is None:
             return self._joined(output.source, spec)
         pairs, column = self._values(output.source)
@@ -161,7 +168,8 @@ class Matched:
             raise InputError(
                 f"{self.other.table.source}: rows {first} and {second} have the same key, so joining it would multiply "
                 f"rows ({repeats['patient'].n_unique():,} in all). Remove the repeats, or give "
-                f"`tables.{self.other.name}` `summaries` that make one row of many.",
+                f"`tables.{self.other.name}` `summaries` that make one row of many, or name a column of codes or "
+                "notes with `codes` or `text`.",
                 row=second,
                 setting=f"tables.{self.other.name}.summaries",
                 column=self.spec.key[0],
@@ -172,6 +180,18 @@ class Matched:
         spread = {part: self._spread(self.pairs["patient"], rows) for part, rows in by_row.items() if rows is not None}
         flags = {part: spread[part].fill_null(False) for part in ("at_limit", "absurd") if part in spread}
         return replace(column, problems=problems, **spread | flags)  # type: ignore[arg-type]
+
+    def _gathered(self, source: str, kind: str, without: list[str], spec: ColumnSpec) -> TypedColumn:
+        cells = self.other.words(source, self.pairs["row"])
+        missing = is_missing(cells, [*self.spec.missing_values, *spec.missing_values]) & ~cells.is_in(spec.real_values)
+        rows = self.pairs.select("patient", cell=cells).filter(~missing)
+        if without and kind == "code":
+            rows = without_codes(rows, without)
+        found = gather(rows["patient"], rows["cell"], kind)
+        values = self._spread(found["patient"], found["cell"])
+        if kind == "code":
+            values = values.fill_null("")  # to have no code is not to have a missing value
+        return TypedColumn(values, label=f"{self.other.name}: {source}", kind=kind, problems=self._time_problems)
 
     def _measure(self, source: str) -> MeasureSpec:
         return self.spec.tests.get(find_name(source, self.spec.tests) or "", MeasureSpec())

@@ -33,11 +33,15 @@ class OtherTable:
     def column_name(self, name: str) -> str:
         return require_name(name, self.table.columns, source=self.table.source, setting=f"tables.{self.name}")
 
+    def part(self, name: str, rows: pl.Series) -> RawTable:
+        """Give some rows of one column, by its exact name, as a table."""
+        return replace(self.table, columns={name: self.table.columns[name]}).rows(rows)
+
     def read(
         self, name: str, rows: pl.Series, spec: ColumnSpec, stored_as: str | None = None, *, as_written: bool = False
     ) -> TypedColumn:
         found = self.column_name(name)
-        part = replace(self.table, columns={found: self.table.columns[found]}).rows(rows)
+        part = self.part(found, rows)
         name = stored_as or name
         if name in self.link.types:
             column = read_column(part.columns[found], self.link.types[name], part.declared.get(found))

@@ -1,7 +1,7 @@
 """Everything that a study decided about its columns, so that new rows are prepared in just the same way."""
 
 from collections.abc import Iterable
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -24,6 +24,8 @@ class Output(Stored):
     table: str
     source: str | None  # a column or a test; none for a count of rows
     summary: Summary | None = None
+    gathers: Literal["text", "code"] | None = None  # it holds all of a patient's notes, or codes, in the window
+    without: list[str] = []  # the codes that define an outcome in those same rows, and so are never gathered
 
 
 class Part(Stored):
@@ -57,7 +59,9 @@ class ColumnPlan(Stored):
         """Give the type by which a column is read. Derived and summarised columns default to plain numbers."""
         if part := self.parts.get(name):
             return part.kind or ColumnType("numbers")
-        if (output := self.outputs.get(name)) and not output.summary:
+        if (output := self.outputs.get(name)) and output.gathers:
+            return ColumnType("words")
+        if output and not output.summary:
             return self.links[output.table].types.get(output.source or "", ColumnType("numbers"))
         return self.types.get(name, ColumnType("numbers"))
 

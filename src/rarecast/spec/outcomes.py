@@ -127,6 +127,10 @@ class OutcomeSpec(Settings):
                     setting="follow_up",
                 )
 
+    def starts_after(self, window: list[float] | None) -> bool:
+        """Whether the codes that define it all come after a table's `window`."""
+        return bool(window and self.window and window[1] < self.window[0])
+
     @property
     def title(self) -> str:
         return self.name or self.outcome or ", ".join(self.codes[:3])

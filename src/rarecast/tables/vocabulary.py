@@ -119,6 +119,9 @@ AMOUNT = re.compile(r"cost|charge|income|salary|price|amount|count|plt|plate|pla
 BARE_KEY = re.compile(r"nr|no|num|number|ref|index|sample")
 COUNTER = re.compile(r"column 1|unnamed: 0|x|n|\.+1")
 CODES = re.compile(r".*(code| id)|(.* )?zip")
+CLINICAL_CODES = re.compile(
+    r"(.* )?(code|icd ?\d*|atc|cpt|opcs|dx|diag|diagnos[ie]s|procedure|drug|medication|medicine|prescription)( name)?"
+)
 AGE = re.compile(r"(.* )?(age|edad|idade|alter|âge|età|leeftijd|возраст|年龄|年齢)( .*)?")
 AGE_IN_YEARS = re.compile(rf"(?!.*(month|week|day|hour|gest|mes|dia)){AGE.pattern}")
 NEVER_ZERO = re.compile(
