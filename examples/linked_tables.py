@@ -59,7 +59,29 @@ def simulate_tables(pregnancies: int = 8000, seed: int = 0) -> dict[str, pl.Data
         "admissions": {"pregnancy_id": pregnancy_id[admitted], "diagnosis": code[admitted]},
         "deaths": {"pregnancy_id": pregnancy_id[died], "cause": code[died]},
     }
+    prescriptions = simulate_prescriptions(infected, rng)
+    owner = prescriptions["pregnancy"].to_numpy()
+    tables["prescriptions"] = {
+        "pregnancy_id": pregnancy_id[owner],
+        "prescribed_on": booked_on[owner] + prescriptions["day"].to_numpy(),
+        "atc": prescriptions["atc"],
+    }
     return {name: pl.DataFrame(columns) for name, columns in tables.items()}
+
+
+def simulate_prescriptions(infected: np.ndarray, rng: np.random.Generator) -> pl.DataFrame:
+    """Early antibiotics are a sign of risk. Penicillin, given at delivery, would give the outcome away."""
+    usual = ["B03AA07", "B03BB01", "A11CC05", "N02BE01", "A02BC01", "A03FA01", "H03AA01", "C02AB01", "A10BA02"]
+    antibiotics = ["J01FA10", "J01FA01", "J01DD04", "J01DD08"]
+    courses = [  # who, the first and last day, and the choice of drugs
+        (np.repeat(np.arange(len(infected)), rng.poisson(3, len(infected))), 0, 200, usual),
+        (np.flatnonzero(rng.random(len(infected)) < np.where(infected, 0.3, 0.05)), 0, 90, antibiotics),
+        (np.flatnonzero(infected), 180, 220, ["J01CE08"]),
+    ]
+    return pl.concat(
+        pl.DataFrame({"pregnancy": who, "day": rng.integers(first, last, len(who)), "atc": rng.choice(drugs, len(who))})
+        for who, first, last, drugs in courses
+    ).sort("pregnancy", "day")
 
 
 if __name__ == "__main__":
