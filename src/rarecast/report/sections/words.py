@@ -6,7 +6,7 @@ from itertools import groupby
 from rarecast.evidence.conclusions import conclusions_of
 from rarecast.figures.explanation import word_bars
 from rarecast.figures.picture import Picture
-from rarecast.report.blocks import Block, Figure, Heading, Paragraph, Section, Table, only_if, prose
+from rarecast.report.blocks import Block, Figure, Heading, Note, Paragraph, Section, Table, only_if, prose
 from rarecast.report.numbers import count, decimal, listed, metric, percent, with_ci
 from rarecast.report.sections.names import by_horizon, metric_name
 from rarecast.report.sections.phrases import own_figures
@@ -38,7 +38,7 @@ def _added(results: Results, kind: str, found: AddedValue) -> str:
         f"{with_ci(metric('auroc', found.differences['auroc']))}."
     )
     if conclusions_of(results).added_by_words[kind] == "not_shown":
-        text += " No gain is shown."
+        text += " That is not clearly a gain."
     return text
 
 
@@ -88,6 +88,10 @@ def word_sections(results: Results, found: list[WordEffects]) -> Iterator[Sectio
             "stand in for others that go with it, and one that few patients have may be listed by chance.",
         )
     ]
+    for kind, addition in conclusions_of(results).added_by_words.items():
+        if addition == "not_shown":
+            text = f"No clear gain came from {_NOUNS[kind]}, so much of what is listed may be chance."
+            blocks.append(Note(text))
     for number, (_, own) in enumerate(groupby(found, lambda each: each.predictor), 1):
         blocks += _of_predictor(results, list(own), number)
     kinds = {results.cohort.predictors[each.predictor] for each in found}
