@@ -44,7 +44,7 @@ def equation_of(
         "it ends in isotonic steps": bool(function.calibrators[0].steps),
         "it blends several models of each class": len(function.calibrators) > 1 and len(pipelines) > 1,
         "it blends several models of hazards": has_hazards and len(function.members) > 1,
-        "its text or codes have a weight for each of their many terms": any(
+        "it has a weight for each of the many terms of its text or codes": any(
             score.name is not None for each in pipelines for score in each.preparation.term_scores
         ),
         "its splines are of principal components": any(

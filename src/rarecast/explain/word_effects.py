@@ -22,11 +22,10 @@ from rarecast.stats.logistic import logit
 __all__ = ["word_effects"]
 
 _SHORTLISTED, _LISTED = 45, 15  # in each direction
-_MOST_PAIRS = 4  # among those listed, since a pair has the weight of two words and would crowd them out
 _COMMON = 0.03  # of the patients: an item ranks no higher for being commoner than this
 _ROWS_FOR_EACH_SCORED = 5  # an item is judged in a fifth as many patients as SHAP values are
 _LEAST_CHANGE = 0.02  # in log odds
-_LEAST_OF_A_PAIR = 0.25  # each word's share of a pair's weight, so that "of hip" is not listed beside "hip"
+_LEAST_OF_A_PAIR = 0.25  # each word's share of a pair's weight, so that "left hip" is not listed beside "hip"
 _SAME_PATIENTS = 0.75  # the overlap at which two items say the same thing
 
 
@@ -46,6 +45,7 @@ def word_effects(
     if (score := term_score_of(function, place)) is None:
         return
     reach = np.sqrt(np.minimum(items.patients, max(_COMMON * items.cohort_size, items.fewest)))
+    reach[items.is_pair] /= 2  # a pair has the weight of two words, and would crowd single ones out
     weights = _weights(items, score.of_words(items.documents)[0])
     shortlists = [_extremes(each * reach) for each in weights.T]
     if not (shortlisted := sorted({item for each in shortlists for item in each})):
@@ -69,8 +69,7 @@ def _weights(items: Items, of_entries: Floats) -> Floats:
     if documents.kind == "code":  # a parent's is the mean of its codes', and each is set against the average code
         of_entries = of_entries - np.average(of_entries, axis=0, weights=rows_with + 1e-9)
         return (items.entries @ (rows_with[:, None] * of_entries)) / (items.entries @ rows_with)[:, None]
-    weights = items.entries @ of_entries
-    is_pair = items.own >= len(documents.words)
+    weights, is_pair = items.entries @ of_entries, items.is_pair
     of_words = of_entries[documents.pairs[items.own[is_pair] - len(documents.words)]]
     totals = weights[is_pair]
     weights[is_pair] = totals * (of_words * totals[:, None] >= _LEAST_OF_A_PAIR * np.square(totals)[:, None]).all(1)
@@ -94,8 +93,7 @@ def _distinct(items: Items, ranked: list[int]) -> list[int]:
         return (fewer >= _SAME_PATIENTS * more or more - fewer < items.fewest) and items.are_nested(item, other)
 
     for item in ranked:
-        pairs = sum(items.kind(each) == "pair" for each in [*kept, item])
-        if len(kept) < _LISTED and pairs <= _MOST_PAIRS and not any(repeats(item, other) for other in kept):
+        if len(kept) < _LISTED and not any(repeats(item, other) for other in kept):
             kept.append(item)
     return kept
 

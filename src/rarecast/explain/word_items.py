@@ -12,13 +12,16 @@ from rarecast.cohort.cohort import Cohort
 from rarecast.explain.words import ANY_ENDING
 from rarecast.methods.vocabulary import bag_of_documents
 from rarecast.model.arrays import Flags, Integers
-from rarecast.recipe.documents import BLANK_WORD
-from rarecast.recipe.words import CODE_RULES, split
+from rarecast.recipe.documents import BLANK_WORD, Documents
+from rarecast.recipe.words import CODE_RULES, NEGATED, split
 from rarecast.results.explanations import WordKind
 from rarecast.stats.privacy import FEWEST_PATIENTS_A_TERM
 from rarecast.tables.cells import as_text
 
 __all__ = ["Items"]
+
+# A model may use these, but they would tell a reader nothing.
+_LITTLE_WORDS = frozenset("an and are as at by for from had has in is it of on or that the to was were with".split())
 
 
 class Items:
@@ -38,7 +41,7 @@ class Items:
         has = bag_of_documents(self.documents, cohort.x[rows, place]).words
         self.rows_with_entry = np.bincount(has.indices, minlength=has.shape[1])
 
-        common = np.flatnonzero(self.rows_with_entry >= self.fewest)
+        common = np.flatnonzero((self.rows_with_entry >= self.fewest) & ~_has_little_word(self.documents))
         parents = self._parents() if self.documents.kind == "code" else {}
         self._points = _decimal_points(cohort.frame[name]) if self.documents.kind == "code" else {}
         signs = _marks([*common[:, None].tolist(), *parents.values()], has.shape[1])
@@ -47,6 +50,7 @@ class Items:
         kept = np.flatnonzero(patients >= self.fewest)
         self._holders, self.patients = holders[:, kept], patients[kept]
         self.own = np.r_[common, np.full(len(parents), -1)][kept]
+        self.is_pair = self.own >= len(self.documents.words)
         starts = [*[""] * len(common), *parents]
         self._starts = [starts[each] for each in kept]
         self.entries = signs[kept] + _marks([self._words_of_pair(each) for each in self.own], has.shape[1])
@@ -68,7 +72,7 @@ class Items:
     def kind(self, item: int) -> WordKind:
         if self.documents.kind == "code":
             return "parent" if self.own[item] < 0 else "code"
-        return "pair" if self.own[item] >= len(self.documents.words) else "word"
+        return "pair" if self.is_pair[item] else "word"
 
     def label(self, item: int) -> str:
         """Spell an item as a reader would, and a code with the decimal point that the table gives it."""
@@ -98,6 +102,13 @@ class Items:
 
     def _entries_of(self, item: int) -> Integers:
         return self.entries.indices[self.entries.indptr[item] : self.entries.indptr[item + 1]]
+
+
+def _has_little_word(documents: Documents) -> Flags:
+    """Mark each word such as "the" and "of", and each pair that has one."""
+    is_text = documents.kind == "text"
+    marked = np.array([is_text and each.removeprefix(NEGATED) in _LITTLE_WORDS for each in documents.words])
+    return np.r_[marked, marked[documents.pairs].any(axis=1)]
 
 
 def _decimal_points(cells: pl.Series) -> dict[str, int]:

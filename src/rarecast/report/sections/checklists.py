@@ -141,7 +141,8 @@ def _probast(results: Results) -> Iterator[list[str]]:
     leakage = "Rows were split before imputing, scaling, selecting or rebalancing. The screen of columns came before"
     leakage += ", as did the z-scores." if any(each.z_score for each in spec.derived) else "."
     if results.has_words:
-        leakage += " It covered words and codes too. Their vocabulary and weights came from each training fold alone."
+        leakage += " So did that of words and codes." if spec.leak_screen else ""
+        leakage += " The vocabulary and weights of text or codes came from each training fold alone."
     yield ["Evaluation 4.5", "Was leakage avoided?", f"{leakage} {results.cohort.grouping_statement or ''}".strip()]
     steps = "Every fit was repeated in each fold. Calibrators and thresholds came from the other folds' risks."
     if results.design.has_holdout:

@@ -18,6 +18,7 @@ __all__ = ["added_in_words", "added_sections", "lateness_caution", "word_section
 
 _NOUNS = {"text": "the text", "code": "the codes"}
 _QUESTIONS = {"text": "What the text adds", "code": "What the codes add"}
+_STAR = "A star stands for any ending."
 _MOST_NAMED, _MOST_CLASSES = 5, 4
 
 
@@ -112,6 +113,8 @@ def _of_predictor(results: Results, by_class: list[WordEffects], number: int) ->
         ]
         yield Paragraph(f"In {label}, {risk} is {', and '.join(moves)}.", see=[key, f"words_{number}"])
         caption = f"The {nouns} in {label} that raise and lower {risk}. In brackets is the number of patients."
+        if any(effect.kind == "parent" for effect in (*each.raising, *each.lowering)):
+            caption += f" {_STAR}"
         yield Figure(key, caption, Picture(word_bars, each), supplementary=number > 1 or place < len(by_class))
     rows: list[list[str]] = []
     for each in by_class:
@@ -125,7 +128,7 @@ def _of_predictor(results: Results, by_class: list[WordEffects], number: int) ->
         f"{nouns[:-1]}, or over a sample of them.",
         *only_if(nouns == "words", 'A word after "no" was negated in any way, as in "denies fever".'),
         *only_if("pair" in kinds, "Of a pair, both words were taken out."),
-        *only_if("parent" in kinds, "A star stands for any ending."),
+        *only_if("parent" in kinds, _STAR),
     ]
     caption = f"The {nouns} in {label} that move the risk most."
     yield Table(f"words_{number}", caption, header, rows, notes, supplementary=number > 1 or many)
