@@ -44,9 +44,7 @@ def word_effects(
     """List the leading items of the text or code predictor in column `place`, for each target."""
     if (score := term_score_of(function, place)) is None:
         return
-    reach = np.sqrt(np.minimum(items.patients, max(_COMMON * items.cohort_size, items.fewest)))
-    reach[items.is_pair] /= 2  # a pair has the weight of two words, and would crowd single ones out
-    weights = _weights(items, score.of_words(items.documents)[0])
+    reach, weights = _reach(items), _weights(items, score.of_words(items.documents)[0])
     shortlists = [_extremes(each * reach) for each in weights.T]
     if not (shortlisted := sorted({item for each in shortlists for item in each})):
         return
@@ -61,6 +59,18 @@ def word_effects(
 
     for target, event in enumerate(data.outcome.classes.targets):
         yield WordEffects(predictor.name, predictor.label, event, leading(target, 1), leading(target, -1))
+
+
+def _reach(items: Items) -> Floats:
+    """Give what each item's effect is multiplied by to rank it, which grows with the number of its patients.
+
+    A pair has the weight of two words, so it counts half, unless it is a phrase that one of them is seldom outside.
+    """
+    reach = np.sqrt(np.minimum(items.patients, max(_COMMON * items.cohort_size, items.fewest)))
+    rows, pairs = items.rows_with_entry, items.own[items.is_pair]
+    of_rarer_word = rows[items.documents.pairs[pairs - len(items.documents.words)]].min(axis=1)
+    reach[items.is_pair] /= np.where(rows[pairs] >= _SAME_PATIENTS * of_rarer_word, 1, 2)
+    return reach
 
 
 def _weights(items: Items, of_entries: Floats) -> Floats:

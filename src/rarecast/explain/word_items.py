@@ -21,7 +21,10 @@ from rarecast.tables.cells import as_text
 __all__ = ["Items"]
 
 # A model may use these, but they would tell a reader nothing.
-_LITTLE_WORDS = frozenset("an and are as at by for from had has in is it of on or that the to was were with".split())
+_LITTLE_WORDS = {
+    *("an", "and", "are", "as", "at", "by", "for", "from", "had", "has", "in"),
+    *("is", "it", "of", "on", "or", "that", "the", "to", "was", "were", "with"),
+}
 
 
 class Items:
