@@ -28,3 +28,17 @@ def test_real_copies_are_still_found_among_recodings():
     x = np.c_[x, np.exp(x)]
     assert seen_before(x[100:], None, fingerprints(x[:200], None)).tolist() == [True] * 100 + [False] * 200
     assert copies_of_rows(list(np.r_[x, x].T), np.arange(800) % 2)[1] is not None
+
+
+def test_codes_that_go_together_do_not_make_other_patients_look_like_copies():
+    def coded(seed):
+        rng = np.random.default_rng(seed)
+        illness = rng.integers(300, size=2000)
+        first, second = (
+            np.random.default_rng(each).permutation(2000)[illness + 300 * rng.integers(2, size=2000)] for each in (8, 9)
+        )
+        return np.column_stack([rng.integers(40, size=2000), first, second]).astype(float)
+
+    trained_on = fingerprints(coded(0), None)
+    assert not seen_before(coded(1), None, trained_on, [1, 2]).any()
+    assert seen_before(np.r_[coded(0)[:1000], coded(1)], None, trained_on, [1, 2])[:1000].all()

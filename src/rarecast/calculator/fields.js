@@ -44,7 +44,9 @@ function readField(field, control) {
 }
 
 function valueInWords(field, value) {
-  if (field.words) return value.words ? (value.words.length ? "as typed" : "blank") : "the study's average";
+  if (field.words && !value.words) return "average";
+  if (field.words && !value.words.length) return "blank";
+  if (field.words) return field.words.kind === "code" && value.words.length <= 3 ? value.words.join(", ").toUpperCase() : "as typed";
   if (Number.isNaN(value)) return "not measured";
   return field.levels.length ? field.levels[value] : [short(value), field.unit].filter(Boolean).join(" ");
 }

@@ -4,6 +4,7 @@ An identifier alone is no guide, since two hospitals may both count from 1. Whol
 """
 
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -24,11 +25,16 @@ def fingerprints(x: Floats, identifiers: pl.Series | None) -> Prints:
     return np.column_stack([_hashed(x), _hashed(_with_identifiers(x, identifiers))])
 
 
-def seen_before(x: Floats, identifiers: pl.Series | None, trained_on: Prints) -> NDArray[np.bool_]:
-    """Flag the rows whose `fingerprints` are in `trained_on`. If chance explains the matches, flag no row."""
-    seen = _matches_beyond_chance(x, trained_on[:, 0])
+def seen_before(
+    x: Floats, identifiers: pl.Series | None, trained_on: Prints, words: Sequence[int] = ()
+) -> NDArray[np.bool_]:
+    """Flag the rows whose `fingerprints` are in `trained_on`. If chance explains the matches, flag no row.
+
+    `words` are the columns of text and codes.
+    """
+    seen = _matches_beyond_chance(x, trained_on[:, 0], words)
     if identifiers is not None and not seen.any():  # with a few coarse predictors, only the identifier tells rows apart
-        return _matches_beyond_chance(_with_identifiers(x, identifiers), trained_on[:, 1])
+        return _matches_beyond_chance(_with_identifiers(x, identifiers), trained_on[:, 1], words)
     return seen
 
 
@@ -50,12 +56,15 @@ def _hashed(x: Floats) -> Prints:
     return prints
 
 
-def _matches_beyond_chance(x: Floats, trained_on: Prints) -> NDArray[np.bool_]:
+def _matches_beyond_chance(x: Floats, trained_on: Prints, words: Sequence[int]) -> NDArray[np.bool_]:
     """Flag the rows whose hash is in `trained_on`, or none if about as many match after one value is changed."""
     matches = np.isin(_hashed(x), trained_on)
     if not matches.any():
         return matches
-    finest = int(np.argmin([np.square(np.unique(each[:5000], return_counts=True)[1]).sum() for each in x.T]))
+    ties = [np.square(np.unique(each[:5000], return_counts=True)[1]).sum() for each in x.T]
+    # Codes go together, so changing one would give a patient whom chance hardly gives. They are the last choice.
+    others = [place for place, each in enumerate(ties) if place not in words and each < len(x[:5000]) ** 2]
+    finest = min(others or range(len(ties)), key=ties.__getitem__)
     order = np.argsort(x[:, finest], kind="stable")
     together = np.union1d([finest], np.flatnonzero(recodings_of(finest, x)))
     random, reach, trials = np.random.default_rng(0), len(x) // 10 + 1, []

@@ -154,7 +154,8 @@ def _without_training_rows(
 ) -> DefinedOutcome:
     rows = outcome.flow.kept
     x = stack(_coded_as_in(recipe, study.columns, rows).values, int(rows.sum()))
-    seen = seen_before(x, study.identifiers_among(recipe, rows), trained_on)
+    words = [place for place, each in enumerate(recipe.predictors) if each.has_words]
+    seen = seen_before(x, study.identifiers_among(recipe, rows), trained_on, words)
     if seen.all():
         raise InputError(
             f"All {len(seen):,} rows of {study.columns.table.source} trained this model, so they cannot validate it. "
