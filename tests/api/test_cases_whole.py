@@ -102,7 +102,9 @@ def test_awkward_names_run_in_every_model_and_reach_every_output_as_typed(tmp_pa
     small = {name: {"n_estimators": 5} for name, model in MODELS.items() if "n_estimators" in model.settings}
     small |= {"mlp": {"max_epochs": 5}, "ann": {"max_epochs": 5}, "subsample_vote": {"networks": 1, "trees": 3}}
     study = run(table, models=list(MODELS), settings=small, folds=2, primary="logistic", out=tmp_path)
-    assert [each.status for each in study.results.candidates] == ["ok"] * len(MODELS)
+    assert [each.status for each in study.results.candidates] == [
+        "skipped" if model.needs_times else "ok" for model in MODELS.values()
+    ]
 
     word, book = docx.Document(tmp_path / "report.docx"), openpyxl.load_workbook(tmp_path / "tables.xlsx")
     texts = {

@@ -59,7 +59,7 @@ def test_the_users_own_classifier_is_given_the_weights(sample):
 @pytest.mark.parametrize(
     ("model", "settings"),
     [
-        *((name, {}) for name in table.BUILDERS if name in MODELS),
+        *((name, {}) for name in table.BUILDERS if name in MODELS and not MODELS[name].needs_times),
         ("knn", {"max_rows": 300}),
         ("svm", {"max_rows": 300}),
     ],

@@ -29,7 +29,7 @@ from rarecast.methods.rebalancers import rebalance
 from rarecast.model.forms import Network
 from rarecast.stats.logistic import expit
 
-LEARNERS = [name for name in MODELS if name != "blend"]
+LEARNERS = [name for name, model in MODELS.items() if name != "blend" and not model.needs_times]
 both = pytest.mark.parametrize("classes", [2, 3])
 
 

@@ -18,7 +18,7 @@ from rarecast.model.file import save_model
 
 MARK = 0.0371  # every planted value ends so, which no rounded number does
 NEAR = 6e-4  # single precision holds these values to within this
-SAVABLE = [name for name, model in MODELS.items() if not model.holds_rows and name != "blend"]
+SAVABLE = [name for name, model in MODELS.items() if not (model.holds_rows or model.needs_times) and name != "blend"]
 
 
 def planted(table, seed=0):
@@ -86,6 +86,14 @@ def test_no_model_keeps_a_patients_value(quick_study, patients, tmp_path, model)
     settings = {model: {"n_estimators": 20}} if "n_estimators" in MODELS[model].defaults() else {}
     study = quick_study(table, models=model, folds=2, settings=settings)
     assert leaks_in(write_findings(study, tmp_path), table["marker"]) == {}
+
+
+@pytest.mark.parametrize("model", ["cox", "fine_gray", "spline_logistic", "xgboost"])
+def test_no_model_with_a_horizon_keeps_a_patients_value_or_time(quick_study, patients, tmp_path, model):
+    table = planted(patients(301))
+    table = table.with_columns(days=np.random.default_rng(1).permutation(np.arange(301)) * 3.1 + 100 + MARK)
+    study = quick_study(table, models=model, folds=2, follow_up="days", horizon=700)
+    assert leaks_in(write_findings(study, tmp_path), pl.concat([table["marker"], table["days"]])) == {}
 
 
 @pytest.mark.parametrize(

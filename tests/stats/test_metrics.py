@@ -58,7 +58,7 @@ def test_resampling_by_counts_equals_copying_rows(rows, digits, weighted, blank)
     fast = judged.resampled(counts)
     for column in range(3):
         plain = copied(judged, counts[:, column])
-        for name in set(OF_CLASSES) - FITTED:
+        for name in set(OF_CLASSES) - set(FITTED):
             assert fast[name][column] == approx(plain[name], rel=1e-5, abs=1e-5, nan_ok=True), name
 
 

@@ -59,8 +59,8 @@ STUDIES = {
 
 
 @pytest.fixture(scope="module")
-def published(r_files):
-    found = json.loads((r_files / "time_to_event/published.json").read_text())
+def published(shared):
+    found = json.loads((shared / "reference/time_to_event/published.json").read_text())
     return found["mclernon"] | {"van_geloven": found["van_geloven"]}
 
 

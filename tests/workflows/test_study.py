@@ -38,10 +38,11 @@ def test_every_model_runs_with_every_rebalancer():
         "subsample_vote": {"networks": 1, "trees": 3}
     }
     table = simulate(500, prevalence=0.25, signal=1.5).table
-    study = run(table, models=list(MODELS), rebalance=list(REBALANCERS), settings=small, folds=2, resamples=50)
+    models = [name for name, model in MODELS.items() if not model.needs_times]
+    study = run(table, models=models, rebalance=list(REBALANCERS), settings=small, folds=2, resamples=50)
     assert len(study.results.candidates) == 300
     assert [(each.id, each.reason) for each in study.results.candidates if each.status != "ok"] == []
-    for model in MODELS:
+    for model in models:
         assert (
             np.median([each.metrics["auroc"].estimate for each in study.results.candidates if each.model == model])
             > 0.65

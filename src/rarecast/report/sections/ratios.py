@@ -106,7 +106,10 @@ def _how_fitted(found: OddsRatios | HazardRatios, *, sandwich: bool = False) -> 
     robust = ", with a sandwich estimator" if sandwich or found.robust else ""
     robust += " for repeated patients or weights" if found.robust else ""
     intervals = f" Intervals are Wald's{robust}." if found.intervals else ""
-    return f"They were fitted {_METHODS[found.method]}.{intervals}"
+    method = _METHODS[found.method]
+    if not isinstance(found, OddsRatios):
+        method = method.replace("maximum likelihood", "maximum partial likelihood")
+    return f"They were fitted {method}.{intervals}"
 
 
 def _notes(found: OddsRatios | HazardRatios) -> list[str]:
