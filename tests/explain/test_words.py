@@ -49,6 +49,11 @@ def test_an_unseen_code_is_named_by_its_nearest_known_parent():
     assert named.to_list() == [["I214"], ["I21*"], ["I*"], []]
 
 
+def test_a_pair_of_chinese_characters_is_spelled_without_a_space():
+    documents = documents_of(pl.Series(["发热", "chest pain"]), "text", TEXT_RULES)[1]
+    assert {"发热", "chest pain"} < set(map(documents.label, range(len(documents.hashes))))
+
+
 def test_the_words_parts_add_up_to_the_score_less_the_typical_one():
     rng = np.random.default_rng(0)
     notes = [" ".join(rng.choice(["no", "fever", "chest", "pain", "fall", ","], rng.integers(8))) for _ in range(80)]

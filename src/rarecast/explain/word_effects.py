@@ -116,15 +116,10 @@ def _removals(
     samples = [items.sample(each, count, rng) for each in chosen]
     x = data.x[np.concatenate(samples)]
     risk = function.risk(x)
-    documents = items.documents
-    left = []
-    for item, rows in zip(chosen, samples, strict=True):
-        is_out = items.taken_out(item)
-        for document in documents.places(data.x[rows, place]):
-            entries = documents.entries[documents.starts[document] : documents.starts[document + 1]]
-            left.append(entries[~is_out[entries]])
-    keys, lengths = np.arange(len(x), dtype=np.float64), np.array([len(each) for each in left])
-    shortened = replace(documents, keys=keys, starts=np.append(0, lengths.cumsum()), entries=np.concatenate(left))
+    left = [items.left_without(item, data.x[rows, place]) for item, rows in zip(chosen, samples, strict=True)]
+    lengths, entries = map(np.concatenate, zip(*left, strict=True))
+    keys = np.arange(len(x), dtype=np.float64)
+    shortened = replace(items.documents, keys=keys, starts=np.append(0, lengths.cumsum()), entries=entries)
     x[:, place] = np.where(lengths > 0, keys, TYPICAL)
     without = function.reading({**data.documents, data.predictors[place].name: shortened}).risk(x)
 

@@ -11,8 +11,9 @@ from scipy import sparse
 from rarecast.cohort.cohort import Cohort
 from rarecast.explain.words import ANY_ENDING
 from rarecast.methods.vocabulary import bag_of_documents
-from rarecast.model.arrays import Flags, Integers
+from rarecast.model.arrays import Flags, Floats, Integers
 from rarecast.recipe.documents import BLANK_WORD, Documents
+from rarecast.recipe.hashing import runs
 from rarecast.recipe.words import CODE_RULES, NEGATED, split
 from rarecast.results.explanations import WordKind
 from rarecast.stats.privacy import FEWEST_PATIENTS_A_TERM
@@ -90,12 +91,18 @@ class Items:
         first, second = set(self._entries_of(item)), set(self._entries_of(other))
         return first <= second or second <= first
 
-    def taken_out(self, item: int) -> Flags:
-        """Mark the entries that a record loses with the item: its own, and every pair that has one of its words."""
-        marked = np.zeros(self.entries.shape[1], bool)
-        marked[self._entries_of(item)] = True
-        marked[len(self.documents.words) :] = marked[self.documents.pairs].any(axis=1)
-        return marked
+    def left_without(self, item: int, keys: Floats) -> tuple[Integers, Integers]:
+        """Take the item out of these documents, with every pair that has one of its words.
+
+        Return how many entries each has left, and those entries.
+        """
+        documents, own, words = self.documents, self._entries_of(item), len(self.documents.words)
+        places = documents.places(keys)
+        owners, offsets = runs(documents.starts[places + 1] - documents.starts[places])
+        entries = documents.entries[documents.starts[places][owners] + offsets].astype(np.int64)
+        is_out, is_pair = np.isin(entries, own), entries >= words
+        is_out[is_pair] = np.isin(documents.pairs[entries[is_pair] - words], own).any(axis=1)
+        return np.bincount(owners[~is_out], minlength=len(keys)), entries[~is_out]
 
     def sample(self, item: int, count: int, rng: np.random.Generator) -> Integers:
         """Draw up to `count` patients who have the item, and give one such row of each."""

@@ -5,6 +5,7 @@ gives a weight: a word itself, a run of its letters, or a code's parent. In the 
 document's *key*, a number that depends only on the words, and the documents travel beside the matrix.
 """
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
@@ -27,6 +28,7 @@ TYPICAL = -1.0
 BLANK_WORD = "(blank)"
 """The only word of a cell that has none. A blank is thus a document, and is never imputed."""
 
+_SPACE_IN_A_WORD = re.compile("(?<=[\u3040-\u9fff]) (?=[\u3040-\u9fff])")  # Chinese and Japanese have none
 _CELLS_AT_A_TIME = 30_000
 _KEY_BITS = np.uint64(52)  # a double holds them exactly
 
@@ -48,7 +50,7 @@ class Documents:
         """Spell a word, or a pair of words, as a reader would."""
         if entry >= len(self.words):
             first, second = (self.words[each] for each in self.pairs[entry - len(self.words)])
-            return f"{first} {second.removeprefix(NEGATED)}"
+            return _SPACE_IN_A_WORD.sub("", f"{first} {second.removeprefix(NEGATED)}")
         word = self.words[entry]
         return word.upper() if self.kind == "code" and word != BLANK_WORD else word
 
