@@ -67,7 +67,7 @@ class Question:
 @dataclass(frozen=True)
 class ColumnReview:
     name: str
-    read_as: str  # "numeric", "category", "outcome" or "set aside"
+    read_as: str  # "numeric", "category", "text", "code", "outcome" or "set aside"
     evidence: str
     overrule: Choice | None = None
 

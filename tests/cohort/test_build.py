@@ -104,7 +104,7 @@ def test_columns_are_typed_or_set_aside_with_a_reason():
     summary = build(table).summary
     assert list(summary.set_aside) == ["visit_id", "constant", "note", "seen", "serial_day"]
     kinds = [summary.predictors[name] for name in ("flag", "tick", "grade", "code", "^Na [mmol/L]$", "*")]
-    assert kinds == ["category", "category", "category", "category", "numeric", "category"]
+    assert kinds == ["category", "category", "category", "code", "numeric", "category"]
 
 
 def test_an_unreadable_column_matters_only_when_it_is_used():

@@ -13,8 +13,9 @@ from rarecast.model.pipeline import Calibrator, Member, Pipeline, RiskFunction
 from rarecast.model.preparation import DesignColumn, Preparation
 from rarecast.model.terms import TermScore
 from rarecast.recipe import hashing
+from rarecast.recipe.codes import CODE_RULES
 from rarecast.recipe.documents import TYPICAL, documents_of
-from rarecast.recipe.words import CODE_RULES, TEXT_RULES
+from rarecast.recipe.words import TEXT_RULES
 from rarecast.report.blocks import Answers, walk
 from rarecast.report.manuscript import manuscript
 from rarecast.report.text import as_text

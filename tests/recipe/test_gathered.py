@@ -13,8 +13,9 @@ from rarecast.calculator.content import fields_of
 from rarecast.cohort.build import build_cohorts
 from rarecast.errors import InputError
 from rarecast.model.file import read_model
+from rarecast.recipe.codes import CODE_RULES
 from rarecast.recipe.gathering import gather
-from rarecast.recipe.words import CODE_RULES, MOST_CHARACTERS, TEXT_RULES, split
+from rarecast.recipe.words import MOST_CHARACTERS, TEXT_RULES, split
 from rarecast.spec.data import DataSpec
 
 HISTORY = {"key": "patient_id", "time": "day", "window": [-365, 0]}

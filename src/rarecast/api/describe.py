@@ -45,7 +45,7 @@ class Described(Reported):
 
     @property
     def categories(self) -> pl.DataFrame:
-        """A row for each level of each categorical predictor in each class. `group` is null for all rows."""
+        """A row for each level of each category, and each common code, in each class. `group` is null for all rows."""
         return frame_of(
             {"predictor": each.name, "level": level.label, **vars(row)}
             for each in self.description.variables

@@ -10,6 +10,7 @@ import tomlkit
 from rarecast.cohort.build import review_cohorts
 from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.reviewing import review_lines
+from rarecast.cohort.word_counts import blanks
 from rarecast.output.paths import path_from
 from rarecast.recipe.predictor import Predictor
 from rarecast.results.cohort import CohortSummary
@@ -29,6 +30,8 @@ _OPTIONS = {
     "competing": "[2]",
     "drop": '["known_only_later"]',
     "keep": '["column"]',
+    "text": '["chief_complaint"]',
+    "codes": '["diagnosis_*"]',
     "missing_values": "[-9, 999]",
     "max_missing": "0.7",
     "group": '"patient_id"',
@@ -135,10 +138,10 @@ def _comments(*lines: str) -> list[str]:
 
 def _column(cohort: Cohort, place: int, predictor: Predictor) -> list[str]:
     values = cohort.x[:, place]
+    blank = blanks(values, cohort.data.documents[predictor.name]) if predictor.has_words else np.isnan(values)
     if predictor.has_words:
-        return [f"[columns.{tomlkit.key(predictor.name).as_string()}]", _setting("kind", predictor.kind)]
-    blank = np.isnan(values)
-    if predictor.kind == "numeric":
+        seen = "free text" if predictor.kind == "text" else "codes"
+    elif predictor.kind == "numeric":
         seen = "{:g} to {:g}".format(*shown_range(values))
     else:
         more = len(predictor.levels) - _LEVELS_SHOWN
@@ -150,7 +153,7 @@ def _column(cohort: Cohort, place: int, predictor: Predictor) -> list[str]:
     ]
     if predictor.kind == "numeric":
         return [*lines, _setting("unit", predictor.unit or "")]
-    has_reference = cohort.recipe.codings[place].keys[0] and not predictor.numbered
+    has_reference = predictor.kind == "category" and cohort.recipe.codings[place].keys[0] and not predictor.numbered
     return [*lines, _setting("reference", predictor.levels[0])] if has_reference else lines
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rarecast.cohort.matching import Matcher
 from rarecast.cohort.recodings import without_recodings
 
-__all__ = ["NearCopies", "copies_of_rows", "near_copies", "patient_codes"]
+__all__ = ["NearCopies", "as_one", "copies_of_rows", "near_copies", "patient_codes"]
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.int64]
@@ -60,12 +60,22 @@ def _joined(first: Codes, second: Codes) -> Codes:
     return patient_codes(pl.Series(connected_components(links, directed=False)[1][first]))
 
 
+def as_one(values: list[Floats]) -> Floats:
+    """Number the combinations of these columns' values."""
+    return patient_codes(_hashes(values)).astype(np.float64)
+
+
 def _hashes(values: list[Floats]) -> pl.Series:
     return pl.DataFrame({str(place): column for place, column in enumerate(values)}).hash_rows()
 
 
-def copies_of_rows(values: list[Floats], y: Codes) -> tuple[int, Codes | None]:
-    """Count duplicate rows. Also give codes that group identical rows, or None if chance explains the count."""
+def copies_of_rows(
+    values: list[Floats], y: Codes, own_words: NDArray[np.bool_] | None = None
+) -> tuple[int, Codes | None]:
+    """Count duplicate rows. Also give codes that group identical rows, or None if chance explains the count.
+
+    `own_words` flags the rows with a note so long and rare that no two patients would have it by chance.
+    """
     hashes = _hashes(values)
     if hashes.n_unique() == len(y):
         return 0, None
@@ -79,7 +89,8 @@ def copies_of_rows(values: list[Floats], y: Codes) -> tuple[int, Codes | None]:
     # Shuffling each column on its own shows how many copies the columns' variety gives by itself.
     times = min(1 + 20_000 // len(y), 20)  # one shuffle of a small table is too noisy
     free = without_recodings(values)
-    shuffled = [_hashes(_shuffled(free, seed)) for seed in range(times)]
+    apart = [] if own_words is None else [np.where(own_words, np.arange(len(y)), -1.0)]
+    shuffled = [_hashes([*_shuffled(free, seed), *apart]) for seed in range(times)]
     for rows in (np.ones_like(rare), rare):
         seen, *by_chance = (int(rows.sum()) - each.filter(rows).n_unique() for each in (hashes, *shuffled))
         if seen > 5 * np.mean(by_chance) + 2:

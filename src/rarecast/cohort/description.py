@@ -33,7 +33,15 @@ def describe_cohort(cohort: Cohort, *, rates_by: Sequence[str] = (), hide_below:
     factors = [_factor(cohort, name) for name in rates_by]
     follow_up, followed = cohort.outcome.follow_up, cohort.summary.follow_up
     outcome = cohort.outcome if follow_up is None else by_status(follow_up, hide_below)
-    variables = describe_variables(cohort.x, cohort.predictors, outcome.y, outcome.classes.labels, hide_below)
+    variables = describe_variables(
+        cohort.x,
+        cohort.predictors,
+        outcome.y,
+        outcome.classes.labels,
+        hide_below,
+        documents=cohort.data.documents,
+        patient=cohort.outcome.patient,
+    )
     cut = [f'Rates by "{name}": {factor.note}' for name, factor in zip(rates_by, factors, strict=True) if factor.note]
     return Description(
         rows=len(outcome),

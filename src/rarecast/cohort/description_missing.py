@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from rarecast.cohort import word_counts
 from rarecast.cohort.cohort import Cohort
 from rarecast.results.description import Count, LittleTest, Missing, MissingColumn, Pattern, Variable
 from rarecast.stats.contingency import association, odds_ratio
@@ -26,10 +27,13 @@ _LITTLE_WORK = 600_000  # an incomplete row costs its columns plus the square of
 
 
 def describe_missing(cohort: Cohort, variables: list[Variable], hide_below: int) -> Missing:
-    blank = ~np.isfinite(cohort.x)
+    blank, gathered = ~np.isfinite(cohort.x), cohort.recipe.plan.outputs
+    for place, predictor in enumerate(cohort.predictors):
+        # A patient with no code in another table has none, which is not a missing value.
+        if predictor.has_words and not (predictor.name in gathered and gathered[predictor.name].gathers == "code"):
+            blank[:, place] = word_counts.blanks(cohort.x[:, place], cohort.data.documents[predictor.name])
     holed = np.flatnonzero(blank.any(axis=0))
-    names, by_name = [each.name for each in cohort.predictors], {each.name: each for each in variables}
-    columns = [_column(by_name[names[number]]) for number in holed]
+    columns = [_column(variables[number]) for number in holed]
     if cohort.outcome.follow_up is not None:
         columns = [_with_risks(each, cohort.outcome, blank[:, n]) for each, n in zip(columns, holed, strict=True)]
     hidden = np.array([column.counts[0].count is None for column in columns], dtype=np.bool_)
@@ -44,7 +48,7 @@ def describe_missing(cohort: Cohort, variables: list[Variable], hide_below: int)
         complete_rows=complete if complete_is_safe else None,
         distinct_patterns=len(patterns),
         patterns=[
-            Pattern([names[number] for number in holed[patterns[each]]], size, size / len(blank))
+            Pattern([variables[number].name for number in holed[patterns[each]]], size, size / len(blank))
             for each, size in zip(shown, sizes[shown].tolist(), strict=True)
         ],
         rows_in_other_patterns=len(blank) - int(sizes[shown].sum()),

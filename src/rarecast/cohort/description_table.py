@@ -3,7 +3,7 @@
 A count of None has been hidden as small, or to protect a small one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 from rarecast.cohort.description_groups import group_codes
 from rarecast.cohort.description_hiding import hidden_rows
+from rarecast.cohort.description_words import commonest_codes
+from rarecast.cohort.word_counts import lengths
+from rarecast.recipe.documents import Documents
 from rarecast.recipe.predictor import Predictor
 from rarecast.results.description import Count, LevelRow, Summary, Variable
 from rarecast.stats import contingency, samples
@@ -32,17 +35,25 @@ def describe_variables(
     y: NDArray[np.int64],
     groups: Sequence[str],
     hide_below: int,
+    *,
+    documents: Mapping[str, Documents] | None = None,
+    patient: NDArray[np.int64] | None = None,
 ) -> list[Variable]:
-    """Make Table 1's entry for each predictor, comparing the `groups`. `y` is each row's index in `groups`."""
-    outcome = Outcome(Classes(tuple(groups)), y)
+    """Make Table 1's entry for each predictor, comparing the `groups`. `y` is each row's index in `groups`.
+
+    Text and codes need their `documents`, and each row's `patient` where patients repeat.
+    """
+    outcome = Outcome(Classes(tuple(groups)), y, patient=patient)
     members = [np.flatnonzero(outcome.y == number) for number in range(len(outcome.classes))]
-    return [
-        _numeric(predictor, np.ascontiguousarray(column), members, outcome.classes, hide_below)
-        if predictor.kind == "numeric"
-        else _category(predictor, np.ascontiguousarray(column), outcome, hide_below)
-        for predictor, column in zip(predictors, x.T, strict=True)
-        if not predictor.has_words
-    ]
+    variables = []
+    for predictor, column in zip(predictors, map(np.ascontiguousarray, x.T), strict=True):
+        if predictor.has_words:
+            variables.append(_words(predictor, column, (documents or {})[predictor.name], members, outcome, hide_below))
+        elif predictor.kind == "numeric":
+            variables.append(_numeric(predictor, column, members, outcome.classes, hide_below))
+        else:
+            variables.append(_category(predictor, column, outcome, hide_below))
+    return variables
 
 
 def cross_counts(codes: NDArray, levels: int, outcome: Outcome) -> NDArray[np.int64]:
@@ -82,6 +93,26 @@ def _numeric(
         gap = Estimate(found.mean_difference.estimate, None, None)
         return replace(found, summaries=bare, mean_difference=gap, welch_p=None, note=_join(found.note, _HIDDEN_NOTE))
     return found
+
+
+def _words(
+    predictor: Predictor,
+    keys: NDArray[np.float64],
+    documents: Documents,
+    members: list[NDArray],
+    outcome: Outcome,
+    hide_below: int,
+) -> Variable:
+    """Describe text or codes by how many of them a cell has, and codes also by the commonest."""
+    counted = _numeric(predictor, lengths(keys, documents), members, outcome.classes, hide_below)
+    found = Variable(predictor.name, predictor.label, None, predictor.kind, counted.summaries)
+    is_hidden = counted.summaries[0].observed is None
+    if predictor.kind == "text":
+        found = replace(found, test=counted.test, p=counted.p, smd=counted.smd)
+    elif not is_hidden:
+        found = replace(found, levels=commonest_codes(keys, documents, outcome, hide_below))
+        is_hidden = any(each.counts[0].count is None for each in found.levels)
+    return replace(found, note=_HIDDEN_NOTE if is_hidden else None)
 
 
 def _quartiles(sample: NDArray[np.float64]) -> list[float | None]:

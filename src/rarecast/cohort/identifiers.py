@@ -8,6 +8,7 @@ import polars as pl
 
 from rarecast.cohort import numbering
 from rarecast.cohort.likeness import Likeness, SharedKey, is_demographic
+from rarecast.cohort.word_kinds import find_codes, find_text
 from rarecast.recipe.columns import Columns
 from rarecast.tables import vocabulary
 from rarecast.tables.cells import name_words
@@ -45,10 +46,19 @@ def find_identifiers(columns: Columns, first_rows: int, outcomes: Collection[str
     names = [*columns.table.columns, *filter(is_named_as_key, columns.plan.outputs)]
     likeness = Likeness({name: columns.unchecked(name).values for name in names}, outcomes)
     judged = (_identifier(columns, name, first_rows, likeness) for name in names if name not in outcomes)
-    found = {each.name: each for each in judged if each}
+    found = {each.name: each for each in judged if each and not _holds_words(columns, each)}
     # Rows that share a rare diagnosis are alike too, but it has fewer values than the patient key, so is a predictor.
     patients = key.distinct if (key := patient_key(found)) else 0
     return {name: each for name, each in found.items() if each.distinct >= 0.95 * patients or is_named_as_key(name)}
+
+
+def _holds_words(columns: Columns, found: Identifier) -> bool:
+    """Whether it is text or codes. Patients who share a complaint or a diagnosis are alike, but are not of one age."""
+    constant = found.shared.constant if found.shared else []
+    if find_codes(columns, found.name):
+        return not any(vocabulary.AGE.fullmatch(name_words(each)) for each in constant)
+    text = find_text(columns, found.name, columns.unchecked(found.name), found.distinct)
+    return text is not None and text.kind is not None and not is_named_as_key(found.name)
 
 
 def patient_key(identifiers: dict[str, Identifier]) -> Identifier | None:

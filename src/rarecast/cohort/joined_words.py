@@ -4,9 +4,11 @@ from typing import Literal
 
 import polars as pl
 
+from rarecast.cohort.code_columns import why_codes
 from rarecast.cohort.kinds import count_distinct, kind_of, unusable
 from rarecast.cohort.predictors import matches_pattern
 from rarecast.cohort.records import outcome_columns
+from rarecast.cohort.text_columns import is_personal, is_written
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.derive import code_groups
 from rarecast.recipe.link import Matched
@@ -82,16 +84,14 @@ def _found(matched: Matched, source: str) -> Words | None:
     rows = matched.pairs["row"].unique().sort()
     sample = matched.other.part(source, rows.gather_every(1 + len(rows) // _SAMPLE_ROWS))
     _, column = Typist(sample, matched.spec).read(source, ColumnSpec(), as_written=True)
-    if unusable(column, source, distinct := count_distinct(column))[0]:
+    if why_codes(sample.columns[source], column, source):
+        return "code"
+    if is_written(column, source, distinct := count_distinct(column)):
+        return None if is_personal(column, source) else "text"
+    if unusable(column, source, distinct)[0] or (found := kind_of(column, source, distinct, ColumnSpec(), None)).unfit:
         return None
-    found = kind_of(column, source, distinct, ColumnSpec(), None)
-    kind = found.coding.predictor.kind
-    if found.unfit:
-        return None
-    if kind == "text":
-        return "text"
     # A few codes would be a category in the table of patients, but here a patient may have several of them.
-    return "code" if kind == "code" or (kind == "category" and _are_few_codes(column.values, source)) else None
+    return "code" if found.coding.predictor.kind == "category" and _are_few_codes(column.values, source) else None
 
 
 def _are_few_codes(values: pl.Series, name: str) -> bool:

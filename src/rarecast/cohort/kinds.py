@@ -12,7 +12,6 @@ from rarecast.errors import InputError, first_few, nearest
 from rarecast.recipe.coding import Coding
 from rarecast.recipe.levels import Level, find_level, levels_of
 from rarecast.recipe.predictor import Predictor
-from rarecast.recipe.words import CODE_RULES, TEXT_RULES
 from rarecast.review import Action
 from rarecast.spec.columns import ColumnSpec
 from rarecast.stats.privacy import FEWEST_PATIENTS
@@ -22,9 +21,10 @@ from rarecast.tables.column import BLANK, TypedColumn
 from rarecast.tables.dates import LOOKS_LIKE_TIME, dates_from_numbers
 from rarecast.tables.infer import FEW
 
-__all__ = ["Kind", "count_distinct", "kind_of", "unusable"]
+__all__ = ["PERSONAL_DETAILS", "Kind", "count_distinct", "kind_of", "unusable"]
 
 MAX_LEVELS = 10_000
+PERSONAL_DETAILS = "it holds names or other personal details"
 _MOST_CODES = 1000
 _ANSWERS = vocabulary.YES | vocabulary.NO | vocabulary.TICKS | {"0", "1"}
 
@@ -54,14 +54,14 @@ def unusable(column: TypedColumn, name: str, distinct: int) -> tuple[str | None,
     if distinct == 1 and not _is_ticks(column, levels_of(column, name)):
         return "it has one value only" + (", besides blanks" if column.values.has_nulls() else ""), True
     if distinct >= FEWEST_PATIENTS and vocabulary.PERSONAL.fullmatch(name_words(name)):
-        return "it holds names or other personal details", True
+        return PERSONAL_DETAILS, True
+    if column.has_words:
+        return None, True
     if column.is_numbers and not column.kind and _are_long_numbers(values, name):
         return "it holds long numbers, like national or phone numbers", True
     if column.is_numbers and column.kind != "category":
         looks_like_dates = not column.kind and distinct > 2 and _are_dates_as_numbers(values, name)
         return "it seems to hold dates as numbers; declare its `kind` to use it" if looks_like_dates else None, True
-    if column.kind in ("text", "code"):
-        return None, True
     if distinct > MAX_LEVELS:
         return f"it has {distinct:,} different values, and a category can have {MAX_LEVELS:,}", False
     if column.is_numbers:
@@ -72,17 +72,13 @@ def unusable(column: TypedColumn, name: str, distinct: int) -> tuple[str | None,
     is_phrases = not column.kind and sample.unique().str.contains(" ", literal=True).sum() > sample.n_unique() / 3
     most = max(50, min(len(values) / 5, 1000)) if is_phrases else MAX_LEVELS
     if distinct > min(most, max(15, len(values) / 2)):
-        return f"it is free text ({distinct:,} different values)", True
+        return f"it has too many different values for a category ({distinct:,}), and is neither text nor codes", True
     return None, True
 
 
 def kind_of(column: TypedColumn, name: str, distinct: int, rule: ColumnSpec, patient: NDArray[np.int64] | None) -> Kind:
-    """Decide how the column enters the predictor matrix. `patient` has each row's patient, where patients repeat."""
+    """Decide whether it is a number or a category. `patient` has each row's patient, where patients repeat."""
     predictor = Predictor(name, "numeric", column.label or name, column.unit)
-    if column.kind == "text":
-        return Kind(Coding(replace(predictor, kind="text"), rules=TEXT_RULES), "it is declared as text")
-    if column.kind == "code":
-        return Kind(Coding(replace(predictor, kind="code"), rules=CODE_RULES), "it is declared as codes")
     if evidence := _why_category(column, name, distinct):
         return _category(column, replace(predictor, kind="category"), evidence, rule, patient)
     if not column.kind and _are_few_whole_numbers(column, distinct):

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rarecast.cohort.copies import copies_of_rows, near_copies, patient_codes
+from rarecast.cohort.copies import as_one, copies_of_rows, near_copies, patient_codes
 from rarecast.cohort.identifiers import Identifier, keys_of, patient_key
 from rarecast.cohort.predictors import ChosenPredictors
+from rarecast.cohort.word_counts import own_notes
 from rarecast.recipe.columns import Columns
 from rarecast.review import Question, choice
 
@@ -78,16 +79,15 @@ def group_rows(
         sentences.append(
             f'{len(y):,} rows come from {patients:,} patients ("{key.name}"); each one\'s rows stay in one fold.'
         )
-    recorded = chosen.values if time is None else [*chosen.values, time]
-    duplicates, copies = copies_of_rows(recorded, y) if find_copies else (0, None)
+    # A key has no neighbours, so text and codes say nothing of how near two rows are.
+    measured = [place for place, coding in enumerate(chosen.codings) if not coding.predictor.has_words]
+    values = [chosen.values[place] for place in measured]
+    duplicates, copies = _copies(chosen, values if time is None else [*values, time], y) if find_copies else (0, None)
     if codes is None and copies is not None:
         codes = copies
         sentences.append("More rows are identical than the columns' variety explains, so copies stay in one fold.")
     is_keyed = key and patients < len(y) and key.keys.filter(rows).null_count() <= _MOST_WITHOUT_KEY * len(y)
     question = None
-    # A key has no neighbours, so text and codes say nothing of how near two rows are.
-    measured = [place for place, coding in enumerate(chosen.codings) if not coding.predictor.has_words]
-    values = [chosen.values[place] for place in measured]
     if find_copies and values and not is_keyed and (near := near_copies(values, y, codes)):
         alike = _listed([chosen.codings[measured[place]].predictor.name for place in near.constant], most=8)
         if near.groups is None:
@@ -99,6 +99,17 @@ def group_rows(
                 "--group names the patient's key, if the table has one."
             )
     return Grouping(codes, patients, " ".join(sentences) or None, duplicates, question)
+
+
+def _copies(
+    chosen: ChosenPredictors, measured: list[NDArray[np.float64]], y: NDArray[np.int64]
+) -> tuple[int, NDArray[np.int64] | None]:
+    """Do as `copies_of_rows`. A complaint goes with its diagnosis, so text and codes count as one column."""
+    names = [coding.predictor.name for coding in chosen.codings]
+    if not (keys := {name: chosen.values[names.index(name)] for name in names if name in chosen.documents}):
+        return copies_of_rows(measured, y)
+    own_words = np.any([own_notes(each, chosen.documents[name]) for name, each in keys.items()], axis=0)
+    return copies_of_rows([*measured, as_one(list(keys.values()))], y, own_words)
 
 
 def _who_is_who() -> Question:

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from rarecast.cohort import joint_leaks
 from rarecast.cohort.joint_leaks import Coded, Suspicion
-from rarecast.cohort.kinds import Kind, count_distinct, kind_of, unusable
+from rarecast.cohort.kinds import count_distinct, kind_of, unusable
 from rarecast.cohort.leaks import Screen, Screening
+from rarecast.cohort.word_kinds import Found, find_codes, find_text, judge_cells, too_little_shared, word_kind
 from rarecast.errors import InputError, concerning
 from rarecast.recipe.coding import Coding, code_column, code_words
 from rarecast.recipe.columns import Columns
@@ -133,10 +134,15 @@ class Chooser:
 
     def _consider(self, name: str) -> str | None:
         """Add the column to the candidate predictors and give None, or give the reason for setting it aside."""
-        kept, column = name in self.exclusions.kept, self.columns.unchecked(name)
+        kept, found = name in self.exclusions.kept, find_codes(self.columns, name)
+        column = self.columns.as_codes(name) if found else self.columns.unchecked(name)
         # An unused column's order of day and month does not matter, nor a stray word among phone numbers.
         column = replace(column, values=column.values.filter(self.rows))
-        reason, can_keep = unusable(column, name, distinct := count_distinct(column))
+        distinct = count_distinct(column)
+        if found := found or find_text(self.columns, name, column, distinct):
+            column = replace(column, kind=found.kind or column.kind)
+        reason, can_keep = unusable(column, name, distinct)
+        reason = (found and found.unfit) or reason
         if not can_keep:
             self._chosen.cannot_keep.add(name)
         if kept or not reason or (not column.is_dates and distinct < 2):
@@ -148,11 +154,11 @@ class Chooser:
             reason = f"{missing:.0%} of its values are missing, and the limit is {most:.0%}"
         if reason and not kept:
             return reason
+        if column.has_words:
+            return self._consider_words(name, column, found)
         kind = kind_of(column, name, distinct, self.columns.plan.rules.get(name, ColumnSpec()), self.patient)
         if kind.unfit and not kept:
             return kind.unfit
-        if kind.coding.predictor.has_words:
-            return self._consider_words(name, column, kind)
         values, _ = code_column(column, kind.coding)
         predictor = kind.coding.predictor
         verdict = self.screen.judge(values, category=_is_unordered(predictor))
@@ -164,11 +170,18 @@ class Chooser:
         self._chosen.actions += kind.actions
         return None
 
-    def _consider_words(self, name: str, column: TypedColumn, kind: Kind) -> str | None:
-        """Do as `_consider` for a column of text or codes."""
+    def _consider_words(self, name: str, column: TypedColumn, found: Found | None) -> str | None:
+        """Do as `_consider` for a column of text or codes. `found` is None if it was declared."""
+        kind = word_kind(column, name, found, self.patient, getattr(self.spec, "hide_below", 0))
         keys, documents = code_words(column, kind.coding)
+        verdict = judge_cells(self.screen, keys, documents)
+        if name not in self.exclusions.kept:
+            if unfit := too_little_shared(keys, documents, self.patient, is_found=found is not None):
+                return unfit
+            if verdict.leak and self.spec.leak_screen:
+                return f"{_LEAKS}: {verdict.leak}"
         coding = replace(kind.coding, ignored=self._words_to_ignore(name, column, keys, documents))
-        self._candidates[name] = coding, keys, Screening(None, 0.5)
+        self._candidates[name] = coding, keys, verdict
         self._chosen.documents[name] = documents.ignoring(coding.ignored)
         self._chosen.evidence[name] = kind.evidence
         self._chosen.actions += kind.actions
@@ -227,11 +240,9 @@ class Chooser:
         """Code an excluded column as a predictor would be, for the leak screen. None if it is unusable."""
         column = self.columns.unchecked(name)
         column = replace(column, values=column.values.filter(self.rows), levels=())
-        if unusable(column, name, distinct := count_distinct(column))[0]:
+        if column.has_words or unusable(column, name, distinct := count_distinct(column))[0]:
             return None
         coding = kind_of(column, name, distinct, ColumnSpec(), None).coding
-        if coding.predictor.has_words:
-            return None
         return Coded(coding.predictor, self.screen.seen(code_column(column, coding)[0]))
 
     def _set_aside(self, names: list[str], how: str) -> None:

@@ -27,6 +27,8 @@ def review_columns(names: list[str], outcome: str | None, chosen: ChosenPredicto
             predictor = predictors[name]
             if predictor.kind == "numeric":
                 overrule = column_choice("Its numbers are codes", name, "kind", "category")
+            elif predictor.kind == "code":
+                overrule = column_choice("It is a category", name, "kind", "category")
             elif "number" in chosen.evidence[name]:
                 overrule = column_choice("It is a quantity", name, "kind", "numeric")
             else:

@@ -18,6 +18,7 @@ from rarecast.cohort.records import Records, as_records, columns_behind
 from rarecast.cohort.roles import with_weights
 from rarecast.cohort.seen_rows import seen_before
 from rarecast.cohort.sources import as_written, require_rows
+from rarecast.cohort.word_kinds import cut_cells
 from rarecast.errors import InputError, concerning
 from rarecast.recipe.coding import code_column, code_words, stack
 from rarecast.recipe.columns import Columns
@@ -178,6 +179,7 @@ def _coded_as_in(recipe: Recipe, columns: Columns, rows: pl.Series) -> ChosenPre
         included, unseen = replace(column, values=column.values.filter(rows)), None
         if coding.predictor.has_words:
             values, chosen.documents[name] = code_words(included, coding)
+            chosen.actions += cut_cells(included, name)
         else:
             values, unseen = code_column(included, coding)
         chosen.values.append(values)

@@ -75,8 +75,11 @@ def missed_cases(predictions: Predictions, data: Dataset, hide_below: int = 0) -
     missed = (2 * (flagged & has_risk).sum(axis=0) < has_risk.sum(axis=0))[cases]
     variables = []
     if missed.any() and not missed.all():
-        groups = ("caught", "missed")
-        variables = describe_variables(data.x[cases], data.predictors, missed.astype(np.int64), groups, hide_below)
+        groups, y = ("caught", "missed"), missed.astype(np.int64)
+        patient = None if data.outcome.patient is None else data.outcome.patient[cases]
+        variables = describe_variables(
+            data.x[cases], data.predictors, y, groups, hide_below, documents=data.documents, patient=patient
+        )
     variables.sort(key=lambda variable: -(variable.smd or 0.0))
     return MissedCases(int((~missed).sum()), int(missed.sum()), variables)
 

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 from rarecast.cohort.cohort import Cohort
 from rarecast.explain.words import ANY_ENDING
 from rarecast.methods.vocabulary import bag_of_documents
 from rarecast.model.arrays import Flags, Floats, Integers
+from rarecast.recipe.codes import decimal_points
 from rarecast.recipe.documents import BLANK_WORD, Documents
 from rarecast.recipe.hashing import runs
-from rarecast.recipe.words import CODE_RULES, NEGATED, split
+from rarecast.recipe.words import NEGATED
 from rarecast.results.explanations import WordKind
 from rarecast.stats.privacy import FEWEST_PATIENTS_A_TERM
 from rarecast.tables.cells import as_text
@@ -47,7 +47,8 @@ class Items:
 
         common = np.flatnonzero((self.rows_with_entry >= self.fewest) & ~_has_little_word(self.documents))
         parents = self._parents() if self.documents.kind == "code" else {}
-        self._points = _decimal_points(cohort.frame[name]) if self.documents.kind == "code" else {}
+        rules = cohort.recipe.codings[place].rules
+        self._points = decimal_points(as_text(cohort.frame[name]), rules) if self.documents.kind == "code" else {}
         signs = _marks([*common[:, None].tolist(), *parents.values()], has.shape[1])
         holders = sparse.csc_array(has @ signs.T)
         patients = (_marks(self._patient[:, None], self._patient.max() + 1).T @ holders).count_nonzero(axis=0)
@@ -119,14 +120,6 @@ def _has_little_word(documents: Documents) -> Flags:
     is_text = documents.kind == "text"
     marked = np.array([is_text and each.removeprefix(NEGATED) in _LITTLE_WORDS for each in documents.words])
     return np.r_[marked, marked[documents.pairs].any(axis=1)]
-
-
-def _decimal_points(cells: pl.Series) -> dict[str, int]:
-    """Find how many characters stand before the decimal point, in each code that is written with one."""
-    written = as_text(cells).drop_nulls().unique().str.extract_all(r"[\p{L}\p{N}]+\.[\p{L}\p{N}]+")
-    dotted = written.explode().drop_nulls().unique().sort()
-    found = split(dotted, CODE_RULES)
-    return dict(zip(found["word"], dotted.str.find(".", literal=True).gather(found["cell"]), strict=True))
 
 
 def _marks(columns: Sequence[Sequence[int]] | Integers, width: int) -> sparse.csr_array:

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from rarecast.recipe.documents import Documents, documents_of
 from rarecast.recipe.levels import level_index
 from rarecast.recipe.predictor import Predictor
-from rarecast.recipe.words import Rules
+from rarecast.recipe.words import MOST_CHARACTERS, Rules
 from rarecast.tables.cells import as_text, map_distinct, quoted, tidy
 from rarecast.tables.column import TypedColumn
 
-__all__ = ["Coding", "UnseenLevel", "code_column", "code_words", "stack", "unseen_levels"]
+__all__ = ["Coding", "UnseenLevel", "code_column", "code_words", "stack", "too_long", "unseen_levels"]
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,11 @@ def code_words(column: TypedColumn, coding: Coding) -> tuple[NDArray[np.float64]
     kind: Literal["text", "code"] = "text" if coding.predictor.kind == "text" else "code"
     keys, documents = documents_of(as_text(column.values), kind, coding.rules)
     return keys, documents.ignoring(coding.ignored)
+
+
+def too_long(column: TypedColumn) -> pl.Series:
+    """Flag the cells of text or codes whose ends are not read."""
+    return (as_text(column.values).str.len_chars() > MOST_CHARACTERS).fill_null(False)
 
 
 def unseen_levels(cells: pl.Series, coded: NDArray[np.float64], predictor: Predictor) -> list[UnseenLevel]:

@@ -41,6 +41,8 @@ class Columns:
         self.typist = Typist(table, plan.reading)
         self.as_written: set[str] = set()  # columns in which no number is a code for missing, or absurd
         self.matches: dict[str, Matched] = {}
+        self.why_codes: dict[str, str | None] = {}  # what shows a column to hold codes, once that has been looked into
+        self._operands: set[str] = set()  # the columns from whose values something has been worked out
         self.made: dict[str, TypedColumn] = {}
         self._making: list[str] = []
 
@@ -63,6 +65,8 @@ class Columns:
     def unchecked(self, name: str) -> TypedColumn:
         """Get a column without raising for unreadable cells, so that the caller can decide whether to use it."""
         self._note_need(name)
+        if self._making:
+            self._operands.add(name)
         if name not in self.made:
             table = f"tables.{self.plan.outputs[name].table}" if name in self.plan.outputs else None
             setting = f"derived.{name}" if name in self.plan.derived else table or f"columns.{name}"
@@ -78,6 +82,15 @@ class Columns:
         self.plan.types.pop(name or "", None)
         if output := self.plan.outputs.get(name or ""):
             self.plan.links[output.table].types.pop(output.source or "", None)
+
+    def as_codes(self, name: str) -> TypedColumn:
+        """Read a column again as typed, so that no code is lost as a number. One that a formula has read stays."""
+        column, output = self.unchecked(name), self.plan.outputs.get(name)
+        is_read = name in self.table.columns or (output is not None and not output.summary)
+        if is_read and not column.has_words and name not in self._operands:
+            self.plan.rules[name] = self.plan.rules.get(name, ColumnSpec()).model_copy(update={"kind": "code"})
+            self.forget(name)
+        return replace(self.unchecked(name), kind="code")
 
     @contextmanager
     def working_out(self, name: str, setting: str | None = None) -> Iterator[None]:

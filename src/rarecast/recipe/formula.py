@@ -6,7 +6,7 @@ read no file and no other patient's row.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import polars as pl
@@ -146,6 +146,8 @@ def _to_sql(
         name = find_name(text, names) if token.kind in ("column", "quoted", "word") and not is_syntax else None
         if name:
             subject, operator = column(name), ""
+            if subject.kind == "code" and not subject.is_numbers and _wants_a_number(tokens, place):
+                subject = replace(subject, values=subject.values.cast(pl.Float64, strict=False))
             latest = f"c{len(inputs)}"
             inputs[latest] = fold_all(subject.values) if subject.values.dtype == pl.String else subject.values
             yield latest
@@ -174,6 +176,15 @@ def _to_sql(
         else:
             raise InputError(f'"{formula}": {source} has no column "{text}". {nearest(text, names)}', column=text)
         previous = word
+
+
+def _wants_a_number(tokens: list[_Token], place: int) -> bool:
+    """Whether the column at `place` is used as a number, as in "diagnosis between 390 and 459"."""
+    is_text_argument = place > 1 and tokens[place - 2].text.lower() in ("length", "left", "right", "substr")
+    later = tokens[place + 1 :]
+    if is_text_argument or not later or later[0].text.lower() in {"is", *_EQUALS}:
+        return False
+    return next((each.kind for each in later if each.kind in ("number", "text")), None) == "number"
 
 
 def _spelled_as(answer: str, words: pl.Series) -> pl.Series:

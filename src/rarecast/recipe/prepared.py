@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rarecast.recipe.coding import Coding, UnseenLevel, code_column, code_words, stack, unseen_levels
+from rarecast.recipe.coding import Coding, UnseenLevel, code_column, code_words, stack, too_long, unseen_levels
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.documents import Documents
 from rarecast.recipe.words import MOST_CHARACTERS
@@ -51,7 +51,7 @@ def prepare(columns: Columns, codings: Sequence[Coding], ids: pl.DataFrame) -> P
         if coding.predictor.has_words:
             keys, documents[coding.predictor.name] = code_words(column, coding)
             values.append(keys)
-            cut = (as_text(column.values).str.len_chars() > MOST_CHARACTERS).arg_true()
+            cut = too_long(column).arg_true()
             remarks.append(
                 Remark(cut, f'only the first {MOST_CHARACTERS:,} characters of "{coding.predictor.name}" are read')
             )

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-__all__ = ["CODE_RULES", "MOST_CHARACTERS", "NEGATED", "TEXT_RULES", "Rules", "split"]
+__all__ = ["MOST_CHARACTERS", "NEGATED", "TEXT_RULES", "Rules", "split"]
 
 Rules = tuple[tuple[str, str], ...]
 """Pairs of a pattern and its replacement. They leave words between spaces, "." or "," at a break, and "‹" and "›"
@@ -45,8 +45,6 @@ TEXT_RULES: Rules = (
     (f"{_any_of(_BEFORE)}({_WORD}{{1,5}})", " ‹ $1 › "),
     (f"({_WORD}{{1,2}}){_any_of(_AFTER)}", " ‹ $1 › "),
 )
-
-CODE_RULES: Rules = ((r"[,;|+\s]+", " . "), (r"([^ ])\.([^ ])", "$1$2"), (r"[^\p{L}\p{N} .]|([^ ])\.", "$1"))
 
 
 def split(cells: pl.Series, rules: Rules) -> pl.DataFrame:

@@ -83,7 +83,7 @@ class CohortSummary:
     rows_read: int | None = 0
     rows: int = 0
     events: int = 0  # with more than two classes, the rows outside the commonest
-    predictors: dict[str, str] = field(default_factory=dict)  # "numeric" or "category"
+    predictors: dict[str, str] = field(default_factory=dict)  # each one's `Predictor.kind`
     set_aside: dict[str, str] = field(default_factory=dict)  # each with its reason
     source: str = ""  # the file's name, without its folder
     outcome: str = ""

@@ -53,7 +53,7 @@ class Variable:
     name: str
     label: str
     unit: str | None
-    kind: str  # "numeric" or "category"
+    kind: str  # as `Predictor.kind`. For text and codes, the summaries are of the different words or codes in a cell
     summaries: list[Summary]  # all rows, then each class
     levels: list[LevelRow] = field(default_factory=list)
     test: str | None = None  # the test behind `p`
@@ -66,6 +66,10 @@ class Variable:
     fisher_p: float | None = None
     separation: bool = False  # a level, or one side of a cut, holds only the second class
     note: str | None = None
+
+    @property
+    def has_words(self) -> bool:
+        return self.kind in ("text", "code")
 
 
 @dataclass(frozen=True)

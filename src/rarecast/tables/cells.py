@@ -24,6 +24,7 @@ __all__ = [
     "quoted",
     "require_name",
     "same_unit",
+    "share",
     "tidy",
     "value_text",
 ]
@@ -84,6 +85,11 @@ def is_missing(cells: pl.Series, declared: Iterable[str] = ()) -> pl.Series:
 def missing_spellings(declared: Iterable[str]) -> list[str]:
     """List the cells, in lower case, that these declared markers for missing stand for."""
     return [token.strip().lower() + end for token in declared for end in ("", ".0")]
+
+
+def share(cells: pl.Series, pattern: str) -> float:
+    """The share of the cells that match the pattern, or 0 if there are none."""
+    return int(cells.str.contains(pattern).sum()) / max(len(cells), 1)
 
 
 def number_text(number: float) -> str:

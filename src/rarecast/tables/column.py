@@ -97,6 +97,10 @@ class TypedColumn:
     def is_dates(self) -> bool:
         return self.values.dtype == pl.Datetime
 
+    @property
+    def has_words(self) -> bool:
+        return self.kind in ("text", "code")
+
     def as_words(self) -> pl.Series:
         """The values as text, with codes replaced by their labels."""
         text = as_text(self.values)

@@ -11,7 +11,7 @@ import polars as pl
 from rarecast.review import ROWS_NAMED, Action, Question, column_choice
 from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.reading import Reading
-from rarecast.tables.cells import fold, number_text
+from rarecast.tables.cells import as_text, fold, number_text, share
 from rarecast.tables.column import ColumnType, TypedColumn, missing_among_numbers, read_column, without_odd_values
 from rarecast.tables.dates import LOOKS_LIKE_DATE, order_shown
 from rarecast.tables.numbers import BRACKETED, EITHER_WAY, LARGEST, Mark, marks_shown, parse_numbers, size_of
@@ -77,7 +77,11 @@ class Typist:
         if spec.kind == "date" or spec.date_format or cells.dtype == pl.Datetime:
             return self._dates(cells, kind)
         must_be_numbers = spec.kind == "numeric" or spec.min is not None or spec.max is not None
-        if spec.kind in ("text", "code") or (cells.dtype == pl.Boolean and not must_be_numbers):
+        if spec.kind == "code":  # surveys write -9 for no code
+            negative = as_text(cells.unique()).str.extract(r"^\s*(-[0-9])(\.0)?\s*$").drop_nulls().unique().sort()
+            unstated = [each for each in negative if each not in kind.missing_values]
+            return replace(kind, missing_values=(*kind.missing_values, *unstated))
+        if spec.kind == "text" or (cells.dtype == pl.Boolean and not must_be_numbers):
             return kind
         if cells.dtype != pl.String:
             too_long = cells.dtype.is_integer() and (cells.cast(pl.Float64).abs() > 2.0**53).any()
@@ -93,7 +97,7 @@ class Typist:
         if not must_be_numbers:
             if not as_category and _mostly(filled.head(_SAMPLE_ROWS), LOOKS_LIKE_DATE):
                 return self._dates(cells, kind)
-            if len(distinct) > len(filled) == 0 or not filled.str.contains(r"^\W*\d").any():
+            if len(distinct) > len(filled) == 0 or _are_notes(sample) or not filled.str.contains(r"^\W*\d").any():
                 return _words(distinct, kind, spec)
         suffix = _shared_suffix(filled, cells)
         parsed = parse_numbers(filled, suffix or kind.unit)
@@ -250,6 +254,11 @@ def _are_plain_numbers(cells: pl.Series, kind: ColumnType) -> bool:
 def _mostly(cells: pl.Series, pattern: str) -> bool:
     spaced = cells.str.replace(r"^(\d\d?)([A-Za-z]{3})(\d{4})", "$1 $2 $3")
     return spaced.str.contains(pattern).sum() > 0.7 * len(cells) and not spaced.str.contains(r"^\d\.\d+\.\d$").any()
+
+
+def _are_notes(sample: pl.Series) -> bool:
+    """Whether the cells are many different phrases. One may start with an age, as a number with its unit would."""
+    return share(sample, r"\p{L}{4}|\p{Lo}{2}") > 0.5 and sample.str.replace_all(r"\P{L}+", "").n_unique() > 2 * FEW
 
 
 def _all_marks_in_doubt(sample: pl.Series) -> bool:

@@ -90,6 +90,18 @@ SAME_UNITS = (
     _words("lb, lbs"),
 )
 
+# Patterns for whole cells in lower case, which tell notes from names and addresses
+CLINICAL_WORDS = (
+    r"pain|ache\b|fever|cough|vomit|nausea|dizz|bleed|injur|wound|fractur|breath|chest|abdom|\bf[ae]ll\b|rash\b|swell"
+    r"|acute|chronic|itis\b|ectomy|infect|failure|disease|syndrom|dolor|\bdor\b|douleur|schmerz|pijn|fie[bv]|febre"
+    r"|боль|[痛热熱咳吐晕伤傷炎]|[통증]( |$)|발열|기침"
+)
+STREET = (
+    r"\b(street|st|road|rd|avenue|ave|lane|ln|drive|dr|way|close|court|ct|place|terrace|crescent|boulevard|blvd|apt"
+    r"|flat|box|rue|calle|avenida|rua|via|ул)\b|(stra(ss|ß)e|str\.|weg|gasse|straat|laan|gatan|vej|katu)\b"
+    r"|[路街].*号|丁目|番地|[로길] ?\d"
+)
+
 # Column names
 _ID = "(id|ids|identifier|key|nbr|nr|no|num|number|code|ref|#)"
 _PERSON = "(patient|subject|subj|person|participant|individual|mother|child|member|paciente|study|nhs|medical ?record)"
@@ -121,6 +133,28 @@ COUNTER = re.compile(r"column 1|unnamed: 0|x|n|\.+1")
 CODES = re.compile(r".*(code| id)|(.* )?zip")
 CLINICAL_CODES = re.compile(
     r"(.* )?(code|icd ?\d*|atc|cpt|opcs|dx|diag|diagnos[ie]s|procedure|drug|medication|medicine|prescription)( name)?"
+)
+DIAGNOSIS = re.compile(r"\b(diag|dx|icd)")
+_SYSTEM = (
+    r"(icd|cid|cie|cim|atc|cpt|hcpcs|opcs|ops|icpc|rfv|snomed|ndc|drg|dx|diag|diagnos[a-z]{1,4}|diagnóstico|cause)"
+)
+_PART = r"(\d+|main|primary|principal|secondary|other|admit\w*|admission|discharge|ed|cm|pcs|ct|list|codes?|cd)"
+MEDICAL_CODES = re.compile(
+    rf"({_PART} ?|{_SYSTEM} ?)*({_SYSTEM}|(proc|procedure|drug|complaint|reason|read|disease) ?codes?) ?({_PART} ?)*"
+)
+NO_CODES = re.compile(
+    r"\b(time|date|year|yr|hour|days?|minutes?|dose|volume|score|wt|bed|room|zip\w*|post ?code|postal|plz|cep|fsa)\b"
+    r"|(time|wt|wgt|hosp|hospcode|patcode)$|^(hosp|facility|provider|county|area|state|country)|[(\[]"
+)
+NOTE = re.compile(
+    r"complain|\bcc\b|note|narrativ|text|reason|symptom|histor|\bhpi\b|impression|diagnos|descri|comment|remark|triage"
+    r"|summary|finding|indication|procedure|operation|problem|present|drug|medic|motiv|motif|queixa|anamnes|befund"
+    r"|beschwerde|klacht|жалоб|主诉|主訴|病史|症状|诊断|증상|호소|진단"
+)
+AUTHOR = re.compile(r"\b(by|author|signed|nurse|doctor|physician|clinician|surgeon)( name)?$")
+WHO_OR_WHERE = re.compile(
+    rf"{AUTHOR.pattern}|\b(names?|consultant|attending|provider|gp|contact|guardian|employer|addr\w*|adresse|anschrift"
+    r"|direcci[oó]n|endere[cç]o|street|city|town|village|residence)\b|地址|住所|주소|адрес"
 )
 AGE = re.compile(r"(.* )?(age|edad|idade|alter|âge|età|leeftijd|возраст|年龄|年齢)( .*)?")
 AGE_IN_YEARS = re.compile(rf"(?!.*(month|week|day|hour|gest|mes|dia)){AGE.pattern}")

@@ -1,7 +1,7 @@
 """Who was studied: the flow of rows, what was read and set aside, and Table 1."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -19,6 +19,8 @@ from rarecast.stats.outcome import Classes
 __all__ = ["cohort_section", "labels_of", "studied", "unit_of"]
 
 _MOST_RATES_DRAWN = 40
+_USUAL_KINDS = ("numeric", "category")
+_KINDS = {"numeric": "numeric", "category": "categorical", "text": "of free text", "code": "of codes"}
 _QUOTED_OR_SETTING = re.compile(r'("[^"]*")|`([a-z_]+(?: = "[^"`]*")?)`')
 
 
@@ -112,9 +114,10 @@ def _flow(cohort: CohortSummary) -> Figure:
 
 
 def _columns(cohort: CohortSummary) -> Iterator[Block]:
-    numeric = sum(kind == "numeric" for kind in cohort.predictors.values())
+    sizes = Counter(cohort.predictors.values())
+    kinds = [f"{sizes[kind]:,} {word}" for kind, word in _KINDS.items() if sizes[kind] or kind in _USUAL_KINDS]
     total, aside = len(cohort.predictors), {name: _plain(why) for name, why in cohort.set_aside.items()}
-    text = f"The study had {counted(total, 'predictor')}: {numeric:,} numeric and {total - numeric:,} categorical."
+    text = f"The study had {counted(total, 'predictor')}: {listed(kinds)}."
     if len(aside) > 3:
         text += f" {count(len(aside))} other columns were set aside: {listed(aside, 8)}."
     else:
@@ -205,11 +208,13 @@ def _strongest(cohort: CohortSummary) -> Iterator[Block]:
     if cohort.strongest:
         labels = labels_of(cohort)
         named = listed(f"{labels.get(each.column, each.column)} ({decimal(each.auroc)})" for each in cohort.strongest)
+        has_words = any(each.has_words for each in cohort.variables)
+        whole = " Text and codes were ranked here by their whole cells, which understates them." if has_words else ""
         at = " at the horizon" if cohort.follow_up else ""
         yield Note(
             f"The strongest single predictors, by the AUROC{at} of their values or of bins of them, were {named}. The "
             "data cannot tell whether each was known at the moment of prediction. One that is recorded later would "
-            "make the model look better than it is."
+            f"make the model look better than it is.{whole}"
         )
 
 

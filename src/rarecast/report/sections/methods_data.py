@@ -86,7 +86,10 @@ def _predictors(results: Results) -> Iterator[str]:
     named = ", named by the authors," if spec.predictors else ""
     labels = labels_of(cohort)
     yield f"The candidate predictors{named} were {listed(labels.values(), 30)}."
-    yield f"Identifiers, constants and free text were set aside, {screened}."
+    yield f"Identifiers, constants, names and sparse comments were set aside, {screened}."
+    for kind, what in (("text", "free text"), ("code", "codes")):
+        if own := [labels[name] for name, each in cohort.predictors.items() if each == kind]:
+            yield f"{listed(own, 10)} held {what}."
     if spec.keep:
         yield f"{listed(spec.keep)} stayed at the authors' choice."
     if spec.max_missing is not None:
@@ -101,6 +104,8 @@ def _predictors(results: Results) -> Iterator[str]:
     groups = "the groups of status at the horizon" if cohort.follow_up else "classes"
     yield f"Numbers were compared between {groups} by rank tests, and categories by the chi-square test or, where an"
     yield "expected count was under 5, Fisher's."
+    if "text" in cohort.predictors.values():
+        yield "Text was described only by whether it was recorded, and by its number of different words."
 
 
 def _coding(results: Results) -> Iterator[str]:
@@ -126,7 +131,13 @@ def _missing(results: Results, cite: References) -> Iterator[str]:
     if not missing.columns:
         yield f"No {'other ' if by_value else ''}predictor had missing values."
         return
-    yield f"{'Other missing' if by_value else 'Missing'} values were handled within each training fold, without the"
+    kinds = results.cohort.predictors
+    if unfilled := [each.label for each in missing.columns if kinds[each.name] in ("text", "code")]:
+        yield f"A blank in {listed(unfilled, 8)} was not filled in, but was a term with a weight of its own."
+    if len(unfilled) == len(missing.columns):
+        return
+    which = "Other missing" if by_value or unfilled else "Missing"
+    yield f"{which} values were handled within each training fold, without the"
     yield f"outcome, and in the same way in use. {described(spec.impute, IMPUTERS, cite)}"
     if "mice" in spec.impute and spec.imputations > 1:
         yield f"Chained equations made {spec.imputations} imputations, whose risks were averaged."

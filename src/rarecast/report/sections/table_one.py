@@ -30,9 +30,12 @@ def table_one(
     header = ["Predictor", *(f"{name} (n = {count(size)})" for name, size in sizes), "p", "SMD"]
     tests = listed(dict.fromkeys(each.test for each in variables if each.test))
     own = [f"{each.label}: {each.note}" for each in variables if each.note]
+    plain = [each for each in variables if not each.has_words]
     notes = [
         "Median (quartiles), or count (% of the rows in which the predictor is known).",
-        "Missing is a count of rows." if any(each.summaries[0].missing != 0 for each in variables) else "",
+        "Missing is a count of rows." if any(each.summaries[0].missing != 0 for each in plain) else "",
+        "Recorded and Any code are of all rows." if len(plain) < len(variables) else "",
+        "Only the commonest codes are listed." if any(each.has_words and each.levels for each in variables) else "",
         f"Tests: {tests}; not adjusted for their number." if tests else "",
         "SMD is the standardised mean difference.",
         *own[:_MOST_NOTES],
@@ -52,9 +55,9 @@ def associations(variables: Sequence[Variable]) -> Iterator[Table]:
         rows = [_means(each, with_difference=two) for each in numeric]
         header += only_if(two, "Difference (95% CI)", "Welch's p")
         yield Table("means", "Means of the numeric predictors, by outcome.", header, rows, supplementary=True)
-    if two:
+    if two and (plain := [each for each in variables if not each.has_words]):
         header = ["Predictor", "Crude odds ratio (95% CI)", "Test", "p"]
-        rows = [row for each in variables for row in _odds_rows(each)]
+        rows = [row for each in plain for row in _odds_rows(each)]
         note = "Per unit of a number, or against the reference level. None is adjusted for the other predictors."
         test = "p is from the test that is named, not from the odds ratio, so the two can disagree."
         empty = (
@@ -75,7 +78,29 @@ def _name(variable: Variable) -> str:
     return variable.label + (f", {variable.unit}" if variable.unit else "")
 
 
+def _word_rows(variable: Variable) -> Iterator[list[str]]:
+    """Give the rows for text or codes: how many cells have any, how many each has, and the commonest codes."""
+    is_text, summaries = variable.kind == "text", variable.summaries
+    sizes = [(each.observed or 0) + (each.missing or 0) for each in summaries]
+    recorded = [
+        count_and_share(Count(each.group, each.observed, (each.observed or 0) / size if size else None))
+        for each, size in zip(summaries, sizes, strict=True)
+    ]
+    yield [f"{variable.label} ({'text' if is_text else 'codes'})", *[""] * (len(summaries) + 2)]
+    yield [Indented("Recorded" if is_text else "Any code"), *recorded]
+    figures = [_quartiles(each, None) for each in summaries]
+    if is_text:
+        yield [Indented("Different words"), *figures, p_value(variable.p), decimal(variable.smd)]
+    elif (summaries[0].q3 or 0) > 1:
+        yield [Indented("Different codes"), *figures]
+    for level in variable.levels:
+        yield [Indented(level.label), *map(count_and_share, level.counts)]
+
+
 def _rows(variable: Variable) -> Iterator[list[str]]:
+    if variable.has_words:
+        yield from _word_rows(variable)
+        return
     low, high = variable.summaries[0].q1 or 0, variable.summaries[0].q3 or 0
     places = _places(high - low) if low < 0 < high else None
     figures = [_quartiles(each, places) if variable.kind == "numeric" else "" for each in variable.summaries]
