@@ -30,6 +30,7 @@ __all__ = [
 _SHADES = {BLUE: "Low value", "#5b9bd0": "", "#c9bfd6": "Middle", "#f0a030": "", "#c2410c": "High value"}
 _SHADES["#8d949c"] = "Blank, or no order"
 _RATIO_TICKS = ((0.8, 0.9, 1, 1.1, 1.25, 1.5), (0.25, 0.5, 1, 2, 4, 8), (0.001, 0.01, 0.1, 1, 10, 100, 1000))
+_MOST_WORDS = 10  # in each direction
 _TICKS_BETWEEN = (0.3, 0.4, 0.6, 0.8, 1, 1.5, 2, 3)  # for a range that holds too few doublings
 
 
@@ -51,7 +52,7 @@ def bars(labels: Sequence[str], series: Sequence[tuple[str, Sequence[float]]], a
 
 def word_bars(found: WordEffects) -> Canvas:
     """Draw the words that raise the risk above those that lower it, each with its number of patients."""
-    effects = [*found.raising, *reversed(found.lowering)]
+    effects = [*found.raising[:_MOST_WORDS], *reversed(found.lowering[:_MOST_WORDS])]
     canvas, (axes,) = rows_plot([f"{each.word} ({each.patients:,})" for each in effects], width=5.0)
     changes = [each.log_odds for each in effects]
     axes.hlines(range(len(changes)), 0, changes, color=[ORANGE if each > 0 else BLUE for each in changes], linewidth=9)

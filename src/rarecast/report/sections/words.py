@@ -68,6 +68,7 @@ def added_sections(results: Results) -> Iterator[Section]:
             rows.append([metric_name(name), *(metric(name, each) for each in figures)])
     notes = [
         "Estimate (95% CI). Differences are paired. A gain is a higher AUROC, or a lower log loss or Brier score.",
+        *only_if(len(results.added_by_words) > 1, "Under each heading, only those predictors were left out."),
         own_figures(results),
         *only_if(results.has_many_classes, "Each figure is the mean over the classes."),
     ]
@@ -112,7 +113,7 @@ def _of_predictor(results: Results, by_class: list[WordEffects], number: int) ->
             if effects
         ]
         yield Paragraph(f"In {label}, {risk} is {', and '.join(moves)}.", see=[key, f"words_{number}"])
-        caption = f"The {nouns} in {label} that raise and lower {risk}. In brackets is the number of patients."
+        caption = f"The {nouns} in {label} that most raise and lower {risk}. In brackets is the number of patients."
         if any(effect.kind == "parent" for effect in (*each.raising, *each.lowering)):
             caption += f" {_STAR}"
         yield Figure(key, caption, Picture(word_bars, each), supplementary=number > 1 or place < len(by_class))
