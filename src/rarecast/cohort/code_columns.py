@@ -23,6 +23,7 @@ _ICD_10 = r"^[a-z]{1,2}[0-9][0-9ab](\.?[0-9a-z]{1,4})?$|^[a-z][0-9]{2}[0-9a-z]{1
 _ATC = r"^[a-z][0-9]{2}[a-z]{1,2}([0-9]{2})?$"
 _NUMBER = r"^[0-9]+(\.[0-9]+)?$"
 _ANY_CODE = r"^([0-9a-z.]*([0-9][0-9a-z.]{2}|[a-z.][0-9][0-9a-z.]|[a-z.]{2}[0-9])[0-9a-z.]*)$"
+_POSTCODE = r"(?i)^([a-z]{1,2}[0-9][0-9a-z]? ?[0-9][a-z]{2}|[a-z][0-9][a-z] ?[0-9][a-z][0-9]|[0-9]{4} ?[a-z]{2})$"
 _FIRST_CELLS, _SAMPLE_CELLS = 300, 10_000
 _MOST = 0.8
 _MANY = 30  # with no more different codes than this, a category serves as well
@@ -42,7 +43,7 @@ def why_codes(cells: pl.Series, column: TypedColumn, name: str, siblings: Iterab
     if column.is_numbers and not _may_be_codes(_sample(column.values, _FIRST_CELLS).to_numpy(), is_named):
         return None
     first = _filled(_sample(cells, _FIRST_CELLS))
-    if share(first, r"[0-9]") < _MOST:
+    if share(first, r"[0-9]") < _MOST or (not is_named and share(first, _POSTCODE) > _MOST):
         return None
     codes = _codes_in(_filled(_sample(cells, _SAMPLE_CELLS)), allow_words=not column.is_numbers)
     if codes.n_unique() <= FEW:

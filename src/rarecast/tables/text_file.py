@@ -30,15 +30,18 @@ _MAX_ROW_BYTES = 1_000_000
 _MAX_BLOCK_CELLS = 40_000_000  # more than two blocks of full rows can hold
 _SLOW_BATCH_CELLS = 1_000_000
 _SEPARATORS = "\t;|,"  # a comma is the likeliest to be inside cells, so it loses a tie
+_QUOTED = re.compile(rf'(?<![^\n{_SEPARATORS}])"[^"]*(?:""[^"]*)*"(?![^\n{_SEPARATORS}])')
+_ROW = re.compile(rf'((?:{_QUOTED.pattern}|[^\n"]+|")*)\n?')
+_LONG_CELL = 1000
 
 
 def text_grids(path: Path, reading: Reading, facts: GridFacts) -> Iterator[pl.DataFrame]:
     """Yield the rows as they stand in the file, titles and empty ones too. `facts` is filled in on the way."""
-    blocks = _utf8_blocks(path, reading.encoding, facts)
+    blocks = _whole_rows(_utf8_blocks(path, reading.encoding, facts))
     first = next(blocks, b"")
     if not first.strip():
         return
-    top = first.decode().split("\n")[: TOP_ROWS + (reading.header_row or 0)]
+    top = _top_lines(first.decode(), TOP_ROWS + (reading.header_row or 0))
     told = re.fullmatch(r'"?sep=(.)"?\W*', top[0])
     separator = reading.separator or (told[1] if told else _find_separator(top))
     facts.top_widths = [len(row) for row in _top_rows(top, separator)]
@@ -47,8 +50,6 @@ def text_grids(path: Path, reading: Reading, facts: GridFacts) -> Iterator[pl.Da
     names = [str(place) for place in range(max(facts.top_widths) + 1)]  # the spare shows a row with too many cells
     rows_before = 0
     for block in (remaining := chain([first], blocks)):
-        if b'"' in block and block.count(b'"') % 2:  # the block may end inside a quoted cell
-            block += next(remaining, b"")
         if block.count(b"\n") * len(names) > _MAX_BLOCK_CELLS:
             raise InputError(f"{path.name} has millions of rows that are empty or cut short. Export it again.")
         if (grid := _regular_grid(block, separator, names, facts.numbers)) is None:
@@ -106,6 +107,33 @@ def _utf8_blocks(path: Path, encoding: str | None, facts: GridFacts) -> Iterator
             yield text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
     if rest:
         yield rest.rstrip(b"\r")
+
+
+def _whole_rows(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Move the start of a row to the next block, where a block ends at a line break inside a quoted cell."""
+    rest = b""
+    for lines in blocks:
+        block = rest + lines
+        cut, is_inside = len(block), b'"' in block and block.count(b'"') % 2 == 1
+        while is_inside:
+            start = block.rfind(b"\n", 0, block.rfind(b'"', 0, cut)) + 1
+            cut, is_inside = start, block.count(b'"', start, cut) % 2 == 0
+        if len(block) - cut > _MAX_ROW_BYTES:  # more likely an inch mark than so long a cell
+            cut = len(block)
+        rest = block[cut:]
+        if cut:
+            yield block[:cut]
+    if rest:
+        yield rest
+
+
+def _top_lines(text: str, rows: int) -> list[str]:
+    """Give the first rows, each on one line and without its quoted notes, whose commas could pass for separators."""
+
+    def shortened(cell: re.Match[str]) -> str:
+        return '"…"' if "\n" in cell[0] or len(cell[0]) > _LONG_CELL else cell[0]
+
+    return [_QUOTED.sub(shortened, row[1]) for row in islice(_ROW.finditer(text), rows)]
 
 
 def encoding_of(content: bytes, legacy: str = "cp1252") -> str | None:
