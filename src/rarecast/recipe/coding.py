@@ -26,6 +26,7 @@ class Coding:
     starts: tuple[float, ...] = ()  # where the levels are whole numbers, the lowest number in each level
     rules: Rules = ()  # for text and codes, how a cell is split into words
     ignored: tuple[int, ...] = ()  # the hashes of words that no model may use: names, and those that state the outcome
+    unshown: tuple[int, ...] = ()  # the hashes of words that may be names, which a model uses but nothing shows
 
 
 @dataclass(frozen=True)

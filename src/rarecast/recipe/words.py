@@ -2,49 +2,17 @@
 
 The rules are regular expressions, applied in order. They are saved with a model, so that it always reads a cell as its
 study did, and the calculator runs the very same ones. So they use only what Rust's and JavaScript's engines share: no
-lookaround, and no `\\b`, `\\w` or `\\d`. Negation follows NegEx (Chapman and others 2001, J Biomed Inform 34:301-310).
+lookaround, and no `\\b`, `\\w` or `\\d`.
 """
-
-from collections.abc import Iterable
 
 import polars as pl
 
-__all__ = ["MOST_CHARACTERS", "NEGATED", "TEXT_RULES", "Rules", "split"]
+from rarecast.recipe.text_rules import TEXT_RULES, Rules
 
-Rules = tuple[tuple[str, str], ...]
-"""Pairs of a pattern and its replacement. They leave words between spaces, "." or "," at a break, and "‹" and "›"
-around a negation."""
+__all__ = ["MOST_CHARACTERS", "NEGATED", "TEXT_RULES", "Rules", "split"]
 
 MOST_CHARACTERS = 20_000  # of a cell; the rest is not read
 NEGATED = "no "  # put before a negated word
-
-_WITHOUT_SPACES = r"\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}"
-_BEFORE = ["no", "not", "denies", "denied", "deny", "denying", "without", "negative for", "neg", "free of", "never"]
-_AFTER = ["denied", "absent", "negative", "neg", "ruled out"]
-_TURNS = ["but", "however", "although", "except", "with", "has", "reports", "dx"]
-_TITLES = ["dr", "mr", "mrs", "ms", "miss", "prof"]
-_WORD = "(?: [^ .,‹›]+ )"
-
-
-def _any_of(phrases: Iterable[str]) -> str:
-    """Match any of the phrases as whole words, once each word has its own space on both sides."""
-    return "(?: (?:" + "|".join(each.replace(" ", "  ") for each in sorted(phrases, key=len, reverse=True)) + ") )"
-
-
-TEXT_RULES: Rules = (
-    (r"[0-9]+(?:[.,:/-][0-9]+)*", " "),  # a number could identify a patient
-    (r"n['’]t", " not"),
-    (r"w/o", " without "),
-    (f"([{_WITHOUT_SPACES}])", " $1 "),
-    (r"[^\p{L}\p{M}.,;:!?()\n]+", " "),
-    (r"[.;:!?()\n]", " . "),
-    (",", " , "),
-    (" +", "  "),
-    (f"{_any_of(_TITLES)}(?: \\. )?{_WORD}", " . "),
-    (f"({_any_of(_TURNS)})", " . $1"),
-    (f"{_any_of(_BEFORE)}({_WORD}{{1,5}})", " ‹ $1 › "),
-    (f"({_WORD}{{1,2}}){_any_of(_AFTER)}", " ‹ $1 › "),
-)
 
 
 def split(cells: pl.Series, rules: Rules) -> pl.DataFrame:
