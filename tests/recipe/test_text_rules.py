@@ -1,5 +1,4 @@
 import polars as pl
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -44,6 +43,10 @@ cannot rule out sepsis | | sepsis
 sepsis can't be ruled out | | sepsis
 r/o sepsis | | sepsis
 not eating, vomiting | | eating vomiting
+cannot bear weight | | bear weight
+fell. - LOC | loc |
+no thinnersdx fall | thinners | fall
+with neg BAL | bal |
 bed No. 3 fever | | fever
 gram negative sepsis | | gram negative sepsis
 taken to OR | | or

@@ -10,6 +10,7 @@ from rarecast.model.saved import SavedModel
 from rarecast.recipe.documents import Documents
 from rarecast.recipe.predictor import Predictor
 from rarecast.recipe.prepared import Prepared
+from rarecast.recipe.shown_words import may_be_names
 from rarecast.results.explanations import SCALES
 from rarecast.stats.privacy import FEWEST_PATIENTS_A_TERM
 
@@ -70,10 +71,9 @@ def _with_leading_words(saved: SavedModel, place: int, documents: Documents, key
     label, card = saved.recipe.predictors[place].label, saved.card
     if not _may_name_words(saved):
         return pl.repeat(label, len(keys), eager=True)
-    if len(card.thresholds) == 1:
-        words = leading_words(saved.function, place, documents, keys, raising=raising)
-    else:
-        words = leading_words(saved.function, place, documents, keys, raising=~raising, target=card.no_event)
+    toward, target = (raising, 0) if len(card.thresholds) == 1 else (~raising, card.no_event)
+    hidden = may_be_names(documents, saved.recipe.codings[place])
+    words = leading_words(saved.function, place, documents, keys, raising=toward, target=target, hidden=hidden)
     return (f"{label}: " + words.list.join(", ")).set(words.list.len() == 0, label)
 
 

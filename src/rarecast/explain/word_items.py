@@ -14,6 +14,7 @@ from rarecast.model.arrays import Flags, Floats, Integers
 from rarecast.recipe.codes import decimal_points
 from rarecast.recipe.documents import BLANK_WORD, Documents
 from rarecast.recipe.hashing import runs
+from rarecast.recipe.shown_words import showable
 from rarecast.recipe.words import NEGATED
 from rarecast.results.explanations import WordKind
 from rarecast.stats.privacy import FEWEST_PATIENTS_A_TERM
@@ -45,9 +46,11 @@ class Items:
         has = bag_of_documents(self.documents, cohort.x[rows, place]).words
         self.rows_with_entry = np.bincount(has.indices, minlength=has.shape[1])
 
-        common = np.flatnonzero((self.rows_with_entry >= self.fewest) & ~_has_little_word(self.documents))
+        coding = cohort.recipe.codings[place]
+        may_show = showable(self.documents, cohort.x[rows, place], self._patient, coding, self.fewest)
+        common = np.flatnonzero(may_show & ~_has_little_word(self.documents))
         parents = self._parents() if self.documents.kind == "code" else {}
-        rules = cohort.recipe.codings[place].rules
+        rules = coding.rules
         self._points = decimal_points(as_text(cohort.frame[name]), rules) if self.documents.kind == "code" else {}
         signs = _marks([*common[:, None].tolist(), *parents.values()], has.shape[1])
         holders = sparse.csc_array(has @ signs.T)

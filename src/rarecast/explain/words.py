@@ -58,6 +58,7 @@ def leading_words(
     raising: Flags,
     target: int = 0,
     most: int = 3,
+    hidden: Flags | None = None,
 ) -> pl.Series:
     """List, for each row, the words or codes that do most to raise the target's risk, or to lower it.
 
@@ -69,10 +70,13 @@ def leading_words(
         raising: For each row, whether to name what raises the risk: the sign of the predictor's SHAP value.
         target: The class whose risk is meant, when there are more than two.
         most: How many to name. The strongest is first, and a list may be empty.
+        hidden: Marks the entries of `documents` that must not be named.
     """
     if (score := term_score_of(function, place)) is None:
         return pl.Series([[]] * len(keys), dtype=pl.List(pl.String))
     named = word_parts(score, documents, target).with_columns(name=_known_names(score, documents).gather("word"))
+    if hidden is not None:
+        named = named.filter(~hidden[named["word"].to_numpy()])
     leaders = (
         named.drop_nulls("name")
         .group_by("document", "name", raising=pl.col("part") > 0)

@@ -57,6 +57,7 @@ def _cleaning() -> Rules:
         (f"([^{_IN_ADDRESS}])[{_IN_ADDRESS}]+(?:@[{_ALPHABET}0-9-]+(?:\\.[{_ALPHABET}0-9-]+)+|{domain})", "$1 , "),
         ("_", " "),
         ("[–—−]", "-"),
+        ("([a-z]{2})dx", "$1 dx"),  # two lines that were run together
         ("can['’]t", "can not"),
         ("won['’]t", "will not"),
         ("n['’]t|(?: (do|does|did|is|was|has|ca)nt )", " $1 not "),
@@ -90,6 +91,7 @@ def _signs() -> Rules:
         (r"\(-\)(\p{L})", f" {_BEFORE} $1"),
         (r"\(-\)", f" {_EITHER} "),
         (f"({start}|\\n)-({MARK}?loc[^{_ALPHABET}])", f"$1 {_BEFORE_ONE} $2"),
+        (f"([.,;] *|\\+ ?[a-z]+ )- ({MARK}?loc[^{_ALPHABET}])", f"$1 {_BEFORE_ONE} $2"),
         *[beside_plus, before_plus] * 3,
         alone,
         (r"\(\+\)|\+", f" {_PLUS} "),
@@ -138,6 +140,7 @@ def _triggers() -> Rules:
         (f" {_spaced(lists.AFTER_UNLESS_FIRST)} ", f" {_EITHER} "),
         *[sign_first] * 3,
         (f" {_EITHER} ( {MARK}?loc )", f" {_BEFORE_ONE} $1"),
+        (f" with  {_EITHER} ", f" with  {_BEFORE} "),
         (_EITHER, _AFTER),
         (f" {_spaced(lists.BEFORE)} ", f" {_BEFORE} "),
         (f" {_spaced(lists.BEFORE_ONE_WORD)} ", f" {_BEFORE_ONE} "),
@@ -162,7 +165,7 @@ def _scopes() -> Rules:
     lists_twice = [
         (f" {_BEFORE_LIST} ({words}(?:(?: , | & | ,  & ){item})+){end}", " ‹ $1 › $2"),
         (
-            f" {_BEFORE} ({short}(?: & {_WORD}|(?: , {_WORD}){{2,}}|(?: , {_WORD})+(?: , )? & {_WORD})){end}",
+            f" {_BEFORE} ({short}(?: & {_WORD}|(?: , {_WORD}){{2,}})){end}",
             " ‹ $1 › $2",
         ),
     ] * 2

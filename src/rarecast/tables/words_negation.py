@@ -39,6 +39,7 @@ BEFORE_CHARACTERS = phrases(
 AFTER = phrases(
     _each("is, are, was, were, has been", "absent, negative, denied, ruled out, excluded"),
     "denied by, not present, not seen, not noted, not found, not detected, not observed, not reported, none noted",
+    "not done, not drawn, not performed",
     "negado, negada, descartado, descartada, ausente, ausentes, absente, ausgeschlossen, nicht vorhanden",
     "assente, assenti, afwezig, uitgesloten",
     "yok, yoktu, yoktur, değil, olmadı, olmamış, saptanmadı, izlenmedi, görülmedi, tariflemiyor, negatif",
@@ -74,7 +75,7 @@ SIGNED = phrases(
 FALSE_TRIGGERS = phrases(
     _each(
         "no, without, no significant, no interval",
-        "change, changes, improvement, relief, increase, decrease, response, better, worse",
+        "change, changes, improvement, relief, success, increase, decrease, response, better, worse",
     ),
     _each(
         "not",
@@ -84,6 +85,7 @@ FALSE_TRIGGERS = phrases(
         "relieved, resolving, resolved, healing, controlled, stop, stopping",
     ),
     _each("not, not be, not been, not yet, be", "ruled out, excluded"),
+    "can not, could not, will not, would not, not remember, not recall",
     "not rule out, not exclude, no doubt, no one, whether or not, gram negative, gram neg, triple negative",
     "rh negative, rh neg, false negative, negative pressure, non stop, to or, in or, the or, e coli, et tube",
     "sin mejoría, sin mejoria, sin cambios, sin embargo, no solo, no sólo, no mejora, no cede, no come, no puede",
@@ -94,8 +96,8 @@ FALSE_TRIGGERS = phrases(
     "nicht auszuschliessen, non solo, senza miglioramento, senza beneficio, nessun miglioramento",
     "niet alleen, geen verbetering, niet uitgesloten, değişiklik yok, düzelme yok",
     "не только, не исключ*, не может, без улучшения, без эффекта, без динамики, без сознания",
-    "无力, 無力, 无法, 無法, 无效, 無効, 无尿, 無尿, 无痛性, 無痛性, 无菌, 無菌, 无名指, 无诱因, 无明显诱因, 無明顯誘因",
-    "无缓解, 无好转, 无明显缓解, 无明显好转, 未见好转, 未见缓解, 没有好转, 没力, 淹没, 有无, 有無",
+    "无力, 無力, 无法, 無法, 无效, 無効, 无尿, 無尿, 无痛性, 無痛性, 无菌, 無菌, 无名指, 无诱因, 无明显诱因",
+    "無明顯誘因, 无缓解, 无好转, 无明显缓解, 无明显好转, 未见好转, 未见缓解, 没有好转, 没力, 淹没, 有无, 有無",
     "無理, 無気肺, 無呼吸, 無症候, 無事, 埋没, 陥没, 水没, 少ない, 危ない, できない, られない, れない, らない",
     "けない, かもしれません, できません, なくな, 意識がない, 元気がない",
     "수 없*, 수가 없*, 힘 없*, 힘이 없*, 기운 없*, 기운이 없*, 호전 없*, 변화 없*, 호전되지 않*, 멈추지 않*",
