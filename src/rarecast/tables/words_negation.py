@@ -129,6 +129,7 @@ SHORTHAND = {
     "y / o": "yo",
     "n / v / d": "nausea / vomiting / diarrhea",
     "n / v, n & v": "nausea / vomiting",
+    "w / u": "workup",
     "w /": "with",
     "cannot": "can not",
 }
