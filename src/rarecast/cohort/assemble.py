@@ -87,6 +87,7 @@ def assemble(
             *records.actions,
             *_key_action(study.key if has_key else None),
             *_actions(columns, read),
+            *outcome.flow.actions,
             *outcome.actions,
             *chosen.actions,
         ],
@@ -128,6 +129,7 @@ def assemble(
         variables=list(predictors),
         notes=[*review.layout, *chosen.notes],
         review=review,
+        term_leaks=chosen.term_leaks,
         follow_up=None if follow_up is None else follow_up_summary(follow_up, weights, rule),
     )
     return Cohort(

@@ -101,7 +101,7 @@ def _cohort(
     else:
         screen = TimedScreen(follow_up, outcome.named_censored.filter(rows).to_numpy(), held_out)
     left_out = exclusions(columns, spec, study.roles, study.identifiers, study.records.set_aside, outcome_names, own)
-    chosen = Chooser(columns, spec, left_out, rows, study.patients_among(rows), screen).choose()
+    chosen = Chooser(columns, spec, left_out, rows, study.patients_among(rows), screen, outcome.rule.classes).choose()
     chosen.notes += _order_notes(study, outcome, screen)
     if not any(each.horizon for each in spec.every_outcome):
         question = horizon_question(columns, outcome, {*left_out.dropped, *left_out.kept})

@@ -1,16 +1,16 @@
 """Tracks which rows are in the cohort, and counts those excluded at each step."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
 
+from rarecast.cohort.search import mentions
 from rarecast.errors import InputError
 from rarecast.recipe.columns import Columns
 from rarecast.results.cohort import FlowStep
+from rarecast.review import Action, choice
 from rarecast.spec.outcomes import Criterion
-from rarecast.tables.cells import fold, fold_all
 
 __all__ = ["Flow", "include_rows"]
 
@@ -19,6 +19,7 @@ __all__ = ["Flow", "include_rows"]
 class Flow:
     kept: pl.Series
     steps: tuple[FlowStep, ...] = ()
+    actions: tuple[Action, ...] = ()
 
     def then(
         self, label: str, stays: pl.Series, *, setting: str, column: str | None = None, always_shown: bool = False
@@ -33,14 +34,16 @@ class Flow:
         if remaining == before and not always_shown:
             return self
         step = FlowStep(label, before - remaining, remaining, int((self.kept & stays.is_null()).sum()))
-        return type(self)(kept, (*self.steps, step))
+        return replace(self, kept=kept, steps=(*self.steps, step))
 
 
 def include_rows(columns: Columns, criteria: list[Criterion]) -> Flow:
     """Apply the criteria in order, then the ranges that drop rows. Also narrows `columns.learn_from` to those kept."""
     flow = Flow(pl.repeat(True, columns.table.height, eager=True))
     for criterion in criteria:
-        matches = _matches(columns, criterion)
+        matches, negated = _matches(columns, criterion)
+        if count := int((negated & flow.kept).sum()):
+            flow = replace(flow, actions=(*flow.actions, _negation_action(criteria, criterion, count)))
         stays = ~matches.fill_null(False) if criterion.exclude else matches
         flow = flow.then(criterion.label or _in_words(criterion), stays, setting="include", always_shown=True)
         columns.learn_from &= flow.kept
@@ -52,16 +55,24 @@ def include_rows(columns: Columns, criteria: list[Criterion]) -> Flow:
     return flow
 
 
-def _matches(columns: Columns, criterion: Criterion) -> pl.Series:
-    matches = columns.holds(criterion.where) if criterion.where else pl.repeat(False, columns.table.height, eager=True)
-    # "afebrile" must not match "febrile", but scripts without spaces have no starts of words.
-    terms = [
-        (r"\b" if re.match("[0-9a-zÀ-ӿ]", term) else "") + pl.escape_regex(term) for term in map(fold, criterion.search)
-    ]
+def _matches(columns: Columns, criterion: Criterion) -> tuple[pl.Series, pl.Series]:
+    """Flag the rows that meet the criterion, and then those that fail it only because their words are negated."""
+    nobody = pl.repeat(False, columns.table.height, eager=True)
+    matches, negated = columns.holds(criterion.where) if criterion.where else nobody, nobody
     for name in criterion.search_columns:
-        text = fold_all(columns.get(columns.name(name, "search_columns")).as_words())
-        matches |= text.str.contains("|".join(terms)).fill_null(False)
-    return matches
+        notes = columns.get(columns.name(name, "search_columns")).as_words()
+        held, only_negated = mentions(notes, criterion.search, negation=criterion.negation)
+        matches |= held & ~only_negated
+        negated |= only_negated
+    return matches, negated & ~matches.fill_null(False)
+
+
+def _negation_action(criteria: list[Criterion], criterion: Criterion, count: int) -> Action:
+    """Tell of the rows that a search passed over. A list can only be set whole, so the undoing has every criterion."""
+    undone = [each.model_copy(update={"negation": False}) if each is criterion else each for each in criteria]
+    undo = choice("They match too", "include", [each.model_dump(exclude_defaults=True) for each in undone])
+    column, words = " or ".join(criterion.search_columns), " or ".join(criterion.search)
+    return Action("Did not match words that are only negated", column, words, undo, count)
 
 
 def _in_words(criterion: Criterion) -> str:

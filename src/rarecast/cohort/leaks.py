@@ -1,14 +1,15 @@
 """Finds columns that give the outcome away, and measures how well each column predicts on its own."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from rarecast.stats.ranks import Cuts, auroc_of_counts
 
-__all__ = ["Screen", "Screening", "crossed_auroc"]
+__all__ = ["Contrast", "Screen", "Screening", "crossed_auroc", "marks_events"]
 
 _FEW_VALUES = 32  # up to this many different numbers may be codes, in any order
 _FEW_ANSWERS = 4
@@ -38,6 +39,16 @@ class Screening:
         return self.leak in (_MATCHES, _ONE_CUT, _BEING_FILLED, _TELLS)
 
 
+@dataclass(frozen=True)
+class Contrast:
+    """Rows that a word may give away, and those that they are compared with."""
+
+    rows: NDArray[np.intp]  # among the cohort's
+    event: NDArray[np.bool_]  # of each of `rows`
+    outcomes: tuple[str, str]  # in words: not having the event, and having it
+    is_the_outcome: bool = True  # and not how follow-up ended, which in time all of the sickest share
+
+
 class Screen:
     def __init__(
         self,
@@ -55,6 +66,7 @@ class Screen:
         self.has_hold_out = not isinstance(self._seen, slice)
         if known is not None:
             self._seen = known if isinstance(self._seen, slice) else known & self._seen
+        self._places = np.arange(len(y))[self._seen]
         self.y = y = y[self._seen]
         self.events = [y == 1] if classes == 2 else [y == each for each in range(classes)]
         half = np.random.default_rng(0).permutation(len(y)) % 2
@@ -76,6 +88,15 @@ class Screen:
         ]
         leak = next((verdict.leak for verdict in verdicts if verdict.leak), None)
         return verdicts[0] if len(verdicts) == 1 else Screening(leak, max(verdict.auroc for verdict in verdicts))
+
+    def contrasts(self, classes: Sequence[str]) -> list[Contrast]:
+        """List what the words of a note are screened against: the event, or each of these classes."""
+        if len(self.events) == 1:
+            return [Contrast(self._places, self.events[0], ("no event", "the event"))]
+        return [
+            Contrast(self._places, event, (f'an outcome other than "{label}"', f'the outcome "{label}"'))
+            for label, event in zip(classes, self.events, strict=True)
+        ]
 
     def given_away(self, columns: dict[str, NDArray[np.float64]]) -> dict[str, str]:
         """Find the numeric columns that leak only together with another, and say how. A class has no such leak."""
@@ -186,12 +207,18 @@ def _by_value(table: NDArray[np.int64], auroc: float, *, by_level: bool) -> str 
     # Each of a few levels, and all but the usual one together: a code such as 0 may stand for "does not apply".
     unusual = counts[1:].sum(axis=0) - counts[1 + counts[1:, 0].argmax()] if len(counts) > 1 else counts[0]
     for level in [*(counts if by_level else counts[:1]), unusual]:
-        is_many = level[1] >= max(30, events / 10) or level[1] >= max(10, 0.6 * events)
-        # Where events are most of the rows, the others may be healthy controls, who have no condition at all.
-        is_alone = not level[0] and level[1] >= _TOO_MANY_TO_BE_ALONE * (1 if events < others else 10)
-        if is_alone or (events < others and is_many and level[1] >= _PURITY * level.sum()):
+        if marks_events(level[0], level[1], others, events):
             return f"{level[1]:,} events have a value that practically no other row has"
     return None
+
+
+def marks_events(in_others: ArrayLike, in_events: ArrayLike, others: int, events: int) -> NDArray[np.bool_]:
+    """Flag the values that many events have and practically no other row, from how many of each have them."""
+    wrong, right = np.asarray(in_others), np.asarray(in_events)
+    is_many = right >= min(max(30, events / 10), max(10, 0.6 * events))
+    # Where events are most of the rows, the others may be healthy controls, who have no condition at all.
+    is_alone = (wrong == 0) & (right >= _TOO_MANY_TO_BE_ALONE * (1 if events < others else 10))
+    return is_alone | ((events < others) & is_many & (right >= _PURITY * (wrong + right)))
 
 
 def _rates(counts: NDArray[np.int64]) -> NDArray[np.float64]:

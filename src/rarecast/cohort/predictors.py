@@ -1,6 +1,7 @@
 """Chooses the predictors, and gives a reason for every column that is not one."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,12 +13,14 @@ from rarecast.cohort.joint_leaks import Coded, Suspicion
 from rarecast.cohort.kinds import count_distinct, kind_of, unusable
 from rarecast.cohort.leaks import Screen, Screening
 from rarecast.cohort.word_kinds import Found, find_codes, find_text, judge_cells, too_little_shared, word_kind
+from rarecast.cohort.word_screen import WordScreen, refuse_word_lists
 from rarecast.errors import InputError, concerning
 from rarecast.recipe.coding import Coding, code_column, code_words
 from rarecast.recipe.columns import Columns
 from rarecast.recipe.documents import Documents
 from rarecast.recipe.predictor import Predictor
 from rarecast.results.cohort import SinglePredictor
+from rarecast.results.term_leaks import TermLeak
 from rarecast.review import Action, Question, QuestionsError, choice
 from rarecast.spec.columns import ColumnSpec
 from rarecast.spec.data import DataSpec
@@ -53,6 +56,7 @@ class ChosenPredictors:
     actions: list[Action] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    term_leaks: list[TermLeak] = field(default_factory=list)
 
 
 def named_columns(columns: Columns, patterns: list[str], setting: str) -> list[str]:
@@ -94,11 +98,17 @@ class Chooser:
     rows: pl.Series
     patient: NDArray[np.int64] | None
     screen: Screen
+    classes: Sequence[str]
 
     def __post_init__(self) -> None:
         self._chosen = ChosenPredictors(cannot_keep=set(self.exclusions.always))
         self._candidates: dict[str, tuple[Coding, NDArray[np.float64], Screening]] = {}
         self._leaks: list[Coded] = []
+        contrasts = self.screen.contrasts(self.classes) if self.spec.leak_screen else []
+        hide_below = getattr(self.spec, "hide_below", 0)
+        self._word_screen = WordScreen(
+            self.columns, self.rows, self.patient, contrasts, self.exclusions.sources, hide_below
+        )
 
     def choose(self) -> ChosenPredictors:
         chosen, exclusions = self._chosen, self.exclusions
@@ -159,6 +169,7 @@ class Chooser:
         kind = kind_of(column, name, distinct, self.columns.plan.rules.get(name, ColumnSpec()), self.patient)
         if kind.unfit and not kept:
             return kind.unfit
+        refuse_word_lists(name, self.columns.plan.rules.get(name, ColumnSpec()))
         values, _ = code_column(column, kind.coding)
         predictor = kind.coding.predictor
         verdict = self.screen.judge(values, category=_is_unordered(predictor))
@@ -180,18 +191,14 @@ class Chooser:
                 return unfit
             if verdict.leak and self.spec.leak_screen:
                 return f"{_LEAKS}: {verdict.leak}"
-        coding = replace(kind.coding, ignored=self._words_to_ignore(name, column, keys, documents))
-        self._candidates[name] = coding, keys, verdict
-        self._chosen.documents[name] = documents.ignoring(coding.ignored)
+        words = self._word_screen.screen(kind.coding, column.values, keys, documents)
+        self._candidates[name] = words.coding, keys, verdict
+        self._chosen.documents[name] = documents.ignoring(words.coding.ignored)
+        self._chosen.term_leaks += words.leaks
+        self._chosen.notes += words.notes
         self._chosen.evidence[name] = kind.evidence
-        self._chosen.actions += kind.actions
+        self._chosen.actions += [*kind.actions, *words.actions]
         return None
-
-    def _words_to_ignore(
-        self, name: str, column: TypedColumn, keys: NDArray[np.float64], documents: Documents
-    ) -> tuple[int, ...]:
-        """Find the hashes of the words that no model may use."""
-        return ()
 
     def _screen_together(self) -> None:
         """Set aside, or ask about, the remaining leaks: near-copies of the outcome, and what `joint_leaks` finds."""

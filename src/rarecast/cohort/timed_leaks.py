@@ -1,13 +1,14 @@
 """The leak screen for a risk by a horizon, where a column may also give away the time or a later or competing event."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rarecast.cohort.leaks import Screen, Screening, crossed_auroc
+from rarecast.cohort.leaks import Contrast, Screen, Screening, crossed_auroc
 from rarecast.stats.follow_up import CENSORED, COMPETING, EVENT, FollowUp
 from rarecast.stats.ranks import auroc
 
@@ -58,6 +59,15 @@ class TimedScreen(Screen):
         leak = next((how for how, is_certain in filter(None, signs) if is_certain), None)
         doubt = next((how for how, _ in filter(None, signs)), None)
         return replace(verdict, leak=leak, resembles=verdict.resembles or doubt)
+
+    def contrasts(self, classes: Sequence[str]) -> list[Contrast]:
+        """Compare the events by the horizon with every other row, censored or not, and then each way of ending."""
+        rows = np.flatnonzero(self._rows)
+        found = [Contrast(rows, self._own.by_horizon(EVENT), ("no event seen by the horizon", "the event"))]
+        for words, screen in self._endings.items():
+            ending = words.replace(",", "")
+            found.append(Contrast(rows, screen.events[0], (f"no record of {ending}", ending), is_the_outcome=False))
+        return found
 
     def order_predicts(self, order: Floats) -> float | None:
         found = super().order_predicts(order)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from rarecast.recipe.join_count import JoinCount
 from rarecast.recipe.predictor import Predictor
+from rarecast.results.term_leaks import TermLeak
 from rarecast.review import Review
 from rarecast.stats.periods import time_in_words
 
@@ -108,3 +109,4 @@ class CohortSummary:
     notes: list[str] = field(default_factory=list)
     review: Review = field(default_factory=Review)
     follow_up: FollowUpSummary | None = None  # for a risk by a horizon
+    term_leaks: list[TermLeak] = field(default_factory=list)

@@ -79,6 +79,10 @@ class ColumnSpec(Limits):
     """Whether (13.1) is -13.1 or 13.1. By default it is found from the other values."""
     date_format: str | None = None
     """How this column's dates are written, such as "%d/%m/%y"."""
+    ignore_words: Values = []
+    """Words, pairs of words or codes that no model may use, in a column of text or codes."""
+    keep_words: Values = []
+    """Words or codes to use although they seem to state the outcome or to be names. "*" keeps all of the first sort."""
 
 
 class DerivedSpec(Settings):

@@ -43,6 +43,8 @@ class Criterion(Settings):
     """Words, one of which must begin a word in `search_columns`. With `where` too, either is enough."""
     search_columns: Names = []
     """The columns of text to search."""
+    negation: bool = True
+    """Whether a negated word, as in "no fever" or "denies fever", fails to match."""
     exclude: bool = False
     """Leave out the rows that match, instead of those that do not."""
 

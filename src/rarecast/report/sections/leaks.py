@@ -1,13 +1,15 @@
-"""The warning that a finished study shows signs of a leak."""
+"""The warning that a finished study shows signs of a leak, and the words that were left out as leaks."""
 
 import shlex
 
+from rarecast.errors import first_few
 from rarecast.report.blocks import Note
-from rarecast.report.numbers import listed, metric
+from rarecast.report.numbers import count, listed, metric, percent
 from rarecast.results import Results
 from rarecast.results.refits import LeakSign
+from rarecast.results.term_leaks import TermLeak
 
-__all__ = ["leak_caution", "leak_notes"]
+__all__ = ["leak_caution", "leak_notes", "term_leak_notes"]
 
 _MOST_NAMED = 8
 
@@ -23,6 +25,32 @@ def leak_notes(results: Results) -> list[Note]:
     if columns:
         sentences.append("If not, run the study again with:")
     return [Note(" ".join(sentences), warning=True, command=" ".join(map(_drop_option, columns)))]
+
+
+def term_leak_notes(results: Results) -> list[Note]:
+    """Say, for each column, which of its words or codes were left out because they state the outcome."""
+    by_column: dict[str, list[TermLeak]] = {}
+    for leak in results.cohort.term_leaks:
+        by_column.setdefault(leak.column, []).append(leak)
+    notes = []
+    for column, leaks in by_column.items():
+        kind = "codes" if results.cohort.predictors[column] == "code" else "words"
+        found = first_few([_term_in_words(each) for each in leaks], _MOST_NAMED, "; ")
+        text = (
+            f'Some {kind} in "{column}" state the outcome, and were left out: {found}. So the column was at least '
+            f"partly written after the outcome, and its other {kind} may reflect it too. If it is not complete at the "
+            "moment of prediction, run the study again with:"
+        )
+        notes.append(Note(text, warning=True, command=_drop_option(column)))
+    return notes
+
+
+def _term_in_words(leak: TermLeak) -> str:
+    terms = _named(leak.terms) or "one that cannot be shown"
+    if leak.patients is None or leak.share is None:
+        return f"{terms} (a sign of {leak.outcome})"
+    others = "" if leak.share_without is None else f", against {percent(leak.share_without, 0)} of the others"
+    return f"{terms} ({percent(leak.share, 0)} of {count(leak.patients)} patients had {leak.outcome}{others})"
 
 
 def leak_caution(results: Results) -> str:

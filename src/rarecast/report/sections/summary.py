@@ -9,7 +9,7 @@ from rarecast.report.sections import judgements
 from rarecast.report.sections.assessed import tiles
 from rarecast.report.sections.cohort import studied
 from rarecast.report.sections.horizon import observed_in_words
-from rarecast.report.sections.leaks import leak_notes
+from rarecast.report.sections.leaks import leak_notes, term_leak_notes
 from rarecast.report.sections.names import by_horizon, in_prose, metric_name
 from rarecast.report.sections.phrases import basis, final_in_words, leaned_on, notes_on_final
 from rarecast.report.sections.words import added_in_words
@@ -47,6 +47,7 @@ def first_screen(results: Results, *, brief: bool = False) -> Section:
     labels = _MEAN_TILES if results.has_many_classes else _TILES | {"auroc": f"AUROC{by_horizon(results.cohort, 'at')}"}
     blocks: list[Block] = [
         *leak_notes(results),
+        *term_leak_notes(results),
         Paragraph(results.cohort.event_statement),
         *only_if(results.simulated, Note(SIMULATED)),
         *(Note(text, warning=True) for text in judgements.cautions(results, with_leak=False)),
