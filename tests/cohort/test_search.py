@@ -17,7 +17,7 @@ from rarecast.spec.data import DataSpec
         ),
         ("chest pain", ["chest\npain", "no fever, chest pain since noon"], ["no chest pain", "chest pain denied"]),
         ("covid-19", ["COVID-19 positive"], ["negative for covid-19", "covid-20"]),
-        ("250.0", ["401.9, 250.01"], ["25000"]),
+        ("250.0", ["401.9, 250.01"], ["250.1"]),
         ("no fever", ["no fever", "denies fever", "no cough or fever"], ["fever", "no cough"]),
         ("not eating", ["not eating"], ["eating well"]),
         ("peito", ["pancada no peito"], ["dor no braço"]),

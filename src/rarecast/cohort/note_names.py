@@ -146,7 +146,7 @@ def _from_column(
     )
     by_chance = pl.col("names") / len(keys)
     is_own = pl.col("own") / pl.col("notes") >= by_chance + _OFTEN * (1 - by_chance)
-    is_as_common = pl.col("names") >= _OFTEN * pl.col("notes")
+    is_as_common = pl.col("names") >= _MOSTLY * pl.col("notes")
     return set(counts.filter(is_own)["hash"]), set(counts.filter(is_as_common)["hash"])
 
 

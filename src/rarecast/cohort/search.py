@@ -35,8 +35,16 @@ def mentions(notes: pl.Series, terms: Sequence[str], *, negation: bool = True) -
 
 
 def _pattern(terms: Sequence[str]) -> str:
-    # "afebrile" must not match "febrile", but scripts without spaces have no starts of words.
-    return "|".join((r"\b" if re.match("[0-9a-zÀ-ӿ]", t) else "") + pl.escape_regex(t) for t in map(fold, terms))
+    patterns = []
+    for term in terms:
+        folded = fold(term)
+        # "afebrile" must not match "febrile", but scripts without spaces have no starts of words.
+        start = r"\b" if re.match("[0-9a-zÀ-ӿ]", folded) else ""
+        if re.fullmatch(r"[0-9]+\.0+", term):  # a code such as 250.0, which folding takes for the number 250
+            patterns.append(f"{start}{pl.escape_regex(term)}|^{pl.escape_regex(folded)}$")
+        else:
+            patterns.append(start + pl.escape_regex(folded))
+    return "|".join(patterns)
 
 
 def _counts(notes: pl.Series, pattern: str) -> tuple[pl.Series, pl.Series]:

@@ -76,10 +76,9 @@ def find_term_leaks(
     """Screen a column against each contrast. `outcome_words` are those that the study itself has for its outcome."""
     groups = _families(documents, rules, outcome_words) if documents.kind == "text" else _parents(documents)
     leaks: list[Leak] = []
-    for contrast in contrasts:
-        counts = _Counts(keys, documents, patient, contrast)
-        for side in (1, 0):
-            taken = {entry for each in leaks for entry in each.entries}
+    counted, taken = [_Counts(keys, documents, patient, each) for each in contrasts], set[int]()
+    for side in (1, 0):
+        for counts in counted:
             leaks += counts.leaks(groups, side, taken)
     return leaks
 
@@ -141,8 +140,7 @@ class _Counts:
                 forms = self._with_other_forms(forms - innocent, side)
                 hashes -= set(self.documents.hashes[list(innocent)].tolist())
                 hashes |= set(self.documents.hashes[list(forms)].tolist())
-            counts = self._having(forms)
-            if sum(counts) >= FEWEST_PATIENTS_A_TERM and (own := forms - taken):
+            if (own := forms - taken) and sum(counts := self._having(forms)) >= FEWEST_PATIENTS_A_TERM:
                 taken |= forms
                 yield Leak(
                     sorted(own, key=lambda each: (-self.size[each], each)),
@@ -166,10 +164,10 @@ class _Counts:
             for entry in singles[passes[len(groups) :]].tolist()
         ]
         found = [each for each, has_passed in zip(groups, passes, strict=False) if has_passed]
-        if self.documents.kind == "text":
-            return found + alone
-        # A parent is blamed only for what its own leaking codes leave unexplained.
         leaking = {each.entries[0] for each in alone}
+        if self.documents.kind == "text":  # one form is enough, since another may mean something else
+            return found + [each for each in groups if not leaking.isdisjoint(each.entries)] + alone
+        # A parent is not blamed for what one of its codes does.
         return alone + [each for each in found if each.is_hinted or leaking.isdisjoint(each.entries)]
 
     def _passes(self, counts: Integers, is_hinted: Flags, side: int) -> Flags:
