@@ -197,9 +197,9 @@ def test_table_one_counts_words_and_only_codes_that_enough_patients_have(noted, 
     assert (note.summaries[0].observed, note.levels) == (0.9 * ROWS, [])
     assert note.summaries[0].median == noted["note"].str.split(" ").list.n_unique().median()
     assert [(each.name, each.counts[0].count) for each in description.missing.columns] == [("note", 0.1 * ROWS)]
-    counts = dict(noted["what"][300:].str.replace(".", "", literal=True).value_counts().iter_rows())
+    counts = dict(noted["what"][300:].value_counts().iter_rows())
     assert [each.counts[0].count for each in what.levels] == sorted(counts.values(), reverse=True)[:8]
-    assert all(counts[each.label.replace(".", "")] == each.counts[0].count for each in what.levels)
+    assert all(counts[each.label] == each.counts[0].count for each in what.levels)
     hidden = describe_cohort(cohort_of(noted, group="person"), hide_below=11).variables[-1].levels
     assert all(cell.count is None or cell.count >= 11 for each in hidden for cell in each.counts)
 

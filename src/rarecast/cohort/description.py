@@ -11,6 +11,7 @@ from rarecast.cohort.description_groups import Groups, column_of, group_codes, g
 from rarecast.cohort.description_hiding import hidden_rows
 from rarecast.cohort.description_missing import as_sampled, describe_missing
 from rarecast.cohort.description_table import cross_counts, describe_variables
+from rarecast.cohort.description_words import with_points
 from rarecast.cohort.follow_up import by_status
 from rarecast.errors import InputError
 from rarecast.results.description import CorrelatedGroup, Description, Rate
@@ -42,6 +43,9 @@ def describe_cohort(cohort: Cohort, *, rates_by: Sequence[str] = (), hide_below:
         documents=cohort.data.documents,
         patient=cohort.outcome.patient,
     )
+    for place, coding in enumerate(cohort.recipe.codings):
+        if coding.predictor.kind == "code":
+            variables[place] = with_points(variables[place], cohort.frame[coding.predictor.name], coding.rules)
     cut = [f'Rates by "{name}": {factor.note}' for name, factor in zip(rates_by, factors, strict=True) if factor.note]
     return Description(
         rows=len(outcome),

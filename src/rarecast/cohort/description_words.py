@@ -1,20 +1,25 @@
 """Table 1's entries for text and codes. They hold no word of a note, and only codes that enough patients have."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from rarecast.cohort.description_hiding import hidden_rows
 from rarecast.cohort.word_counts import blanks, patients_by_word, rows_with
+from rarecast.recipe.codes import decimal_points
 from rarecast.recipe.documents import BLANK_WORD, Documents
-from rarecast.results.description import Count, LevelRow
+from rarecast.recipe.words import Rules
+from rarecast.results.description import Count, LevelRow, Variable
 from rarecast.stats.estimate import UNDEFINED
 from rarecast.stats.outcome import Outcome
 from rarecast.stats.privacy import FEWEST_PATIENTS_A_TERM
 from rarecast.stats.small_counts import is_small
+from rarecast.tables.cells import as_text
 
-__all__ = ["commonest_codes"]
+__all__ = ["commonest_codes", "with_points"]
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -49,6 +54,15 @@ def commonest_codes(keys: Floats, documents: Documents, outcome: Outcome, hide_b
         ]
         levels.append(LevelRow(label, cells, False, UNDEFINED))
     return levels
+
+
+def with_points(variable: Variable, cells: pl.Series, rules: Rules) -> Variable:
+    """Spell the variable's codes with the decimal points that they have in these cells."""
+    points, levels = decimal_points(as_text(cells), rules), []
+    for level in variable.levels:
+        point = points.get(level.label.lower())
+        levels.append(replace(level, label=f"{level.label[:point]}.{level.label[point:]}") if point else level)
+    return replace(variable, levels=levels)
 
 
 def _whole_codes(keys: Floats, documents: Documents, outcome: Outcome, fewest: int) -> Iterator[tuple[str, Flags]]:

@@ -13,7 +13,8 @@ _PHRASE = rf"\p{{L}}\p{{M}}*[.,;:/+)]*[ ,;/+\n][^\p{{L}}]*\p{{L}}|{_UNSPACED}{{2
 _WORD = r"[\p{L}\p{M}]+"
 _NAME = r"^[\p{L}\p{M}'’.-]+(,? [\p{L}\p{M}'’.-]+|,[\p{L}\p{M}'’.-]+){1,4}$"
 _CAPITALS = r"^\p{Lu}.*[ ,](d'|al-|el-)?\p{Lu}[^ ,]*$"
-_SAMPLE_CELLS, _SAMPLE_CHARACTERS = 5000, 300
+_SAMPLE_CELLS = 5000
+_END = 200  # characters
 _FEWEST_DIFFERENT, _MANY_DIFFERENT = 15, 50
 
 
@@ -23,7 +24,9 @@ def is_written(column: TypedColumn, name: str, distinct: int) -> bool:
         return False
     values = column.values.drop_nulls()
     sample = _sample(values).unique().str.to_lowercase()
-    if share(sample, _PHRASE) <= 1 / 3 or sample.str.replace_all(r"\P{L}+", " ").n_unique() <= _FEWEST_DIFFERENT:
+    is_long = (sample.str.len_chars() > 2 * _END).sum() > len(sample) / 2  # a template may start and end alike
+    is_varied = is_long or sample.str.replace_all(r"\P{L}+", " ").n_unique() > _FEWEST_DIFFERENT
+    if share(sample, _PHRASE) <= 1 / 3 or not is_varied:
         return False
     if distinct > min(len(values) / 2, max(_MANY_DIFFERENT, min(len(values) / 5, 1000))):
         return True
@@ -64,4 +67,7 @@ def _is_named_as_note(name: str) -> bool:
 
 
 def _sample(values: pl.Series) -> pl.Series:
-    return values.gather_every(1 + len(values) // _SAMPLE_CELLS).str.head(_SAMPLE_CHARACTERS)
+    """Take some cells, and of a long one only its two ends."""
+    cells = values.gather_every(1 + len(values) // _SAMPLE_CELLS)
+    is_short = cells.str.len_chars() <= 2 * _END
+    return cells.zip_with(is_short, cells.str.head(_END) + " " + cells.str.tail(_END))

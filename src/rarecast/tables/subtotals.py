@@ -13,6 +13,7 @@ from rarecast.tables.running_figures import SUMS_AND_MEANS, UNLIKELY, Agreement,
 __all__ = ["find_subtotals"]
 
 _LATEST_START = 7  # row at which the first group of several patients may start
+_LONGEST_LABEL = 100  # characters; a longer cell is a note
 _MOST_TRIES = 10
 _GROUPS_TRIED = 20
 
@@ -90,8 +91,8 @@ def _alike(part: RowBlock, start: int, place: int) -> np.ndarray:
         if is_word[place] and not is_word[start:place].any():
             return is_word
     for column in part.columns.values():
-        if np.isnan(column.numbers[place]) and column.is_filled[place]:
-            usual = set(re.findall(r"[^\W\d]+", " ".join(column.text[start:place])))
+        if np.isnan(column.numbers[place]) and column.is_filled[place] and len(column.text[place]) <= _LONGEST_LABEL:
+            usual = set(re.findall(r"[^\W\d]+", " ".join(column.text[start:place].str.head(_LONGEST_LABEL))))
             if own := [word for word in re.findall(r"[^\W\d]+", column.text[place]) if word not in usual]:
                 return column.text.str.contains(own[-1], literal=True).to_numpy()
     return np.zeros(part.height, bool)
