@@ -166,6 +166,8 @@ def test_a_shared_complaint_makes_no_copies_but_a_shared_narrative_does(table, c
     assert cohort_of(alike, codes="what").outcome.patient is None
     twice = table.select("sex", "readmitted", why=pl.Series(TEXT["narratives"]))[np.arange(ROWS) % 1000]
     assert len(np.unique(cohort_of(twice).outcome.patient)) == 1000
+    reworded = table[np.arange(ROWS) % 1000].with_columns(why=complaints)
+    assert len(np.unique(cohort_of(reworded).outcome.patient)) == 1000
 
 
 def test_long_cells_and_line_breaks_are_read_and_cuts_are_counted(table, cohort_of, tmp_path, monkeypatch):

@@ -38,6 +38,7 @@ def commonest_codes(keys: Floats, documents: Documents, outcome: Outcome, hide_b
             found = max(found, dict(_parents(keys, documents, outcome, fewest, length)), key=len)
     if not found:
         return []
+    found = dict(sorted(found.items(), key=lambda each: -each[1].sum()))
     rest = filled & ~np.any(list(found.values()), axis=0)
     *table, observed = (
         np.bincount(outcome.y[rows], minlength=len(outcome.classes)) for rows in (*found.values(), rest, filled)

@@ -109,7 +109,10 @@ def _copies(
     if not (keys := {name: chosen.values[names.index(name)] for name in names if name in chosen.documents}):
         return copies_of_rows(measured, y)
     own_words = np.any([own_notes(each, chosen.documents[name]) for name, each in keys.items()], axis=0)
-    return copies_of_rows([*measured, as_one(list(keys.values()))], y, own_words)
+    duplicates, copies = copies_of_rows([*measured, as_one(list(keys.values()))], y, own_words)
+    # One visit may be listed again with another diagnosis, or with its note reworded.
+    but_for_words = copies_of_rows(measured, y)[1] if measured else None
+    return duplicates, copies if but_for_words is None else but_for_words
 
 
 def _who_is_who() -> Question:

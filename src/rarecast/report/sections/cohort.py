@@ -115,7 +115,8 @@ def _flow(cohort: CohortSummary) -> Figure:
 
 def _columns(cohort: CohortSummary) -> Iterator[Block]:
     sizes = Counter(cohort.predictors.values())
-    kinds = [f"{sizes[kind]:,} {word}" for kind, word in _KINDS.items() if sizes[kind] or kind in _USUAL_KINDS]
+    named = _USUAL_KINDS if set(sizes) <= set(_USUAL_KINDS) else sizes
+    kinds = [f"{sizes[kind]:,} {word}" for kind, word in _KINDS.items() if kind in named]
     total, aside = len(cohort.predictors), {name: _plain(why) for name, why in cohort.set_aside.items()}
     text = f"The study had {counted(total, 'predictor')}: {listed(kinds)}."
     if len(aside) > 3:
