@@ -167,7 +167,8 @@ def test_a_shared_complaint_makes_no_copies_but_a_shared_narrative_does(table, c
     twice = table.select("sex", "readmitted", why=pl.Series(TEXT["narratives"]))[np.arange(ROWS) % 1000]
     assert len(np.unique(cohort_of(twice).outcome.patient)) == 1000
     reworded = table[np.arange(ROWS) % 1000].with_columns(why=complaints)
-    assert len(np.unique(cohort_of(reworded).outcome.patient)) == 1000
+    patient = cohort_of(reworded).outcome.patient
+    assert (patient[:500] == patient[1000:]).all()
 
 
 def test_long_cells_and_line_breaks_are_read_and_cuts_are_counted(table, cohort_of, tmp_path, monkeypatch):

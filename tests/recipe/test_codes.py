@@ -39,7 +39,7 @@ def test_lists_fillers_and_descriptions(cell):
 
 def test_typed_codes_keep_their_zeros():
     assert read(ICD_9, ICD_9) == [each.replace(".", "").lower() for each in ICD_9]
-    assert read(["-9", "-9.0", "1E5"], ICD_9) == ["1e5"]
+    assert read(["-9", "-9.0", "−9", "(9)", "1E5"], ICD_9) == ["1e5"]
 
 
 def test_what_a_spreadsheet_lost_is_restored():
@@ -48,6 +48,7 @@ def test_what_a_spreadsheet_lost_is_restored():
     assert read(["38,9"], typed) == ["0389"]
     assert read([389, 4019, 42], ["0389", "4019", "25000", "486", "042", "V5861"]) == ["0389", "4019", "042"]
     assert read([100, 99213], ["00100", "99213", "01402"]) == ["00100", "99213"]
+    assert read(["10,100", "10 100", "10.100", "10100.0"], ["10100", "15451"]) == ["10100"] * 4
     assert decimal_points(pl.Series(["38.9"]), code_rules(pl.Series(typed))) == {"0389": 3}
 
 

@@ -40,7 +40,8 @@ def why_codes(cells: pl.Series, column: TypedColumn, name: str, siblings: Iterab
     is_named = bool(vocabulary.MEDICAL_CODES.fullmatch(words))
     if column.is_dates or column.value_labels or column.unit or (not is_named and _is_named_otherwise(words)):
         return None
-    if column.is_numbers and not _may_be_codes(_sample(column.values, _FIRST_CELLS).to_numpy(), is_named):
+    is_hinted = is_named or words.endswith("code")
+    if column.is_numbers and not _may_be_codes(column, is_hinted=is_hinted):
         return None
     first = _filled(_sample(cells, _FIRST_CELLS))
     if share(first, r"[0-9]") < _MOST or (not is_named and share(first, _POSTCODE) > _MOST):
@@ -48,7 +49,6 @@ def why_codes(cells: pl.Series, column: TypedColumn, name: str, siblings: Iterab
     codes = _codes_in(_filled(_sample(cells, _SAMPLE_CELLS)), allow_words=not column.is_numbers)
     if codes.n_unique() <= FEW:
         return None
-    is_hinted = is_named or words.endswith("code")
     if share(codes, _NUMBER) < 1 - _MOST:
         return _why_lettered(codes, is_hinted=is_hinted)
     if share(codes, ICD_9) > 0.95 and codes.filter(codes.str.contains("^[ve]")).n_unique() > 1:
@@ -78,12 +78,13 @@ def _filled(cells: pl.Series) -> pl.Series:
     return cells.filter(~is_missing(cells, vocabulary.MISSING_AMONG_NUMBERS | {"none", "0", "[]"}))
 
 
-def _may_be_codes(numbers: Floats, is_named: bool) -> bool:
+def _may_be_codes(column: TypedColumn, *, is_hinted: bool) -> bool:
     """Rule out most measurements at little cost: codes have three digits or more, and some are common."""
+    numbers = _sample(column.values, _SAMPLE_CELLS).to_numpy()
     numbers = numbers[numbers > 0]
     if not len(numbers) or (numbers >= 100).mean() < 0.6:
-        return is_named and bool((numbers % 1).any()) and bool(np.median(numbers) >= 10)
-    return is_named or len(np.unique(numbers)) < 0.95 * len(numbers)
+        return is_hinted and bool((numbers % 1).any()) and bool(np.median(numbers) >= 10)
+    return is_hinted or column.problems is not None or _jump(numbers)
 
 
 def _codes_in(cells: pl.Series, *, allow_words: bool) -> pl.Series:
@@ -127,7 +128,7 @@ def _why_numbered(codes: pl.Series, siblings: Iterable[pl.Series]) -> str | None
     """Tell numeric codes from measurements, times and years by how their frequencies lie."""
     numbers = codes.cast(pl.Float64).to_numpy()
     widths = codes.str.extract("^([0-9]+)").str.len_chars().to_numpy()
-    if len(np.unique(numbers)) <= _MANY or _are_times(numbers) or not 3 <= np.median(widths) <= 7:
+    if not len(numbers) or _are_times(numbers) or not 3 <= np.median(widths) <= 7:
         return None
     is_fixed = np.bincount(widths).max() > 0.9 * len(widths)
     is_icd_9 = share(codes, ICD_9) > 0.99 and share(codes, r"\.[0-9]*[1-9]|^0") > 0.02
@@ -158,7 +159,7 @@ def _jump(numbers: Floats) -> bool:
     """
     values, counts = np.unique(numbers, return_counts=True)
     commonest = np.sort(np.argsort(-counts, kind="stable")[:_COMMONEST])
-    if np.median(counts[commonest]) < 3:
+    if len(values) <= _MANY or np.median(counts[commonest]) < 3:
         return False
     step = np.diff(values).min()
     beside = [np.searchsorted(values, values[commonest] + side * step / 2) for side in (-3, 3)]

@@ -22,12 +22,13 @@ from rarecast.recipe.words import MOST_CHARACTERS, TEXT_RULES
 from rarecast.review import Action, choice, column_choice
 from rarecast.spec.columns import ColumnSpec
 from rarecast.stats.privacy import FEWEST_PATIENTS_A_TERM
-from rarecast.tables.cells import as_text
+from rarecast.tables.cells import as_text, share
 from rarecast.tables.column import TypedColumn
 
 __all__ = ["Found", "cut_cells", "find_codes", "find_text", "judge_cells", "too_little_shared", "word_kind"]
 
 _LEAST_FILLED = 0.2  # of the rows, for text that nobody declared
+_WHOLE_PHRASE = r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"  # in these scripts only runs of letters are shared
 _SHAPING = {"kind", "levels", "merge", "reference", "value_labels", "min", "max", "unit", "decimal", "date_format"}
 
 
@@ -118,6 +119,7 @@ def too_little_shared(
     if not is_common.any() and not some_term_is_shared(keys, documents, patient):
         what = "word" if documents.kind == "text" else "code"
         return f"no {what}, or part of one, is shared by {FEWEST_PATIENTS_A_TERM} patients"
-    if is_found and documents.kind == "text" and rows_with(keys, documents, is_common).sum() < filled.sum() / 3:
+    has_spaces = documents.kind == "text" and share(pl.Series(documents.words), _WHOLE_PHRASE) < 0.5
+    if is_found and has_spaces and rows_with(keys, documents, is_common).sum() < filled.sum() / 3:
         return f"most of its cells have no word that {FEWEST_PATIENTS_A_TERM} patients share, as with names or comments"
     return None

@@ -23,6 +23,8 @@ _NEARLY_ALL = 0.9
 # These leave each token, with its points, between spaces of its own.
 _SEPARATE: Rules = (
     (r"^( +[a-z]?[0-9]{1,3}),([0-9]{1,2} +)$", "$1.$2"),  # a decimal comma
+    (r"^( +[1-9][0-9]?)[,. ]([0-9]{3} +)$", "$1$2"),  # a mark for thousands
+    (r"^ +(?:[−–][0-9.]+|\([0-9]\)|[0-9]-) +$", " "),  # other ways to write -9
     (r"vit(?:amin|\.)? b ?12|covid.?19", " "),  # in a description
     (r"([0-9]{4})/([0-9](?:[^0-9]|$))", "$1$2"),  # a tumour's behaviour, as in 8140/3
     (r"[^\p{L}\p{N}._-]+", "  "),
