@@ -56,7 +56,6 @@ def words(cells, rules=CODE_RULES):
 def study(tmp_path_factory):
     out = tmp_path_factory.mktemp("gathered")
     small = {"models": "logistic", "rebalance": "none", "folds": 3, "repeats": 1, "resamples": 100, "jobs": 1}
-    small |= {"text": "note"}
     tables = dict.fromkeys(TABLES, HISTORY)
     return rarecast.run(PATIENTS, frames=TABLES, outcome="died", tables=tables, quiet=True, out=out, **small), out
 
@@ -113,7 +112,9 @@ def test_beside_summaries_codes_are_gathered_only_if_named(spec, name):
 
 def test_a_table_without_times_gives_all_its_codes_even_if_they_are_few():
     drugs = pl.DataFrame({"patient_id": np.arange(900) % 500, "drug": ["aspirin", "insulin", "warfarin"] * 300})
-    assert words([build(drugs, {"key": "patient_id"}).frame["drug"][0]]) == {"aspirin", "warfarin"}
+    cohort = build(drugs.with_columns(doctor=pl.format("D1{}", pl.col("patient_id") % 5)), {"key": "patient_id"})
+    assert cohort.summary.predictors == {"age": "numeric", "drug": "code"}
+    assert words([cohort.frame["drug"][0]]) == {"aspirin", "warfarin"}
 
 
 def test_a_stray_repeat_in_a_table_of_one_row_each_is_still_refused():

@@ -95,7 +95,10 @@ def _found(matched: Matched, source: str) -> Words | None:
 
 
 def _are_few_codes(values: pl.Series, name: str) -> bool:
-    if vocabulary.CLINICAL_CODES.fullmatch(name_words(name)):
+    words = name_words(name)
+    if vocabulary.NO_CODES.search(words) or vocabulary.WHO_OR_WHERE.search(words) or vocabulary.PLACE.fullmatch(words):
+        return False
+    if vocabulary.CLINICAL_CODES.fullmatch(words):
         return True
     return values.dtype == pl.String and bool(values.drop_nulls().str.contains(r"^[A-Za-z]\d\d[\w.]*$").all())
 

@@ -184,6 +184,8 @@ class Chooser:
     def _consider_words(self, name: str, column: TypedColumn, found: Found | None) -> str | None:
         """Do as `_consider` for a column of text or codes. `found` is None if it was declared."""
         kind = word_kind(column, name, found, self.patient, getattr(self.spec, "hide_below", 0))
+        if (output := self.columns.plan.outputs.get(name)) and output.gathers:
+            kind = replace(kind, evidence=f"it gathers each patient's rows of the table {output.table}")
         keys, documents = code_words(column, kind.coding)
         verdict = judge_cells(self.screen, keys, documents)
         if name not in self.exclusions.kept:
