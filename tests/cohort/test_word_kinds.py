@@ -130,7 +130,7 @@ def test_the_stated_setting_undoes_each_finding(table, cohort_of):
 def test_declaring_overrules_the_values_but_needs_a_shared_term(table, cohort_of):
     sparse, few = pl.Series(NEITHER["a sparse comment"]), drawn(["I21", "I50", "J18"])
     table = table.with_columns(sparse=sparse, few=few, empty=pl.Series(made_up(8) + [None] * (ROWS - 8)))
-    summary = cohort_of(table, text="sparse,empty", codes="fe*").summary
+    summary = cohort_of(table, text="sparse,empty", codes="fe*", columns={"few": {"missing_as": "R69"}}).summary
     assert (summary.predictors["sparse"], summary.predictors["few"]) == ("text", "code")
     assert summary.set_aside == {"empty": "no word, or part of one, is shared by 10 patients"}
     with pytest.raises(InputError, match="also given as"):

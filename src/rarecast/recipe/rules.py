@@ -24,7 +24,7 @@ def apply_rules(column: TypedColumn, spec: ColumnSpec, name: str) -> TypedColumn
         column = replace(column, levels=tuple(spec.levels), ordered=True)
     if spec.levels or spec.reference or (spec.value_labels and not spec.kind):
         column = replace(column, kind="category")
-    return column
+    return replace(column, kind=spec.kind) if spec.kind in ("text", "code") else column
 
 
 def within_limits(column: TypedColumn, limits: Limits, name: str) -> TypedColumn:
