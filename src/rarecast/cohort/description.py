@@ -43,9 +43,7 @@ def describe_cohort(cohort: Cohort, *, rates_by: Sequence[str] = (), hide_below:
         documents=cohort.data.documents,
         patient=cohort.outcome.patient,
     )
-    for place, coding in enumerate(cohort.recipe.codings):
-        if coding.predictor.kind == "code":
-            variables[place] = with_points(variables[place], cohort.frame[coding.predictor.name], coding.rules)
+    variables = [with_points(each, cohort) for each in variables]
     cut = [f'Rates by "{name}": {factor.note}' for name, factor in zip(rates_by, factors, strict=True) if factor.note]
     return Description(
         rows=len(outcome),

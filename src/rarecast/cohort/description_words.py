@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
+from rarecast.cohort.cohort import Cohort
 from rarecast.cohort.description_hiding import hidden_rows
 from rarecast.cohort.word_counts import blanks, patients_by_word, rows_with
 from rarecast.recipe.codes import decimal_points
 from rarecast.recipe.documents import BLANK_WORD, Documents
-from rarecast.recipe.words import Rules
 from rarecast.results.description import Count, LevelRow, Variable
 from rarecast.stats.estimate import UNDEFINED
 from rarecast.stats.outcome import Outcome
@@ -57,9 +56,12 @@ def commonest_codes(keys: Floats, documents: Documents, outcome: Outcome, hide_b
     return levels
 
 
-def with_points(variable: Variable, cells: pl.Series, rules: Rules) -> Variable:
-    """Spell the variable's codes with the decimal points that they have in these cells."""
-    points, levels = decimal_points(as_text(cells), rules), []
+def with_points(variable: Variable, cohort: Cohort) -> Variable:
+    """Spell a variable's codes, if it has any, with the decimal points that the cohort's table gives them."""
+    if variable.kind != "code":
+        return variable
+    rules = next(each.rules for each in cohort.recipe.codings if each.predictor.name == variable.name)
+    points, levels = decimal_points(as_text(cohort.frame[variable.name]), rules), []
     for level in variable.levels:
         point = points.get(level.label.lower())
         levels.append(replace(level, label=f"{level.label[:point]}.{level.label[point:]}") if point else level)

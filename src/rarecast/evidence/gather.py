@@ -1,12 +1,14 @@
 """Gather the clinical evidence about a set of predictions, the same way for a study, a validation or an evaluation."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rarecast.cohort.cohort import Cohort
+from rarecast.cohort.description_words import with_points
 from rarecast.evidence.comparator import compare_with_score
 from rarecast.evidence.curves import assessment_of
 from rarecast.evidence.subgroups import missed_cases, subgroups_of
-from rarecast.results.evidence import ClassEvidence, Evidence
+from rarecast.results.evidence import ClassEvidence, Evidence, MissedCases
 from rarecast.stats.bootstrap import Map
 from rarecast.stats.calibration_curve import curve_of
 from rarecast.stats.predictions import Predictions
@@ -41,6 +43,11 @@ def gather_evidence(
     return Evidence(
         classes=list(parallel(of_target, range(len(by_target)))),
         subgroups=subgroups_of(one_event, cohort.frame, subgroups),
-        missed=missed_cases(predictions, cohort.data, hide_below) if describe_missed and classes.is_binary else None,
+        missed=_missed(predictions, cohort, hide_below) if describe_missed and classes.is_binary else None,
         comparator=compare_with_score(one_event, cohort.frame[comparator]) if comparator else None,
     )
+
+
+def _missed(predictions: Predictions, cohort: Cohort, hide_below: int) -> MissedCases:
+    found = missed_cases(predictions, cohort.data, hide_below)
+    return replace(found, variables=[with_points(each, cohort) for each in found.variables])
