@@ -1,7 +1,10 @@
+import zipfile
+
 import numpy as np
 import polars as pl
 import pytest
 
+import rarecast
 from rarecast.cohort.build import build_cohorts
 from rarecast.errors import InputError
 from rarecast.recipe.shown_words import patients_with, showable
@@ -169,3 +172,25 @@ def test_patients_are_counted_and_not_their_rows():
     assert patients_with(documents, keys, None)[itch] == 30
     assert patients_with(documents, keys, np.arange(ROWS) // 4)[itch] == 8
     assert not showable(documents, keys, np.arange(ROWS) // 4, cohort.recipe.codings[-1], 0)[itch]
+
+
+def test_a_study_lists_its_leaks_and_shows_no_name_however_well_it_predicts(tmp_path):
+    def mostly_events(start):
+        return [*some(EVENT, 50, start), *some(~EVENT, 25, start)]
+
+    planted = ["admitted", "seen by Okafor", "lives near Bartholomew", "clammy"]
+    cells = notes(dict(zip(planted, [some(EVENT, 30), *map(mostly_events, (30, 80, 130))], strict=True)))
+    small = {"folds": 2, "repeats": 1, "resamples": 100, "jobs": 1, "models": "logistic", "rebalance": "none"}
+    rarecast.run(TABLE.with_columns(cells), outcome="y", text="note", independent_rows=True, out=tmp_path, **small)
+    report = (tmp_path / "report.html").read_text()
+    assert "clammy" in report and "100% of 30 patients had the event" in report
+    reasons = rarecast.score(tmp_path, TABLE.with_columns(cells), reasons=True).table
+    contents = [" ".join(reasons["main_reason_1"].drop_nulls()).encode()]
+    assert b"clammy" in contents[0]
+    for path in filter(lambda each: each.is_file(), tmp_path.rglob("*")):
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                contents += map(archive.read, archive.namelist())
+        else:
+            contents.append(path.read_bytes())
+    assert not any(name in each.lower() for each in contents for name in (b"okafor", b"bartholomew"))

@@ -141,7 +141,9 @@ class _Counts:
                 hashes -= set(self.documents.hashes[list(innocent)].tolist())
                 hashes |= set(self.documents.hashes[list(forms)].tolist())
             if (own := forms - taken) and sum(counts := self._having(forms)) >= FEWEST_PATIENTS_A_TERM:
-                taken |= forms
+                denials = [NEGATED + self.documents.label(each) for each in forms if each < words]
+                taken |= forms  # a word's negation is left out with it
+                taken.update(np.flatnonzero(np.isin(self.documents.hashes, hashing.of_words(denials))).tolist())
                 yield Leak(
                     sorted(own, key=lambda each: (-self.size[each], each)),
                     frozenset(hashes),
