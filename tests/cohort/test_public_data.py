@@ -61,7 +61,7 @@ def test_repeat_patients_of_diabetes130_are_grouped(shared):
     assert varying == ["encounter_id", "patient_nbr"]
     levels = {predictor.name: predictor.levels for predictor in cohort.predictors}
     assert "None" in levels["A1Cresult"]
-    assert "V57" in levels["diag_1"]
+    assert {"v57", "038", "25083"} <= set(cohort.data.documents["diag_1"].words)
 
 
 def test_korean_triage_reads_its_numbers_as_numbers(shared):
