@@ -218,3 +218,10 @@ def test_no_word_of_a_note_is_described_or_written_by_init(noted, tmp_path):
     assert not {*" ".join(TEXT["narratives"]).split(), "q99", "q999"} & set(
         pl.Series([shown]).str.extract_all(r"\w+")[0]
     )
+
+
+def test_notes_never_label_subgroups(table, cohort_of):
+    notes = table.with_columns(note=pl.Series(phrases(made_up(40), 3)))
+    with pytest.raises(InputError, match="free text") as refused:
+        cohort_of(notes, text="note", subgroups="note")
+    assert refused.value.column == "note"

@@ -66,6 +66,7 @@ def assemble(
 ) -> Cohort:
     """Make the cohort. With `find_copies`, rows that are copies of one another are kept in one fold."""
     columns, records, rows, rule = study.columns, study.records, outcome.flow.kept, outcome.rule
+    _refuse_groups_of_notes(study.roles, chosen)
     y = outcome.y.filter(rows).to_numpy().astype(np.int64)
     time = None if outcome.time is None else outcome.time.filter(rows).to_numpy()
     grouping = group_rows(study.key, rows, chosen, y, time, find_copies=find_copies)
@@ -146,6 +147,19 @@ def assemble(
         held_out=held_out,
         summary=summary,
     )
+
+
+def _refuse_groups_of_notes(roles: Roles, chosen: ChosenPredictors) -> None:
+    """Stop if figures are to be shown by the values of free text, since each group's label would be a note."""
+    for name in roles.subgroups:
+        if name in chosen.documents and chosen.documents[name].kind == "text":
+            undo = column_choice("", name, "kind", "category").flag
+            raise InputError(
+                f'"{name}" is free text, so its values cannot label groups in a report. Derive a column from it, or '
+                f"if its values were picked from a list, say so with {undo}",
+                setting=f"columns.{name}.kind",
+                column=name,
+            )
 
 
 def _implausible(column: TypedColumn, rows: pl.Series) -> int:

@@ -64,9 +64,10 @@ def check_horizon(parts: list[Part], horizon: float, column: str, unit: str | No
     """Stop if a part has too few events by the horizon, or too few patients followed past it."""
     if not (fault := next(filter(None, (each.fault(horizon) for each in parts)), None)):
         return
-    longest = max(each.time.max() for each in parts)
+    longest = float(f"{max(each.time.max() for each in parts):.2g}")
     scale = (
-        f'The times in "{column}" run to {longest:,.4g}{f" {unit}" if unit else ""}, and the horizon is in their unit.'
+        f'The times in "{column}" run to about {number_text(longest)}{f" {unit}" if unit else ""}, and the horizon is '
+        "in their unit."
     )
     if other := workable_horizon(parts, horizon):
         advice = f"A horizon of {number_text(other)} would do."
