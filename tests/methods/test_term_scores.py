@@ -74,7 +74,7 @@ def test_the_sparse_ridge_is_scikit_learns():
     y = rng.random(400) < expit(words @ (terms @ rng.normal(0, 0.3, 90)) - 1)
     weights = np.column_stack([np.ones(400), rng.integers(0, 3, 400)]).astype(np.float32)
     precision, start = np.r_[1e-6, np.full(90, 2.0)].astype(np.float32), np.zeros((91, 2), np.float32)
-    found = fit_sparse_ridge(design, np.column_stack([y, y]).astype(np.float32), weights, precision, start)
+    found = fit_sparse_ridge(design, np.column_stack([y, y]).astype(np.float32), weights, precision[:, None], start)
     for own, weight in zip(found.T, weights.T, strict=True):
         theirs = LogisticRegression(C=0.5, tol=1e-8, max_iter=1000).fit((words @ terms).toarray(), y, weight)
         assert own[1:] == pytest.approx(theirs.coef_[0], abs=0.02)

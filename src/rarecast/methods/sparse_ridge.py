@@ -51,13 +51,13 @@ class _Iterate:
 
 
 def fit_sparse_ridge(
-    design: WideDesign, events: Singles, weights: Singles, precision: Singles, start: Singles
+    design: WideDesign, events: Singles, weights: Singles, penalty: Singles, start: Singles
 ) -> Singles:
     """Fit one regression for each column of `events` and `weights`, by Newton's method with conjugate gradients.
 
-    `precision` is the penalty on each of the design's columns. `start` and the result are columns by regressions.
+    The `penalty` on each coefficient, `start` and the result are all columns by regressions.
     """
-    penalty, squared = precision[:, None], design.squared()
+    squared = design.squared()
 
     def at(coefficients: Singles) -> _Iterate:
         log_odds = design.times(coefficients)

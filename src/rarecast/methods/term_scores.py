@@ -36,6 +36,7 @@ _FOLDS = 5
 _VARIANCE = {"text": 3.0, "code": 0.04, "category": 0.15}
 _LOOSENESS = (1 / 16, 1 / 4, 1, 4, 16)
 _OTHERS_VARIANCE = 0.02
+_PRIOR_ROWS = 20  # at the overall rate, which steady a rare term's own rate
 _ROWS_A_CLASS = 30_000  # that are fitted to; more of the commonest class add next to nothing
 
 
@@ -182,14 +183,37 @@ def _cross_fit(design: WideDesign, variances: Singles, outcome: Outcome, fold: I
 
     best, least = np.zeros((design.width, folds * targets), np.float32), np.inf
     best[0] = logit(((weights * events).sum(axis=0) + 0.5) / (weights.sum(axis=0) + 1))
+    of_others = np.tile(1 / variances[:dense, None], folds * targets)
+
+    def fit(term_variances: Singles, start: Singles) -> Singles:
+        return fit_sparse_ridge(
+            design, events, weights, np.vstack([of_others, 1 / term_variances], dtype=np.float32), start
+        )
+
+    chosen = prior = variances[dense:, None] * _promise(design, events, weights)
     for looseness in _LOOSENESS:
-        precision = 1 / np.r_[variances[:dense], np.float32(looseness) * variances[dense:]]
-        fitted = fit_sparse_ridge(design, events, weights, precision, best)
+        fitted = fit(looseness * prior, best)
         loss = (weight * is_left_out * np.logaddexp(0, (1 - 2 * events) * design.times(fitted))).sum(dtype=np.float64)
         if loss >= least:
             break
-        best, least = fitted, loss
-    return best.reshape(design.width, folds, targets)
+        best, least, chosen = fitted, loss, looseness * prior
+    # One reweighted step toward an elastic net: a term that stood out beside the others is then shrunk less.
+    sizes = np.abs(best[dense:]) / (np.sqrt(np.square(best[dense:]).mean(axis=0)) + 1e-9)
+    return fit(chosen * (1 + sizes) / 2, best).reshape(design.width, folds, targets)
+
+
+def _promise(design: WideDesign, events: Singles, weights: Singles) -> Singles:
+    """Find by how much to widen each term's prior, in each regression, from how far the term alone moves the odds.
+
+    Most words say nothing and a few say much, which one penalty for all would miss. This is the naive Bayes weighting
+    of Wang and Manning (Proc ACL 2012:90-94), mixed three to one with none. It sees only the regression's own rows.
+    """
+    words, terms = (each.astype(bool).astype(np.float32) for each in (design.words, design.terms))
+    cases, rows = (terms.T @ (words.T @ each) for each in (weights * events, weights))
+    rate = ((weights * events).sum(axis=0) + 0.5) / (weights.sum(axis=0) + 1)
+    strength = np.square(logit((cases + _PRIOR_ROWS * rate) / (rows + _PRIOR_ROWS)) - logit(rate))
+    typical = (rows * strength).sum(axis=0) / (rows.sum(axis=0) + 1e-9)
+    return ((1 + 3 * strength / (typical + 1e-9)) / 4).astype(np.float32)
 
 
 def _sampled(outcome: Outcome, seed: int) -> Integers:

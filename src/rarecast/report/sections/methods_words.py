@@ -52,6 +52,7 @@ def _scores(results: Results, cite: References, *, has_text: bool) -> Iterator[s
     yield "on the terms and the other predictors gave each such predictor a score, the sum of its terms' weights, which"
     yield "the models took as a number. The score was cross-fitted in 5 inner folds, which also chose the penalty, so"
     yield "no training row's score came from a fit that had seen that patient."
+    yield f"A term was penalised less if it went with the outcome on its own{cite('nbsvm')}, or in a first fit."
 
 
 def further_on_words(results: Results) -> Iterator[str]:

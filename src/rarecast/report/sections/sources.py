@@ -40,6 +40,8 @@ _PAPERS = {
     "mclernon": "McLernon DJ, Giardiello D, Van Calster B, et al. Assessing performance and clinical usefulness in "
     "prediction models with survival outcomes: practical guidance for Cox proportional hazards models. Ann Intern Med "
     "2023;176:105-114.",
+    "nbsvm": "Wang S, Manning CD. Baselines and bigrams: simple, good sentiment and topic classification. "
+    "Proc ACL 2012:90-94.",
     "negex": "Chapman WW, Bridewell W, Hanbury P, Cooper GF, Buchanan BG. A simple algorithm for identifying negated "
     "findings and diseases in discharge summaries. J Biomed Inform 2001;34:301-310.",
     "pooling": "Airola A, Pahikkala T, Waegeman W, De Baets B, Salakoski T. An experimental comparison of "
