@@ -1,6 +1,6 @@
 """The default study of tables with notes or codes: beside AutoGluon, beside the truth, and at scale.
 
-python benchmarks/text_and_codes.py accuracy|shuffled|scale [folder]
+python benchmarks/text_and_codes.py accuracy|more_splits|shuffled|scale [folder]
 
 `accuracy` keeps AutoGluon's risks and times in the folder, and goes on from them. Times are in processor seconds: for
 AutoGluon its fitting alone, and for rarecast its whole process, report included.
@@ -70,6 +70,20 @@ def accuracy(work):
     print(f"Over every split, the reported less the test AUROC was {mean_and_error(optimism)}.")
 
 
+def more_splits(work):
+    """rarecast alone, on further splits of the two tables where three leave the AUROC in doubt."""
+    rows = []
+    for name in ("injuries", "nhamcs"):
+        found = []
+        for seed in range(SPLITS[name], 10):
+            event = write_split(name, folder := work / f"{name} {seed}", seed)
+            risk, _, reported = with_rarecast(folder)
+            found.append([tested := roc_auc_score(event, risk), reported - tested])
+        rows.append([name, len(found), *map(mean_and_error, np.transpose(found))])
+        print(rows[-1], file=sys.stderr)
+    print_table(["table", "further splits", "test AUROC (SE)", "reported less test AUROC (SE)"], rows)
+
+
 def shuffled(work):
     rows = []
     for name, read in WITH_WORDS.items():
@@ -108,4 +122,4 @@ def scale(work):
 if __name__ == "__main__":
     folder = Path(sys.argv[2] if len(sys.argv) > 2 else tempfile.mkdtemp()).resolve()
     folder.mkdir(exist_ok=True)
-    {"accuracy": accuracy, "shuffled": shuffled, "scale": scale}[sys.argv[1]](folder)
+    {"accuracy": accuracy, "more_splits": more_splits, "shuffled": shuffled, "scale": scale}[sys.argv[1]](folder)

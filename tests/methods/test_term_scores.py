@@ -27,7 +27,7 @@ from rarecast.stats.ranks import auroc
 
 RULES = (("[^a-z0-9]+", " "),)
 FILLER = ["pain", "since", "morning", "left", "right", "mild", "cough", "rash", "fall", "nausea", "tired", "dizzy"]
-QUICK = {"n_estimators": 20, "subsamples": 3, "networks": 1, "trees": 5, "hidden_layers": [8]}
+QUICK = {"n_estimators": 20, "subsamples": 3, "max_rows": 400, "networks": 1, "trees": 5, "hidden_layers": [8]}
 
 
 def dataset(columns, outcome):

@@ -2,6 +2,7 @@
 
 const MOST_WORDS = 8; // in each list
 const LEAST_PART = 0.005; // of the score, which is in log odds
+const STEP = 1; // by which a score is moved to see what it does
 
 function isMissing(cell, { missing, declared, not_missing }) {
   const isMarker = missing.includes(cell) || patternOf(model.words.spreadsheet_error).test(cell);
@@ -39,27 +40,32 @@ function readWords(field, typed) {
   return { value, doubtful: warnings.length > 0, note: warnings.join(" ") };
 }
 
-// Whether this patient's risk rises with the score (1), falls with it (-1), or does not depend on it (0).
-function directionOf(own, x, place, target) {
-  const riskAfter = (step) => {
+// How this patient's risk moves with each class's score, with the strongest as 1 or -1. All are 0 if it does not move.
+function directionsOf(own, x, place) {
+  const riskAfter = (target, step) => {
     const moved = (termScore) => termScores(termScore, x[place]).map((score, at) => score + step * (at === target));
     const value = { ...x[place], scores: new Map(own.map((each) => [each, moved(each)])) };
     return assess(model, x.map((each, at) => (at === place ? value : each))).risk;
   };
-  return Math.sign(riskAfter(1) - riskAfter(-1));
+  const logOdds = (risk) => Math.log((risk + 1e-12) / (1 - risk + 1e-12));
+  const slopeFor = (_, target) => logOdds(riskAfter(target, STEP)) - logOdds(riskAfter(target, -STEP));
+  const slopes = Array.from(own[0].typical, slopeFor);
+  return slopes.map((slope) => slope / (Math.max(...slopes.map(Math.abs)) || 1));
 }
 
 // Divides the score, less a typical one, among the words, so that a part above 0 raises the risk.
+// A word moves every class's score at once, so the effect of one alone could have either sign.
 function wordParts(field, x, place) {
   const [own, parts] = [termScoresOf(field), new Map()];
   if (!own.length) return parts;
-  const target = model.thresholds.length === 1 ? 0 : model.no_event;
+  const directions = directionsOf(own, x, place);
+  const onRisk = (scores) => sum(directions.map((direction, target) => direction * scores[target]));
   partsOfScore(own[0], x[place]).forEach((part, at) => {
     const { words } = x[place].entries[at];
-    for (const word of words) parts.set(word, (parts.get(word) ?? 0) + part[target] / words.length);
+    for (const word of words) parts.set(word, (parts.get(word) ?? 0) + onRisk(part) / words.length);
   });
-  const [direction, usual] = [directionOf(own, x, place, target), own[0].typical[target] / parts.size];
-  return new Map([...parts].map(([word, part]) => [word, direction * (part - usual)]));
+  const usual = onRisk(own[0].typical) / parts.size;
+  return new Map([...parts].map(([word, part]) => [word, part - usual]));
 }
 
 function wordLine([heading, labels, style = ""]) {
