@@ -1,5 +1,8 @@
 """Discrete-time hazards: the rows that a learner is given, and the risks that come of them."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -70,6 +73,21 @@ def test_a_patient_has_a_row_for_each_period_entered_and_a_cut_one_counts_in_par
         [4, 0, 0, 1],
         [4, 1, 0, 1],
     ]
+
+
+def test_a_folds_periods_are_freed_without_the_garbage_collector():
+    fold, plan = (
+        Fold(cohort(300)[0], np.arange(300), 0),
+        FitPlan("logistic", MODELS["logistic"].defaults(), Preparing((0,))),
+    )
+    gc.disable()
+    try:
+        fit_plan(fold, plan)
+        training = weakref.ref(fold.training(plan))
+        del fold
+        assert training() is None
+    finally:
+        gc.enable()
 
 
 def test_hazards_recover_the_true_risks_at_every_time_though_periods_are_sampled():

@@ -90,7 +90,7 @@ def patient_periods(patients: TrainingSet, ends: Floats, cause: int) -> Training
         weights * patients.weights[patient],
         min(cases, len(y) - events),
         watch=watch if watch is not None and watch.real_cases else None,
-        patients=patients,
+        patients=replace(patients),  # a copy without the cache that will hold these rows, or neither would be freed
     )
 
 
